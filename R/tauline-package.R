@@ -1,0 +1,16 @@
+#' tauline: exact and fast quantile regression
+#'
+#' Start with [rq()].
+#'
+#' @section Options:
+#' * `tauline.threads`: the number of threads, a whole number. The default is half the cores, but
+#'   at least 2. Results are the same at any count.
+#' * `tauline.progress`: `TRUE` shows progress for work that takes more than a few seconds. The
+#'   default is `TRUE` in interactive use.
+#' * `tauline.kernels`: the widest vector instructions to use: `"base"`, `"avx2"` or `"avx512"`.
+#'   The default is the widest that the processor has. Sums differ in their last digits between them.
+#'
+#' @useDynLib tauline, .registration = TRUE
+#' @import stats
+#' @keywords internal
+"_PACKAGE"

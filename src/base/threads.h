@@ -1,0 +1,19 @@
+/* The one door to threads. They are started for each call, so forked children can use them. */
+#ifndef TL_BASE_THREADS_H
+#define TL_BASE_THREADS_H
+
+#include "base/context.h"
+
+/* `worker` is private to the thread, and what a task allocates from it is
+ * freed when the task ends. Tasks run in any order, so each writes only its own outputs. */
+typedef tl_status (*tl_task)(tl_context *worker, void *data, int index);
+
+/* Runs tasks 0 to count - 1 and returns the status of the first that failed, skipping the rest.
+ * `work` estimates the multiply-adds of all the tasks; little work stays on the calling thread.
+ * Polls between tasks, and escapes if one was interrupted or ran out of memory. */
+tl_status tl_parallel_for(tl_context *context, int count, double work, tl_task task, void *data);
+
+/* The same for the outermost loop of a user's call: finished tasks are reported as progress. */
+tl_status tl_parallel_steps(tl_context *context, int count, double work, tl_task task, void *data);
+
+#endif

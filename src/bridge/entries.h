@@ -1,0 +1,10 @@
+/* Written by tools/register. */
+#ifndef TL_BRIDGE_ENTRIES_H
+#define TL_BRIDGE_ENTRIES_H
+
+#include <Rinternals.h>
+
+SEXP ffi_fit(SEXP args, SEXP runtime);
+SEXP ffi_machine(SEXP args, SEXP runtime);
+
+#endif

@@ -1,0 +1,64 @@
+/* Dense fits, for one problem or many quantile levels. */
+#include "driver/fit.h"
+#include "bridge/bridge.h"
+
+#include <math.h>
+
+static double *column_or_null(double *matrix, int rows, int j) {
+  return matrix ? matrix + tl_offset(rows, j) : NULL;
+}
+
+static tl_solution *new_solutions(tl_context *context, SEXP args, SEXP result, const tl_matrix *x,
+                                  int count) {
+  const int n = x->n, p = x->p, columns = count == 1 && r_flag(args, "drop") ? R_VECTOR : count;
+  const bool whole = r_flag(args, "residuals");
+  double *coef = r_new_doubles(result, "coefficients", p, columns);
+  int *basis = r_new_integers(result, "basis", p, columns);
+  double *residuals = whole ? r_new_doubles(result, "residuals", n, columns) : NULL;
+  double *fitted = r_flag(args, "fitted") ? r_new_doubles(result, "fitted", n, columns) : NULL;
+  double *dual = r_flag(args, "dual") ? r_new_doubles(result, "dual", n, columns) : NULL;
+  tl_solution *solutions = TL_NEW(context, tl_solution, count);
+  for (int k = 0; k < count; k++)
+    solutions[k] = (tl_solution){.coef = column_or_null(coef, p, k),
+                                 .basis = basis + tl_offset(p, k),
+                                 .residuals = column_or_null(residuals, n, k),
+                                 .fitted = column_or_null(fitted, n, k),
+                                 .dual = column_or_null(dual, n, k),
+                                 .decide_unique = whole};
+  return solutions;
+}
+
+static void pack_solutions(SEXP result, tl_solution *solutions, int count, int p) {
+  double *loss = r_new_doubles(result, "loss", count, R_VECTOR);
+  int *iterations = r_new_integers(result, "iterations", count, R_VECTOR);
+  r_set(result, "unique", Rf_allocVector(LGLSXP, count));
+  int *unique = LOGICAL(r_field(result, "unique"));
+  for (int k = 0; k < count; k++) {
+    tl_solution *solution = &solutions[k];
+    loss[k] = solution->residuals ? solution->loss : NA_REAL;
+    iterations[k] = solution->iterations;
+    unique[k] = solution->unique == TL_UNIQUE_UNKNOWN ? NA_LOGICAL : (int)solution->unique;
+    for (int j = 0; j < p; j++) {
+      if (isnan(solution->coef[j])) solution->coef[j] = NA_REAL;
+      solution->basis[j] = solution->basis[j] < 0 ? NA_INTEGER : solution->basis[j] + 1;
+    }
+  }
+}
+
+static SEXP fit(tl_context *context, SEXP args) {
+  const tl_problem problem = r_problem(context, args);
+  const tl_method method = (tl_method)r_integer(args, "method");
+  const int count = tl_max(1, r_length(args, "tau"));
+  SEXP result = R_RESULT(context, "coefficients", "basis", "residuals", "fitted", "dual", "loss",
+                         "iterations", "unique");
+  tl_solution *solutions = new_solutions(context, args, result, &problem.x, count);
+  const tl_hint hint = {r_optional_doubles(args, "start", problem.x.p), r_number(args, "doubt")};
+  const tl_status status =
+      count > 1 ? tl_fit_levels(context, &problem, method, r_doubles(args, "tau", count), count,
+                                solutions)
+                : tl_fit(context, &problem, method, hint.coef ? &hint : NULL, solutions);
+  if (status == TL_OK) pack_solutions(result, solutions, count, problem.x.p);
+  return r_finish(result, status);
+}
+
+SEXP ffi_fit(SEXP args, SEXP runtime) { return r_with_context(fit, args, runtime); }

@@ -1,0 +1,23 @@
+/* Written by tools/register. */
+#include "bridge/entries.h"
+
+#include <R_ext/Rdynload.h>
+#include <R_ext/Visibility.h>
+
+/* clang-format off */
+#define ENTRY(name) {#name, (DL_FUNC)(void (*)(void))(name), 2}
+
+static const R_CallMethodDef entries[] = {
+  ENTRY(ffi_fit),
+  ENTRY(ffi_machine),
+  {NULL, NULL, 0}
+};
+/* clang-format on */
+
+void attribute_visible R_init_tauline(DllInfo *library);
+
+void attribute_visible R_init_tauline(DllInfo *library) {
+  R_registerRoutines(library, NULL, entries, NULL, NULL);
+  R_useDynamicSymbols(library, FALSE);
+  R_forceSymbols(library, TRUE);
+}

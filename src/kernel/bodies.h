@@ -1,0 +1,2 @@
+/* Written by tools/register. */
+#include "kernel/dense_body.h"

@@ -1,0 +1,31 @@
+/* Products of dense matrices and vectors over a range of rows, on one thread. Vectors with an
+ * entry per row start at the range's first row. linalg/matrix.h has the whole-matrix forms. */
+#ifndef TL_KERNEL_DENSE_H
+#define TL_KERNEL_DENSE_H
+
+#include "kernel/dispatch.h"
+
+typedef struct {
+  double (*dot)(int n, const double *a, const double *b);
+  /* y += alpha x */
+  void (*add_scaled)(int n, double alpha, const double *x, double *y);
+  /* out = a * b, entry by entry; `out` may be either */
+  void (*multiply_each)(int n, const double *a, const double *b, double *out);
+  /* sum += v * v, entry by entry */
+  void (*add_squares)(int n, const double *v, double *sum);
+  /* out = start + alpha X coef; `start` may be NULL for zeros, or `out` itself */
+  void (*combine)(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
+                  const double *start, double *out);
+  /* sum += X'v */
+  void (*accumulate)(const tl_matrix *x, tl_range rows, const double *v, double *sum);
+  /* out += A'B, a column-major a->p x b->p matrix. If `symmetric`, only entries on or above the
+   * diagonal are meaningful. */
+  void (*cross)(const tl_matrix *a, const tl_matrix *b, tl_range rows, bool symmetric, double *out);
+  /* out[j] = X by->column[j], where by->n = x->p. Trailing zeros of `by` cost nothing, so an upper
+   * triangle takes half the time. */
+  void (*product)(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *const *out);
+} tl_dense_kernels;
+
+TL_DECLARE_KERNELS(dense)
+
+#endif

@@ -1,0 +1,192 @@
+#include "kernel/dense.h"
+#include "kernel/vector.h"
+
+/* Columns read together: few enough for the prefetcher. Tiles: 12 sums fill 16 registers. */
+enum { STREAMS = 8, TILE_WIDE = 4, TILE_NARROW = 3 };
+
+KERNEL double dot(int n, const double *a, const double *b) {
+  vec sum[4] = {{0}};
+  int i = 0;
+  for (; i + 4 * LANES <= n; i += 4 * LANES) {
+    UNROLL
+    for (int k = 0; k < 4; k++) sum[k] += load(a + i + k * LANES) * load(b + i + k * LANES);
+  }
+  for (; i < n; i += LANES) sum[0] += load_first(a + i, n - i, 0) * load_first(b + i, n - i, 0);
+  return lane_sum((sum[0] + sum[1]) + (sum[2] + sum[3]));
+}
+
+KERNEL void add_scaled(int n, double alpha, const double *x, double *y) {
+  int i = 0;
+  for (; i + LANES <= n; i += LANES) store(y + i, load(y + i) + alpha * load(x + i));
+  for (; i < n; i++) y[i] += alpha * x[i];
+}
+
+KERNEL void multiply_each(int n, const double *a, const double *b, double *out) {
+  int i = 0;
+  for (; i + LANES <= n; i += LANES) store(out + i, load(a + i) * load(b + i));
+  for (; i < n; i++) out[i] = a[i] * b[i];
+}
+
+KERNEL void add_squares(int n, const double *v, double *sum) {
+  int i = 0;
+  for (; i + LANES <= n; i += LANES) store(sum + i, load(sum + i) + load(v + i) * load(v + i));
+  for (; i < n; i++) sum[i] += v[i] * v[i];
+}
+
+KERNEL void combine(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
+                    const double *start, double *out) {
+  const int n = rows.count;
+  int first = 0;
+  do {
+    const int width = tl_min(STREAMS, x->p - first);
+    const double *column[STREAMS];
+    double factor[STREAMS];
+    for (int j = 0; j < width; j++) {
+      column[j] = x->column[first + j] + rows.from;
+      factor[j] = alpha * coef[first + j];
+    }
+    int i = 0;
+    for (; i + 4 * LANES <= n; i += 4 * LANES) {
+      vec sum[4];
+      UNROLL
+      for (int k = 0; k < 4; k++) sum[k] = start ? load(start + i + k * LANES) : splat(0);
+      for (int j = 0; j < width; j++) {
+        UNROLL
+        for (int k = 0; k < 4; k++) sum[k] += factor[j] * load(column[j] + i + k * LANES);
+      }
+      UNROLL
+      for (int k = 0; k < 4; k++) store(out + i + k * LANES, sum[k]);
+    }
+    for (; i < n; i += LANES) {
+      vec sum = start ? load_first(start + i, n - i, 0) : splat(0);
+      for (int j = 0; j < width; j++) sum += factor[j] * load_first(column[j] + i, n - i, 0);
+      store_first(out + i, n - i, sum);
+    }
+    start = out;
+    first += STREAMS;
+  } while (first < x->p);
+}
+
+/* Points `tile` at `width` columns from `first`, repeating the last column past the edge. */
+INLINE void tile_columns(const tl_matrix *x, int first, int width, int row, const double **tile) {
+  UNROLL
+  for (int j = 0; j < width; j++) tile[j] = x->column[tl_min(first + j, x->p - 1)] + row;
+}
+
+KERNEL void accumulate(const tl_matrix *x, tl_range rows, const double *v, double *sum) {
+  const int n = rows.count;
+  for (int first = 0; first < x->p; first += TILE_WIDE) {
+    const double *column[TILE_WIDE];
+    tile_columns(x, first, TILE_WIDE, rows.from, column);
+    vec even[TILE_WIDE] = {{0}}, odd[TILE_WIDE] = {{0}};
+    int i = 0;
+    for (; i + 2 * LANES <= n; i += 2 * LANES) {
+      UNROLL
+      for (int j = 0; j < TILE_WIDE; j++) {
+        even[j] += load(v + i) * load(column[j] + i);
+        odd[j] += load(v + i + LANES) * load(column[j] + i + LANES);
+      }
+    }
+    for (; i < n; i += LANES) {
+      UNROLL
+      for (int j = 0; j < TILE_WIDE; j++)
+        even[j] += load_first(v + i, n - i, 0) * load_first(column[j] + i, n - i, 0);
+    }
+    UNROLL
+    for (int j = 0; j < TILE_WIDE; j++)
+      if (first + j < x->p) sum[first + j] += lane_sum(even[j] + odd[j]);
+  }
+}
+
+INLINE void cross_step(const double *const *left, const double *const *right, int i, int count,
+                       vec sum[TILE_WIDE][TILE_NARROW]) {
+  vec held[TILE_NARROW];
+  UNROLL
+  for (int k = 0; k < TILE_NARROW; k++) held[k] = load_first(right[k] + i, count, 0);
+  UNROLL
+  for (int j = 0; j < TILE_WIDE; j++) {
+    const vec passing = load_first(left[j] + i, count, 0);
+    UNROLL
+    for (int k = 0; k < TILE_NARROW; k++) sum[j][k] += passing * held[k];
+  }
+}
+
+KERNEL void cross(const tl_matrix *a, const tl_matrix *b, tl_range rows, bool symmetric,
+                  double *out) {
+  for (int column = 0; column < b->p; column += TILE_NARROW) {
+    const double *right[TILE_NARROW], *left[TILE_WIDE];
+    tile_columns(b, column, TILE_NARROW, rows.from, right);
+    const int height = symmetric ? tl_min(a->p, column + TILE_NARROW) : a->p;
+    for (int row = 0; row < height; row += TILE_WIDE) {
+      tile_columns(a, row, TILE_WIDE, rows.from, left);
+      vec sum[TILE_WIDE][TILE_NARROW] = {{{0}}};
+      int i = 0;
+      for (; i + LANES <= rows.count; i += LANES) cross_step(left, right, i, LANES, sum);
+      if (i < rows.count) cross_step(left, right, i, rows.count - i, sum);
+      UNROLL
+      for (int k = 0; k < TILE_NARROW; k++) {
+        UNROLL
+        for (int j = 0; j < TILE_WIDE; j++)
+          if (row + j < a->p && column + k < b->p)
+            out[tl_offset(a->p, column + k) + (size_t)(row + j)] += lane_sum(sum[j][k]);
+      }
+    }
+  }
+}
+
+/* `vectors` vectors of rows, `count` rows in all, times the first `depth` rows of `factor`. */
+INLINE void product_tile(const tl_matrix *x, int row, int vectors, int count, int depth,
+                         const double *const *factor, vec sum[TILE_WIDE][TILE_NARROW]) {
+  for (int d = 0; d < depth; d++) {
+    vec held[TILE_NARROW];
+    UNROLL
+    for (int k = 0; k < vectors; k++)
+      held[k] = load_first(x->column[d] + row + k * LANES, count, 0);
+    UNROLL
+    for (int j = 0; j < TILE_WIDE; j++) {
+      UNROLL
+      for (int k = 0; k < vectors; k++) sum[j][k] += factor[j][d] * held[k];
+    }
+  }
+}
+
+KERNEL void product(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *const *out) {
+  const int n = rows.count;
+  for (int first = 0; first < by->p; first += TILE_WIDE) {
+    const double *factor[TILE_WIDE];
+    double *to[TILE_WIDE];
+    tile_columns(by, first, TILE_WIDE, 0, factor);
+    int depth = 0;
+    for (int j = 0; j < TILE_WIDE; j++) {
+      int used = by->n;
+      while (used > depth && factor[j][used - 1] == 0) used--;
+      depth = used;
+      to[j] = out[tl_min(first + j, by->p - 1)];
+    }
+    int i = 0;
+    for (; i + TILE_NARROW * LANES <= n; i += TILE_NARROW * LANES) {
+      vec sum[TILE_WIDE][TILE_NARROW] = {{{0}}};
+      product_tile(x, rows.from + i, TILE_NARROW, LANES, depth, factor, sum);
+      UNROLL
+      for (int j = 0; j < TILE_WIDE; j++) {
+        UNROLL
+        for (int k = 0; k < TILE_NARROW; k++) store(to[j] + i + k * LANES, sum[j][k]);
+      }
+    }
+    for (; i < n; i += LANES) {
+      vec sum[TILE_WIDE][TILE_NARROW] = {{{0}}};
+      product_tile(x, rows.from + i, 1, n - i, depth, factor, sum);
+      UNROLL
+      for (int j = 0; j < TILE_WIDE; j++) store_first(to[j] + i, n - i, sum[j][0]);
+    }
+  }
+}
+
+const tl_dense_kernels KERNELS(dense) = {.dot = dot,
+                                         .add_scaled = add_scaled,
+                                         .multiply_each = multiply_each,
+                                         .add_squares = add_squares,
+                                         .combine = combine,
+                                         .accumulate = accumulate,
+                                         .cross = cross,
+                                         .product = product};

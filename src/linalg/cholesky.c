@@ -1,0 +1,84 @@
+#include "linalg/cholesky.h"
+
+#include "kernel/dense.h"
+#include "linalg/matrix.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { PANEL = 16 };
+
+/* Takes the finished rows of R, above `first`, out of the next `height` rows of `a`. */
+static void update_panel(tl_context *context, const tl_matrix *r, int first, int height,
+                         double *a) {
+  const int p = r->p;
+  const tl_mark mark = tl_mark_now(context);
+  const tl_matrix panel = {first, height, r->column + first};
+  const tl_matrix rest = {first, p - first, r->column + first};
+  double *known = TL_ZEROS(context, double, tl_offset(height, rest.p));
+  tl_dense(context)->cross(&panel, &rest, (tl_range){0, first}, false, known);
+  for (int j = 0; j < rest.p; j++) {
+    double *column = a + tl_offset(p, first + j) + first;
+    for (int k = 0; k < height; k++) column[k] -= known[tl_offset(height, j) + (size_t)k];
+  }
+  tl_release(context, mark);
+  if (first % (16 * PANEL) == 0) tl_poll(context);
+}
+
+/* Finishes row k of R; the rows above `first` are already taken out of it. */
+static bool finish_row(int p, int first, int k, double least_pivot, double *a) {
+  double *own = a + tl_offset(p, k);
+  double pivot = own[k];
+  for (int i = first; i < k; i++) pivot -= own[i] * own[i];
+  const bool kept = pivot > least_pivot && pivot > 0;
+  own[k] = kept ? sqrt(pivot) : 0;
+  const double scale = kept ? 1 / own[k] : 0;
+  for (int j = k + 1; j < p; j++) {
+    double *column = a + tl_offset(p, j);
+    double entry = column[k];
+    for (int i = first; i < k; i++) entry -= own[i] * column[i];
+    column[k] = kept ? entry * scale : 0;
+  }
+  if (!kept) memset(own, 0, (size_t)k * sizeof *own);
+  return kept;
+}
+
+int tl_cholesky_factor(tl_context *context, int p, double tolerance, double *a) {
+  const tl_mark mark = tl_mark_now(context);
+  const tl_matrix r = tl_matrix_view(context, a, p, p);
+  int rank = 0;
+  for (int first = 0; first < p; first += PANEL) {
+    const int height = tl_min(PANEL, p - first);
+    double least_pivot[PANEL];
+    for (int k = 0; k < height; k++) least_pivot[k] = tolerance * r.column[first + k][first + k];
+    if (first > 0) update_panel(context, &r, first, height, a);
+    for (int k = 0; k < height; k++) rank += finish_row(p, first, first + k, least_pivot[k], a);
+  }
+  for (int j = 0; j < p; j++)
+    memset(a + tl_offset(p, j) + j + 1, 0, (size_t)(p - j - 1) * sizeof *a);
+  tl_release(context, mark);
+  return rank;
+}
+
+void tl_cholesky_forward(const tl_context *context, int p, const double *factor, double *v) {
+  const tl_dense_kernels *dense = tl_dense(context);
+  for (int j = 0; j < p; j++) {
+    const double *column = factor + tl_offset(p, j);
+    v[j] = column[j] > 0 ? (v[j] - dense->dot(j, column, v)) / column[j] : 0;
+  }
+}
+
+void tl_cholesky_backward(const tl_context *context, int p, const double *factor, double *v) {
+  const tl_dense_kernels *dense = tl_dense(context);
+  for (int j = p - 1; j >= 0; j--) {
+    if (v[j] == 0) continue;
+    const double *column = factor + tl_offset(p, j);
+    v[j] = column[j] > 0 ? v[j] / column[j] : 0;
+    dense->add_scaled(j, -v[j], column, v);
+  }
+}
+
+void tl_cholesky_solve(const tl_context *context, int p, const double *factor, double *v) {
+  tl_cholesky_forward(context, p, factor, v);
+  tl_cholesky_backward(context, p, factor, v);
+}

@@ -1,0 +1,42 @@
+#include "linalg/select.h"
+
+#include "base/random.h"
+
+/* Moves the entries below `pivot`, or at most `pivot`, to the front without branching on them. */
+static inline int partition(double *v, int n, double pivot, bool inclusive) {
+  int front = 0;
+  for (int i = 0; i < n; i++) {
+    const double value = v[i];
+    v[i] = v[front];
+    v[front] = value;
+    front += inclusive ? value <= pivot : value < pivot;
+  }
+  return front;
+}
+
+static double median_of_three(double a, double b, double c) {
+  const double low = a < b ? a : b, high = a < b ? b : a;
+  const double capped = c < high ? c : high;
+  return capped > low ? capped : low;
+}
+
+double tl_select(double *v, int n, int k) {
+  tl_random random = {0};
+  while (n > 1) {
+    const double a = v[tl_random_below(&random, n)], b = v[tl_random_below(&random, n)];
+    const double pivot = median_of_three(a, b, v[k]);
+    int front = partition(v, n, pivot, false);
+    if (k < front) {
+      n = front;
+      continue;
+    }
+    if (front == 0) { /* the pivot is the least: set aside its ties */
+      front = partition(v, n, pivot, true);
+      if (k < front || front == 0) break;
+    }
+    v += front;
+    n -= front;
+    k -= front;
+  }
+  return v[k];
+}
