@@ -1,0 +1,43 @@
+# Colours that colour-blind readers can tell apart: Okabe and Ito's for categories, and viridis
+# for anything ordered.
+
+palette_of <- list(fit = "#0072B2", contrast = "#D55E00", data = "#8C8C8C", guide = "#4D4D4D")
+
+#' @param n Integer: how many.
+#' @return Character vector of colours.
+#' @noRd
+category_colours <- function(n) {
+  okabe_ito <- c("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+  if (n <= length(okabe_ito)) okabe_ito[seq_len(n)] else ramp_colours(n)
+}
+
+#' From dark to light, stopping short of the yellow that vanishes on white
+#' @noRd
+ramp_colours <- function(n) {
+  if (n == 1L) {
+    return(palette_of$fit)
+  }
+  grDevices::hcl.colors(1000L, "viridis")[round(seq(1, 820, length.out = n))]
+}
+
+#' @param layers List of a chart's layers.
+#' @param fixed `NULL`, or a character vector named by series.
+#' @return Character vector of colours, named by series.
+#' @noRd
+series_colours <- function(layers, fixed) {
+  labels <- layer_levels(layers, "series")
+  ordered <- layer_levels(Filter(function(layer) is.ordered(layer$data$series), layers), "series")
+  plain <- setdiff(labels, c(ordered, names(fixed)))
+  colours <- c(
+    fixed, setNames(ramp_colours(length(ordered)), ordered),
+    setNames(category_colours(length(plain)), plain)
+  )
+  colours[labels]
+}
+
+#' Colours as users give them, numbers included, as strings
+#' @return `NULL`, or a character vector.
+#' @noRd
+as_colours <- function(col) if (!is.null(col)) translucent(col, 1)
+
+translucent <- function(col, alpha) grDevices::adjustcolor(col, alpha.f = alpha)
