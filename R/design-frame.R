@@ -1,0 +1,190 @@
+# The formula layer, step 1: a call becomes a model frame.
+#
+# The frame is the one that lm() would build, except that columns are plain (design-columns.R),
+# text is a factor, and no column is copied unless rows are left out. Step 2 is design-model.R.
+
+#' The model frame of a fitting function's call
+#' @param call The matched call. Its `subset`, `weights`, `offset` and `na.action` are used.
+#' @param env Environment in which the call was made.
+#' @param formula,data Pass these if they are already evaluated, or differ from the call's.
+#' @param extras Named list of further expressions or vectors with a value for each row. They
+#'   follow `subset` and `na.action`, and become the columns "(name)".
+#' @param inspect Flag: look for identifiers and for numbers read as text among the predictors?
+#' @return A data frame with the attributes `terms` and `na.action`.
+#' @noRd
+model_frame <- function(call, env, formula = eval(call[["formula"]], env),
+                        data = eval(call[["data"]], env), extras = NULL, inspect = TRUE) {
+  data <- check_data(data)
+  terms <- model_terms(formula, data, env)
+  extras <- c(list(weights = call[["weights"]], offset = call[["offset"]]), extras)
+  data <- plain_data(data, c(terms, extras, call[["subset"]]))
+  value_of <- function(expression) evaluate_argument(expression, data, environment(terms), env)
+  frame <- evaluate_frame(terms, data, lapply(extras[lengths(extras) > 0L], value_of))
+  if (!is.null(call[["subset"]])) frame <- subset_frame(frame, value_of(call[["subset"]]))
+  if (any_missing(frame)) frame <- drop_missing(frame, chosen_na_action(call, env, data))
+  if (.row_names_info(frame, 2L) == 0L) {
+    stop_tauline("data", "There are no rows to fit. Check `data` and `subset`.")
+  }
+  settle_factors(frame, inspect)
+}
+
+#' @param data The `data` or `newdata` argument.
+#' @return `NULL`, a list (such as a data frame) or an environment.
+#' @noRd
+check_data <- function(data, name = "data") {
+  if (is.null(data) || is.data.frame(data) || is.environment(data)) {
+    return(data)
+  }
+  if (is.matrix(data) || (is.object(data) && !is.function(data))) {
+    return(as.data.frame(data))
+  }
+  if (!is.list(data)) stop_argument(data, name, "a data frame, a list or an environment")
+  data
+}
+
+model_terms <- function(formula, data, env) {
+  if (is.character(formula) && length(formula) == 1L && grepl("~", formula, fixed = TRUE)) {
+    formula <- as.formula(formula, env)
+  }
+  if (is.call(formula) && identical(formula[[1L]], quote(`~`)) && !is.object(formula)) {
+    formula <- eval(formula, env)
+  }
+  if (!inherits(formula, "formula")) stop_argument(formula, "formula", "a formula, such as y ~ x")
+  terms <- terms(formula, data = data)
+  if (is.null(environment(terms))) environment(terms) <- env
+  terms
+}
+
+# Arguments are looked up in the data and then where the formula was written, as in lm(). One that
+# a wrapper passed on through its dots belongs to the wrapper's frame.
+evaluate_argument <- function(expression, data, home, caller) {
+  if (is.symbol(expression) && grepl("^[.][.][0-9]+$", expression)) {
+    position <- as.integer(substring(expression, 3L))
+    typed <- eval(quote(substitute(list(...))), caller)[[position + 1L]]
+    if (!any(all.vars(typed) %in% names(data))) {
+      return(eval(expression, caller))
+    }
+    expression <- typed
+  }
+  eval(expression, data, home)
+}
+
+#' Evaluate the variables of `terms` on all rows
+#' @param extras Named list of vectors; `NULL` ones are skipped.
+#' @return A data frame whose `terms` know how to evaluate new data.
+#' @noRd
+evaluate_frame <- function(terms, data, extras = list()) {
+  expressions <- attr(terms, "predvars") %||% attr(terms, "variables")
+  columns <- eval(expressions, data, environment(terms))
+  labels <- vapply(as.list(attr(terms, "variables"))[-1L], variable_label, "")
+  if (is.null(attr(terms, "predvars"))) {
+    for (j in which(lengths(lapply(columns, attributes)) > 0L)) {
+      expressions[[j + 1L]] <- makepredictcall(columns[[j]], expressions[[j + 1L]])
+    }
+    attr(terms, "predvars") <- expressions
+  }
+  extras <- extras[!vapply(extras, is.null, NA)]
+  columns <- c(columns, extras)
+  names(columns) <- c(labels, sprintf("(%s)", names(extras)))
+  columns <- lapply(columns, plain_column)
+  row_names <- frame_row_names(columns, data, attr(terms, "response") == 1L)
+  attr(terms, "dataClasses") <- vapply(columns, column_class, "")
+  structure(columns, terms = terms, row.names = row_names, class = "data.frame")
+}
+
+variable_label <- function(expression) {
+  if (is.symbol(expression)) {
+    return(as.character(expression))
+  }
+  paste(deparse(expression, width.cutoff = 500L, backtick = TRUE), collapse = " ")
+}
+
+# Also checks that every column is a vector or matrix with that many rows.
+frame_row_names <- function(columns, data, has_response) {
+  from_data <- if (is.data.frame(data)) .row_names_info(data, 0L)
+  if (length(columns) == 0L) {
+    return(from_data %||% integer())
+  }
+  n <- NROW(columns[[1L]])
+  for (j in seq_along(columns)) check_column(columns[[j]], names(columns)[c(j, 1L)], n)
+  if (!is.null(from_data) && .row_names_info(data, 2L) == n) {
+    return(from_data)
+  }
+  from_response <- if (has_response) names(columns[[1L]])
+  if (length(from_response) == n) from_response else .set_row_names(n)
+}
+
+subset_frame <- function(frame, subset) {
+  n <- .row_names_info(frame, 2L)
+  if (is.null(subset)) {
+    return(frame)
+  }
+  if (is.character(subset)) subset <- match(subset, row.names(frame))
+  if (!(is.numeric(subset) || is.logical(subset)) || (is.logical(subset) && length(subset) > n)) {
+    stop_argument(subset, "subset", paste("row numbers, row names or", n, "logical values"))
+  }
+  rows <- seq_len(n)[subset]
+  take_rows(frame, if (anyNA(rows)) rows[!is.na(rows)] else rows)
+}
+
+#' `frame[rows, ]` that keeps the attributes of the frame, and leaves row names as numbers
+#' @param rows Integer vector of row numbers.
+#' @noRd
+take_rows <- function(frame, rows) {
+  taken <- lapply(frame, function(x) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows])
+  kept <- attributes(frame)
+  kept$row.names <- kept$row.names[rows]
+  if (is.unsorted(rows, strictly = TRUE) && anyDuplicated(rows)) {
+    kept$row.names <- make.unique(as.character(kept$row.names))
+  }
+  attributes(taken) <- kept
+  taken
+}
+
+#' @return Character vector. R makes the strings of numbered rows only when they are read.
+#' @noRd
+row_labels <- function(frame) as.character(attr(frame, "row.names"))
+
+# Missing values -----------------------------------------------------------------------------------
+
+any_missing <- function(frame) anyNA(unclass(frame), recursive = TRUE)
+
+chosen_na_action <- function(call, env, data) {
+  if ("na.action" %in% names(call)) {
+    return(eval(call[["na.action"]], env))
+  }
+  own <- attr(data, "na.action")
+  if (is.null(own) || mode(own) == "numeric") getOption("na.action", na.fail) else own
+}
+
+#' @param action Function, its name, or `NULL` for none.
+#' @noRd
+drop_missing <- function(frame, action) {
+  if (is.character(action) && length(action) == 1L) action <- get0(action, mode = "function") %||% NA
+  if (is.null(action)) {
+    return(frame)
+  }
+  if (!is.function(action)) stop_argument(action, "na.action", "a function, such as na.omit")
+  if (identical(action, na.omit)) {
+    return(omit_rows(frame, "omit"))
+  }
+  if (identical(action, na.exclude)) {
+    return(omit_rows(frame, "exclude"))
+  }
+  structure(action(frame), terms = attr(frame, "terms"))
+}
+
+# What na.omit() and na.exclude() return, in a fraction of their time.
+omit_rows <- function(frame, kind) {
+  holed <- vapply(frame, anyNA, NA)
+  complete <- do.call(complete.cases, unname(lapply(unclass(frame)[holed], unclass)))
+  if (!any(complete)) {
+    stop_tauline(
+      "data", "There are no rows without a missing value. Values are missing in ",
+      listed(names(frame)[holed]), "."
+    )
+  }
+  omitted <- which(!complete)
+  names(omitted) <- attr(frame, "row.names")[omitted]
+  structure(take_rows(frame, which(complete)), na.action = structure(omitted, class = kind))
+}

@@ -1,0 +1,136 @@
+# The object that every estimator returns, and the internal generics that read it.
+#
+# A fit is a plain list whose classes end in "tauline_fit" and then quantreg's. At one level
+# `coefficients`, `residuals` and `fitted.values` are named vectors; at several they have a column
+# for each. The methods in method-basic.R and method-predict.R need only the fields set here.
+
+#' @param design A design (see design-model.R). `x` is read only if `fitted` is not given.
+#' @param coefficients Vector or p x m matrix, `NA` where aliased. Names are added.
+#' @param tau Double vector: the m levels.
+#' @param class Character vector, such as `c("tauline_crq", "crq")`; "tauline_fit" is put in.
+#' @param ... Further fields, such as `method`. They replace the usual ones; `NULL` removes one.
+#' @param fitted,residuals,rho The fitted values without the offset, the residuals and the loss at
+#'   each level, if the solver gave them. Without them they are computed, if `design$y` is a vector.
+#' @noRd
+new_fit <- function(design, coefficients, tau, class, ..., fitted = NULL, residuals = NULL,
+                    rho = NULL) {
+  fitted <- fitted %||% design_product(design[["x"]], coefficients)
+  weights <- design[["weights"]]
+  if (is.null(residuals) && is.null(dim(design[["y"]]))) residuals <- design[["y"]] - fitted
+  if (is.null(rho) && !is.null(residuals)) rho <- level_losses(residuals, tau, weights)
+  if (!is.null(design[["offset"]])) fitted <- fitted + design[["offset"]]
+  rows <- row_labels(design[["frame"]])
+  labels <- if (length(tau) > 1L) level_labels(tau)
+  fit <- list(
+    coefficients = by_level(coefficients, design[["names"]], labels),
+    residuals = by_level(residuals, rows, labels), fitted.values = by_level(fitted, rows, labels),
+    rho = rho, tau = tau, weights = weights, offset = design[["offset"]],
+    nobs = if (is.null(weights)) length(rows) else sum(weights > 0), assign = design[["assign"]],
+    formula = plain_formula(design[["terms"]]), terms = design[["terms"]],
+    xlevels = design[["xlevels"]], contrasts = design[["contrasts"]],
+    na.action = design[["na.action"]], call = design[["call"]], model = design[["frame"]]
+  )
+  fit[...names()] <- list(...)
+  fit <- fit[!vapply(fit, is.null, NA)]
+  ours <- startsWith(class, "tauline_") & class != "tauline_fit"
+  class(fit) <- c(class[ours], "tauline_fit", class[!startsWith(class, "tauline_")])
+  fit
+}
+
+#' @param labels Character vector, or `NULL` for one level.
+#' @return `values` as a named vector, or as a matrix with a column for each label.
+#' @noRd
+by_level <- function(values, rows, labels) {
+  if (is.null(values)) {
+    return(NULL)
+  }
+  attributes(values) <- if (is.null(labels)) {
+    list(names = rows)
+  } else {
+    list(dim = c(length(values) %/% length(labels), length(labels)), dimnames = list(rows, labels))
+  }
+  values
+}
+
+plain_formula <- function(terms) {
+  attributes(terms) <- list(class = "formula", .Environment = environment(terms))
+  terms
+}
+
+#' @param residuals Vector or n x m matrix.
+#' @return Double vector: the weighted check loss at each level.
+#' @noRd
+level_losses <- function(residuals, tau, weights = NULL) {
+  vapply(seq_along(tau), function(k) {
+    r <- if (is.matrix(residuals)) residuals[, k] else residuals
+    sum((weights %||% 1) * r * (tau[k] - (r < 0)))
+  }, 0)
+}
+
+#' Labels such as "tau= 0.25", with three decimals or as many as tell the levels apart
+#' @noRd
+level_labels <- function(tau, prefix = "tau= ") {
+  distinct <- length(unique(c(0, 1, snap_to_ends(tau))))
+  digits <- 3L
+  while (digits < 17L && length(unique(c(0, 1, round(tau, digits)))) < distinct) {
+    digits <- digits + 1L
+  }
+  paste0(prefix, format(round(tau, digits), digits = digits, scientific = FALSE))
+}
+
+# Levels 0 and 1 are fitted this far inside, where the loss still has a bounded set of minima.
+level_margin <- .Machine$double.eps^(2 / 3)
+
+snap_to_ends <- function(tau) ifelse(tau == level_margin | tau == 1 - level_margin, round(tau), tau)
+
+#' @return The levels to fit: sorted, distinct, and with 0 and 1 moved just inside.
+#' @noRd
+fit_levels <- function(tau, name = "tau") {
+  tau <- check_levels(tau, name = name)
+  tau[tau == 0] <- level_margin
+  tau[tau == 1] <- 1 - level_margin
+  if (is.unsorted(tau, strictly = TRUE)) sort(unique(tau)) else tau
+}
+
+#' @return The p x m matrix of coefficients, named by term and level.
+#' @noRd
+coef_by_level <- function(fit) UseMethod("coef_by_level")
+
+#' @export
+coef_by_level.tauline_fit <- function(fit) {
+  b <- fit[["coefficients"]]
+  if (is.matrix(b) && ncol(b) == length(fit[["tau"]])) {
+    return(b)
+  }
+  if (is.matrix(b)) b <- structure(b[, 1L], names = rownames(b)) # a table of rank intervals
+  matrix(b, dimnames = list(names(b), level_labels(fit[["tau"]])))
+}
+
+#' The data of the rows that have weight
+#' @param ... For the usual method, `blocks`.
+#' @return A list: `x` (with any aliased columns), `y` (less the offset), `weights` (or `NULL`),
+#'   and `rows`, their positions among the residuals (`NULL` if they are all there).
+#' @noRd
+fit_design <- function(fit, ...) UseMethod("fit_design")
+
+#' @export
+fit_design.tauline_fit <- function(fit, blocks = FALSE, ...) {
+  frame <- model.frame(fit)
+  weights <- fit[["weights"]]
+  rows <- if (!is.null(weights) && min(weights) == 0) which(weights > 0)
+  if (!is.null(rows)) frame <- take_rows(frame, rows)
+  list(
+    x = design_columns(attr(frame, "terms"), frame, fit[["contrasts"]], blocks)$x,
+    y = frame_response(frame)$y, weights = if (is.null(rows)) weights else weights[rows],
+    rows = rows
+  )
+}
+
+#' @return Integer vector: the number of free coefficients at each level.
+#' @noRd
+fit_rank <- function(fit) UseMethod("fit_rank")
+
+#' @export
+fit_rank.tauline_fit <- function(fit) {
+  fit[["edf"]] %||% as.integer(colSums(!is.na(coef_by_level(fit))))
+}
