@@ -1,2 +1,3 @@
 /* Written by tools/register. */
+#include "kernel/barrier_body.h"
 #include "kernel/dense_body.h"

@@ -1,0 +1,381 @@
+#include "solver/interior.h"
+
+#include "base/threads.h"
+#include "kernel/barrier.h"
+#include "kernel/dense.h"
+#include "linalg/matrix.h"
+#include "linalg/select.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+  ITERATION_LIMIT = 500,
+  ROW_WORK = 20,     /* a row's step costs about this many multiply-adds */
+  SCALE_SAMPLE = 128 /* rows that the starting scales are taken from */
+};
+
+/* The first products, as a share of a typical row's cost. */
+static const double FIRST_TARGET = 0.1;
+/* Without the upper limit, extreme quantiles take several times as many steps. */
+static const double LEAST_CENTRING = 1e-8, MOST_CENTRING = 0.2;
+/* The share of the way to the boundary that a step leaves; less as the predictor improves. */
+static const double WIDEST_MARGIN = 0.01;
+/* No row counts for more than this many average rows, so an outlier cannot loosen the gap. */
+static const double COST_CAP = 100;
+/* An equation's dual moves in one step as if its slopes were this many typical ones. */
+static const double EQUATION_REACH = 100;
+/* Steps this short, or products grown this much, mean that there is no optimum to be reached. */
+static const double STALLED_STEP = 1e-10, DIVERGED = 1e20;
+
+typedef struct interior interior;
+
+/* What one slice of rows adds up in a pass. */
+typedef struct {
+  tl_barrier_sums sums;
+  double *rhs, *centring; /* p each */
+} tally;
+
+typedef void (*block_step)(const tl_context *context, const interior *work, tl_range rows,
+                           tally *own);
+
+struct interior {
+  tl_context *context;
+  const tl_design *x;
+  const tl_problem *problem;
+  tl_barrier_rows rows;
+  tl_barrier_plan plan;
+  double *coef, *d_coef;
+  double pairs, typical_width, typical_row, typical_residual, rounding;
+  block_step step;
+  int slices;
+  tally *tallies;
+};
+
+/* Passes over the rows ------------------------------------------------------------------------ */
+
+static tl_status run_slice(tl_context *worker, void *data, int index) {
+  const interior *work = data;
+  const tl_range slice = tl_block(work->x->n, work->x->slice_rows, index);
+  tally own = {.rhs = work->tallies[index].rhs, .centring = work->tallies[index].centring};
+  memset(own.rhs, 0, (size_t)work->x->p * sizeof(double));
+  memset(own.centring, 0, (size_t)work->x->p * sizeof(double));
+  for (int block = 0; block < tl_block_count(slice.count, TL_BLOCK_ROWS); block++) {
+    tl_range rows = tl_block(slice.count, TL_BLOCK_ROWS, block);
+    rows.from += slice.from;
+    work->step(worker, work, rows, &own);
+  }
+  work->tallies[index] = own;
+  return TL_OK;
+}
+
+static void merge_sums(tl_barrier_sums *total, const tl_barrier_sums *part) {
+  total->products += part->products;
+  total->gap += part->gap;
+  total->cost += part->cost;
+  total->violation = fmax(total->violation, part->violation);
+  total->by_primal += part->by_primal;
+  total->by_dual += part->by_dual;
+  total->by_both += part->by_both;
+  total->crowding.primal = fmax(total->crowding.primal, part->crowding.primal);
+  total->crowding.dual = fmax(total->crowding.dual, part->crowding.dual);
+}
+
+/* Runs `step` on every block. The result's vectors last until the next pass. */
+static tally run_pass(interior *work, block_step step) {
+  const tl_design *x = work->x;
+  const tl_dense_kernels *dense = tl_dense(work->context);
+  work->step = step;
+  tl_parallel_for(work->context, work->slices, x->entries + (double)ROW_WORK * x->n, run_slice,
+                  work);
+  tally total = work->tallies[0];
+  for (int slice = 1; slice < work->slices; slice++) {
+    const tally *part = &work->tallies[slice];
+    merge_sums(&total.sums, &part->sums);
+    dense->add_scaled(x->p, 1, part->rhs, total.rhs);
+    dense->add_scaled(x->p, 1, part->centring, total.centring);
+  }
+  return total;
+}
+
+static tl_range padded(tl_range rows) { return (tl_range){rows.from, tl_padded(rows.count)}; }
+
+static void advance_step(const tl_context *context, const interior *work, tl_range rows,
+                         tally *own) {
+  double rhs[TL_BLOCK_ROWS];
+  tl_barrier(context)->advance(&work->rows, padded(rows), &work->plan, rhs, &own->sums);
+  work->x->accumulate(context, work->x, rows, rhs, own->rhs);
+}
+
+static void predict_step(const tl_context *context, const interior *work, tl_range rows,
+                         tally *own) {
+  const tl_design *x = work->x;
+  double rhs[TL_BLOCK_ROWS], centring[TL_BLOCK_ROWS];
+  x->multiply(context, x, rows, work->d_coef, work->rows.d_fit + rows.from);
+  tl_barrier(context)->predict(&work->rows, padded(rows), rhs, centring, &own->sums);
+  x->accumulate(context, x, rows, rhs, own->rhs);
+  x->accumulate(context, x, rows, centring, own->centring);
+}
+
+static void correct_step(const tl_context *context, const interior *work, tl_range rows,
+                         tally *own) {
+  work->x->multiply(context, work->x, rows, work->d_coef, work->rows.d_fit + rows.from);
+  tl_barrier(context)->correct(&work->rows, padded(rows), work->plan.target, &own->sums);
+}
+
+/* Residuals from the coefficients themselves, free of the steps' rounding. */
+static void residual_step(const tl_context *context, const interior *work, tl_range rows,
+                          tally *own) {
+  (void)own;
+  double *residual = work->rows.residual + rows.from;
+  work->x->multiply(context, work->x, rows, work->coef, residual);
+  for (int k = 0; k < rows.count; k++) residual[k] = work->problem->y[rows.from + k] - residual[k];
+}
+
+/* The starting point -------------------------------------------------------------------------- */
+
+typedef double (*row_measure)(const interior *work, int i);
+
+static double slope_width(const interior *work, int i) {
+  return tl_slope_hi(&work->problem->slopes, i) - tl_slope_lo(&work->problem->slopes, i);
+}
+
+static double response_size(const interior *work, int i) { return fabs(work->problem->y[i]); }
+static double residual_size(const interior *work, int i) { return fabs(work->rows.residual[i]); }
+static double row_size(const interior *work, int i) { return work->x->row_size(work->x, i); }
+
+/* The median of the non-zero measures, over a spread of the rows that have two finite slopes. */
+static double typical(const interior *work, row_measure measure, double fallback) {
+  const int n = work->x->n;
+  double sizes[SCALE_SAMPLE];
+  for (int stride = tl_block_count(n, SCALE_SAMPLE); stride > 0; stride /= 2) {
+    int count = 0;
+    for (int k = 0; k < n / stride && count < SCALE_SAMPLE; k++) {
+      const int i = k * stride + k % stride;
+      const double width = slope_width(work, i);
+      const double size = width > 0 && isfinite(width) ? measure(work, i) : 0;
+      if (size > 0) sizes[count++] = size;
+    }
+    if (count > 0) return tl_select(sizes, count, count / 2);
+  }
+  return fallback;
+}
+
+/* A constraint means the same at any scale, so it starts as if it had that of a typical row. */
+static double constraint_scale(const interior *work, int i) {
+  const double size = row_size(work, i);
+  return size > 0 ? size / work->typical_row : 1;
+}
+
+static void least_squares_step(const tl_context *context, const interior *work, tl_range rows,
+                               tally *own) {
+  double rhs[TL_BLOCK_ROWS];
+  for (int k = 0; k < rows.count; k++) {
+    const int i = rows.from + k;
+    double weight = slope_width(work, i);
+    if (isinf(weight)) weight = work->typical_width / pow(constraint_scale(work, i), 2);
+    work->rows.weight[i] = weight;
+    rhs[k] = weight * work->problem->y[i];
+  }
+  work->x->accumulate(context, work->x, rows, rhs, own->rhs);
+}
+
+static tl_status start_from_least_squares(interior *work) {
+  const tl_design *x = work->x;
+  memcpy(work->coef, run_pass(work, least_squares_step).rhs, (size_t)x->p * sizeof(double));
+  const tl_status status = x->factor(work->context, x, work->rows.weight);
+  if (status == TL_OK) x->solve(work->context, x, work->coef);
+  return status;
+}
+
+static void start_constraint(const interior *work, int i, double lo, double hi) {
+  const tl_barrier_rows *rows = &work->rows;
+  const double scale = constraint_scale(work, i), slack = work->typical_width / scale;
+  const double clearance = fabs(rows->residual[i]) + scale * work->typical_residual;
+  if (isfinite(lo)) {
+    rows->below[i] = clearance;
+    rows->to_lo[i] = slack;
+    rows->dual[i] = lo + slack;
+  } else if (isfinite(hi)) {
+    rows->above[i] = clearance;
+    rows->to_hi[i] = slack;
+    rows->dual[i] = hi - slack;
+  } else {
+    rows->to_hi[i] = EQUATION_REACH * slack;
+  }
+}
+
+static void start_row(const interior *work, int i, double lo, double hi) {
+  const tl_barrier_rows *rows = &work->rows;
+  const double r = rows->residual[i], clearance = work->plan.target / (hi - lo);
+  /* Zero duals balance a problem that has no pull. */
+  rows->dual[i] = lo < 0 && hi > 0 ? 0 : (lo + hi) / 2;
+  rows->to_hi[i] = hi - rows->dual[i];
+  rows->to_lo[i] = rows->dual[i] - lo;
+  rows->above[i] = (r > 0 ? r : 0) + clearance;
+  rows->below[i] = (r < 0 ? -r : 0) + clearance;
+}
+
+/* Counts the pairs in `products`. */
+static void start_step(const tl_context *context, const interior *work, tl_range rows, tally *own) {
+  (void)context;
+  for (int i = rows.from; i < rows.from + rows.count; i++) {
+    const double lo = tl_slope_lo(&work->problem->slopes, i);
+    const double hi = tl_slope_hi(&work->problem->slopes, i);
+    if (isinf(hi - lo))
+      start_constraint(work, i, lo, hi);
+    else if (lo < hi)
+      start_row(work, i, lo, hi);
+    else
+      work->rows.dual[i] = lo;
+    own->sums.products += (work->rows.above[i] > 0) + (work->rows.below[i] > 0);
+  }
+}
+
+static tl_status start(interior *work, const double *coef) {
+  work->typical_width = typical(work, slope_width, 1);
+  work->typical_row = typical(work, row_size, 1);
+  if (coef) {
+    memcpy(work->coef, coef, (size_t)work->x->p * sizeof *coef);
+  } else {
+    const tl_status status = start_from_least_squares(work);
+    if (status != TL_OK) return status;
+  }
+  run_pass(work, residual_step);
+  const double typical_y = typical(work, response_size, 0);
+  work->typical_residual = typical(work, residual_size, typical_y > 0 ? typical_y : 1);
+  work->rounding = DBL_EPSILON * fmax(typical_y, work->typical_residual);
+  work->typical_residual = fmax(work->typical_residual, work->rounding);
+  work->plan = (tl_barrier_plan){
+      .target = FIRST_TARGET * work->typical_width * work->typical_residual, .cost_cap = INFINITY};
+  work->pairs = fmax(run_pass(work, start_step).sums.products, 1);
+  return TL_OK;
+}
+
+/* The iterations ------------------------------------------------------------------------------ */
+
+static tl_steps longest_steps(tl_steps crowding, double share) {
+  return (tl_steps){share / fmax(crowding.primal, share), share / fmax(crowding.dual, share)};
+}
+
+/* Mehrotra's rule: the share of the products to keep is the cube of what the predictor leaves. */
+static double centring_share(double products, const tl_barrier_sums *predicted) {
+  const tl_steps steps = longest_steps(predicted->crowding, 1);
+  const double reached = products + steps.primal * predicted->by_primal +
+                         steps.dual * (predicted->by_dual + steps.primal * predicted->by_both);
+  return fmin(fmax(pow(reached / products, 3), LEAST_CENTRING), MOST_CENTRING);
+}
+
+/* Sets the direction and the plan, from the advance pass `now`. `rhs` is scratch. */
+static tl_status plan_step(interior *work, const tally *now, double *rhs) {
+  tl_context *context = work->context;
+  const tl_design *x = work->x;
+  const tl_dense_kernels *dense = tl_dense(context);
+  const size_t bytes = (size_t)x->p * sizeof *rhs;
+  memcpy(rhs, now->rhs, bytes);
+  if (work->problem->pull) dense->add_scaled(x->p, 1, work->problem->pull, rhs);
+  const tl_status status = x->factor(context, x, work->rows.weight);
+  if (status != TL_OK) return status;
+  x->solve(context, x, memcpy(work->d_coef, rhs, bytes));
+
+  const tally predicted = run_pass(work, predict_step);
+  const double share = centring_share(now->sums.products, &predicted.sums);
+  if (now->sums.products > 0) work->plan.target = share * now->sums.products / work->pairs;
+  dense->add_scaled(x->p, 1, predicted.rhs, rhs);
+  dense->add_scaled(x->p, work->plan.target, predicted.centring, rhs);
+  x->solve(context, x, memcpy(work->d_coef, rhs, bytes));
+
+  const double reach = 1 - fmin(sqrt(share), WIDEST_MARGIN);
+  work->plan.steps = longest_steps(run_pass(work, correct_step).sums.crowding, reach);
+  work->plan.cost_cap = COST_CAP * now->sums.cost / work->pairs;
+  double size = 0;
+  for (int j = 0; j < x->p; j++) size += fabs(work->d_coef[j]);
+  const bool moves = fmax(work->plan.steps.primal, work->plan.steps.dual) > STALLED_STEP;
+  return isfinite(size) && moves ? TL_OK : TL_NUMERICAL_FAILURE;
+}
+
+/* `imbalance` is the share of the starting X'a + pull that the steps have left. */
+static bool has_converged(const interior *work, const tl_barrier_sums *now, double imbalance,
+                          double gap) {
+  const double noise = work->rounding * work->typical_width * work->pairs;
+  return imbalance <= gap && now->gap <= gap * now->cost + noise &&
+         now->violation <= gap * work->typical_residual + work->rounding;
+}
+
+static tl_status iterate(interior *work, const tl_interior_settings *settings, int *iterations) {
+  const int limit = settings->max_iterations > 0 ? settings->max_iterations : ITERATION_LIMIT;
+  const double most_products = DIVERGED * work->plan.target * work->pairs;
+  double *rhs = TL_NEW(work->context, double, work->x->p);
+  double imbalance = 1;
+  for (;; ++*iterations) {
+    const tally now = run_pass(work, advance_step);
+    if (has_converged(work, &now.sums, imbalance, settings->gap)) return TL_OK;
+    if (!(now.sums.products < most_products)) return TL_NUMERICAL_FAILURE;
+    if (*iterations == limit) return TL_ITERATION_LIMIT;
+    const tl_status status = plan_step(work, &now, rhs);
+    if (status != TL_OK) return status;
+    tl_dense(work->context)
+        ->add_scaled(work->x->p, work->plan.steps.primal, work->d_coef, work->coef);
+    imbalance *= 1 - work->plan.steps.dual;
+  }
+}
+
+/* Setting up and reporting -------------------------------------------------------------------- */
+
+static interior new_interior(tl_context *context, const tl_design *x, const tl_problem *problem) {
+  enum { ARRAYS = sizeof(tl_barrier_rows) / sizeof(double *) };
+  double **a = tl_columns_new(context, x->n, ARRAYS);
+  for (int k = 0; k < ARRAYS; k++) memset(a[k], 0, (size_t)tl_padded(x->n) * sizeof(double));
+  interior work = {.context = context,
+                   .x = x,
+                   .problem = problem,
+                   .rows = {a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10]},
+                   .coef = TL_ZEROS(context, double, x->p),
+                   .d_coef = TL_NEW(context, double, x->p),
+                   .slices = tl_max(1, tl_block_count(x->n, x->slice_rows))};
+  double **sums = tl_columns_new(context, x->p, 2 * work.slices);
+  work.tallies = TL_NEW(context, tally, work.slices);
+  for (int k = 0; k < work.slices; k++)
+    work.tallies[k] = (tally){.rhs = sums[2 * k], .centring = sums[2 * k + 1]};
+  return work;
+}
+
+static void report(interior *work, tl_solution *out) {
+  const int n = work->x->n;
+  memcpy(out->coef, work->coef, (size_t)work->x->p * sizeof(double));
+  out->unique = TL_UNIQUE_UNKNOWN;
+  if (out->dual) memcpy(out->dual, work->rows.dual, (size_t)n * sizeof(double));
+  if (!out->residuals) return;
+  run_pass(work, residual_step);
+  const tl_slopes *slopes = &work->problem->slopes;
+  long double loss = 0;
+  for (int i = 0; i < n; i++) {
+    const double r = out->residuals[i] = work->rows.residual[i];
+    const double slope = r > 0 ? tl_slope_hi(slopes, i) : tl_slope_lo(slopes, i);
+    if (isfinite(slope)) loss += slope * r;
+    if (out->fitted) out->fitted[i] = work->problem->y[i] - r;
+  }
+  out->loss = (double)loss;
+}
+
+tl_status tl_interior_solve_on(tl_context *context, const tl_design *x, const tl_problem *problem,
+                               const tl_interior_settings *settings, tl_solution *out) {
+  const tl_mark mark = tl_mark_now(context);
+  interior work = new_interior(context, x, problem);
+  out->iterations = 0;
+  tl_status status = start(&work, settings->start);
+  if (status == TL_OK) status = iterate(&work, settings, &out->iterations);
+  report(&work, out);
+  tl_release(context, mark);
+  return status;
+}
+
+tl_status tl_interior_solve(tl_context *context, const tl_problem *problem,
+                            const tl_interior_settings *settings, tl_solution *out) {
+  const tl_mark mark = tl_mark_now(context);
+  const tl_design x = tl_dense_design(context, &problem->x);
+  const tl_status status = tl_interior_solve_on(context, &x, problem, settings, out);
+  tl_release(context, mark);
+  return status;
+}
