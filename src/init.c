@@ -8,8 +8,10 @@
 #define ENTRY(name) {#name, (DL_FUNC)(void (*)(void))(name), 2}
 
 static const R_CallMethodDef entries[] = {
+  ENTRY(ffi_describe_samples),
   ENTRY(ffi_fit),
   ENTRY(ffi_machine),
+  ENTRY(ffi_tally),
   {NULL, NULL, 0}
 };
 /* clang-format on */

@@ -4,7 +4,9 @@
 
 #include <Rinternals.h>
 
+SEXP ffi_describe_samples(SEXP args, SEXP runtime);
 SEXP ffi_fit(SEXP args, SEXP runtime);
 SEXP ffi_machine(SEXP args, SEXP runtime);
+SEXP ffi_tally(SEXP args, SEXP runtime);
 
 #endif

@@ -1,3 +1,4 @@
 /* Written by tools/register. */
 #include "kernel/barrier_body.h"
 #include "kernel/dense_body.h"
+#include "kernel/sample_body.h"
