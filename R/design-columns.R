@@ -1,6 +1,6 @@
 # Columns as people hold them, made into plain numbers and factors or refused by name.
 
-wrapped_classes <- c("integer64", "haven_labelled", "POSIXlt")
+wrapped_classes <- c("integer64", "haven_labelled")
 
 #' Unwrap the columns of `data` that a model mentions, so that `log(x)` and `poly(x)` see numbers
 #' @param expressions List of expressions.
@@ -13,7 +13,11 @@ plain_data <- function(data, expressions) {
   if (length(wrapped) == 0L) {
     return(data)
   }
-  wrapped <- intersect(wrapped, unlist(lapply(Filter(is.language, expressions), all.vars)))
+  mentioned <- unlist(lapply(Filter(is.language, expressions), all.names))
+  if (any(c("as_factor", "to_factor") %in% mentioned)) { # these read the labels
+    wrapped <- wrapped[!vapply(.subset(data, wrapped), inherits, NA, "haven_labelled")]
+  }
+  wrapped <- intersect(wrapped, mentioned)
   columns <- unclass(data)
   columns[wrapped] <- lapply(columns[wrapped], plain_column)
   if (is.data.frame(data)) class(columns) <- "data.frame"
@@ -46,11 +50,12 @@ unlabelled <- function(x) {
   values
 }
 
-#' The `dataClasses` entry of a column. Times get their unit, so that new data can be matched.
-#' @noRd
 column_class <- function(x) {
   if (is.null(attributes(x)) && is.numeric(x)) "numeric" else .MFclass(x)
 }
+
+# What one unit of a time is, so that new data can be put in the same.
+time_unit <- function(x) if (inherits(x, "difftime")) units(x) else class(x)[class(x) != "AsIs"][1L]
 
 #' @param labels Strings: the names of this column and of the first.
 #' @param n Integer: the rows of the first column.
@@ -77,7 +82,8 @@ column_words <- function(label) listed(sub("^[(](weights|offset)[)]$", "\\1", la
 #' @noRd
 predictor_columns <- function(terms) {
   factors <- attr(terms, "factors")
-  if (length(factors) == 0L) integer() else which(.rowSums(factors, nrow(factors), ncol(factors)) > 0)
+  size <- dim(factors) %||% c(0L, 0L)
+  which(.rowSums(factors, size[1L], size[2L]) > 0)
 }
 
 #' Make factors of text predictors, and drop the levels that no row has

@@ -21,7 +21,7 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
   value_of <- function(expression) evaluate_argument(expression, data, environment(terms), env)
   frame <- evaluate_frame(terms, data, lapply(extras[lengths(extras) > 0L], value_of))
   if (!is.null(call[["subset"]])) frame <- subset_frame(frame, value_of(call[["subset"]]))
-  if (any_missing(frame)) frame <- drop_missing(frame, chosen_na_action(call, env, data))
+  frame <- drop_missing(frame, chosen_na_action(call, env, data))
   if (.row_names_info(frame, 2L) == 0L) {
     stop_tauline("data", "There are no rows to fit. Check `data` and `subset`.")
   }
@@ -43,7 +43,7 @@ check_data <- function(data, name = "data") {
 }
 
 model_terms <- function(formula, data, env) {
-  if (is.character(formula) && length(formula) == 1L && grepl("~", formula, fixed = TRUE)) {
+  if (is_string(formula) && grepl("~", formula, fixed = TRUE)) {
     formula <- as.formula(formula, env)
   }
   if (is.call(formula) && identical(formula[[1L]], quote(`~`)) && !is.object(formula)) {
@@ -52,7 +52,19 @@ model_terms <- function(formula, data, env) {
   if (!inherits(formula, "formula")) stop_argument(formula, "formula", "a formula, such as y ~ x")
   terms <- terms(formula, data = data)
   if (is.null(environment(terms))) environment(terms) <- env
+  if (attr(terms, "response") == 1L && 1L %in% predictor_columns(terms)) {
+    terms <- without_response_term(terms)
+  }
   terms
+}
+
+without_response_term <- function(terms) {
+  factors <- attr(terms, "factors")
+  if (!rownames(factors)[1L] %in% colnames(factors)) {
+    return(terms)
+  }
+  warn_tauline("formula", "The response is also on the right of `formula`, and is dropped there.")
+  terms(update(formula(terms), bquote(. ~ . - .(terms[[2L]]))))
 }
 
 # Arguments are looked up in the data and then where the formula was written, as in lm(). One that
@@ -76,7 +88,7 @@ evaluate_argument <- function(expression, data, home, caller) {
 evaluate_frame <- function(terms, data, extras = list()) {
   expressions <- attr(terms, "predvars") %||% attr(terms, "variables")
   columns <- eval(expressions, data, environment(terms))
-  labels <- vapply(as.list(attr(terms, "variables"))[-1L], variable_label, "")
+  labels <- variable_labels(terms)
   if (is.null(attr(terms, "predvars"))) {
     for (j in which(lengths(lapply(columns, attributes)) > 0L)) {
       expressions[[j + 1L]] <- makepredictcall(columns[[j]], expressions[[j + 1L]])
@@ -89,14 +101,21 @@ evaluate_frame <- function(terms, data, extras = list()) {
   columns <- lapply(columns, plain_column)
   row_names <- frame_row_names(columns, data, attr(terms, "response") == 1L)
   attr(terms, "dataClasses") <- vapply(columns, column_class, "")
-  structure(columns, terms = terms, row.names = row_names, class = "data.frame")
+  attr(terms, "times") <- unlist(lapply(columns[attr(terms, "dataClasses") == "other"], time_unit))
+  `attributes<-`(columns, list(
+    names = names(columns), terms = terms, row.names = row_names, class = "data.frame"
+  ))
 }
 
-variable_label <- function(expression) {
-  if (is.symbol(expression)) {
-    return(as.character(expression))
-  }
-  paste(deparse(expression, width.cutoff = 500L, backtick = TRUE), collapse = " ")
+#' @return The names that the variables of `terms` have in a frame.
+#' @noRd
+variable_labels <- function(terms) {
+  variables <- as.list(attr(terms, "variables"))[-1L]
+  named <- vapply(variables, is.symbol, NA)
+  labels <- character(length(variables))
+  labels[named] <- vapply(variables[named], as.character, "")
+  for (j in which(!named)) labels[j] <- deparse1(variables[[j]])
+  labels
 }
 
 # Also checks that every column is a vector or matrix with that many rows.
@@ -123,22 +142,29 @@ subset_frame <- function(frame, subset) {
   if (!(is.numeric(subset) || is.logical(subset)) || (is.logical(subset) && length(subset) > n)) {
     stop_argument(subset, "subset", paste("row numbers, row names or", n, "logical values"))
   }
-  rows <- seq_len(n)[subset]
-  take_rows(frame, if (anyNA(rows)) rows[!is.na(rows)] else rows)
+  take_rows(frame, seq_len(n)[subset])
 }
 
 #' `frame[rows, ]` that keeps the attributes of the frame, and leaves row names as numbers
-#' @param rows Integer vector of row numbers.
+#' @param rows Integer vector of row numbers; `NA` gives a row of missing values.
 #' @noRd
 take_rows <- function(frame, rows) {
   taken <- lapply(frame, function(x) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows])
   kept <- attributes(frame)
-  kept$row.names <- kept$row.names[rows]
-  if (is.unsorted(rows, strictly = TRUE) && anyDuplicated(rows)) {
-    kept$row.names <- make.unique(as.character(kept$row.names))
-  }
+  kept$row.names <- taken_row_names(kept$row.names, rows)
   attributes(taken) <- kept
   taken
+}
+
+taken_row_names <- function(labels, rows) {
+  taken <- labels[rows]
+  if (anyNA(rows)) {
+    absent <- is.na(rows)
+    taken[absent] <- if (is.integer(labels)) -seq_len(sum(absent)) else paste0("NA.", which(absent))
+    rows <- rows[!absent]
+  }
+  repeated <- is.unsorted(rows, strictly = TRUE) && anyDuplicated(rows) > 0L
+  if (repeated) make.unique(as.character(taken)) else taken
 }
 
 #' @return Character vector. R makes the strings of numbered rows only when they are read.
@@ -147,7 +173,20 @@ row_labels <- function(frame) as.character(attr(frame, "row.names"))
 
 # Missing values -----------------------------------------------------------------------------------
 
-any_missing <- function(frame) anyNA(unclass(frame), recursive = TRUE)
+#' @return Logical vector: does each column hold a missing value?
+#' @noRd
+holed_columns <- function(frame) {
+  columns <- unclass(frame)
+  holed <- logical(length(columns))
+  long <- if (.row_names_info(frame, 2L) > 5000L) {
+    vapply(columns, function(x) is.double(x) && !is.matrix(x), NA)
+  } else {
+    holed
+  }
+  if (any(long)) holed[long] <- is.na(native_column_squares(columns[long]))
+  holed[!long] <- vapply(lapply(columns[!long], unclass), anyNA, NA)
+  holed
+}
 
 chosen_na_action <- function(call, env, data) {
   if ("na.action" %in% names(call)) {
@@ -160,8 +199,8 @@ chosen_na_action <- function(call, env, data) {
 #' @param action Function, its name, or `NULL` for none.
 #' @noRd
 drop_missing <- function(frame, action) {
-  if (is.character(action) && length(action) == 1L) action <- get0(action, mode = "function") %||% NA
-  if (is.null(action)) {
+  if (is_string(action)) action <- get0(action, mode = "function", ifnotfound = action)
+  if (is.null(action) || identical(action, na.pass)) {
     return(frame)
   }
   if (!is.function(action)) stop_argument(action, "na.action", "a function, such as na.omit")
@@ -174,9 +213,14 @@ drop_missing <- function(frame, action) {
   structure(action(frame), terms = attr(frame, "terms"))
 }
 
+is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x) && nzchar(x)
+
 # What na.omit() and na.exclude() return, in a fraction of their time.
 omit_rows <- function(frame, kind) {
-  holed <- vapply(frame, anyNA, NA)
+  holed <- holed_columns(frame)
+  if (!any(holed)) {
+    return(frame)
+  }
   complete <- do.call(complete.cases, unname(lapply(unclass(frame)[holed], unclass)))
   if (!any(complete)) {
     stop_tauline(
@@ -185,6 +229,6 @@ omit_rows <- function(frame, kind) {
     )
   }
   omitted <- which(!complete)
-  names(omitted) <- attr(frame, "row.names")[omitted]
+  names(omitted) <- as.character(attr(frame, "row.names")[omitted])
   structure(take_rows(frame, which(complete)), na.action = structure(omitted, class = kind))
 }

@@ -1,26 +1,179 @@
-# The columns of a design, equal to those of model.matrix().
+# The columns of a design. They equal those of model.matrix(), but a numeric variable is used where
+# it lies and the rest are built in C.
 
+#' @param terms Terms whose variables are among the columns of `frame`.
+#' @param contrasts `NULL` or a named list, as for `lm()`.
 #' @param blocks Flag: return a list of vectors and matrices that stand side by side?
 #' @return A list: `x`, `names`, `assign` and `contrasts`.
 #' @noRd
 design_columns <- function(terms, frame, contrasts = NULL, blocks = FALSE) {
-  x <- model.matrix(terms, frame, contrasts)
-  rownames(x) <- NULL
+  n <- .row_names_info(frame, 2L)
+  plan <- design_plan(terms, frame, contrasts)
+  x <- within_memory(n, plan$widths, if (blocks) {
+    lapply(plan$terms, term_block, n)
+  } else {
+    native_expand(plan$terms, n, plan$names, assign = plan$assign, contrasts = plan$contrasts)
+  })
+  list(x = x, names = plan$names, assign = plan$assign, contrasts = plan$contrasts)
+}
+
+term_block <- function(term, n) {
+  in_place <- length(term) == 1L && is.null(term[[1L]]$codes)
+  if (in_place) term[[1L]]$values else native_expand(list(term), n)
+}
+
+#' What a design holds, short of building it
+#' @return A list: `terms` (as `native_expand()` takes them), their `widths`, and `names`, `assign`
+#'   and `contrasts` as in a model matrix.
+#' @noRd
+design_plan <- function(terms, frame, contrasts = NULL) {
+  own_terms <- identical(terms, attr(frame, "terms"))
+  variables <- if (own_terms) unclass(frame) else .subset(frame, variable_labels(terms))
+  used <- predictor_columns(terms)
+  categorical <- used[vapply(variables[used], is_categorical, NA)]
+  pattern <- term_pattern(terms, categorical)
+  labels <- rownames(pattern)
+  templates <- factor_templates(variables, categorical, contrasts)
+  term_labels <- attr(terms, "term.labels")
+  if (length(categorical) > 0L) check_expected_size(frame, pattern, templates, term_labels)
+  coded <- lapply(seq_along(term_labels), function(k) {
+    lapply(which(pattern[, k] > 0L), function(j) {
+      coded_variable(variables[[j]], labels[j], templates[[j]], pattern[j, k] == 1L)
+    })
+  })
+  names <- lapply(coded, term_names)
+  intercept <- attr(terms, "intercept") == 1L
+  widths <- c(if (intercept) 1L, `names<-`(lengths(names), term_labels))
   list(
-    x = if (blocks) list(x) else x, names = colnames(x), assign = attr(x, "assign"),
-    contrasts = attr(x, "contrasts")
+    terms = c(if (intercept) list(list()), coded), widths = widths,
+    names = c(if (intercept) "(Intercept)", unlist(names)),
+    assign = rep.int(seq_along(widths) - intercept, widths),
+    contrasts = if (length(categorical) > 0L) lapply(templates[categorical], attr, "contrasts")
   )
 }
 
-#' @param ... Double vectors and matrices, or `NULL`.
-#' @noRd
-all_finite <- function(...) all(vapply(list(...), function(x) all(is.finite(x)), NA))
+is_categorical <- function(x) inherits(x, "factor") || (is.logical(x) && NCOL(x) == 1L)
 
-#' @param x Matrix or list of blocks.
-#' @param coefficients Vector or p x m matrix; `NA` counts as zero.
-#' @return An n x m matrix without names.
+#' @return Variables x terms matrix: 1 for contrasts or numbers, 2 for a column for every level.
 #' @noRd
-design_product <- function(x, coefficients) {
-  coefficients[is.na(coefficients)] <- 0
-  unname((if (is.list(x)) do.call(cbind, x) else x) %*% coefficients)
+term_pattern <- function(terms, categorical) {
+  pattern <- attr(terms, "factors")
+  if (attr(terms, "intercept") == 0L && length(categorical) > 0L) {
+    # The first factor stands in for the intercept.
+    pattern[which(pattern > 0L & row(pattern) %in% categorical)[1L]] <- 2L
+  }
+  pattern
+}
+
+#' @return A list like `variables`: for each factor an empty one with its levels and contrasts.
+#' @noRd
+factor_templates <- function(variables, categorical, contrasts) {
+  templates <- `names<-`(vector("list", length(variables)), names(variables))
+  if (!is.null(contrasts)) check_contrasts(contrasts, names(variables)[categorical])
+  for (j in categorical) {
+    label <- names(variables)[j]
+    templates[[j]] <- factor_template(variables[[j]], label, contrasts[[label]])
+  }
+  templates
+}
+
+check_contrasts <- function(contrasts, factors) {
+  if (!is.list(contrasts) || (length(contrasts) > 0L && is.null(names(contrasts)))) {
+    stop_argument(contrasts, "contrasts", "a named list, such as list(g = \"contr.sum\")")
+  }
+  stray <- setdiff(names(contrasts), factors)
+  if (length(stray) > 0L) {
+    warn_tauline("contrasts", "`contrasts` names ", listed(stray), ": no factor of this model.")
+  }
+}
+
+factor_template <- function(x, label, chosen) {
+  levels <- if (is.logical(x)) c("FALSE", "TRUE") else attr(x, "levels")
+  if (length(levels) < 2L) {
+    stop_tauline(
+      "data", listed(label), " has only the level ", listed(levels, "\""), " in the rows used, so ",
+      "it has no contrasts to estimate. Leave it out of the formula."
+    )
+  }
+  template <- `attributes<-`(integer(), list(levels = levels, class = "factor"))
+  if (is.null(chosen)) {
+    usual <- getOption("contrasts")[[1L + is.ordered(x)]]
+    attr(template, "contrasts") <- attr(x, "contrasts") %||% usual
+  } else {
+    contrasts(template, if (is.matrix(chosen)) ncol(chosen)) <- chosen
+  }
+  template
+}
+
+#' @param template `NULL` for numbers.
+#' @param contrasted Flag: contrasts, rather than a column for every level?
+#' @return A variable as `native_expand()` takes it, with the `names` of its columns.
+#' @noRd
+coded_variable <- function(x, label, template, contrasted) {
+  values <- if (is.null(template)) x else contrasts(template, contrasted)
+  if (!is.double(values)) values <- `storage.mode<-`(unclass(values), "double")
+  several <- is.matrix(values) && (!is.null(template) || ncol(values) != 1L)
+  list(
+    values = values, codes = if (!is.null(template)) (if (is.logical(x)) x + 1L else x),
+    names = if (several) {
+      paste0(label, colnames(values) %||% seq_len(ncol(values)), recycle0 = TRUE)
+    } else {
+      label
+    }
+  )
+}
+
+term_names <- function(term) {
+  names <- term[[1L]]$names
+  for (variable in term[-1L]) {
+    names <- paste0(names, ":", rep(variable$names, each = length(names)), recycle0 = TRUE)
+  }
+  names
+}
+
+#' @param ... Double vectors and matrices with the same rows, or `NULL`.
+#' @noRd
+all_finite <- function(...) {
+  x <- Filter(length, list(...))
+  length(x) == 0L || all(is.finite(native_column_squares(x))) ||
+    all(vapply(x, function(block) all(is.finite(range(block))), NA)) # squares can overflow
+}
+
+# Size ---------------------------------------------------------------------------------------------
+
+# Designs with fewer entries than this (80 MB) are built without asking.
+small_design <- 1e7
+
+# Refuses before even the contrasts of a huge factor are made.
+check_expected_size <- function(frame, pattern, templates, term_labels) {
+  levels <- pmax.int(lengths(lapply(templates, attr, "levels")), 1L)[seq_len(nrow(pattern))]
+  widths <- exp(.colSums(log(levels) * (pattern > 0L), nrow(pattern), ncol(pattern)))
+  within_memory(max(.row_names_info(frame, 2L), levels), `names<-`(round(widths), term_labels), NULL)
+}
+
+#' Evaluate `code`, which allocates n rows of these terms, or say which term is too large
+#' @param widths Named numeric vector: the columns of each term.
+#' @noRd
+within_memory <- function(n, widths, code) {
+  entries <- as.double(n) * sum(widths)
+  if (entries < small_design) {
+    return(code)
+  }
+  refuse <- function(...) {
+    widest <- which.max(widths)
+    stop_tauline(
+      "memory", "The design has ", n, " rows and about ", format(sum(widths), scientific = FALSE),
+      " columns, and there is not enough memory for its ", signif(8e-9 * entries, 2L), " GB. ",
+      if (widths[widest] > 1) {
+        paste0(
+          "Its widest term is ", listed(names(widths)[widest]), ". Put a factor with many levels ",
+          "after a bar, as in y ~ x | id, or use `method = \"sfn\"`."
+        )
+      } else {
+        "Use fewer rows, or fit on a database table."
+      }
+    )
+  }
+  if (8 * entries > native_installed_memory() || sum(widths) > .Machine$integer.max) refuse()
+  tryCatch(code, simpleError = refuse)
 }

@@ -21,19 +21,28 @@ new_fit <- function(design, coefficients, tau, class, ..., fitted = NULL, residu
   if (!is.null(design[["offset"]])) fitted <- fitted + design[["offset"]]
   rows <- row_labels(design[["frame"]])
   labels <- if (length(tau) > 1L) level_labels(tau)
-  fit <- list(
+  bare_fit(design, class, list(
     coefficients = by_level(coefficients, design[["names"]], labels),
     residuals = by_level(residuals, rows, labels), fitted.values = by_level(fitted, rows, labels),
-    rho = rho, tau = tau, weights = weights, offset = design[["offset"]],
-    nobs = if (is.null(weights)) length(rows) else sum(weights > 0), assign = design[["assign"]],
+    rho = rho, tau = tau, ...
+  ))
+}
+
+#' A fit that holds only `fields` and what describes the model
+#' @param fields Named list. They replace the usual fields; `NULL` removes one.
+#' @noRd
+bare_fit <- function(design, class, fields) {
+  weights <- design[["weights"]]
+  fit <- c(fields, list(
+    weights = weights, offset = design[["offset"]], assign = design[["assign"]],
+    nobs = if (is.null(weights)) .row_names_info(design[["frame"]], 2L) else sum(weights > 0),
     formula = plain_formula(design[["terms"]]), terms = design[["terms"]],
     xlevels = design[["xlevels"]], contrasts = design[["contrasts"]],
     na.action = design[["na.action"]], call = design[["call"]], model = design[["frame"]]
-  )
-  fit[...names()] <- list(...)
-  fit <- fit[!vapply(fit, is.null, NA)]
-  ours <- startsWith(class, "tauline_") & class != "tauline_fit"
-  class(fit) <- c(class[ours], "tauline_fit", class[!startsWith(class, "tauline_")])
+  ))
+  fit <- fit[!duplicated(names(fit)) & !vapply(fit, is.null, NA)]
+  ours <- startsWith(class, "tauline_")
+  class(fit) <- c(class[ours & class != "tauline_fit"], "tauline_fit", class[!ours])
   fit
 }
 
@@ -83,13 +92,28 @@ level_margin <- .Machine$double.eps^(2 / 3)
 
 snap_to_ends <- function(tau) ifelse(tau == level_margin | tau == 1 - level_margin, round(tau), tau)
 
-#' @return The levels to fit: sorted, distinct, and with 0 and 1 moved just inside.
+#' @return The checked levels, with 0 and 1 moved just inside.
 #' @noRd
-fit_levels <- function(tau, name = "tau") {
+inner_levels <- function(tau, name = "tau") {
+  if (is.double(tau) && length(tau) == 1L && isTRUE(tau > 0 & tau < 1)) {
+    return(tau[[1L]])
+  }
   tau <- check_levels(tau, name = name)
   tau[tau == 0] <- level_margin
   tau[tau == 1] <- 1 - level_margin
+  tau
+}
+
+#' @return The levels to fit: sorted, distinct, and with 0 and 1 moved just inside.
+#' @noRd
+fit_levels <- function(tau, name = "tau") {
+  tau <- inner_levels(tau, name)
   if (is.unsorted(tau, strictly = TRUE)) sort(unique(tau)) else tau
+}
+
+check_fit <- function(fit, name = deparse1(substitute(fit))) {
+  if (!inherits(fit, "tauline_fit")) stop_argument(fit, name, "a model fitted by tauline")
+  fit
 }
 
 #' @return The p x m matrix of coefficients, named by term and level.

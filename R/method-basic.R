@@ -1,11 +1,63 @@
-# The generics of lm(), for every fit.
+#' Methods for fitted models
+#'
+#' The generics of [lm()] work on every fit: `print()`, `coef()`, `fitted()`, `residuals()`,
+#' `weights()`, `nobs()`, `df.residual()`, `formula()`, `model.frame()` and `model.matrix()`, and
+#' through them [update()], [step()], [drop1()] and [abline()]. At several levels, results have a
+#' column or an element for each.
+#'
+#' `logLik()` is that of asymmetric Laplace errors with the best scale,
+#' \eqn{n (\log(\tau (1 - \tau)) - 1 - \log(\rho / n))}, where \eqn{\rho} is the weighted loss and
+#' \eqn{n} counts the rows of positive weight. Its degrees of freedom are the free coefficients.
+#'
+#' @param object,fit A fit.
+#' @param ... For `AIC()` and `BIC()`, further fits to compare.
+#' @param k Number: the penalty for each coefficient. For `AIC()`, zero or less means `log(n)`.
+#' @param scale Must be zero: the scale is always estimated.
+#' @return `AIC()` and `BIC()` give a number for each level or, for several fits, a data frame.
+#'   `extractAIC()` gives the degrees of freedom and the criterion of a fit at one level.
+#' @examples
+#' fit <- rq(mpg ~ wt + hp + qsec, data = mtcars)
+#' AIC(fit, update(fit, . ~ wt))
+#' formula(step(fit, trace = 0))
+#' @name tauline_fit
+NULL
 
 #' @export
 print.tauline_fit <- function(x, digits = getOption("digits"), ...) {
-  cat("Call:\n", paste(deparse(x[["call"]]), collapse = "\n"), "\n\nCoefficients:\n", sep = "")
+  print_call(x)
+  cat("Coefficients:\n")
   print(coef(x), digits = digits, ...)
-  cat("\nDegrees of freedom:", nobs(x), "total;", df.residual(x), "residual\n")
+  print_degrees(x)
+}
+
+print_call <- function(x) {
+  cat("Call:\n", paste(deparse(x[["call"]], nlines = 20L), collapse = "\n"), "\n\n", sep = "")
+}
+
+print_degrees <- function(x) {
+  counts <- format(c(nobs(x), df.residual(x)), scientific = FALSE, trim = TRUE)
+  cat("\nDegrees of freedom:", counts[1L], "total;", counts[2L], "residual\n")
   invisible(x)
+}
+
+#' @export
+`$.tauline_fit` <- function(x, name) {
+  if (!name %in% c("x", "y", "dual", "dsol") || name %in% names(x)) {
+    return(.subset2(x, name, exact = FALSE))
+  }
+  source <- switch(name,
+    dual = "basis",
+    dsol = "sol",
+    "terms"
+  )
+  if (!inherits(x, c("tauline_rq", "tauline_rqs", "tauline_process")) || is.null(x[[source]])) {
+    return(NULL)
+  }
+  frame <- model.frame(x)
+  problem <- frame_response(frame)
+  names(problem$y) <- row_labels(frame)
+  if (name != "y") problem$x <- model.matrix(x)
+  lazy_field(name, problem, x)
 }
 
 #' @export
@@ -26,24 +78,103 @@ nobs.tauline_fit <- function(object, ...) object[["nobs"]]
 df.residual.tauline_fit <- function(object, ...) nobs(object) - max(fit_rank(object))
 
 #' @export
-formula.tauline_fit <- function(x, ...) x[["formula"]]
+formula.tauline_fit <- function(x, ...) plain_formula(x[["formula"]])
 
 #' @export
 model.frame.tauline_fit <- function(formula, ...) {
+  given <- list(...)
+  given <- given[names(given) %in% c("data", "subset", "na.action")]
+  if (length(given) == 0L && !is.null(formula[["model"]])) {
+    return(formula[["model"]])
+  }
+  call <- formula[["call"]]
+  call[names(given)] <- given
   terms <- formula[["terms"]]
-  formula[["model"]] %||% model_frame(formula[["call"]], environment(terms), terms, inspect = FALSE)
+  frame <- model_frame(call, environment(terms), terms, inspect = FALSE)
+  if (length(given) == 0L) check_same_rows(frame, formula)
+  frame
+}
+
+check_same_rows <- function(frame, fit) {
+  n <- if (is.null(fit[["weights"]])) nobs(fit) else length(fit[["weights"]])
+  if (nrow(frame) != n) {
+    stop_tauline(
+      "data", "The fit used ", n, " rows, but its data now give ", nrow(frame),
+      ". Fit again, or keep the data in the fit with `model = TRUE`."
+    )
+  }
 }
 
 #' @export
-model.matrix.tauline_fit <- function(object, ...) {
-  design <- new_design(object, NULL)
+model.matrix.tauline_fit <- function(object, data = NULL, ...) {
+  design <- new_design(object, data)
   `rownames<-`(design$x, row_labels(design$frame))
 }
 
+#' @rdname tauline_fit
 #' @export
 logLik.tauline_fit <- function(object, ...) {
+  warn_dots(...)
   n <- nobs(object)
   tau <- object[["tau"]]
+  if (is.null(object[["rho"]])) {
+    stop_tauline("fit", "A fit of class \"", class(object)[1L], "\" has no likelihood.")
+  }
   value <- n * (log(tau * (1 - tau)) - 1 - log(object[["rho"]] / n))
   structure(value, n = n, nobs = n, df = max(fit_rank(object)), class = "logLik")
+}
+
+#' @rdname tauline_fit
+#' @export
+AIC.tauline_fit <- function(object, ..., k = 2) {
+  k <- check_number(k)
+  if (...length() > 0L) {
+    return(compare_criteria(list(object, ...), substitute(list(object, ...)), k, "AIC"))
+  }
+  structure(criterion(object, k), edf = attr(logLik(object), "df"))
+}
+
+#' @rdname tauline_fit
+#' @export
+BIC.tauline_fit <- function(object, ...) {
+  if (...length() > 0L) {
+    return(compare_criteria(list(object, ...), substitute(list(object, ...)), 0, "BIC"))
+  }
+  criterion(object, 0)
+}
+
+#' @rdname tauline_fit
+#' @export
+extractAIC.tauline_fit <- function(fit, scale = 0, k = 2, ...) {
+  if (length(fit[["tau"]]) != 1L) {
+    stop_tauline("tau", "Choosing terms by AIC needs a fit at one level. Fit one `tau` at a time.")
+  }
+  if (check_number(scale) != 0) stop_argument(scale, "scale", "0, as the scale is estimated")
+  likelihood <- logLik(fit)
+  df <- attr(likelihood, "df")
+  c(df, -2 * as.double(likelihood) + (if (check_number(k) < 0) log(nobs(fit)) else k) * df)
+}
+
+criterion <- function(fit, k) {
+  likelihood <- logLik(fit)
+  df <- if (length(likelihood) > 1L) fit_rank(fit) else attr(likelihood, "df")
+  -2 * as.double(likelihood) + (if (k <= 0) log(nobs(fit)) else k) * df
+}
+
+#' @param typed The call `list(...)` of the fits as the user wrote them.
+#' @noRd
+compare_criteria <- function(fits, typed, k, name) {
+  values <- lapply(fits, criterion, k)
+  if (length(unique(lengths(values))) > 1L) {
+    stop_tauline("tau", "The fits have different numbers of levels, so they cannot be compared.")
+  }
+  if (length(unique(vapply(fits, function(fit) as.double(nobs(fit)), 0))) > 1L) {
+    warn_tauline("data", "The models are not all fitted to the same number of observations.")
+  }
+  values <- do.call(rbind, values)
+  colnames(values) <- if (ncol(values) == 1L) name else paste(name, level_labels(fits[[1L]]$tau))
+  data.frame(
+    df = vapply(fits, function(fit) as.double(attr(logLik(fit), "df")), 0), values,
+    row.names = make.unique(substr(as.character(typed)[-1L], 1L, 100L)), check.names = FALSE
+  )
 }

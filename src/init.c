@@ -8,8 +8,12 @@
 #define ENTRY(name) {#name, (DL_FUNC)(void (*)(void))(name), 2}
 
 static const R_CallMethodDef entries[] = {
+  ENTRY(ffi_column_squares),
   ENTRY(ffi_describe_samples),
+  ENTRY(ffi_design_product),
+  ENTRY(ffi_expand),
   ENTRY(ffi_fit),
+  ENTRY(ffi_installed_memory),
   ENTRY(ffi_machine),
   ENTRY(ffi_tally),
   {NULL, NULL, 0}

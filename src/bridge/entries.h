@@ -4,8 +4,12 @@
 
 #include <Rinternals.h>
 
+SEXP ffi_column_squares(SEXP args, SEXP runtime);
 SEXP ffi_describe_samples(SEXP args, SEXP runtime);
+SEXP ffi_design_product(SEXP args, SEXP runtime);
+SEXP ffi_expand(SEXP args, SEXP runtime);
 SEXP ffi_fit(SEXP args, SEXP runtime);
+SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_machine(SEXP args, SEXP runtime);
 SEXP ffi_tally(SEXP args, SEXP runtime);
 

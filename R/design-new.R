@@ -1,0 +1,112 @@
+# New data, put in the form of the data that a fit was made from.
+
+#' The design of new data
+#' @param fit A fit.
+#' @param newdata Data frame or list, or `NULL` for the rows of the fit.
+#' @param ... For the usual method: `na.action`; `response`, a flag that asks for `y` (with the
+#'   offset left in); and `blocks`.
+#' @return A list: `x`, `offset`, `y`, `frame` and `na.action`.
+#' @noRd
+new_design <- function(fit, newdata, ...) UseMethod("new_design")
+
+#' @export
+new_design.tauline_fit <- function(fit, newdata, na.action = na.pass, response = FALSE,
+                                   blocks = FALSE, ...) {
+  frame <- if (is.null(newdata)) model.frame(fit) else new_frame(fit, newdata, na.action, response)
+  list(
+    x = design_columns(attr(frame, "terms"), frame, fit[["contrasts"]], blocks)$x,
+    offset = frame_offset(frame), y = if (response) numeric_response(frame), frame = frame,
+    na.action = attr(frame, "na.action")
+  )
+}
+
+#' The model frame of new data, with the factor levels and the units of the fit
+#' @param fit List with `terms`, `xlevels` and `call`.
+#' @noRd
+new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
+  terms <- if (response) fit[["terms"]] else delete.response(fit[["terms"]])
+  offset <- fit[["call"]][["offset"]]
+  newdata <- plain_data(check_data(newdata, "newdata"), c(terms, offset))
+  terms <- with_unused_blank(terms)
+  frame <- withCallingHandlers(
+    evaluate_frame(terms, newdata, list(offset = eval(offset, newdata, environment(terms)))),
+    error = function(e) stop_if_absent(terms, newdata)
+  )
+  if (is.data.frame(newdata) && nrow(frame) != nrow(newdata)) {
+    warn_tauline(
+      "newdata", "`newdata` has ", nrow(newdata), " rows, but the model's variables were found ",
+      "elsewhere and have ", nrow(frame), ". Give its columns the names used in the formula."
+    )
+  }
+  for (label in names(frame)[predictor_columns(terms)]) {
+    frame[[label]] <- like_fitted(.subset2(frame, label), label, fit)
+  }
+  drop_missing(frame, na.action)
+}
+
+# New data need not hold a variable that the formula only takes away, as in y ~ . - id.
+with_unused_blank <- function(terms) {
+  variables <- attr(terms, "predvars") %||% attr(terms, "variables")
+  used <- c(which(attr(terms, "response") == 1L), predictor_columns(terms), attr(terms, "offset"))
+  unused <- setdiff(seq_len(length(variables) - 1L), used)
+  if (length(used) > 0L) for (j in unused) variables[[j + 1L]] <- variables[[used[1L] + 1L]]
+  `attr<-`(terms, "predvars", variables)
+}
+
+stop_if_absent <- function(terms, newdata) {
+  wanted <- setdiff(all.vars(attr(terms, "predvars")), names(newdata))
+  found <- lapply(wanted, get0, envir = environment(terms))
+  absent <- wanted[vapply(found, function(x) is.null(x) || is.function(x), NA)]
+  if (length(absent) > 0L) {
+    stop_tauline("newdata", "`newdata` lacks ", listed(absent), ", which the model uses.")
+  }
+}
+
+like_fitted <- function(x, label, fit) {
+  levels <- fit[["xlevels"]][[label]]
+  if (!is.null(levels)) {
+    return(with_levels(x, levels, label))
+  }
+  unit <- attr(fit[["terms"]], "times")[label]
+  if (isTRUE(!is.na(unit))) {
+    return(in_time_unit(x, unit, label))
+  }
+  fitted <- attr(fit[["terms"]], "dataClasses")[label]
+  given <- column_class(x)
+  if (!isTRUE(fitted != given) || all(c(fitted, given) %in% c("numeric", "nmatrix.1"))) {
+    return(x)
+  }
+  if (fitted != "numeric" || given != "logical") stop_changed_type(label, fitted, x)
+  as.double(x)
+}
+
+in_time_unit <- function(x, unit, label) {
+  if (inherits(x, "difftime") && !unit %in% c("Date", "POSIXct")) {
+    return(as.double(x, units = unit))
+  }
+  if (!inherits(x, unit) && !all(is.na(x))) {
+    stop_changed_type(label, if (unit %in% c("Date", "POSIXct")) unit else "difftime", x)
+  }
+  as_numbers(x)
+}
+
+stop_changed_type <- function(label, fitted, x) {
+  given <- if (is.matrix(x)) column_class(x) else class(x)[1L]
+  words <- sub("^nmatrix[.](.*)", "a matrix of \\1 columns", c(fitted, given))
+  stop_tauline(
+    "newdata", listed(label), " was ", words[1L], " in the fit, but is ", words[2L],
+    " in `newdata`. Convert it."
+  )
+}
+
+with_levels <- function(x, levels, label) {
+  codes <- if (is.factor(x)) match(levels(x), levels)[x] else match(x, levels)
+  unknown <- if (anyNA(codes)) unique(x[is.na(codes) & !is.na(x)])
+  if (length(unknown) > 0L) {
+    stop_tauline(
+      "newdata", listed(label), " has new levels in `newdata`: ", listed(unknown, "\""),
+      ". The fit knows ", listed(levels, "\""), "."
+    )
+  }
+  structure(codes, levels = levels, class = "factor")
+}

@@ -1,0 +1,119 @@
+# What the formula and matrix interfaces share: the dense methods and their options.
+
+dense_solvers <- c(
+  auto = "screen", br = "simplex", fn = "interior", fnb = "interior",
+  pfn = "screen", pfnb = "screen", qfnb = "screen", ppro = "screen"
+)
+
+#' Check the options of a dense method
+#' @param tau Double vector; negative for the process.
+#' @return `NULL`, or a list that may hold `ci`, the arguments of `rank_intervals()`, and `rhs`.
+#' @noRd
+dense_options <- function(method, tau, ...) {
+  if (tau[1L] < 0 && !method %in% c("auto", "br")) stop_no_process(method)
+  if (...length() == 0L) {
+    return(NULL)
+  }
+  options <- given_options(...)
+  if (!is.null(options$rhs) && (length(tau) > 1L || tau < 0 || !is.null(options$ci))) {
+    stop_tauline("argument", "`rhs` needs one level in `tau`, and cannot be used with `ci`.")
+  }
+  if (!is.null(options$ci) && (length(tau) > 1L || tau < 0)) {
+    stop_tauline("argument", "`ci = TRUE` needs one level. Use `summary(fit, se = \"rank\")`.")
+  }
+  options
+}
+
+# The dots come first, so that no misspelt name matches partly.
+given_options <- function(..., ci = FALSE, alpha = NULL, iid = NULL, interp = NULL, tcrit = NULL,
+                          rhs = NULL, eps = NULL, beta = NULL, Mm.factor = NULL,
+                          max.bad.fixups = NULL, m0 = NULL, noncrossing = FALSE) {
+  refuse_dots(...)
+  check_flag(noncrossing)
+  # An exact answer is within any tolerance.
+  if (!is.null(eps)) check_number(eps, 0)
+  rank <- Filter(length, list(alpha = alpha, iid = iid, interp = interp, tcrit = tcrit))
+  ci <- check_flag(ci)
+  if (!ci) warn_idle(rank, "it applies only with `ci = TRUE`")
+  warn_idle(
+    list(beta = beta, Mm.factor = Mm.factor, max.bad.fixups = max.bad.fixups, m0 = m0),
+    "the solver tunes itself, and always ends at an exact minimum"
+  )
+  list(ci = if (ci) rank, rhs = rhs)
+}
+
+warn_idle <- function(arguments, reason) {
+  for (name in names(Filter(length, arguments))) {
+    warn_tauline("argument", listed(name), " has no effect: ", reason, ".")
+  }
+}
+
+#' @param options Result of `dense_options()`.
+#' @param whole Flag: compute the residuals, the fitted values and the loss?
+#' @return As `native_fit()`.
+#' @noRd
+solve_dense <- function(x, y, tau, weights, method, options, whole = TRUE, drop = TRUE) {
+  solver <- dense_solvers[[method]]
+  if (is.null(options$rhs)) {
+    return(native_fit(x, y, tau, weights, solver, residuals = whole, fitted = whole, drop = drop))
+  }
+  found <- solve_with_rhs(x, y, tau, weights, options$rhs, solver)
+  found$fitted <- y - found$residuals
+  found$loss <- level_losses(found$residuals, tau, weights)
+  found
+}
+
+# The dual solution a, from 0 to 1, must have X'Wa = rhs.
+solve_with_rhs <- function(x, y, tau, weights, rhs, solver = "screen", ...) {
+  w <- weights %||% 1
+  totals <- column_totals(x, weights)
+  if (!is.numeric(rhs) || length(rhs) != length(totals) || !all(is.finite(rhs))) {
+    stop_argument(rhs, "rhs", paste(length(totals), "finite numbers, one for each column"))
+  }
+  native_solve(x, y, (tau - 1) * w, tau * w, (1 - tau) * totals - as.double(rhs), solver, ...)
+}
+
+#' @param x Matrix or list of blocks.
+#' @return The weighted sum of each column.
+#' @noRd
+column_totals <- function(x, weights = NULL) {
+  unlist(use.names = FALSE, lapply(if (is.list(x)) x else list(x), function(block) {
+    if (is.null(weights)) .colSums(block, NROW(block), NCOL(block)) else crossprod(weights, block)
+  }))
+}
+
+with_rank_intervals <- function(fit, x, y, weights, options) {
+  intervals <- do.call(rank_intervals, c(list(quote(x), quote(y), fit[["tau"]], weights), options))
+  fit[names(intervals)] <- intervals
+  fit
+}
+
+#' The fields `x`, `y`, `dual` and `dsol`, which are large and seldom read
+#' @param problem List of `x` (a matrix), `y` and `weights`, over all rows.
+#' @param fit List with `tau`, `coefficients` and perhaps `rhs`.
+#' @noRd
+lazy_field <- function(name, problem, fit) {
+  weights <- problem$weights
+  switch(name,
+    dual = dual_solution(problem, fit),
+    dsol = native_process(problem$x, problem$y, weights, dual = TRUE)$dual,
+    if (is.null(weights)) problem[[name]] else problem[[name]] * weights
+  )
+}
+
+dual_solution <- function(problem, fit) {
+  last <- length(fit[["tau"]])
+  tau <- fit[["tau"]][last]
+  start <- unname(as.matrix(fit[["coefficients"]])[, last])
+  start[is.na(start)] <- 0
+  weights <- problem$weights
+  found <- if (is.null(fit[["rhs"]])) {
+    native_fit(problem$x, problem$y, tau, weights, dual = TRUE, drop = TRUE, start = start)
+  } else {
+    solve_with_rhs(problem$x, problem$y, tau, weights, fit[["rhs"]], dual = TRUE)
+  }
+  dual <- pmin(pmax(found$dual / (weights %||% 1) + (1 - tau), 0), 1)
+  settled <- found$residuals != 0 | is.na(dual)
+  dual[settled] <- found$residuals[settled] > 0
+  dual
+}

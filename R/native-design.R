@@ -1,0 +1,40 @@
+# The formula layer's passes over the data. `x` is a double matrix, or a list of double vectors and
+# matrices that stand side by side.
+
+#' The columns of some terms
+#' @param terms List of terms, each a list of variables (none for the intercept). A variable is a
+#'   list of `values`, a double vector or matrix, and for a factor the integer `codes` of its rows.
+#' @param n Integer: the number of rows.
+#' @param names `NULL` or the column names.
+#' @param ... Further attributes of the result.
+#' @return A double matrix.
+#' @noRd
+native_expand <- function(terms, n, names = NULL, ...) {
+  checked(.Call(ffi_expand, list(
+    terms = terms, n = n, dimnames = if (!is.null(names)) list(NULL, names),
+    like = `attributes<-`(list(), list(...))
+  ), runtime()))$x
+}
+
+#' @param coefficients Double vector or p x m matrix. `NA` counts as zero, unless a whole level
+#'   is `NA`: then so is its product.
+#' @return The n x m product, without names.
+#' @noRd
+design_product <- function(x, coefficients) {
+  absent <- is.na(coefficients)
+  coefficients[absent] <- 0
+  product <- checked(.Call(ffi_design_product, list(x = x, by = coefficients), runtime()))$x
+  unknown <- .colSums(!absent, NROW(absent), NCOL(absent)) == 0
+  if (any(unknown)) product[, unknown] <- NA_real_
+  product
+}
+
+#' @return Each column's sum of squares: `NaN` or `NA` exactly when the column holds one.
+#' @noRd
+native_column_squares <- function(x) {
+  checked(.Call(ffi_column_squares, list(x = x), runtime()))$squares
+}
+
+#' @return Number: the bytes of memory in this computer, or `Inf` if the system does not say.
+#' @noRd
+native_installed_memory <- function() checked(.Call(ffi_installed_memory, list(), runtime()))$bytes

@@ -1,0 +1,87 @@
+/* The formula layer's passes over the data. */
+#define _DEFAULT_SOURCE /* _SC_PHYS_PAGES */
+#include "bridge/bridge.h"
+#include "design/terms.h"
+#include "linalg/matrix.h"
+
+#include <unistd.h>
+
+static tl_term r_term(tl_context *context, SEXP variables, int n) {
+  const int count = Rf_length(variables);
+  tl_variable *unpacked = TL_NEW(context, tl_variable, count);
+  for (int k = 0; k < count; k++) {
+    SEXP variable = VECTOR_ELT(variables, k);
+    const bool coded = r_field(variable, "codes") != R_NilValue;
+    unpacked[k] = (tl_variable){r_matrix(context, variable, "values"),
+                                coded ? r_integers(variable, "codes", n) : NULL};
+    if (!coded && unpacked[k].values.n != n) Rf_error("internal error in tauline: a short column");
+  }
+  return (tl_term){count, unpacked};
+}
+
+/* Allocates the field `x` of the result and returns its columns. */
+static double **new_columns(tl_context *context, SEXP result, int n, int p) {
+  double *values = r_new_doubles(result, "x", n, p);
+  double **columns = TL_NEW(context, double *, p);
+  for (int j = 0; j < p; j++) columns[j] = values + tl_offset(n, j);
+  return columns;
+}
+
+static SEXP expand(tl_context *context, SEXP args) {
+  const int n = r_integer(args, "n"), count = r_length(args, "terms");
+  tl_term *terms = TL_NEW(context, tl_term, count);
+  int p = 0;
+  for (int k = 0; k < count; k++) {
+    terms[k] = r_term(context, VECTOR_ELT(r_field(args, "terms"), k), n);
+    p += tl_term_width(&terms[k]);
+  }
+  SEXP result = R_RESULT(context, "x");
+  tl_terms_expand(context, terms, count, n, NA_REAL, new_columns(context, result, n, p));
+  /* Set here, where it cannot cost a copy. */
+  Rf_copyMostAttrib(r_field(args, "like"), r_field(result, "x"));
+  Rf_setAttrib(r_field(result, "x"), R_DimNamesSymbol, r_field(args, "dimnames"));
+  return r_finish(result, TL_OK);
+}
+
+static SEXP design_product(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x"), by = r_matrix(context, args, "by");
+  if (by.n != x.p) Rf_error("internal error in tauline: the coefficients do not match the design");
+  SEXP result = R_RESULT(context, "x");
+  double **out = new_columns(context, result, x.n, by.p);
+  if (x.n > 0 && by.p == 1) tl_matrix_combine(context, &x, 1, by.column[0], NULL, out[0]);
+  if (x.n > 0 && by.p > 1) tl_matrix_product(context, &x, &by, out);
+  return r_finish(result, TL_OK);
+}
+
+static SEXP column_squares(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x");
+  SEXP result = R_RESULT(context, "squares");
+  tl_column_squares(context, &x, r_new_doubles(result, "squares", x.p, R_VECTOR));
+  return r_finish(result, TL_OK);
+}
+
+static SEXP installed_memory(tl_context *context, SEXP args) {
+  (void)args;
+#ifdef _SC_PHYS_PAGES
+  const double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+#else
+  const double bytes = R_PosInf;
+#endif
+  SEXP result = R_RESULT(context, "bytes");
+  r_set(result, "bytes", Rf_ScalarReal(bytes));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_expand(SEXP args, SEXP runtime) { return r_with_context(expand, args, runtime); }
+
+SEXP ffi_design_product(SEXP args, SEXP runtime) {
+  return r_with_context(design_product, args, runtime);
+}
+
+SEXP ffi_column_squares(SEXP args, SEXP runtime) {
+  return r_with_context(column_squares, args, runtime);
+}
+
+SEXP ffi_installed_memory(SEXP args, SEXP runtime) {
+  return r_with_context(installed_memory, args, runtime);
+}
