@@ -109,9 +109,9 @@ level_series <- function(tau) {
 #' @return Character vector, with as many digits as tell the numbers apart.
 #' @noRd
 percent_labels <- function(probs) {
-  for (digits in c(7L, 12L, 17L)) {
-    labels <- sprintf("%s%%", formatC(100 * probs, format = "fg", width = 1, digits = digits))
-    if (sum(duplicated(labels)) == sum(duplicated(probs))) break
+  for (format in c("%.7g%%", "%.12g%%", "%.17g%%")) {
+    labels <- sprintf(format, 100 * probs)
+    if (!anyDuplicated(labels) || sum(duplicated(labels)) == sum(duplicated(probs))) break
   }
   labels
 }

@@ -8,17 +8,18 @@ is_temporal <- function(x) inherits(x, c("Date", "POSIXt", "difftime"))
 #' @param name String: the argument's name.
 #' @return A double vector or matrix, not copied if it is one already; or a list of double vectors.
 #' @noRd
-as_numbers <- function(x, name) {
+as_sample <- function(x, name) {
   if (is.data.frame(x)) {
     nested <- vapply(x, NCOL, 0L) != 1L
     if (length(x) == 0L || any(nested)) stop_argument(x, name, "one or more plain columns")
-    return(Map(as_numbers, as.list(x), paste0(name, "$", names(x))))
+    return(Map(as_sample, as.list(x), paste0(name, "$", names(x))))
   }
   check_sample(x, name)
   if (is.double(x) && !is.object(x)) {
     return(x)
   }
-  if (is_table(x)) matrix(as.double(x), nrow(x), ncol(x)) else as.double(x)
+  values <- as_numbers(plain_column(x))
+  if (is_table(x)) matrix(values, nrow(x), ncol(x)) else values
 }
 
 check_sample <- function(x, name) {
@@ -56,17 +57,28 @@ as_groups <- function(by, n) {
   if (is.language(by) || is.function(by) || length(by) != n) {
     stop_argument(by, "by", paste("a vector of", n, "values, one for each row, or a list of them"))
   }
-  if (is.factor(by)) by else sorted_factor(by)
+  if (inherits(by, "integer64")) { # as doubles, long identifiers could merge
+    return(factor(as.character(by), as.character(sort(unique(by)))))
+  }
+  if (is.factor(by)) by else sorted_factor(plain_column(by))
 }
 
 #' Like `factor()`, but only the distinct values are turned into text
 #' @noRd
 sorted_factor <- function(x, label = as.character) {
-  if (inherits(x, "integer64")) {
-    return(factor(as.character(x), as.character(sort(unique(x)))))
+  if (are_codes(x)) {
+    used <- tabulate(x, max(x)) > 0L
+    return(structure(cumsum(used)[x], levels = label(which(used)), class = "factor"))
   }
   values <- sort(unique(x))
   structure(match(x, values), levels = make.unique(label(values)), class = "factor")
+}
+
+#' Are these small positive integers, which can be counted instead of hashed?
+#' @noRd
+are_codes <- function(x) {
+  plain <- is.integer(x) && !is.object(x) && length(x) > 0L
+  plain && isTRUE(min(x) >= 1L && max(x) <= 4 * length(x))
 }
 
 cross_groups <- function(first, second) {

@@ -68,7 +68,7 @@ kunique <- function(x, isuniq = !duplicated(x)) {
   list(ix = places, xU = values)
 }
 
-one_sample <- function(x) as.double(unlist(as_numbers(x, "x"), use.names = FALSE))
+one_sample <- function(x) as.double(unlist(as_sample(x, "x"), use.names = FALSE))
 
 complete_sample <- function(x) {
   x <- one_sample(x)

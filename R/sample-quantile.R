@@ -87,9 +87,9 @@ sample_expectile <- function(x, probs = seq(0, 1, 0.25), weights = NULL, by = NU
 }
 
 describe_samples <- function(x, probs, rule, weights, by, na.rm, names) {
-  columns <- as_numbers(x, "x")
+  columns <- as_sample(x, "x")
   n <- NROW(x)
-  levels <- if (is.numeric(probs) && length(probs) == 0L) numeric() else check_probs(probs)
+  levels <- check_probs(probs)
   group <- as_groups(by, n)
   weights <- if (n > 0L || length(weights) > 0L) check_weights(weights, n)
   values <- withCallingHandlers(
@@ -116,6 +116,9 @@ sample_labels <- function(x, probs, rule, group) {
 #' @noRd
 check_probs <- function(probs) {
   if (is.double(probs)) {
+    if (isTRUE(all(probs >= 0 & probs <= 1))) {
+      return(as.double(probs))
+    }
     probs[abs(probs - 1) < 1e-14 & probs > 1] <- 1
     probs[abs(probs) < 1e-14 & probs < 0] <- 0
   }

@@ -71,7 +71,7 @@ interval_score <- function(y, lower, upper, level = 0.95, weights = NULL, na.rm 
 
 as_outcomes <- function(y) {
   if (NCOL(y) != 1L || NROW(y) == 0L) stop_argument(y, "y", "a vector of one or more outcomes")
-  unlist(as_numbers(y, "y"), use.names = FALSE)
+  unlist(as_sample(y, "y"), use.names = FALSE)
 }
 
 #' @param n Integer: the number of outcomes.
@@ -79,7 +79,7 @@ as_outcomes <- function(y) {
 #'   perhaps a vector.
 #' @noRd
 as_predictions <- function(q, n, tau, name) {
-  values <- as_numbers(q, name)
+  values <- as_sample(q, name)
   m <- length(tau)
   if (is.list(values)) values <- do.call(cbind, unname(values))
   if (!is_table(values) && m > 1L) values <- rbind(values)
