@@ -15,6 +15,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_fit),
   ENTRY(ffi_installed_memory),
   ENTRY(ffi_machine),
+  ENTRY(ffi_process),
   ENTRY(ffi_tally),
   {NULL, NULL, 0}
 };

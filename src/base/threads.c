@@ -14,6 +14,7 @@ typedef struct {
   void *data;
   int count;
   bool reports_progress;
+  tl_chore chore;
   int next, done, running, interrupted; /* atomic */
   pthread_mutex_t lock;
   pthread_cond_t finished;
@@ -96,7 +97,8 @@ static void wait_for_helpers(team *crew) {
 
 static tl_status run_team(team *crew, double work) {
   tl_context *context = crew->parent;
-  int wanted = tl_min(tl_min(context->threads, crew->count), MAX_THREADS);
+  int wanted =
+      tl_min(tl_min(context->threads, crew->count + (crew->chore.run != NULL)), MAX_THREADS);
   if (wanted * WORK_PER_THREAD > work) wanted = (int)(work / WORK_PER_THREAD);
   crew->failed_index = crew->count;
   pthread_mutex_init(&crew->lock, NULL);
@@ -108,6 +110,7 @@ static tl_status run_team(team *crew, double work) {
     if (pthread_create(&helpers[started], NULL, helper_main, crew) != 0) break;
     bump(&crew->running, 1);
   }
+  if (crew->chore.run) crew->chore.run(crew->chore.data);
   /* A lone task may use the threads itself. */
   take_tasks(crew, (tl_monitor){leader_should_stop, crew}, started > 0 ? 1 : context->threads);
   wait_for_helpers(crew);
@@ -128,5 +131,11 @@ tl_status tl_parallel_for(tl_context *context, int count, double work, tl_task t
 tl_status tl_parallel_steps(tl_context *context, int count, double work, tl_task task, void *data) {
   team crew = {
       .parent = context, .task = task, .data = data, .count = count, .reports_progress = true};
+  return run_team(&crew, work);
+}
+
+tl_status tl_parallel_beside(tl_context *context, int count, double work, tl_task task, void *data,
+                             tl_chore chore) {
+  team crew = {.parent = context, .task = task, .data = data, .count = count, .chore = chore};
   return run_team(&crew, work);
 }

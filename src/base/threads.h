@@ -16,4 +16,14 @@ tl_status tl_parallel_for(tl_context *context, int count, double work, tl_task t
 /* The same for the outermost loop of a user's call: finished tasks are reported as progress. */
 tl_status tl_parallel_steps(tl_context *context, int count, double work, tl_task task, void *data);
 
+/* Work that only the calling thread may do. It must not escape. */
+typedef struct {
+  void (*run)(void *data);
+  void *data;
+} tl_chore;
+
+/* As tl_parallel_for(), but the calling thread does `chore` while the others start on the tasks. */
+tl_status tl_parallel_beside(tl_context *context, int count, double work, tl_task task, void *data,
+                             tl_chore chore);
+
 #endif

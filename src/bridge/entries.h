@@ -11,6 +11,7 @@ SEXP ffi_expand(SEXP args, SEXP runtime);
 SEXP ffi_fit(SEXP args, SEXP runtime);
 SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_machine(SEXP args, SEXP runtime);
+SEXP ffi_process(SEXP args, SEXP runtime);
 SEXP ffi_tally(SEXP args, SEXP runtime);
 
 #endif

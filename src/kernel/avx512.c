@@ -13,6 +13,7 @@
 #define TARGET __attribute__((target("avx512f,avx512dq,fma")))
 #define NATIVE_MIN _mm512_min_pd
 #define NATIVE_MAX _mm512_max_pd
+#define NATIVE_SQRT _mm512_sqrt_pd
 #define NATIVE_BITS(where) _mm512_movepi64_mask((__m512i)(where))
 #define NATIVE_LOAD_FIRST(from, count, fill)                                                       \
   _mm512_mask_loadu_pd(fill, (__mmask8)((count) > 0 ? (1u << (count)) - 1 : 0), from)

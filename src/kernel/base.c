@@ -7,6 +7,7 @@
 #include <emmintrin.h>
 #define NATIVE_MIN _mm_min_pd
 #define NATIVE_MAX _mm_max_pd
+#define NATIVE_SQRT _mm_sqrt_pd
 #define NATIVE_BITS(where) _mm_movemask_pd((__m128d)(where))
 #endif
 

@@ -1,4 +1,5 @@
 /* Written by tools/register. */
 #include "kernel/barrier_body.h"
 #include "kernel/dense_body.h"
+#include "kernel/pivot_body.h"
 #include "kernel/sample_body.h"

@@ -16,6 +16,9 @@ typedef struct {
   /* out = start + alpha X coef; `start` may be NULL for zeros, or `out` itself */
   void (*combine)(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
                   const double *start, double *out);
+  /* The same with 26 more bits of precision in the sums; alpha is 1 or -1. */
+  void (*combine_accurately)(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
+                             const double *start, double *out);
   /* sum += X'v */
   void (*accumulate)(const tl_matrix *x, tl_range rows, const double *v, double *sum);
   /* out += A'B, a column-major a->p x b->p matrix. If `symmetric`, only entries on or above the

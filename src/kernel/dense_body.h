@@ -67,6 +67,27 @@ KERNEL void combine(const tl_matrix *x, tl_range rows, double alpha, const doubl
   } while (first < x->p);
 }
 
+/* The leading 26 bits, so that the product of two such numbers is exact. */
+INLINE vec leading_bits(vec v) { return (vec)((mask)v & ~((1 << 27) - 1)); }
+
+/* Knuth's two-sum gathers the exact leading products; the small terms go with its errors. */
+KERNEL void combine_accurately(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
+                               const double *start, double *out) {
+  for (int i = 0; i < rows.count; i += LANES) {
+    const int left = rows.count - i;
+    vec sum = start ? load_first(start + i, left, 0) : splat(0), error = splat(0);
+    for (int j = 0; j < x->p; j++) {
+      const vec a = load_first(x->column[j] + rows.from + i, left, 0), b = splat(alpha * coef[j]);
+      const vec a_high = leading_bits(a), b_high = leading_bits(b);
+      const vec term = a_high * b_high, total = sum + term, absorbed = total - sum;
+      error += ((sum - (total - absorbed)) + (term - absorbed)) +
+               (a_high * (b - b_high) + (a - a_high) * b);
+      sum = total;
+    }
+    store_first(out + i, left, sum + error);
+  }
+}
+
 /* Points `tile` at `width` columns from `first`, repeating the last column past the edge. */
 INLINE void tile_columns(const tl_matrix *x, int first, int width, int row, const double **tile) {
   UNROLL
@@ -187,6 +208,7 @@ const tl_dense_kernels KERNELS(dense) = {.dot = dot,
                                          .multiply_each = multiply_each,
                                          .add_squares = add_squares,
                                          .combine = combine,
+                                         .combine_accurately = combine_accurately,
                                          .accumulate = accumulate,
                                          .cross = cross,
                                          .product = product};

@@ -68,6 +68,15 @@ INLINE vec vec_max(vec a, vec b) {
 #endif
 }
 
+INLINE vec vec_sqrt(vec v) {
+#ifdef NATIVE_SQRT
+  return NATIVE_SQRT(v);
+#else
+  for (int k = 0; k < LANES; k++) v[k] = __builtin_sqrt(v[k]);
+  return v;
+#endif
+}
+
 INLINE vec vec_abs(vec v) { return keep_where(~(mask)splat(-0.0), v); }
 
 /* v, negated in the lanes where `sign` is negative. */

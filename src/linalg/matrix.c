@@ -3,6 +3,8 @@
 #include "base/threads.h"
 #include "kernel/dense.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -43,6 +45,19 @@ tl_matrix tl_matrix_rows(tl_context *context, const tl_matrix *x, const int *whi
     for (int k = 0; k < count; k++) to[k] = from[which[k]];
   }
   return tl_matrix_of(columns, count, x->p);
+}
+
+double *tl_vector_rows(tl_context *context, const double *v, const int *which, int count) {
+  if (!v) return NULL;
+  double *copy = TL_NEW(context, double, count);
+  for (int k = 0; k < count; k++) copy[k] = v[which[k]];
+  return copy;
+}
+
+bool tl_vector_is_finite(const double *v, int n) {
+  bool finite = true;
+  for (int i = 0; i < n; i++) finite &= fabs(v[i]) <= DBL_MAX;
+  return finite;
 }
 
 static int slice_rows_at_most(const tl_matrix *x, int slices) {
@@ -114,6 +129,25 @@ void tl_matrix_combine(tl_context *context, const tl_matrix *x, double alpha, co
               .out = out,
               .block_rows = 4 * TL_BLOCK_ROWS};
   run_pass(context, &job, 1, NULL);
+}
+
+static void accurate_step(tl_context *context, const pass *job, tl_range rows, double *sum) {
+  (void)sum;
+  tl_dense(context)->combine_accurately(job->x, rows, job->alpha, job->coef,
+                                        job->vector ? job->vector + rows.from : NULL,
+                                        job->out + rows.from);
+}
+
+void tl_matrix_combine_accurately(tl_context *context, const tl_matrix *x, double alpha,
+                                  const double *coef, const double *start, double *out) {
+  pass job = {.step = accurate_step,
+              .x = x,
+              .coef = coef,
+              .vector = start,
+              .alpha = alpha,
+              .out = out,
+              .block_rows = 4 * TL_BLOCK_ROWS};
+  run_pass(context, &job, 4, NULL);
 }
 
 static void accumulate_step(tl_context *context, const pass *job, tl_range rows, double *sum) {

@@ -24,9 +24,18 @@ tl_matrix tl_matrix_columns(tl_context *context, const tl_matrix *x, const int *
 /* A copy of some rows. */
 tl_matrix tl_matrix_rows(tl_context *context, const tl_matrix *x, const int *which, int count);
 
+/* A copy of some entries of v, or NULL if v is. */
+double *tl_vector_rows(tl_context *context, const double *v, const int *which, int count);
+
+bool tl_vector_is_finite(const double *v, int n);
+
 /* out = start + alpha X coef; `start` may be NULL for zeros, or `out` itself. */
 void tl_matrix_combine(tl_context *context, const tl_matrix *x, double alpha, const double *coef,
                        const double *start, double *out);
+
+/* The same with 26 more bits of precision in the sums; alpha is 1 or -1. */
+void tl_matrix_combine_accurately(tl_context *context, const tl_matrix *x, double alpha,
+                                  const double *coef, const double *start, double *out);
 
 /* sum += X'v */
 void tl_matrix_accumulate(tl_context *context, const tl_matrix *x, const double *v, double *sum);

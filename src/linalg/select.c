@@ -2,6 +2,8 @@
 
 #include "base/random.h"
 
+#include <math.h>
+
 /* Moves the entries below `pivot`, or at most `pivot`, to the front without branching on them. */
 static inline int partition(double *v, int n, double pivot, bool inclusive) {
   int front = 0;
@@ -39,4 +41,21 @@ double tl_select(double *v, int n, int k) {
     k -= front;
   }
   return v[k];
+}
+
+double tl_rough_quantile(tl_context *context, const double *v, int n, double share, bool absolute) {
+  const double rarer = fmin(share, 1 - share), on_rarer_side = 32;
+  const int size = rarer * n > on_rarer_side ? (int)(on_rarer_side / rarer) : n;
+  const tl_mark mark = tl_mark_now(context);
+  double *sample = TL_NEW(context, double, size);
+  /* One from each stratum, at an irregular place, so that sorted and periodic data do no harm. */
+  const uint64_t stratum = ((uint64_t)n << 16) / (uint64_t)size;
+  for (int k = 0; k < size; k++) {
+    const uint64_t within = size < n ? (stratum * (((uint64_t)k * 40503) & 0xffff)) >> 16 : 0;
+    const double value = v[((uint64_t)k * stratum + within) >> 16];
+    sample[k] = absolute ? fabs(value) : value;
+  }
+  const double value = tl_select(sample, size, (int)fmax(0, fmin(size - 1, share * size)));
+  tl_release(context, mark);
+  return value;
 }

@@ -2,10 +2,14 @@
 #ifndef TL_LINALG_SELECT_H
 #define TL_LINALG_SELECT_H
 
-#include "base/types.h"
+#include "base/context.h"
 
 /* Rearranges v so that v[k] is its k-th smallest, counting from 0, with none larger before it
  * and none smaller after it. Returns v[k]. */
 double tl_select(double *v, int n, int k);
+
+/* Roughly the value that a `share` of v, or of its absolute values, lies below: from a sample
+ * large enough to put the count on the rarer side within about a fifth. */
+double tl_rough_quantile(tl_context *context, const double *v, int n, double share, bool absolute);
 
 #endif

@@ -11,9 +11,13 @@
 
 typedef struct tl_simplex tl_simplex;
 
-/* Lives in `context`, starts at b = 0, and borrows the problem's x and y. Returns NULL if the
- * rows that are present lack full column rank. Needs finite data. */
+/* Lives in `context`, starts at the least-squares fit, and borrows the problem's x and y. Returns
+ * NULL if the rows that are present lack full column rank, or if the data are not finite. */
 tl_simplex *tl_simplex_new(tl_context *context, const tl_problem *problem);
+
+/* The same, started as by tl_simplex_start(), if `coef` is given. */
+tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, const double *coef,
+                              const int *rows, int count);
 
 /* Starts again from the point `coef` (NULL: zero), moved to pass through as many of the `count`
  * given rows as are independent, in their order. */

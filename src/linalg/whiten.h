@@ -1,0 +1,36 @@
+/* An orthonormal basis of a matrix's columns, and its rank, by repeated Cholesky factorisation.
+ * Each round resolves four more digits of collinearity; well-conditioned columns need one. */
+#ifndef TL_LINALG_WHITEN_H
+#define TL_LINALG_WHITEN_H
+
+#include "base/context.h"
+
+/* A column is aliased if what the earlier ones leave of it is below this share of its norm. */
+#define TL_ALIAS_TOLERANCE 1e-11
+
+typedef struct {
+  int rank; /* -1 if x is not finite */
+  /* The upper triangle T, p x p, for which X T has orthonormal columns under the weights. For an
+   * aliased column, T holds the combination that vanishes, with 1 on the diagonal. */
+  tl_matrix transform;
+  bool *aliased;
+  /* The norm that each column of X T would have if its terms did not cancel. */
+  double *magnitude;
+} tl_whitening;
+
+/* `weight` may be NULL. */
+tl_whitening tl_whiten(tl_context *context, const tl_matrix *x, const double *weight);
+
+/* out = X T, to nearly full precision however much cancels. */
+void tl_whiten_rows(tl_context *context, const tl_whitening *whitening, const tl_matrix *x,
+                    double *const *out);
+
+/* out = T'v: a gradient, or a row, in the white coordinates. */
+void tl_whiten_gradient(const tl_context *context, const tl_whitening *whitening, const double *v,
+                        double *out);
+
+/* out = start + T v: a step in the original coordinates. `start` may be NULL or `out`. */
+void tl_unwhiten_step(const tl_context *context, const tl_whitening *whitening, const double *v,
+                      const double *start, double *out);
+
+#endif

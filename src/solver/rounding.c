@@ -1,0 +1,44 @@
+#include "solver/rounding.h"
+
+#include "linalg/select.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { SAMPLE = 24, FEWEST_UNEQUAL = 6, PROBED_ROWS = 4 };
+static const double ROW_TOLERANCE = 3 * DBL_EPSILON;      /* of |y| + |x|'|b| */
+static const double SPREAD_TOLERANCE = 256 * DBL_EPSILON; /* of the response's spread */
+
+static int spaced_row(int n, int k, int count) { return (int)((int64_t)n * k / count); }
+
+/* A low quantile of the gaps, so that outliers cannot widen it. */
+double tl_response_spread(const double *y, int n) {
+  const int size = tl_min(n, SAMPLE);
+  double gap[SAMPLE];
+  int count = 0;
+  for (int k = 1; k < size; k++) {
+    gap[count] = fabs(y[spaced_row(n, k, size)] - y[spaced_row(n, k - 1, size)]);
+    count += gap[count] > 0;
+  }
+  return count < FEWEST_UNEQUAL ? 0 : tl_select(gap, count, count / 3);
+}
+
+static double row_magnitude(const tl_problem *problem, const double *coef, int row) {
+  double sum = fabs(problem->y[row]);
+  for (int j = 0; j < problem->x.p; j++) sum += fabs(problem->x.column[j][row] * coef[j]);
+  return sum;
+}
+
+tl_rounding tl_rounding_at(const tl_problem *problem, const double *coef, double spread) {
+  const int n = problem->x.n, probes = tl_min(n, PROBED_ROWS);
+  double largest = spread;
+  for (int k = 0; k < probes; k++)
+    largest = fmax(largest, row_magnitude(problem, coef, spaced_row(n, k, probes)));
+  return (tl_rounding){problem, coef, SPREAD_TOLERANCE * spread, 1e3 * ROW_TOLERANCE * largest};
+}
+
+bool tl_is_on_plane(const tl_rounding *rounding, int row, double residual) {
+  const double excess = fabs(residual) - rounding->slack;
+  return excess <= 0 ||
+         excess <= ROW_TOLERANCE * row_magnitude(rounding->problem, rounding->coef, row);
+}

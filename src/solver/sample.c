@@ -1,0 +1,119 @@
+#include "solver/sample.h"
+
+#include "base/random.h"
+#include "linalg/matrix.h"
+
+#include <math.h>
+
+tl_slopes tl_slopes_rows(tl_context *context, const tl_slopes *slopes, const int *rows, int count) {
+  return (tl_slopes){slopes->lo, slopes->hi, tl_vector_rows(context, slopes->row_lo, rows, count),
+                     tl_vector_rows(context, slopes->row_hi, rows, count),
+                     tl_vector_rows(context, slopes->weight, rows, count)};
+}
+
+tl_problem tl_problem_rows(tl_context *context, const tl_problem *problem, const int *rows,
+                           int count) {
+  return (tl_problem){tl_matrix_rows(context, &problem->x, rows, count),
+                      tl_vector_rows(context, problem->y, rows, count),
+                      tl_slopes_rows(context, &problem->slopes, rows, count), problem->pull};
+}
+
+/* Longer runs waste less of each cache line, but small samples need their independence. */
+static int run_length(int size) { return size >= 16000 ? 8 : size >= 1000 ? 4 : 2; }
+
+static void add_run(tl_sample *sample, const tl_slopes *slopes, tl_range run, double inflation) {
+  for (int i = run.from; i < run.from + run.count; i++) {
+    sample->rows[sample->count] = i;
+    sample->inflation[sample->count] = inflation;
+    sample->count += tl_row_is_present(slopes, i);
+  }
+}
+
+static tl_sample new_sample(tl_context *context, int room) {
+  return (tl_sample){0, TL_NEW(context, int, room), TL_NEW(context, double, room)};
+}
+
+/* One run from each of equal strata. */
+static tl_sample sample_evenly(tl_context *context, const tl_problem *problem, int size) {
+  const int n = problem->x.n, length = run_length(size), runs = tl_block_count(n, length);
+  const int strata = tl_min(runs, tl_block_count(size, length));
+  tl_sample sample = new_sample(context, strata * length);
+  tl_random random = tl_random_stream(0, (uint64_t)size);
+  const double width = (double)runs / strata;
+  for (int k = 0, from = 0; k < strata; k++) {
+    const int to = k + 1 < strata ? (int)((k + 1) * width) : runs;
+    add_run(&sample, &problem->slopes,
+            tl_block(n, length, from + tl_random_below(&random, to - from)), width);
+    from = to;
+  }
+  return sample;
+}
+
+/* A run matters as much as its weightiest row; a constraint, infinitely. */
+static double run_importance(const tl_slopes *slopes, const double *emphasis, tl_range run) {
+  double most = 0;
+  for (int i = run.from; i < run.from + run.count; i++) {
+    const double own =
+        (tl_slope_hi(slopes, i) - tl_slope_lo(slopes, i)) * (emphasis ? emphasis[i] : 1);
+    most = own > most ? own : most;
+  }
+  return most;
+}
+
+/* The factor that turns importances into chances of at most 1 that add up to about `wanted`. */
+static double chance_per_importance(const double *importance, int runs, double wanted) {
+  double factor = 0;
+  for (int round = 0; round < 16; round++) {
+    double certain = 0, rest = 0;
+    for (int k = 0; k < runs; k++) {
+      const bool sure = importance[k] * factor >= 1 || isinf(importance[k]);
+      certain += sure;
+      rest += sure ? 0 : importance[k];
+    }
+    if (!(rest > 0) || certain + factor * rest > 0.9 * wanted) break;
+    factor = (wanted - certain) / rest;
+  }
+  return factor;
+}
+
+static tl_sample sample_by_importance(tl_context *context, const tl_problem *problem,
+                                      const double *emphasis, int size) {
+  const int n = problem->x.n, length = run_length(size), runs = tl_block_count(n, length);
+  double *chance = TL_NEW(context, double, runs), total = 0;
+  for (int k = 0; k < runs; k++)
+    chance[k] = run_importance(&problem->slopes, emphasis, tl_block(n, length, k));
+  const double factor = chance_per_importance(chance, runs, (double)size / length);
+  for (int k = 0; k < runs; k++) {
+    chance[k] = chance[k] * factor < 1 ? chance[k] * factor : 1;
+    total += chance[k];
+  }
+  tl_sample sample = new_sample(context, (int)fmin(n, (total + 2) * length) + 1);
+  tl_random random = tl_random_stream(0, (uint64_t)size);
+  /* Systematic sampling on the running sum, with a random place in each unit of it. */
+  double sum = 0, unit = 0, next = tl_random_uniform(&random);
+  for (int k = 0; k < runs; k++) {
+    if (chance[k] < 1) {
+      sum += chance[k];
+      if (sum < next || chance[k] == 0) continue;
+      next = ++unit + tl_random_uniform(&random);
+    }
+    add_run(&sample, &problem->slopes, tl_block(n, length, k), 1 / chance[k]);
+  }
+  return sample;
+}
+
+tl_sample tl_sample_rows(tl_context *context, const tl_problem *problem, const double *emphasis,
+                         int size) {
+  const bool alike = !emphasis && !problem->slopes.weight && !problem->slopes.row_lo;
+  return alike ? sample_evenly(context, problem, size)
+               : sample_by_importance(context, problem, emphasis, size);
+}
+
+tl_problem tl_sample_problem(tl_context *context, const tl_problem *problem,
+                             const tl_sample *sample) {
+  tl_problem part = tl_problem_rows(context, problem, sample->rows, sample->count);
+  double *weight = TL_CLONE(context, double, sample->inflation, sample->count);
+  for (int k = 0; part.slopes.weight && k < sample->count; k++) weight[k] *= part.slopes.weight[k];
+  part.slopes.weight = weight;
+  return part;
+}

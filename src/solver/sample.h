@@ -1,0 +1,31 @@
+/* Problems on some of another problem's rows. */
+#ifndef TL_SOLVER_SAMPLE_H
+#define TL_SOLVER_SAMPLE_H
+
+#include "base/context.h"
+#include "base/problem.h"
+
+/* The slopes of the given rows, in the same form. */
+tl_slopes tl_slopes_rows(tl_context *context, const tl_slopes *slopes, const int *rows, int count);
+
+/* A copy of the given rows, with the same pull. */
+tl_problem tl_problem_rows(tl_context *context, const tl_problem *problem, const int *rows,
+                           int count);
+
+typedef struct {
+  int count;
+  int *rows;         /* rising */
+  double *inflation; /* how many rows each stands for */
+} tl_sample;
+
+/* About `size` of the rows present, in short runs spread over the whole table, so that sorted and
+ * periodic data do no harm. A row's chance grows with its kink and its `emphasis`, which may be
+ * NULL. The same on every call. */
+tl_sample tl_sample_rows(tl_context *context, const tl_problem *problem, const double *emphasis,
+                         int size);
+
+/* The sampled rows, weighted so that their loss estimates that of all the rows. */
+tl_problem tl_sample_problem(tl_context *context, const tl_problem *problem,
+                             const tl_sample *sample);
+
+#endif

@@ -1,0 +1,190 @@
+/* Setting the simplex up, and changing its problem. */
+#include "base/random.h"
+#include "linalg/matrix.h"
+#include "solver/rounding.h"
+#include "solver/simplex_state.h"
+
+#include <string.h>
+
+static const double NUDGE = 1e-60;
+/* The first stand-in for an infinite slope, as a multiple of all that can pull against it. */
+static const double FIRST_CAP = 8;
+enum { FEWEST_ROWS_FOR_WINDOW = 300 };
+
+static bool read_slopes(tl_simplex *s, const tl_slopes *slopes) {
+  double largest = 0;
+  bool valid = true;
+  s->constrained = false;
+  for (int i = 0; i < s->n; i++) {
+    const double lo = s->lo[i] = tl_slope_lo(slopes, i), hi = s->hi[i] = tl_slope_hi(slopes, i);
+    valid &= lo <= hi;
+    s->constrained |= isinf(hi - lo);
+    largest = hi - lo > largest && hi - lo < INFINITY ? hi - lo : largest;
+  }
+  s->slope_unit = largest > 0 ? 1 / largest : 1;
+  return valid;
+}
+
+/* Rows count by the size of their kink, so that light ones keep their precision. Should that lose
+ * rank, they count alike. `weight` is scratch. */
+static tl_whitening whiten_present_rows(tl_simplex *s, double *weight) {
+  bool uniform = true;
+  for (int i = 0; i < s->n; i++) {
+    const double jump = (s->hi[i] - s->lo[i]) * s->slope_unit;
+    weight[i] = jump < 1 ? jump : 1;
+    uniform &= weight[i] > 0.999;
+  }
+  const tl_whitening weighted = tl_whiten(s->context, &s->problem.x, uniform ? NULL : weight);
+  if (uniform || weighted.rank == s->p) return weighted;
+  for (int i = 0; i < s->n; i++) weight[i] = weight[i] > 0;
+  return tl_whiten(s->context, &s->problem.x, weight);
+}
+
+static tl_simplex_rows new_rows(tl_context *context, int n, int p) {
+  double **columns = tl_columns_new(context, n, p + 1);
+  return (tl_simplex_rows){tl_matrix_of(columns, n, p), columns, columns[p], NULL};
+}
+
+static void allocate(tl_simplex *s) {
+  tl_context *context = s->context;
+  const int n = s->n, p = s->p, width = tl_padded(p);
+  double **by_row = tl_columns_new(context, n + 1, 7);
+  double **const row_fields[] = {&s->lo,    &s->hi,     &s->length, &s->reciprocal,
+                                 &s->nudge, &s->change, &s->speed};
+  for (int k = 0; k < 7; k++) *row_fields[k] = by_row[k];
+  double **const place_fields[] = {&s->moved,    &s->basis_lo,     &s->basis_hi,  &s->anchor,
+                                   &s->gradient, &s->pull,         &s->direction, &s->factor,
+                                   &s->entering, &s->edges.square, &s->edges.rate};
+  double *by_place = TL_ZEROS(context, double, tl_offset(width, 11));
+  for (int k = 0; k < 11; k++) *place_fields[k] = by_place + tl_offset(width, k);
+  s->edges.p = p;
+  s->edges.width = width;
+  s->edges.component = tl_columns_new(context, p, p);
+  s->basis_x = tl_columns_new(context, p, p + 1);
+  s->basis = TL_NEW(context, int, 2 * p);
+  s->basis_at = s->basis + p;
+  s->side = TL_ZEROS(context, signed char, n);
+  s->listed = TL_NEW(context, int, (size_t)n + (size_t)p + 1);
+  s->breakpoints = TL_NEW(context, tl_breakpoint, n);
+  s->all = new_rows(context, n, p);
+  if (n < FEWEST_ROWS_FOR_WINDOW || n < 20 * p) return;
+  s->window_capacity = (int)fmin(n / 2.0, 100 * sqrt((double)n * p));
+  s->window = new_rows(context, s->window_capacity, p);
+  s->window.origin = TL_NEW(context, int, s->window_capacity);
+}
+
+static void prepare_rows(tl_simplex *s) {
+  const int padded = tl_padded(s->n);
+  tl_whiten_rows(s->context, &s->whitening, &s->problem.x, s->all.columns);
+  for (int j = 0; j < s->p; j++)
+    for (int i = s->n; i < padded; i++) s->all.columns[j][i] = 0;
+  s->pivot->normalise(padded, s->p, s->all.columns, s->length, s->reciprocal);
+  tl_random random = {0};
+  for (int i = 0; i < padded; i++) {
+    s->nudge[i] = NUDGE * tl_random_uniform(&random);
+    s->all.residual[i] = INFINITY;
+  }
+}
+
+/* What depends on y, the slopes and the pull, once the slopes are read. */
+static void read_targets(tl_simplex *s) {
+  s->response_spread = tl_response_spread(s->problem.y, s->n);
+  memset(s->pull, 0, (size_t)s->p * sizeof *s->pull);
+  if (s->problem.pull) tl_simplex_add_pull(s, 1, s->problem.pull);
+  if (!s->constrained) return;
+  s->cap = 0;
+  double square = s->dense->dot(s->p, s->pull, s->pull);
+  for (int i = 0; i < s->n; i++)
+    square += pow(tl_simplex_slope(s, i, 1), 2) + pow(tl_simplex_slope(s, i, -1), 2);
+  s->cap = FIRST_CAP * sqrt((square > 0 ? square : 1) * s->n / tl_max(s->p, 1));
+}
+
+/* The rows are orthonormal under `weight`, so least squares is one product. */
+static const double *least_squares(tl_simplex *s, const double *weight) {
+  double *weighted = s->speed, *white = s->direction;
+  s->dense->multiply_each(s->n, weight, s->problem.y, weighted);
+  s->dense->multiply_each(s->n, weighted, s->length, weighted);
+  memset(white, 0, (size_t)s->p * sizeof *white);
+  tl_matrix_accumulate(s->context, &s->all.z, weighted, white);
+  tl_unwhiten_step(s->context, &s->whitening, white, NULL, s->moved);
+  return s->moved;
+}
+
+tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, const double *coef,
+                              const int *rows, int count) {
+  tl_simplex *s = TL_NEW(context, tl_simplex, 1);
+  *s = (tl_simplex){.context = context,
+                    .dense = tl_dense(context),
+                    .pivot = tl_pivot(context),
+                    .n = problem->x.n,
+                    .p = problem->x.p,
+                    .problem = *problem};
+  if (!tl_vector_is_finite(problem->y, s->n)) return NULL;
+  if (problem->pull && !tl_vector_is_finite(problem->pull, s->p)) return NULL;
+  allocate(s);
+  if (!read_slopes(s, &problem->slopes)) return NULL;
+  double *weight = s->change;
+  s->whitening = whiten_present_rows(s, weight);
+  if (s->whitening.rank < s->p) return NULL;
+  prepare_rows(s);
+  read_targets(s);
+  tl_simplex_start(s, coef ? coef : least_squares(s, weight), rows, count);
+  return s;
+}
+
+tl_simplex *tl_simplex_new(tl_context *context, const tl_problem *problem) {
+  return tl_simplex_new_at(context, problem, NULL, NULL, 0);
+}
+
+void tl_simplex_start(tl_simplex *simplex, const double *coef, const int *rows, int count) {
+  const bool usable = coef && tl_vector_is_finite(coef, simplex->p);
+  for (int j = 0; j < simplex->p; j++) simplex->anchor[j] = usable ? coef[j] : 0;
+  simplex->rows = &simplex->all;
+  simplex->recent_crossings = sqrt(simplex->n);
+  tl_simplex_build_basis(simplex, rows, count);
+  tl_simplex_refresh(simplex, false);
+}
+
+void tl_simplex_reload(tl_simplex *simplex, const tl_problem *problem) {
+  simplex->problem = *problem;
+  read_slopes(simplex, &problem->slopes);
+  read_targets(simplex);
+  tl_simplex_refresh(simplex, true);
+}
+
+static int place_of(const tl_simplex *s, int row) {
+  int place = 0;
+  while (s->basis[place] != row) place++;
+  return place;
+}
+
+void tl_simplex_set_slopes(tl_simplex *simplex, int row, double lo, double hi) {
+  const int side = simplex->side[row];
+  const double old = tl_simplex_slope(simplex, row, side);
+  simplex->lo[row] = lo;
+  simplex->hi[row] = hi;
+  if (side != 0) {
+    tl_simplex_add_row(simplex, row, tl_simplex_slope(simplex, row, side) - old);
+    return;
+  }
+  const int place = place_of(simplex, row);
+  simplex->basis_lo[place] = tl_simplex_slope(simplex, row, -1);
+  simplex->basis_hi[place] = tl_simplex_slope(simplex, row, 1);
+}
+
+double tl_simplex_dual(tl_simplex *simplex, int row) {
+  const int side = simplex->side[row];
+  const double lo = simplex->lo[row], hi = simplex->hi[row];
+  if (side != 0 && !isinf(side > 0 ? hi : lo)) return side > 0 ? hi : lo;
+  if (simplex->rates_stale) tl_simplex_update_rates(simplex);
+  const double working =
+      side != 0 ? side * simplex->cap : -simplex->edges.rate[place_of(simplex, row)];
+  return fmin(hi, fmax(lo, working * simplex->reciprocal[row] / simplex->slope_unit));
+}
+
+int tl_simplex_side(const tl_simplex *simplex, int row) { return simplex->side[row]; }
+
+void tl_simplex_watch(tl_simplex *simplex, tl_side_watcher moved, void *data) {
+  simplex->watcher = moved;
+  simplex->watcher_data = data;
+}

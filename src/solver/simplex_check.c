@@ -1,0 +1,208 @@
+/* Pivots work on running sums. An answer counts only once it holds for the original rows. */
+#include "base/random.h"
+#include "linalg/matrix.h"
+#include "solver/rounding.h"
+#include "solver/simplex_state.h"
+
+#include <string.h>
+
+enum { MAX_CHECKS = 40, MAX_CAP_RISES = 5 };
+static const double CAP_RISE = 100;
+/* Below this share of the rounding's ceiling, even accurate sums cannot tell a sign. */
+static const double UNRESOLVED = 1e-11;
+/* An edge whose loss rises by less than this many tolerances is flat. */
+static const double FLAT_EDGE = 1e3;
+
+/* The original rows at the current vertex. `residual` borrows the simplex's scratch. */
+typedef struct {
+  double *coef, *residual;
+  tl_rounding rounding;
+} vertex;
+
+static vertex measure_vertex(tl_simplex *s) {
+  double *coef = TL_NEW(s->context, double, 2 * s->p), *leftover = coef + s->p;
+  double *residual = s->change, *excess = s->speed;
+  tl_simplex_solve_basis(s, coef, leftover);
+  tl_matrix_combine_accurately(s->context, &s->problem.x, -1, coef, s->problem.y, residual);
+  tl_matrix_combine(s->context, &s->all.z, 1, leftover, NULL, excess);
+  for (int i = 0; i < s->n; i++) residual[i] -= excess[i] * s->length[i];
+  for (int j = 0; j < s->p; j++)
+    if (s->basis[j] >= 0) residual[s->basis[j]] = 0;
+  return (vertex){coef, residual, tl_rounding_at(&s->problem, coef, s->response_spread)};
+}
+
+static bool sides_hold(const tl_simplex *s, const vertex *at) {
+  for (int i = 0; i < s->n; i++) {
+    const double r = at->residual[i];
+    if (s->side[i] * r < 0 && !tl_is_on_plane(&at->rounding, i, r)) return false;
+  }
+  return true;
+}
+
+/* A side for a row on the plane: a finite one, or at random so that the duals nearly cancel. */
+static int side_of_tie(const tl_simplex *s, int row) {
+  if (isinf(s->lo[row]) || isinf(s->hi[row])) return isinf(s->lo[row]) ? 1 : -1;
+  const double chance = tl_random_uniform(&(tl_random){(uint64_t)row});
+  return s->lo[row] + chance * (s->hi[row] - s->lo[row]) < 0 ? 1 : -1;
+}
+
+static void adopt_sides(tl_simplex *s, const vertex *at) {
+  const double unresolved = UNRESOLVED * at->rounding.ceiling;
+  for (int j = 0; j < s->p; j++) {
+    if (s->basis[j] < 0) continue;
+    tl_simplex_set_side(s, s->basis[j], 0);
+    s->all.residual[s->basis[j]] = 0; /* marks the basis: no other working residual is zero */
+  }
+  for (int i = 0; i < s->n; i++) {
+    const double r = at->residual[i];
+    if (fabs(r) > unresolved || !tl_is_on_plane(&at->rounding, i, r))
+      tl_simplex_set_side(s, i, r > 0 ? 1 : -1);
+    else if (s->side[i] == 0 && s->all.residual[i] != 0)
+      tl_simplex_set_side(s, i, side_of_tie(s, i));
+  }
+}
+
+/* Working residuals: per unit row, of order 1, and strictly on the side that each row has. */
+static void adopt_residuals(tl_simplex *s, const vertex *at) {
+  double *residual = s->all.residual, total = 0;
+  s->dense->multiply_each(s->n, at->residual, s->reciprocal, residual);
+  for (int i = 0; i < s->n; i++) total += s->side[i] != 0 ? fabs(residual[i]) : 0;
+  const double unit = total > 1e-290 ? s->n / total : 1;
+  for (int i = 0; i < s->n; i++) {
+    const double gap = s->side[i] * residual[i] * unit;
+    residual[i] = s->side[i] * (gap > TL_VANISHED ? gap : s->nudge[i]);
+    if (s->side[i] == 0 || s->length[i] == 0) residual[i] = INFINITY;
+  }
+}
+
+static void drop_window(tl_simplex *s) {
+  s->rows = &s->all;
+  memcpy(s->basis_at, s->basis, (size_t)s->p * sizeof *s->basis);
+}
+
+/* Replaces the running sums by fresh ones. True if the rows were on the sides believed. */
+static bool refresh_at(tl_simplex *s, bool keep_sides, vertex *at) {
+  drop_window(s);
+  tl_simplex_mend_basis(s);
+  *at = measure_vertex(s);
+  const bool held = keep_sides && s->empty_places == 0 && sides_hold(s, at);
+  if (!held) adopt_sides(s, at);
+  adopt_residuals(s, at);
+  tl_simplex_sum_gradient(s);
+  s->pivots_at_check = s->pivots;
+  return held;
+}
+
+void tl_simplex_refresh(tl_simplex *s, bool keep_sides) {
+  const tl_mark mark = tl_mark_now(s->context);
+  refresh_at(s, keep_sides, &(vertex){0});
+  tl_release(s->context, mark);
+}
+
+static bool is_zero(const vertex *at, int row) {
+  const double r = at->residual[row];
+  return fabs(r) <= at->rounding.ceiling && tl_is_on_plane(&at->rounding, row, r);
+}
+
+static bool violates_constraint(const tl_simplex *s, const vertex *at) {
+  for (int i = 0; s->constrained && i < s->n; i++) {
+    const double r = at->residual[i];
+    if (isinf(r > 0 ? s->hi[i] : s->lo[i]) && !tl_is_on_plane(&at->rounding, i, r)) return true;
+  }
+  return false;
+}
+
+static void write_solution(tl_simplex *s, const vertex *at, tl_solution *out) {
+  memcpy(out->coef, at->coef, (size_t)s->p * sizeof *out->coef);
+  if (out->basis) memcpy(out->basis, s->basis, (size_t)s->p * sizeof *out->basis);
+  for (int i = 0; out->dual && i < s->n; i++) out->dual[i] = tl_simplex_dual(s, i);
+  if (!out->residuals) return;
+  out->loss = 0;
+  for (int i = 0; i < s->n; i++) {
+    const double slope = at->residual[i] > 0 ? s->hi[i] : s->lo[i];
+    const double r = out->residuals[i] = isinf(slope) || is_zero(at, i) ? 0 : at->residual[i];
+    out->loss += r == 0 ? 0 : slope * r;
+    if (out->fitted) out->fitted[i] = s->problem.y[i] - r;
+  }
+}
+
+/* The pull that tips every flat edge downhill. False if there is no such edge. */
+static bool tip_flat_edges(const tl_simplex *s, double *tip) {
+  bool found = false;
+  for (int j = 0; j < s->p; j++) {
+    const double margin = FLAT_EDGE * tl_simplex_tolerance(s) * sqrt(s->edges.square[j]);
+    const int sign = (s->edges.rate[j] + s->basis_lo[j] >= -margin) -
+                     (s->edges.rate[j] + s->basis_hi[j] <= margin);
+    for (int k = 0; sign != 0 && k < s->p; k++)
+      tip[k] += 100 * sign * margin * s->all.columns[k][s->basis[j]];
+    found |= sign != 0;
+  }
+  return found;
+}
+
+static bool has_ties(const tl_simplex *s, const vertex *at) {
+  for (int i = 0; i < s->n; i++)
+    if (s->side[i] != 0 && is_zero(at, i)) return true;
+  return false;
+}
+
+/* A flat edge leads to other optima unless tied rows block it. If the vertex survives a small
+ * pull along all flat edges at once, they do. */
+static tl_uniqueness judge_uniqueness(tl_simplex *s, const vertex *at) {
+  double *tip = TL_ZEROS(s->context, double, s->p);
+  if (!tip_flat_edges(s, tip)) return TL_UNIQUE_YES;
+  if (!has_ties(s, at)) return TL_UNIQUE_NO;
+  const int *basis = TL_CLONE(s->context, int, s->basis, s->p);
+  s->dense->add_scaled(s->p, 1, tip, s->pull);
+  tl_simplex_sum_gradient(s);
+  const tl_status status = tl_simplex_pivot_to_optimum(s);
+  s->dense->add_scaled(s->p, -1, tip, s->pull);
+  vertex tipped;
+  refresh_at(s, true, &tipped);
+  if (status != TL_OK) return status == TL_UNBOUNDED ? TL_UNIQUE_NO : TL_UNIQUE_UNKNOWN;
+  for (int j = 0; j < s->p; j++)
+    if (!is_zero(&tipped, basis[j])) return TL_UNIQUE_NO;
+  return TL_UNIQUE_YES;
+}
+
+/* Pivots until fresh sums confirm the outcome. */
+static tl_status pivot_and_confirm(tl_simplex *s, vertex *at) {
+  tl_status status = tl_simplex_pivot_to_optimum(s);
+  for (int check = 0; check < MAX_CHECKS && status != TL_ITERATION_LIMIT; check++) {
+    if (status == TL_UNBOUNDED && s->empty_places > 0) return status;
+    refresh_at(s, true, at);
+    const int before = s->pivots;
+    const tl_status confirmed = tl_simplex_pivot_to_optimum(s);
+    if (s->pivots == before || (confirmed == TL_UNBOUNDED && status == confirmed)) return confirmed;
+    status = confirmed;
+  }
+  return TL_ITERATION_LIMIT;
+}
+
+static tl_status solve_within_constraints(tl_simplex *s, vertex *at) {
+  for (int rise = 0;; rise++) {
+    const tl_status status = pivot_and_confirm(s, at);
+    if (!s->constrained || status == TL_ITERATION_LIMIT) return status;
+    if (status == TL_OK && !violates_constraint(s, at)) return TL_OK;
+    if (rise == MAX_CAP_RISES) return status == TL_OK ? TL_INFEASIBLE : status;
+    s->cap *= CAP_RISE;
+    tl_simplex_sum_gradient(s);
+  }
+}
+
+tl_status tl_simplex_solve(tl_simplex *simplex, tl_solution *out) {
+  const tl_mark mark = tl_mark_now(simplex->context);
+  const int before = simplex->pivots;
+  vertex at = {0};
+  tl_status status = solve_within_constraints(simplex, &at);
+  out->iterations = simplex->pivots - before;
+  out->unique = TL_UNIQUE_UNKNOWN;
+  if (status == TL_OK && !(at.coef && tl_vector_is_finite(at.coef, simplex->p)))
+    status = TL_NUMERICAL_FAILURE;
+  if (status == TL_OK) {
+    write_solution(simplex, &at, out);
+    if (out->decide_unique) out->unique = judge_uniqueness(simplex, &at);
+  }
+  tl_release(simplex->context, mark);
+  return status;
+}

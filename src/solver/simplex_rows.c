@@ -1,0 +1,218 @@
+/* The rows' side of a pivot: the long step along an edge, and the window that keeps it short. */
+#include "linalg/matrix.h"
+#include "linalg/select.h"
+#include "solver/simplex_state.h"
+
+#include <string.h>
+
+/* A unit row that moves less than this per unit step is parallel to the edge. */
+static const double PARALLEL = 1e-11;
+/* Each batch of breakpoints reaches this many times as far as the nearest one left. */
+static const double BATCH_REACH = 6;
+enum { FEW_BREAKPOINTS = 12, SHORT_LIVED = 3, LONGEST_DELAY = 64 };
+
+static void swap(tl_breakpoint *a, tl_breakpoint *b) {
+  const tl_breakpoint held = *a;
+  *a = *b;
+  *b = held;
+}
+
+/* Moves the points faster than `speed` to the front, and returns their number and cost. */
+static int move_faster_first(tl_breakpoint *points, int count, double speed, double *cost) {
+  int front = 0;
+  for (int k = 0; k < count; k++) {
+    const bool faster = points[k].speed > speed;
+    swap(points + k, points + front);
+    front += faster;
+  }
+  *cost = 0;
+  for (int k = 0; k < front; k++) *cost += points[k].cost;
+  return front;
+}
+
+/* Weighted selection: the point at which the costs, fastest first, use up `*gain`. The points
+ * before it end up in front of it. Returns -1, with the gain that is left, if they do not. */
+static int exhaust_gain(tl_breakpoint *points, int count, double *gain) {
+  int from = 0, to = count;
+  while (from < count) {
+    if (from == to) to = count; /* the sums disagreed in their last digits */
+    int pivot = from + (to - from) / 2;
+    for (int k = from; to - from <= FEW_BREAKPOINTS && k < to; k++)
+      pivot = points[k].speed > points[pivot].speed ? k : pivot;
+    if (to - from > FEW_BREAKPOINTS) {
+      double cost;
+      swap(points + pivot, points + to - 1);
+      const int faster =
+          move_faster_first(points + from, to - from - 1, points[to - 1].speed, &cost);
+      if (cost > 0 && cost >= *gain) {
+        swap(points + to - 1, points + from + faster);
+        to = from + faster;
+        continue;
+      }
+      *gain -= cost;
+      from += faster;
+      pivot = to - 1;
+    }
+    swap(points + from, points + pivot);
+    if (points[from].cost > 0 && points[from].cost >= *gain) return from;
+    *gain -= points[from++].cost;
+  }
+  return -1;
+}
+
+static double jump(const tl_simplex *s, int row) {
+  if (!s->constrained) return (s->hi[row] - s->lo[row]) * s->slope_unit * s->length[row];
+  return tl_simplex_slope(s, row, 1) - tl_simplex_slope(s, row, -1);
+}
+
+static tl_step search_rows(tl_simplex *s, double length, double gain) {
+  const tl_simplex_rows *rows = s->rows;
+  const int n = tl_padded(rows->z.n);
+  tl_matrix_combine(s->context, &(tl_matrix){n, s->p, rows->z.column}, 1, s->direction, NULL,
+                    s->change);
+  double top = s->pivot->speeds(n, PARALLEL * length, s->change, rows->residual, s->speed);
+  int crossed = 0;
+  while (top > 0) {
+    const int count = s->pivot->collect(n, s->speed, top / BATCH_REACH, top, s->listed, &top);
+    tl_breakpoint *batch = s->breakpoints + crossed;
+    if (count == 0) break; /* only overflow does this */
+    for (int k = 0; k < count; k++) {
+      const int at = s->listed[k];
+      const double cost = jump(s, tl_simplex_row_at(rows, at)) * fabs(s->change[at]);
+      batch[k] = (tl_breakpoint){s->speed[at], cost, at};
+    }
+    const int stop = exhaust_gain(batch, count, &gain);
+    if (stop >= 0) return (tl_step){batch[stop].at, crossed + stop, 1 / batch[stop].speed};
+    crossed += count;
+  }
+  return (tl_step){.at = -1};
+}
+
+static bool stays_in_window(const tl_simplex *s, double step) {
+  double square = 0;
+  for (int k = 0; k < s->p; k++) {
+    const double moved = s->moved[k] + step * s->direction[k];
+    square += moved * moved;
+  }
+  return square <= s->radius * s->radius;
+}
+
+/* Follows `direction`, of the given length, until crossings have used up the loss's rate of fall.
+ */
+tl_step tl_simplex_find_step(tl_simplex *s, double length, double gain) {
+  const tl_step step = search_rows(s, length, gain);
+  if (s->rows == &s->all || (step.at >= 0 && stays_in_window(s, step.length))) return step;
+  s->window_delay =
+      s->window_pivots < SHORT_LIVED ? tl_min(2 * s->window_delay + 1, LONGEST_DELAY) : 0;
+  s->window_wait = s->window_delay;
+  tl_simplex_close_window(s);
+  return search_rows(s, length, gain);
+}
+
+/* Moves the plane. The row in `place` leaves for the given side, and the step's last row loses its
+ * dual; the caller then exchanges them in the basis. */
+void tl_simplex_take_step(tl_simplex *s, const tl_step *step, int place, int leaving_side) {
+  const tl_simplex_rows *rows = s->rows;
+  double *residual = rows->residual, *dual_change = s->speed;
+  int count = 0;
+  for (; count <= step->crossed; count++) {
+    const int at = s->listed[count] = s->breakpoints[count].at;
+    const int row = tl_simplex_row_at(rows, at), old = s->side[row];
+    const int side = count < step->crossed ? -old : 0;
+    dual_change[count] = tl_simplex_slope(s, row, side) - tl_simplex_slope(s, row, old);
+    tl_simplex_set_side(s, row, side);
+    /* Mirrored in advance, since shift() keeps signs. */
+    const double beyond = fabs(residual[at] - step->length * s->change[at]);
+    residual[at] = side == 0 ? INFINITY : copysign(beyond, side);
+    s->change[at] = 0;
+  }
+  if (s->basis[place] >= 0) {
+    const int at = s->listed[count] = s->basis_at[place];
+    dual_change[count++] = tl_simplex_slope(s, s->basis[place], leaving_side);
+    tl_simplex_set_side(s, s->basis[place], leaving_side);
+    residual[at] = copysign(step->length, leaving_side);
+    s->change[at] = 0;
+  }
+  s->pivot->shift(tl_padded(rows->z.n), step->length, s->change, s->nudge, residual);
+  for (int j = 0; j < s->p; j++) {
+    const double *column = rows->columns[j];
+    double sum = 0;
+    for (int k = 0; k < count; k++) sum += dual_change[k] * column[s->listed[k]];
+    s->gradient[j] += sum;
+    s->moved[j] += step->length * s->direction[j];
+  }
+  for (int k = 0; k < count; k++) s->gradient_drift += fabs(dual_change[k]);
+}
+
+void tl_simplex_add_row(tl_simplex *s, int row, double dual) {
+  for (int j = 0; j < s->p; j++) s->gradient[j] += dual * s->all.columns[j][row];
+  s->gradient_drift += fabs(dual);
+  s->rates_stale = true;
+}
+
+void tl_simplex_sum_gradient(tl_simplex *s) {
+  double *dual = s->speed;
+  for (int i = 0; i < s->n; i++) dual[i] = tl_simplex_slope(s, i, s->side[i]);
+  memcpy(s->gradient, s->pull, (size_t)s->p * sizeof *s->pull);
+  tl_matrix_accumulate(s->context, &s->all.z, dual, s->gradient);
+  s->gradient_size = sqrt(s->dense->dot(s->n, dual, dual) + s->dense->dot(s->p, s->pull, s->pull));
+  s->gradient_drift = 0;
+  for (int j = 0; j < s->p; j++) {
+    if (s->basis[j] < 0) continue;
+    s->basis_lo[j] = tl_simplex_slope(s, s->basis[j], -1);
+    s->basis_hi[j] = tl_simplex_slope(s, s->basis[j], 1);
+  }
+  tl_simplex_update_rates(s);
+}
+
+/* Rows have unit length, so none beyond `radius` can cross before the plane has moved that far. */
+static void open_window(tl_simplex *s, double wanted) {
+  tl_simplex_rows *window = &s->window;
+  s->radius = tl_rough_quantile(s->context, s->all.residual, s->n, wanted / s->n, true);
+  int count = s->pivot->within(tl_padded(s->n), s->all.residual, s->radius, s->listed);
+  if (count + s->p > s->window_capacity) {
+    s->window_wait = LONGEST_DELAY;
+    return;
+  }
+  for (int j = 0; j < s->p; j++) {
+    s->basis_at[j] = count;
+    s->listed[count++] = s->basis[j];
+    s->moved[j] = 0;
+  }
+  memcpy(window->origin, s->listed, (size_t)count * sizeof *s->listed);
+  window->z.n = count;
+  for (int j = 0; j <= s->p; j++) {
+    const double *from = j < s->p ? s->all.columns[j] : s->all.residual;
+    double *to = j < s->p ? window->columns[j] : window->residual;
+    for (int k = 0; k < count; k++) to[k] = from[window->origin[k]];
+    for (int k = count; k < tl_padded(count); k++) to[k] = j < s->p ? 0 : INFINITY;
+  }
+  s->rows = window;
+  s->window_pivots = 0;
+}
+
+/* A window of k rows costs k a pivot, and a few passes to replace after k / reach pivots. */
+void tl_simplex_consider_window(tl_simplex *s, int crossed) {
+  s->recent_crossings += (crossed - s->recent_crossings) / 4;
+  s->window_pivots++;
+  if (s->rows != &s->all || s->window_capacity == 0 || s->empty_places > 0) return;
+  if (s->window_wait > 0) {
+    s->window_wait--;
+    return;
+  }
+  const double reach = (s->recent_crossings + 1) * sqrt(s->p);
+  const double wanted = fmax(sqrt(8 * reach * s->n), 6.0 * s->p);
+  if (wanted < 0.7 * s->window_capacity) open_window(s, wanted);
+}
+
+void tl_simplex_close_window(tl_simplex *s) {
+  if (s->rows == &s->all) return;
+  const int n = tl_padded(s->n);
+  tl_matrix_combine(s->context, &(tl_matrix){n, s->p, s->all.z.column}, 1, s->moved, NULL,
+                    s->change);
+  s->pivot->shift(n, 1, s->change, s->nudge, s->all.residual);
+  for (int k = 0; k < s->window.z.n; k++)
+    s->all.residual[s->window.origin[k]] = s->window.residual[k];
+  memcpy(s->basis_at, s->basis, (size_t)s->p * sizeof *s->basis);
+  s->rows = &s->all;
+}

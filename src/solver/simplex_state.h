@@ -1,0 +1,124 @@
+/* What the simplex's parts share. Everything is in white coordinates with rows of unit length:
+ * row i is z_i = T'x_i / length_i, and its slopes are multiplied by length_i.
+ *
+ * simplex_basis.c   the basis and its inverse
+ * simplex_rows.c    the residuals, the long step and the window of near rows
+ * simplex_pivot.c   the pivoting rules
+ * simplex_check.c   the check against the original rows, and the answer
+ * simplex.c         set-up and changes to the problem */
+#ifndef TL_SOLVER_SIMPLEX_STATE_H
+#define TL_SOLVER_SIMPLEX_STATE_H
+
+#include "kernel/dense.h"
+#include "kernel/pivot.h"
+#include "linalg/whiten.h"
+#include "solver/simplex.h"
+
+#include <math.h>
+
+/* All the rows, or a window on those near the plane. */
+typedef struct {
+  tl_matrix z;
+  double *const *columns;
+  double *residual; /* never 0; infinite for the basis, zero rows and the padding */
+  int *origin;      /* a window's rows among all; NULL for all */
+} tl_simplex_rows;
+
+/* A row that a step may carry across the plane. */
+typedef struct {
+  double speed, cost; /* cost: what crossing takes from the gain */
+  int at;
+} tl_breakpoint;
+
+struct tl_simplex {
+  tl_context *context;
+  const tl_dense_kernels *dense;
+  const tl_pivot_kernels *pivot;
+  int n, p;
+  tl_problem problem;
+  tl_whitening whitening;
+  double response_spread;
+
+  /* By row. */
+  double *lo, *hi; /* the problem's own slopes */
+  double *length, *reciprocal, *nudge;
+  signed char *side;
+  double slope_unit; /* slopes are multiplied by this, to be of order 1 */
+  double cap;        /* stands in for an infinite slope: an exact penalty once large enough */
+  bool constrained;
+  tl_simplex_rows all, window, *rows;
+
+  /* The window is exact while the plane has moved less than `radius`. */
+  double *moved, radius, recent_crossings;
+  int window_capacity, window_pivots, window_delay, window_wait;
+
+  /* By place in the basis. An empty place has row -1 and zero slopes. */
+  int *basis, *basis_at, empty_places;
+  double *basis_lo, *basis_hi, *anchor; /* anchor: the point that empty places hold on to */
+  tl_edges edges;
+
+  /* The sum of the pull and of dual times row outside the basis. */
+  double *gradient, *pull;
+  double gradient_size, gradient_drift; /* the norm of its terms; the sum of its updates */
+  bool rates_stale;
+
+  int pivots, pivots_at_check;
+  tl_side_watcher watcher;
+  void *watcher_data;
+
+  /* Scratch. */
+  double *change, *speed, *direction, *factor, *entering, **basis_x;
+  int *listed;
+  tl_breakpoint *breakpoints;
+};
+
+/* Where a long step ends. The first `crossed` breakpoints lie before it. */
+typedef struct {
+  int at, crossed; /* at: the entering row's place in `rows`, or -1 if nothing stops the step */
+  double length;
+} tl_step;
+
+/* The dual of a row on the given side, in the working scale. */
+static inline double tl_simplex_slope(const tl_simplex *s, int row, int side) {
+  const double slope = side > 0 ? s->hi[row] : s->lo[row];
+  if (side == 0) return 0;
+  return isinf(slope) ? copysign(s->cap, slope) : slope * s->slope_unit * s->length[row];
+}
+
+static inline int tl_simplex_row_at(const tl_simplex_rows *rows, int at) {
+  return rows->origin ? rows->origin[at] : at;
+}
+
+static inline void tl_simplex_set_side(tl_simplex *s, int row, int side) {
+  if (s->watcher && side != s->side[row]) s->watcher(s->watcher_data, row, s->side[row], side);
+  s->side[row] = (signed char)side;
+}
+
+/* Gains below this, per unit length of an edge, are rounding. */
+static inline double tl_simplex_tolerance(const tl_simplex *s) {
+  return 1e-12 * s->gradient_size + 1e-15 * s->gradient_drift;
+}
+
+/* simplex_basis.c */
+void tl_simplex_build_basis(tl_simplex *s, const int *rows, int count);
+void tl_simplex_read_edge(tl_simplex *s, int place, double sign);
+void tl_simplex_exchange(tl_simplex *s, int place, int at);
+void tl_simplex_update_rates(tl_simplex *s);
+void tl_simplex_mend_basis(tl_simplex *s);
+void tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover);
+
+/* simplex_rows.c */
+tl_step tl_simplex_find_step(tl_simplex *s, double length, double gain);
+void tl_simplex_take_step(tl_simplex *s, const tl_step *step, int place, int leaving_side);
+void tl_simplex_add_row(tl_simplex *s, int row, double dual);
+void tl_simplex_sum_gradient(tl_simplex *s);
+void tl_simplex_consider_window(tl_simplex *s, int crossed);
+void tl_simplex_close_window(tl_simplex *s);
+
+/* simplex_pivot.c */
+tl_status tl_simplex_pivot_to_optimum(tl_simplex *s);
+
+/* simplex_check.c */
+void tl_simplex_refresh(tl_simplex *s, bool keep_sides);
+
+#endif
