@@ -149,11 +149,15 @@ subset_frame <- function(frame, subset) {
 #' @param rows Integer vector of row numbers; `NA` gives a row of missing values.
 #' @noRd
 take_rows <- function(frame, rows) {
-  taken <- lapply(frame, function(x) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows])
+  taken <- take_columns(frame, rows)
   kept <- attributes(frame)
   kept$row.names <- taken_row_names(kept$row.names, rows)
   attributes(taken) <- kept
   taken
+}
+
+take_columns <- function(frame, rows) {
+  lapply(frame, function(x) if (length(dim(x)) == 2L) x[rows, , drop = FALSE] else x[rows])
 }
 
 taken_row_names <- function(labels, rows) {

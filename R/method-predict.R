@@ -82,26 +82,39 @@ predict_by_level <- function(fit, design) {
   values
 }
 
-# Where a fit has aliased columns, a new row that breaks their relation has no one prediction. The
-# rows that the plane passes through are enough to find that relation.
-warn_not_estimable <- function(fit, design) {
+#' The combinations of a fit's columns that are zero in its data
+#' @return `NULL` if there are none, or a matrix with one for each aliased column. Its attribute
+#'   `size` holds the typical size of the entries in each column of the design.
+#' @noRd
+null_directions <- function(fit) {
   basis <- fit[["basis"]]
-  if (!anyNA(basis) || is.null(fit[["model"]])) {
-    return()
+  if (!anyNA(basis)) {
+    return(NULL)
   }
+  # The rows that the plane passes through have the rank of all the rows.
   aliased <- is.na(coef_by_level(fit)[, 1L])
-  rows <- take_rows(fit[["model"]], na.omit(as.matrix(basis)[, 1L]))
+  rows <- take_rows(model.frame(fit), na.omit(as.matrix(basis)[, 1L]))
   known <- design_columns(fit[["terms"]], rows, fit[["contrasts"]])$x
   null <- diag(length(aliased))[, aliased, drop = FALSE]
-  if (!all(aliased)) null[!aliased, ] <- -solve(known[, !aliased], known[, aliased], tol = 0)
-  size <- sqrt(native_column_squares(known))
-  slack <- 1e-6 * colSums(abs(null) * size)
+  if (!all(aliased)) {
+    null[!aliased, ] <- -solve(known[, !aliased, drop = FALSE], known[, aliased], tol = 0)
+  }
+  structure(`colnames<-`(null, colnames(known)[aliased]), size = sqrt(colSums(known^2)))
+}
+
+# A new row that breaks the relation among aliased columns has no one prediction.
+warn_not_estimable <- function(fit, design) {
+  null <- if (!is.null(fit[["model"]])) null_directions(fit)
+  if (is.null(null)) {
+    return()
+  }
+  slack <- 1e-6 * colSums(abs(null) * attr(null, "size"))
   departure <- abs(design_product(design$x, null))
   broken <- sum(rowSums(departure > rep(slack, each = nrow(departure))) > 0, na.rm = TRUE)
   if (broken > 0L) {
     warn_tauline(
       "newdata", "The data do not determine the prediction in ", broken, " of the rows of ",
-      "`newdata`: it depends on the aliased ", listed(names(which(aliased))), ", taken as zero."
+      "`newdata`: it depends on the aliased ", listed(colnames(null)), ", taken as zero."
     )
   }
 }

@@ -1,0 +1,100 @@
+# emmeans and marginaleffects. At several levels, the level is one more factor of the results.
+
+#' @exportS3Method emmeans::recover_data
+recover_data.tauline_fit <- function(object, data = NULL, ...) {
+  emmeans::recover_data(
+    object[["call"]], delete.response(object[["terms"]]), object[["na.action"]],
+    data = data, frame = object[["model"]], pwts = object[["weights"]], ...
+  )
+}
+
+# emmeans passes all its own arguments on, so those meant for the errors are picked out by name.
+#' @exportS3Method emmeans::emm_basis
+emm_basis.tauline_fit <- function(object, trms, xlev, grid, ..., tau = object[["tau"]],
+                                  vcov. = NULL) {
+  levels <- matching_levels(tau, object[["tau"]])
+  b <- coef_by_level(object)
+  errors <- do.call(errors_for_others, c(list(quote(object), vcov.), error_arguments(object, ...)))
+  chosen <- as.vector(matrix(seq_along(b), nrow(b))[, levels])
+  kept <- chosen[!is.na(b[chosen])]
+  null <- null_directions(object)
+  each_level <- function(x) kronecker(diag(length(levels)), x)
+  object[["call"]][["offset"]] <- NULL # emmeans adds offsets itself
+  list(
+    X = each_level(new_design(object, grid)$x), bhat = b[chosen],
+    nbasis = if (is.null(null)) matrix(NA) else each_level(qr.Q(qr(null))),
+    V = errors$cov[kept, kept, drop = FALSE], dffun = function(k, dfargs) dfargs$df,
+    dfargs = list(df = errors$df),
+    misc = if (ncol(b) > 1L) list(ylevs = list(tau = object[["tau"]][levels])) else list()
+  )
+}
+
+matching_levels <- function(wanted, tau) {
+  found <- vapply(check_levels(wanted, name = "tau"), function(level) {
+    c(which(abs(tau - level) < 1e-9), NA_integer_)[1L]
+  }, 0L)
+  if (anyNA(found)) stop_argument(wanted, "tau", paste("among the fitted levels", listed(tau, "")))
+  found
+}
+
+#' @return Those of the dots that some error method of the fit takes.
+#' @noRd
+error_arguments <- function(fit, ...) {
+  known <- unlist(lapply(error_methods(fit), function(method) names(formals(method))[-1L]))
+  given <- list(...)
+  given[names(given) %in% setdiff(c("se", known), c("...", "joint"))]
+}
+
+#' @param covariance `NULL`, a matrix, or a function of the fit that gives one.
+#' @return A list: `cov`, of all the stacked coefficients and `NA` where aliased, and `df`.
+#' @noRd
+errors_for_others <- function(fit, covariance = NULL, ...) {
+  if (is.null(covariance)) {
+    errors <- fit_errors(fit, ..., joint = TRUE)
+    return(list(cov = errors$cov, df = min(errors$df)))
+  }
+  if (is.function(covariance)) covariance <- covariance(fit, ...)
+  kept <- !is.na(c(coef_by_level(fit)))
+  if (!is.matrix(covariance) || !nrow(covariance) %in% c(length(kept), sum(kept))) {
+    stop_argument(covariance, "vcov.", paste("a matrix with", length(kept), "rows and columns"))
+  }
+  at <- if (nrow(covariance) == length(kept)) seq_along(kept) else ifelse(kept, cumsum(kept), NA)
+  list(cov = covariance[at, at, drop = FALSE], df = df.residual(fit))
+}
+
+#' @exportS3Method marginaleffects::get_coef
+get_coef.tauline_fit <- function(model, ...) {
+  b <- stacked_coef(model)
+  b[!is.na(b)]
+}
+
+#' @exportS3Method marginaleffects::set_coef
+set_coef.tauline_fit <- function(model, coefs, ...) {
+  at <- which(!is.na(c(coef_by_level(model))))
+  model[["coefficients"]][at] <- coefs
+  model
+}
+
+#' @exportS3Method marginaleffects::get_vcov
+get_vcov.tauline_fit <- function(model, vcov = NULL, ...) {
+  if (isFALSE(vcov)) {
+    return(NULL)
+  }
+  if (is_string(vcov)) vcov <- stats::vcov(model, se = vcov)
+  if (inherits(vcov, "formula")) vcov <- stats::vcov(model, cluster = vcov)
+  stacked <- stacked_fit(model, if (!isTRUE(vcov)) vcov)
+  `dimnames<-`(stacked$covariance, rep(list(names(stacked$coefficients)), 2L))
+}
+
+#' @exportS3Method marginaleffects::get_predict
+get_predict.tauline_fit <- function(model, newdata = NULL, type = "response", ...) {
+  values <- as.matrix(predict(model, newdata))
+  found <- data.frame(rowid = newdata[["rowid"]] %||% seq_len(nrow(values)), estimate = c(values))
+  if (ncol(values) > 1L) found$group <- rep(get_group_names.tauline_fit(model), each = nrow(values))
+  found
+}
+
+#' @exportS3Method marginaleffects::get_group_names
+get_group_names.tauline_fit <- function(model, ...) {
+  if (length(model[["tau"]]) == 1L) "main_marginaleffect" else level_labels(model[["tau"]], "")
+}

@@ -1,0 +1,110 @@
+#' Using fits with other packages
+#'
+#' These packages work on fits at one level or many, with or without quantreg installed. None is
+#' loaded until you use it.
+#'
+#' | Package | What works | At several levels | Other errors |
+#' |---|---|---|---|
+#' | broom | [tidiers] | a `tau` column | `se.type =`, `cluster =` |
+#' | emmeans | `emmeans()`, `emtrends()` | a factor `tau` | `se =`, `cluster =`, `vcov. =` |
+#' | marginaleffects | predictions, slopes, contrasts | `group` | `vcov = "nid"`, `vcov = ~id` |
+#' | lmtest | `coeftest()`, `coefci()` | one stacked vector | `se =`, `cluster =`, `vcov. =` |
+#' | car | `Anova()`, `linearHypothesis()` | a list; one stacked vector | `vcov. =` |
+#' | multcomp | `glht()` | one stacked vector | `vcov. =` |
+#' | texreg | `screenreg()`, `texreg()`, `htmlreg()` | a column each | `se =`, `cluster =` |
+#' | modelsummary | `modelsummary()` | `shape = term ~ tau` | `vcov =` a matrix |
+#' | parsnip | `linear_reg(engine = "tauline")` | `quantile_levels =` | |
+#' | knitr | a summary prints as a table | a table each | |
+#'
+#' Covariances include those between levels, so contrasts across levels are valid. The stacked
+#' coefficients have the names that `vcov()` gives them. The parsnip engine has the modes
+#' `"quantile regression"` and `"regression"`, which fits the median, and takes case weights.
+#'
+#' @examplesIf requireNamespace("emmeans", quietly = TRUE)
+#' fit <- rq(breaks ~ tension, tau = c(0.25, 0.75), data = warpbreaks)
+#' emmeans::emmeans(fit, ~ tension | tau)
+#' @name other-packages
+NULL
+
+# Most packages find their methods through NAMESPACE. These three need a call once they are loaded.
+.onLoad <- function(libname, pkgname) {
+  when_loaded("texreg", register_texreg)
+  when_loaded("parsnip", register_parsnip)
+  when_loaded("marginaleffects", register_marginaleffects)
+}
+
+when_loaded <- function(package, register) {
+  setHook(packageEvent(package, "onLoad"), function(...) register())
+  if (isNamespaceLoaded(package)) register()
+}
+
+register_marginaleffects <- function() {
+  known <- getOption("marginaleffects_model_classes")
+  options(marginaleffects_model_classes = union(known, "tauline_fit"))
+}
+
+# texreg -------------------------------------------------------------------------------------------
+
+# The method stands on S3 classes that S4 has not been told of, and it says so. Telling it, with
+# setOldClass(), would make it attach quantreg.
+register_texreg <- function() {
+  for (class in texreg_classes) {
+    suppressMessages(methods::setMethod(texreg::extract, class, texreg_tables, new.env()))
+  }
+}
+
+texreg_classes <- "tauline_fit"
+
+texreg_tables <- function(model, include.nobs = TRUE, include.percentile = TRUE, ...) {
+  table <- do.call(coefficient_table, c(list(quote(model)), error_arguments(model, ...)))
+  table <- table[!is.na(table$estimate), ]
+  shown <- c(check_flag(include.nobs), check_flag(include.percentile))
+  tau <- unique(table$tau)
+  tables <- lapply(seq_along(tau), function(k) {
+    level <- table[table$tau == tau[k], ]
+    errors <- if (all(is.na(level$std.error)) && !all(is.na(level$conf.low))) {
+      list(ci.low = level$conf.low, ci.up = level$conf.high)
+    } else {
+      list(se = level$std.error, pvalues = level$p.value)
+    }
+    do.call(texreg::createTexreg, c(errors, list(
+      coef.names = level$term, coef = level$estimate,
+      gof.names = c("Num. obs.", "Percentile")[shown], gof = c(nobs(model), tau[k])[shown],
+      gof.decimal = c(FALSE, TRUE)[shown],
+      model.name = if (length(tau) > 1L) level_labels(tau, "tau = ")[k] else character()
+    )))
+  })
+  if (length(tables) == 1L) tables[[1L]] else tables
+}
+
+# parsnip ------------------------------------------------------------------------------------------
+
+register_parsnip <- function() {
+  if ("tauline" %in% parsnip::get_from_env("linear_reg")$engine) {
+    return()
+  }
+  register_parsnip_mode("regression", list(), "numeric", NULL)
+  if ("quantile regression" %in% parsnip::get_from_env("modes")) {
+    register_parsnip_mode(
+      "quantile regression", list(tau = quote(quantile_levels)), "quantile",
+      function(x, object) parsnip::matrix_to_quantile_pred(rearrange(as.matrix(x)), object)
+    )
+  }
+}
+
+register_parsnip_mode <- function(mode, defaults, type, post) {
+  parsnip::set_model_engine("linear_reg", mode, "tauline")
+  parsnip::set_dependency("linear_reg", "tauline", "tauline", mode)
+  parsnip::set_fit("linear_reg", mode, "tauline", list(
+    interface = "formula", protect = c("formula", "data", "weights"),
+    func = c(pkg = "tauline", fun = "rq"), defaults = defaults
+  ))
+  parsnip::set_encoding("linear_reg", mode, "tauline", list(
+    predictor_indicators = "traditional", compute_intercept = TRUE, remove_intercept = TRUE,
+    allow_sparse_x = FALSE
+  ))
+  parsnip::set_pred("linear_reg", mode, "tauline", type, list(
+    pre = NULL, post = post, func = c(fun = "predict"),
+    args = list(object = quote(object$fit), newdata = quote(new_data))
+  ))
+}

@@ -1,0 +1,44 @@
+test_that("predictions rebuild data-dependent terms, and keep missing rows", {
+  d <- toy()
+  fit <- rq(y ~ poly(x, 2) + scale(z) + g, c(0.2, 0.8), d)
+  new <- transform(d[3:6, ], g = as.character(g))
+  expect_equal(predict(fit, new), fitted(fit)[3:6, ])
+  new$g[2] <- NA
+  expect_identical(unname(is.na(predict(fit, new)[, 1])), c(FALSE, TRUE, FALSE, FALSE))
+  expect_identical(rownames(predict(fit, new, na.action = na.omit)), c("3", "5", "6"))
+  expect_length(predict(rq(y ~ x + g, data = d), d[0, ]), 0)
+  expect_equal(unname(predict(rq(y ~ 1, data = d), d[1:2, ])), rep(median(d$y), 2))
+  expect_equal(predict.rqs(fit, d), predict(fit, d))
+})
+
+test_that("bad requests are named", {
+  fit <- rq(y ~ x, data = toy())
+  expect_error(predict(fit, data.frame(x = "1")), "`x` was numeric")
+  expect_error(predict(fit, data.frame(u = 1), type = "median"), "`type`")
+  expect_error(predict(fit, type = "direct"), "`interval`")
+  expect_error(predict(fit, stepfun = TRUE), "several levels")
+  expect_warning(predict(fit, new_data = toy()), "`new_data`")
+})
+
+test_that("the process of one sample is its empirical distribution", {
+  y <- toy(20)$y
+  process <- rq(y ~ 1, -1)
+  grid <- c(y, seq(-5, 8, 0.1))
+  expect_equal(predict(process, data.frame(a = 1), type = "Fhat")(grid), ecdf(y)(grid))
+  steps <- predict(process, data.frame(a = 1), stepfun = TRUE)
+  expect_equal(steps(1:9 / 10 + 0.01), quantile(y, 1:9 / 10 + 0.01, names = FALSE, type = 1))
+})
+
+test_that("rearrangement sorts steps and keeps their widths and continuity", {
+  f <- stepfun(c(1, 2, 4, 7), c(5, 3, 9, 1, 4))
+  expect_equal(rearrange(f)(c(1, 3.9, 4, 4.9, 5, 7)), c(1, 1, 3, 3, 9, 9))
+  expect_equal(rearrange(f, 0, 8)(0:7), c(1, 1, 1, 3, 4, 5, 9, 9))
+  left <- stepfun(c(1, 2, 4, 7), c(5, 3, 9, 1, 4), right = TRUE)
+  expect_equal(rearrange(left)(c(4, 4.1, 5, 5.1)), c(1, 3, 3, 9))
+  tau <- 1:19 / 20
+  rising <- stepfun(tau, c(1, 1:19))
+  expect_identical(rearrange(list(rising))[[1]](tau), rising(tau))
+  expect_equal(rearrange(rbind(c(3, 1, 2), c(4, 6, 5))), rbind(1:3, 4:6))
+  expect_error(rearrange(sin), "`f`")
+  expect_error(rearrange(f, 3, 2), "`xmax`")
+})
