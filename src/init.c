@@ -8,14 +8,19 @@
 #define ENTRY(name) {#name, (DL_FUNC)(void (*)(void))(name), 2}
 
 static const R_CallMethodDef entries[] = {
+  ENTRY(ffi_bootstrap),
   ENTRY(ffi_column_squares),
   ENTRY(ffi_describe_samples),
   ENTRY(ffi_design_product),
+  ENTRY(ffi_draw),
   ENTRY(ffi_expand),
   ENTRY(ffi_fit),
   ENTRY(ffi_installed_memory),
   ENTRY(ffi_machine),
+  ENTRY(ffi_mcmb),
   ENTRY(ffi_process),
+  ENTRY(ffi_rank_invert),
+  ENTRY(ffi_rank_scores),
   ENTRY(ffi_tally),
   {NULL, NULL, 0}
 };

@@ -4,14 +4,19 @@
 
 #include <Rinternals.h>
 
+SEXP ffi_bootstrap(SEXP args, SEXP runtime);
 SEXP ffi_column_squares(SEXP args, SEXP runtime);
 SEXP ffi_describe_samples(SEXP args, SEXP runtime);
 SEXP ffi_design_product(SEXP args, SEXP runtime);
+SEXP ffi_draw(SEXP args, SEXP runtime);
 SEXP ffi_expand(SEXP args, SEXP runtime);
 SEXP ffi_fit(SEXP args, SEXP runtime);
 SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_machine(SEXP args, SEXP runtime);
+SEXP ffi_mcmb(SEXP args, SEXP runtime);
 SEXP ffi_process(SEXP args, SEXP runtime);
+SEXP ffi_rank_invert(SEXP args, SEXP runtime);
+SEXP ffi_rank_scores(SEXP args, SEXP runtime);
 SEXP ffi_tally(SEXP args, SEXP runtime);
 
 #endif

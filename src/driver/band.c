@@ -1,0 +1,55 @@
+#include "driver/band.h"
+#include "kernel/dense.h"
+#include "linalg/matrix.h"
+#include "linalg/whiten.h"
+
+#include <math.h>
+
+/* Covers the rounding in lengths, which is below the inverse of the alias tolerance in ulps. */
+static const double LENGTH_MARGIN = 1.001;
+
+bool tl_metric_init(tl_context *context, const tl_matrix *x, tl_metric *metric) {
+  const int n = x->n, p = x->p;
+  const tl_whitening whitening = tl_whiten(context, x, NULL);
+  if (whitening.rank < p) return false;
+
+  double *length = TL_ZEROS(context, double, n);
+  const tl_mark mark = tl_mark_now(context);
+  double **whitened = tl_columns_new(context, TL_BLOCK_ROWS, p);
+  for (int block = 0; block < tl_block_count(n, TL_BLOCK_ROWS); block++) {
+    const tl_range rows = tl_block(n, TL_BLOCK_ROWS, block);
+    tl_dense(context)->product(x, rows, &whitening.transform, whitened);
+    for (int j = 0; j < p; j++)
+      tl_dense(context)->add_squares(rows.count, whitened[j], length + rows.from);
+    if (block % TL_MAX_SLICES == 0) tl_poll(context);
+  }
+  tl_release(context, mark);
+  for (int i = 0; i < n; i++) length[i] = LENGTH_MARGIN * sqrt(length[i]);
+  *metric = (tl_metric){whitening.transform, length};
+  return true;
+}
+
+double tl_metric_distance(tl_context *context, const tl_metric *metric, const double *from,
+                          const double *to) {
+  const tl_mark mark = tl_mark_now(context);
+  double *move = TL_CLONE(context, double, to, metric->transform.p), distance = 0;
+  tl_dense(context)->add_scaled(metric->transform.p, -1, from, move);
+  for (int j = metric->transform.p - 1; j >= 0; j--) {
+    const double *column = metric->transform.column[j], coordinate = move[j] / column[j];
+    tl_dense(context)->add_scaled(j, -coordinate, column, move);
+    distance = hypot(distance, coordinate);
+  }
+  tl_release(context, mark);
+  return distance;
+}
+
+int tl_rows_within(const tl_metric *metric, int n, const double *residuals, double distance,
+                   int *rows) {
+  int count = 0;
+  for (int i = 0; i < n; i++) {
+    const bool within = fabs(residuals[i]) <= distance * metric->length[i];
+    if (rows && within) rows[count] = i;
+    count += within;
+  }
+  return count;
+}
