@@ -1,0 +1,166 @@
+# The band round a plane, and the pass that splits a table by it.
+#
+# At each level a band puts every row in a state: -2 or 2 if it lies far below or above the plane,
+# -1 or 1 if near. Far rows are summed by the engine, and near ones fetched. When too many distinct
+# rows lie exactly on the plane, they take their states from a second regression, of a hash on the
+# same columns. That is the limit of breaking the ties by ever smaller noise, and its sides are
+# valid for the data as they are.
+#
+# A plane is a list: `coefficients` (of the free columns); `slack` and `rounding`; and `ties`,
+# NULL or the coefficients of that second regression. A band adds `edges` and `tie_edges`, the
+# least and greatest residual of a near row, in units of its reach.
+
+#' Rows whose residual is at most `slack + rounding * abs(y)` count as on the plane
+#' @noRd
+new_plane <- function(pilot, coefficients) {
+  coefficients[is.na(coefficients)] <- 0
+  rounding <- (4 + ncol(pilot$x)) * .Machine$double.eps
+  slack <- rounding * sum(pilot$sizes * abs(coefficients)) + 1e-12 * pilot$spread
+  list(coefficients = coefficients, slack = slack, rounding = rounding)
+}
+
+#' @return The residuals of rows in R, those on the plane exactly zero.
+#' @noRd
+plane_residuals <- function(plane, x, y) {
+  r <- drop(y - x %*% plane$coefficients)
+  replace(r, abs(r) <= plane$slack + plane$rounding * abs(y), 0)
+}
+
+pilot_residuals <- function(pilot, plane) plane_residuals(plane, pilot$x, pilot$rows$y)
+
+#' @param count Number: how many of the pilot's distinct rows the band should hold.
+#' @return A band, with the `states` of the pilot's rows.
+#' @noRd
+new_band <- function(pilot, plane, count) {
+  r <- pilot_residuals(pilot, plane) / pilot$reach$values
+  band <- plane
+  band$edges <- band_edges(r, count)
+  band$states <- band_states(r, band$edges)
+  if (!is.null(plane$ties)) {
+    tied <- which(r == 0)
+    r <- (pilot$rows$tie - pilot$x %*% plane$ties)[tied] / pilot$reach$values[tied]
+    band$tie_edges <- band_edges(r, count)
+    band$states[tied] <- band_states(r, band$tie_edges)
+  }
+  band
+}
+
+# Half the rows go on each side. A sample cannot resolve fewer than ten, so those are interpolated.
+band_edges <- function(r, count) {
+  position <- max(ceiling(count / 2), 10)
+  edge <- function(distances) {
+    if (length(distances) < position) {
+      return(Inf)
+    }
+    sort(distances, partial = position)[position] * min(count / 2 / position * 1.01, 1.01)
+  }
+  c(-edge(-r[r < 0]), edge(r[r > 0]))
+}
+
+band_states <- function(r, edges) ifelse(r >= 0, 1 + (r > edges[2L]), -1 - (r < edges[1L]))
+
+# In SQL -------------------------------------------------------------------------------------------
+
+all_coefficients <- function(model, pilot, coefficients) {
+  replace(rep(NA_real_, length(model$names)), pilot$free, coefficients)
+}
+
+sql_residual <- function(model, pilot, coefficients, y = "y") {
+  paste(y, "-", sql_plane(model$engine, model$blocks, all_coefficients(model, pilot, coefficients)))
+}
+
+sql_on_plane <- function(engine, plane, residual) {
+  limits <- sql_double(engine, c(plane$slack, plane$rounding))
+  sprintf("abs(%s) <= %s + %s * abs(y)", residual, limits[1L], limits[2L])
+}
+
+sql_band_state <- function(engine, residual, edges) {
+  limits <- paste(sql_double(engine, edges), "* reach")
+  sql_case(paste(residual, c("<", ">", "<"), c(limits, "0")), c(-2L, 2L, -1L), "1")
+}
+
+#' A query for the rows used, with the standard features and the states s1, s2 ...
+#' @param bands List with a band for each level, or `NULL` for no states.
+#' @param more Named character vector: SQL for other columns, in terms of `sql_model_rows()`.
+#' @noRd
+sql_banded_rows <- function(model, pilot, bands, more = NULL) {
+  engine <- model$engine
+  residuals <- lapply(bands, function(band) sql_residual(model, pilot, band$coefficients))
+  residuals <- sql_numbered(residuals, "r")
+  from <- sql_layer(engine, sql_model_rows(model), c(pilot$features$sql, residuals, more))
+  if (is.null(bands)) {
+    return(from)
+  }
+  scales <- c(reach = pilot$reach$sql, tie = if (any_ties(bands)) sql_tie_breaker(model))
+  states <- Map(bands, names(residuals), f = function(band, residual) {
+    on_plane <- if (is.null(band$ties)) {
+      "1"
+    } else {
+      tie_residual <- sprintf("(%s)", sql_residual(model, pilot, band$ties, "tie"))
+      sql_band_state(engine, tie_residual, band$tie_edges)
+    }
+    off_plane <- sql_band_state(engine, residual, band$edges)
+    sql_case(sql_on_plane(engine, band, residual), on_plane, off_plane)
+  })
+  sql_layer(engine, sql_layer(engine, from, scales), sql_numbered(states, "s"))
+}
+
+any_ties <- function(bands) !all(vapply(bands, function(band) is.null(band$ties), NA))
+
+sql_is_near <- function(levels) {
+  paste0("(", paste0("abs(s", seq_len(levels), ") = 1", collapse = " OR "), ")")
+}
+
+#' Fetch the rows that are near at some level, and sum the others
+#'
+#' One query does both: the rows that stay behind have no key, so they fall into a few groups.
+#' @param rate Number: the chance of a near row to be fetched.
+#' @return A list: `rows`, as a pilot's, with `x` and the matrix of their `states`; and `pulls`, the
+#'   gradient of the other rows' loss at each level, as columns.
+#' @noRd
+split_table <- function(model, pilot, bands, tau, rate) {
+  engine <- model$engine
+  near <- sql_is_near(length(bands))
+  if (rate < 1) near <- paste(near, "AND", engine$uniform, "< chance")
+  from <- sql_banded_rows(model, pilot, bands, c(chance = sql_chance(engine, pilot, rate)))
+  from <- sql_layer(engine, from, c(taken = sql_case(near, "1", "0")))
+  states <- sprintf("s%d", seq_along(bands))
+  hidden <- setdiff(row_keys(model), model$grouped)
+  keys <- c(
+    vapply(hidden, sql_case, "", conditions = "taken = 1"), sql_columns(c(model$grouped, states))
+  )
+  features <- names(pilot$features$sql)
+  sums <- c(
+    checksum_sums, sql_numbered(sprintf("SUM(w * %s)", features), "f"),
+    stands_for = "SUM(w / chance)", tie = if (any_ties(bands)) "MAX(tie)"
+  )
+  purpose <- if (rate < 1) "narrowing the search" else "fetching the rows near the fit"
+  groups <- scan_groups(engine, from, keys, sums, purpose)
+  confirm_unchanged(model, groups)
+  summed <- groups[is.na(groups$y), ]
+  rows <- groups[!is.na(groups$y), setdiff(names(groups), sprintf("f%d", seq_along(features))[-1L])]
+  list(
+    rows = `names<-`(rows, sub("^f1$", "w", names(rows))), states = as.matrix(rows[states]),
+    x = block_matrix(model$blocks, rows)[, pilot$free, drop = FALSE],
+    pulls = Map(function(state, level) summed_pull(model, pilot, summed, level - (state < 0)),
+                summed[states], tau)
+  )
+}
+
+# Within a cell the two sides nearly cancel, so they are added before the features are uncentred.
+summed_pull <- function(model, pilot, groups, slopes) {
+  if (nrow(groups) == 0L) {
+    return(numeric(length(pilot$free)))
+  }
+  sums <- as.matrix(groups[sprintf("f%d", seq_along(model$features))]) * slopes
+  cells <- cell_totals(model, groups, sums)
+  colSums(column_sums(model, cells$cells, cells$sums %*% pilot$features$back))[pilot$free]
+}
+
+#' Add up the rows of `sums` whose groups share a cell
+#' @return A list: `cells`, a data frame, and `sums`, a matrix with as many rows.
+#' @noRd
+cell_totals <- function(model, groups, sums) {
+  cell <- do.call(paste, c(list(character(nrow(groups))), unname(groups[model$grouped])))
+  list(cells = groups[!duplicated(cell), , drop = FALSE], sums = rowsum(sums, cell, reorder = FALSE))
+}

@@ -1,0 +1,202 @@
+# The columns of a table's design, described so that neither R nor the engine builds them all.
+#
+# A term is a product of `numbers` times a row of its `coding`, chosen by the cell of its `factors`.
+# So a plane costs the engine one look-up a term. And sums over rows need only a few "features",
+# the distinct products, once the engine groups by the factors: R then applies the codings.
+
+#' @param model A table model.
+#' @param contrasts `NULL` or a named list, as for `lm()`.
+#' @return A list: `names`, `assign` and `contrasts` of the design; `blocks`, one for each term;
+#'   `grouped`, the factors that sums are grouped by; `features`, a block for each; and
+#'   `feature_of`, each column's feature.
+#' @noRd
+table_columns <- function(model, contrasts) {
+  blocks <- term_blocks(model)
+  check_table_width(blocks)
+  design <- design_columns(model$terms, cell_frame(model, list()), contrasts)
+  if (length(design$names) == 0L) frame_design(cell_frame(model, list()))
+  blocks <- lapply(blocks, function(block) {
+    cells <- expand.grid(lapply(block$sizes, function(size) seq_len(size) - 1L))
+    x <- design_columns(model$terms, cell_frame(model, cells), contrasts)$x
+    block$columns <- which(design$assign == block$term)
+    block$coding <- unname(x[, block$columns, drop = FALSE])
+    block
+  })
+  grouped <- grouped_factors(model, length(design$names))
+  c(
+    design[c("names", "assign", "contrasts")], list(blocks = blocks, grouped = grouped),
+    table_features(blocks, grouped)
+  )
+}
+
+term_blocks <- function(model) {
+  membership <- attr(model$terms, "factors")
+  terms <- c(if (attr(model$terms, "intercept") == 1L) 0L, seq_along(labels(model$terms)))
+  lapply(terms, function(term) {
+    members <- if (term > 0L) names(model$variables)[which(membership[, term] > 0L)]
+    factors <- intersect(members, factor_variables(model))
+    list(
+      term = term, numbers = setdiff(members, factors),
+      sizes = vapply(model$variables[factors], function(v) length(v$levels), 0L)
+    )
+  })
+}
+
+check_table_width <- function(blocks) {
+  least <- sum(vapply(blocks, function(block) prod(pmax(block$sizes - 1, 1)), 0))
+  if (least > most_table_columns) {
+    stop_tauline(
+      "size", "`formula` makes at least ", format(least, big.mark = ","), " columns, but a fit on ",
+      "a table takes at most ", most_table_columns, ". Merge levels or drop an interaction."
+    )
+  }
+}
+
+#' A model frame with these codes, the first level of any other factor and 1 for each number
+#' @param cells List of integer vectors from 0, named by variable.
+#' @noRd
+cell_frame <- function(model, cells) {
+  rows <- max(lengths(cells), 1L)
+  variables <- model$variables[seq_len(length(attr(model$terms, "variables")) - 1L)]
+  columns <- Map(names(variables), variables, f = function(name, variable) {
+    (variable[["levels"]] %||% 1)[rep_len(cells[[name]] %||% 0L, rows) + 1L]
+  })
+  names(columns) <- vapply(variables, `[[`, "", "label")
+  structure(list2DF(columns), terms = model$terms)
+}
+
+# R holds a row of the design for each cell, so the smaller factors may have to become features.
+grouped_factors <- function(model, p) {
+  sizes <- vapply(model$variables[factor_variables(model)], function(v) length(v$levels), 0L)
+  room <- min(2e4, 1e7 / p)
+  if (model$cells <= room) {
+    return(names(sizes))
+  }
+  sizes <- sort(sizes, decreasing = TRUE)
+  names(sizes)[cumprod(as.double(sizes)) <= room]
+}
+
+table_features <- function(blocks, grouped) {
+  product <- function(numbers) list(numbers = numbers, sizes = integer(), coding = matrix(1))
+  by_column <- unlist(recursive = FALSE, lapply(blocks, function(block) {
+    lapply(seq_along(block$columns), function(j) {
+      if (all(names(block$sizes) %in% grouped)) {
+        return(product(as.character(block$numbers)))
+      }
+      list(numbers = block$numbers, sizes = block$sizes, coding = block$coding[, j, drop = FALSE])
+    })
+  }))
+  features <- unique(c(list(product(character())), by_column))
+  position <- function(feature) Position(function(other) identical(other, feature), features)
+  list(features = features, feature_of = vapply(by_column, position, 0L))
+}
+
+# In R ---------------------------------------------------------------------------------------------
+
+cell_strides <- function(block) cumprod(c(1L, block$sizes))[seq_along(block$sizes)]
+
+#' @param rows Data frame with the codes of the block's factors.
+#' @return Each row's position in the block's coding.
+#' @noRd
+block_cells <- function(block, rows) {
+  Reduce(`+`, Map(`*`, rows[names(block$sizes)], cell_strides(block)), rep(1, nrow(rows)))
+}
+
+#' The columns of some blocks, side by side
+#' @param rows Data frame with the predictors, as `sql_model_rows()` names them.
+#' @noRd
+block_matrix <- function(blocks, rows) {
+  do.call(cbind, lapply(blocks, function(block) {
+    block$coding[block_cells(block, rows), , drop = FALSE] * Reduce(`*`, rows[block$numbers], 1)
+  }))
+}
+
+#' Sums of features as sums of the design's columns
+#' @param cells Data frame with the codes of the grouped factors, and a row for each group.
+#' @param sums Matrix: groups by features.
+#' @return Matrix: groups by columns.
+#' @noRd
+column_sums <- function(model, cells, sums) {
+  do.call(cbind, lapply(model$blocks, function(block) {
+    columns <- sums[, model$feature_of[block$columns], drop = FALSE]
+    if (!all(names(block$sizes) %in% model$grouped)) {
+      return(columns)
+    }
+    columns * block$coding[block_cells(block, cells), , drop = FALSE]
+  }))
+}
+
+# In SQL -------------------------------------------------------------------------------------------
+
+#' @param values Double vector: one for each of the block's cells.
+#' @return SQL for the value of a row's cell, times `numbers`.
+#' @noRd
+sql_block <- function(engine, block, values, numbers = block$numbers) {
+  index <- sql_sum(sprintf("%s * %d", names(block$sizes), as.integer(cell_strides(block))))
+  if (all(values == 1) && length(numbers) > 0L) {
+    return(sql_product(numbers))
+  }
+  sql_product(c(sql_lookup(engine, index, values), numbers))
+}
+
+#' @param coefficients Double vector, one for each column; `NA` counts as zero.
+#' @return SQL for a row's fitted value.
+#' @noRd
+sql_plane <- function(engine, blocks, coefficients) {
+  coefficients[is.na(coefficients)] <- 0
+  sql_sum(unlist(lapply(blocks, function(block) {
+    values <- drop(block$coding %*% coefficients[block$columns])
+    if (any(values != 0)) sql_block(engine, block, values)
+  })))
+}
+
+# Standard features --------------------------------------------------------------------------------
+
+#' A change of coordinates under which sums of products lose no digits
+#'
+#' Any invertible map would be exact, so the entries that hardly matter are zero: for the engine,
+#' uncorrelated columns cost only centring and scaling.
+#' @param z Matrix: a sample of the columns.
+#' @return An upper triangular matrix; `z` times it has nearly orthogonal columns of size 1.
+#' @noRd
+sparse_whitening <- function(z) {
+  sizes <- sqrt(colMeans(z^2))
+  sizes[sizes == 0] <- 1
+  map <- diag(1 / sizes, ncol(z))
+  decomposition <- qr(z, tol = 1e-12)
+  free <- decomposition$pivot[seq_len(decomposition$rank)]
+  if (length(free) > 0L) {
+    map[free, free] <- backsolve(decomposition$qr, diag(length(free)), length(free)) * sqrt(nrow(z))
+  }
+  map[abs(map) * sizes < 0.1 & upper.tri(map)] <- 0
+  map
+}
+
+#' @param columns Character vector of SQL.
+#' @return SQL for each column of their product with `map`.
+#' @noRd
+sql_mapped <- function(engine, columns, map) {
+  vapply(seq_len(ncol(map)), function(j) {
+    used <- which(map[, j] != 0)
+    sql_sum(paste(columns[used], "*", sql_double(engine, map[used, j])))
+  }, "")
+}
+
+#' The features, centred and whitened on a sample; the first is still the constant 1
+#' @param rows Data frame: the sample.
+#' @return A list: `sql` (named u1, u2 ...), `values`, a function of rows that gives the same in R,
+#'   and `back`, the matrix that turns sums of them into sums of the features.
+#' @noRd
+standard_features <- function(model, rows) {
+  engine <- model$engine
+  centre <- c(0, colMeans(block_matrix(model$features, rows))[-1L])
+  centred <- function(rows) block_matrix(model$features, rows) - rep(centre, each = nrow(rows))
+  map <- sparse_whitening(centred(rows))
+  map[1L, ] <- c(1, numeric(ncol(map) - 1L))
+  features <- vapply(model$features, function(block) sql_block(engine, block, block$coding), "")
+  back <- backsolve(map, diag(ncol(map)))
+  back[1L, ] <- back[1L, ] + centre
+  sql <- sql_mapped(engine, sprintf("(%s - %s)", features, sql_double(engine, centre)), map)
+  sql[1L] <- features[1L]
+  list(sql = sql_numbered(sql, "u"), values = function(rows) centred(rows) %*% map, back = back)
+}

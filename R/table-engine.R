@@ -1,0 +1,151 @@
+# The database engines: the little in which their SQL differs, and the one place that runs a query.
+
+# SQLite reads some decimals an ulp off, so it gets a whole number and exact powers of two.
+sqlite_literal <- function(x) {
+  if (!is.finite(x)) {
+    return(if (is.na(x)) "NULL" else if (x > 0) "9e999" else "(-9e999)")
+  }
+  exponent <- 0
+  while (x != round(x)) {
+    x <- x * 2
+    exponent <- exponent - 1
+  }
+  while (abs(x) > 2^53) {
+    x <- x / 2
+    exponent <- exponent + 1
+  }
+  steps <- c(rep(62, abs(exponent) %/% 62), if (exponent %% 62 != 0) abs(exponent) %% 62)
+  scaling <- sprintf(if (exponent < 0) " / %.0f" else " * %.0f", 2^steps)
+  paste0(sprintf("(%.0f * 1.0", x), paste(scaling, collapse = ""), ")")
+}
+
+decimal_literal <- function(type) {
+  function(x) {
+    digits <- if (is.nan(x)) "NaN" else sub("Inf", "Infinity", sprintf("%.17g", x), fixed = TRUE)
+    if (digits == "NA") "NULL" else sprintf("CAST('%s' AS %s)", digits, type)
+  }
+}
+
+# classes   of the connections that speak the dialect
+# double    casts an expression to a double; `column` does so for a column of the table
+# days, seconds   since 1970, of a date and of a time
+# uniform   a random number between 0 and 1
+# fence     ends a subquery, so that its columns are computed once and not at each use
+# literal   writes one double without loss
+sql_dialects <- list(
+  SQLite = list(
+    classes = "SQLiteConnection", double = "CAST(%s AS REAL)",
+    # Any column can hold text, which a cast would turn into 0.
+    column = "CASE WHEN typeof(%1$s) = 'text' THEN 9e999 ELSE CAST(%1$s AS REAL) END",
+    days = "%s", seconds = "%s", uniform = "(random() / 18446744073709551616.0 + 0.5)",
+    fence = " LIMIT -1 OFFSET 0", literal = sqlite_literal
+  ),
+  PostgreSQL = list(
+    classes = c("PostgreSQLConnection", "PqConnection", "PostgreSQL"),
+    double = "CAST(%s AS float8)", column = "CAST(%s AS float8)",
+    days = "(%s - DATE '1970-01-01')", seconds = "EXTRACT(EPOCH FROM %s)", uniform = "random()",
+    fence = " OFFSET 0", literal = decimal_literal("float8")
+  ),
+  DuckDB = list(
+    classes = "duckdb_connection", double = "CAST(%s AS DOUBLE)", column = "CAST(%s AS DOUBLE)",
+    days = "(%s - DATE '1970-01-01')", seconds = "epoch(%s)", uniform = "random()",
+    fence = "", literal = decimal_literal("DOUBLE")
+  ),
+  Spark = list(
+    classes = "spark_connection", double = "CAST(%s AS DOUBLE)", column = "CAST(%s AS DOUBLE)",
+    days = "unix_date(%s)", seconds = "%s", uniform = "rand()",
+    fence = "", literal = decimal_literal("DOUBLE")
+  )
+)
+
+#' The engine behind a lazy table
+#' @param data A `tbl_lazy`.
+#' @return A dialect, with `name`, `connection`, `table` (its query), `columns` (their names) and
+#'   `tally`, an environment that counts `scans` and the rows `fetched`.
+#' @noRd
+table_engine <- function(data) {
+  for (package in c("DBI", "dbplyr", "dplyr")) need_package(package, "A table in a database")
+  connection <- dbplyr::remote_con(data)
+  known <- vapply(sql_dialects, function(dialect) inherits(connection, dialect$classes), NA)
+  if (!any(known)) {
+    stop_tauline(
+      "engine", "The table must be in ", toString(names(sql_dialects)), ", but its connection is ",
+      describe(connection), ". Bring the rows into R with `dplyr::collect()`, or export them to ",
+      "Parquet and read that through DuckDB."
+    )
+  }
+  name <- names(sql_dialects)[known][1L]
+  c(sql_dialects[[name]], list(
+    name = name, connection = connection, columns = as.character(dplyr::tbl_vars(data)),
+    table = asking_engine(name, as.character(dbplyr::remote_query(data))),
+    tally = list2env(list(scans = 0L, fetched = 0), parent = emptyenv())
+  ))
+}
+
+asking_engine <- function(name, code) {
+  tryCatch(code, error = function(e) {
+    stop_tauline(
+      "engine", name, " did not answer, so there is no result. Check that the connection is open ",
+      "and the table is there. It said: ", substr(trimws(conditionMessage(e)), 1L, 600L)
+    )
+  })
+}
+
+#' @param query String.
+#' @return A data frame.
+#' @noRd
+engine_query <- function(engine, query) {
+  asking_engine(engine$name, {
+    # RPostgreSQL reports a failure only by a warning, and all drivers warn of types they lack.
+    warned <- "no rows came back"
+    rows <- withCallingHandlers(DBI::dbGetQuery(engine$connection, query), warning = function(w) {
+      warned <<- conditionMessage(w)
+      invokeRestart("muffleWarning")
+    })
+    if (!is.data.frame(rows)) stop(warned)
+    engine$tally$fetched <- engine$tally$fetched + nrow(rows)
+    rows
+  })
+}
+
+#' A query that reads the whole table, shown as progress
+#' @param purpose String: a few words for the user.
+#' @noRd
+engine_scan <- function(engine, query, purpose) {
+  engine$tally$scans <- engine$tally$scans + 1L
+  if (progress_wanted()) {
+    show_progress(-1, paste0("pass ", engine$tally$scans, ", ", purpose))
+    on.exit(show_progress(NULL))
+  }
+  engine_query(engine, query)
+}
+
+# PostgreSQL allows 1664 columns in a result, and SQLite 2000.
+most_result_columns <- 1500L
+
+#' Aggregates by group, in as many scans as the engine's limit on columns requires
+#' @param from String: a query.
+#' @param keys,sums Named character vectors of SQL. All their values must be numbers.
+#' @return A data frame of doubles, sorted by the keys.
+#' @noRd
+scan_groups <- function(engine, from, keys, sums, purpose) {
+  room <- max(most_result_columns - length(keys), 100L)
+  parts <- lapply(split(sums, (seq_along(sums) - 1L) %/% room), function(part) {
+    rows <- engine_scan(engine, sql_group(engine, from, keys, part), purpose)
+    rows <- lapply(rows, function(column) as.double(plain_column(column)))
+    if (length(keys) == 0L) rows else lapply(rows, `[`, do.call(order, unname(rows[names(keys)])))
+  })
+  for (part in parts[-1L]) {
+    if (!identical(part[names(keys)], parts[[1L]][names(keys)])) stop_table_changed()
+    parts[[1L]][names(part)] <- part
+  }
+  list2DF(parts[[1L]])
+}
+
+stop_table_changed <- function() {
+  stop_tauline(
+    "table_changed", "The table changed between two passes over it, so there is no result. Fit ",
+    "inside a transaction that sees one snapshot, or on a copy made with `dplyr::compute()`. A ",
+    "query that picks rows at random, or by `head()` with no order, changes on every pass."
+  )
+}

@@ -1,0 +1,200 @@
+#' Quantile regression on a table in a database
+#'
+#' [rq()] takes a lazy table from `dplyr::tbl()` as `data`. The rows stay in the engine, which may
+#' be DuckDB, PostgreSQL, SQLite or Spark. The fit is the same optimum as in memory, and a last pass
+#' over the whole table checks that. It only reads, and usually makes four or five passes, however
+#' many levels there are. `vignette("tables")` shows it on Parquet files.
+#'
+#' @section Arguments of `rq()`:
+#' `formula`, `tau`, `subset`, `weights`, `offset` and `contrasts` work as in memory. `subset` must
+#' be a condition, and `weights` an expression in the table's columns. Rows with a NULL or NaN are
+#' left out, unless `na.action` is `na.fail`. There is one `method`, and no whole process. Besides:
+#' * `cluster`: a formula such as `~ id` or `~ firm + year`. The fit then keeps clustered standard
+#'   errors as its default. This takes one pass more, or three for two ways.
+#' * `sample_rows`: a whole number, about how many rows a sample brings into R. The rows near the
+#'   fit may be four times as many. Fewer need less memory and more passes. The default grows with
+#'   the table, from 10,000 to 240,000 for 100 million rows and ten columns.
+#'
+#' @section Formulas:
+#' Terms may use arithmetic, comparisons, `&`, `|`, `!`, `%in%`, `I()`, `log()`, `exp()`, `sqrt()`,
+#' `abs()`, `floor()`, `round()`, `pmin()`, `pmax()`, `ifelse()`, `is.na()`, `factor()`,
+#' `relevel()`, `cut()` with given breaks, interactions and `offset()`. These mean what they do in
+#' R. Any other function of one row goes to dbplyr, and is accepted if the engine and R agree on
+#' the first 1,000 rows. A term that needs other rows, such as `poly()` or `scale()`, is an error
+#' that says what to write instead. A design may have 1,000 columns.
+#'
+#' SQLite has no logical or date type, so there such columns are numbers.
+#'
+#' @section Errors and tests:
+#' The last pass also sums Powell's sandwich, with a flat kernel of Hall and Sheather's width. So
+#' `summary()`, `vcov()`, `confint()` and the Wald tests of `anova()` need no connection. They
+#' differ from those of a fit in memory by the noise of estimating a density. Nested fits are
+#' matched by the names of their coefficients.
+#'
+#' `summary(fit, cluster = ~ id)` goes back to the table, which must not have changed. Give it as
+#' `data` if the expression in the call no longer finds it.
+#'
+#' @section Changes during a fit:
+#' Each pass counts the rows and sums a hash of them. If two passes differ, or the connection is
+#' lost, the result is an error.
+#'
+#' @param object A fit on a table.
+#' @param newdata A data frame, or a lazy table in any of the engines.
+#' @param ... For a data frame, the arguments of [predict.tauline_fit()], such as
+#'   `interval = "confidence"`.
+#' @return `rq()` gives a fit without residuals, fitted values or a model frame. Its `table` field
+#'   holds `engine`, `scans` (the passes made), `fetched` (the rows brought into R) and `dropped`
+#'   (the rows with a missing value).
+#'
+#'   `predict()` on a lazy table gives that table, still lazy, with the column `.fitted`; for
+#'   several levels, `.fitted_0.25` and so on. A level that the fit never saw gives NULL.
+#' @examplesIf all(vapply(c("dbplyr", "RSQLite"), requireNamespace, NA, quietly = TRUE))
+#' connection <- DBI::dbConnect(RSQLite::SQLite())
+#' quakes_table <- dplyr::copy_to(connection, quakes)
+#'
+#' fit <- rq(stations ~ mag + log(depth), tau = c(0.5, 0.9), data = quakes_table)
+#' predict(fit, quakes_table)
+#'
+#' DBI::dbDisconnect(connection)
+#' summary(fit)
+#' @name rq_table
+NULL
+
+#' @param call The matched call of `rq()`.
+#' @param env Environment in which it was made.
+#' @param tau Result of `fit_levels()`, or negative for the process.
+#' @param data A `tbl_lazy`.
+#' @noRd
+fit_table <- function(call, env, tau, data, ..., cluster = NULL, sample_rows = NULL) {
+  refuse_dots(...)
+  check_table_request(call, env, tau)
+  if (!is.null(sample_rows)) sample_rows <- check_count(sample_rows, lower = 100L)
+  if (!is.null(cluster)) cluster_expressions(cluster)
+  refuses_missing <- refuses_missing_rows(chosen_na_action(call, env, NULL))
+  model <- table_model(call, env, data)
+  if (refuses_missing && model$dropped > 0) {
+    stop_tauline("data", "`na.action` allows no missing values, but ", model$dropped, " rows have one.")
+  }
+  ways <- if (!is.null(cluster)) cluster_variables(model$engine, cluster)
+  p <- length(model$names)
+  size <- max(sample_rows %||% default_sample_rows(model$n, p), 50 * p)
+  pilot <- draw_pilot(model, size)
+  found <- solve_table(model, pilot, tau, size)
+  coefficients <- vapply(found$planes, function(plane) {
+    all_coefficients(model, pilot, plane$coefficients)
+  }, numeric(p))
+  kept <- table_record(model, found)
+  if (!is.null(ways)) {
+    kept$sandwich$clustered <- cluster_scores(model, ways, matrix(coefficients, p), tau, kept)
+  }
+  kept[c("scans", "fetched")] <- mget(c("scans", "fetched"), model$engine$tally)
+  fit <- new_fit(
+    table_design(model, call), coefficients, tau, c("tauline_table", rq_classes(tau)),
+    fitted = numeric(), residuals = numeric(), rho = found$loss, method = "auto", nobs = model$n,
+    unique = vapply(found$planes, `[[`, NA, "unique"), table = kept
+  )
+  `[<-`(fit, c("residuals", "fitted.values"), NULL)
+}
+
+check_table_request <- function(call, env, tau) {
+  if (tau[1L] < 0) {
+    stop_tauline("tau", "The whole process cannot be fitted on a table. Give levels, such as 1:19 / 20.")
+  }
+  method <- eval(call[["method"]], env) %||% "auto"
+  if (method != "auto") stop_argument(method, "method", "left out, as a table has only one")
+  formula <- eval(call[["formula"]], env)
+  if (inherits(formula, "formula") && called_name(formula[[length(formula)]]) == "|") {
+    stop_tauline("formula", "A table takes no bar in `formula`. Write y ~ x + factor(id) instead.")
+  }
+}
+
+refuses_missing_rows <- function(action) {
+  if (is_string(action)) action <- get0(action, mode = "function")
+  known <- vapply(list(na.fail, na.omit, na.exclude), identical, NA, action)
+  if (!any(known)) stop_argument(action, "na.action", "na.omit, na.exclude or na.fail for a table")
+  known[1L]
+}
+
+# What the fit keeps: enough for errors and predictions, and no row or connection.
+table_record <- function(model, found) {
+  kept <- model[c("variables", "subset", "sizes", "n", "checksum", "blocks", "names")]
+  kept$variables <- lapply(kept$variables, function(v) v[!endsWith(names(v), "preview")])
+  list(
+    engine = model$engine$name, query = model$engine$table, dropped = model$dropped, model = kept,
+    planes = lapply(found$planes, `[`, c("slack", "rounding")), sandwich = found$sandwich
+  )
+}
+
+# The first rows tell the terms the classes that new data must have.
+table_design <- function(model, call) {
+  preview <- plain_data(model$scope$preview, list(model$terms))
+  terms <- attr(suppressWarnings(evaluate_frame(model$terms, preview)), "terms")
+  c(
+    model[c("names", "assign", "contrasts")],
+    list(terms = terms, xlevels = frame_levels(cell_frame(model, list())), call = call)
+  )
+}
+
+stop_rows_in_table <- function(what) {
+  stop_tauline(
+    "table", "A fit on a table holds no rows, so it has no ", what, ". For fitted values, call ",
+    "`predict()` on the table; for anything else, fit a sample brought in by `dplyr::collect()`."
+  )
+}
+
+#' @export
+fitted.tauline_table <- function(object, ...) stop_rows_in_table("fitted values")
+
+#' @export
+residuals.tauline_table <- function(object, ...) stop_rows_in_table("residuals")
+
+#' @export
+model.frame.tauline_table <- function(formula, ...) stop_rows_in_table("model frame")
+
+#' @rdname rq_table
+#' @export
+predict.tauline_table <- function(object, newdata = NULL, ...) {
+  if (is.null(newdata)) {
+    stop_tauline("newdata", "A fit on a table holds no rows. Give `newdata`, such as that table.")
+  }
+  if (!inherits(newdata, "tbl_lazy")) {
+    return(NextMethod())
+  }
+  if (...length() > 0L) {
+    stop_tauline(
+      "argument", "A lazy table gets only the fitted quantiles. For intervals and other options, ",
+      "bring `newdata` into R with `dplyr::collect()`."
+    )
+  }
+  predict_in_engine(object, newdata)
+}
+
+predict_in_engine <- function(fit, newdata) {
+  engine <- table_engine(newdata)
+  model <- fit[["table"]]$model
+  needed <- variables_of(model, c("predictor", "offset"))
+  expressions <- lapply(model$variables[needed], `[[`, "expression")
+  scope <- table_scope(engine, expressions, environment(fit[["terms"]]))
+  inputs <- vapply(model$variables[needed], sql_new_variable, "", scope)
+  own <- function(names) sprintf("tauline_%s", names)
+  blocks <- lapply(model$blocks, function(block) {
+    names(block$sizes) <- own(names(block$sizes))
+    `[[<-`(block, "numbers", own(block$numbers))
+  })
+  # Adding 0 times each input makes a row NULL if any of them is.
+  rest <- c(own(variables_of(model, "offset")), sprintf("0 * %s", own(needed)))
+  planes <- apply(coef_by_level(fit), 2L, function(b) sql_sum(c(sql_plane(engine, blocks, b), rest)))
+  tau <- fit[["tau"]]
+  names(planes) <- if (length(tau) == 1L) ".fitted" else paste0(".fitted_", snap_to_ends(tau))
+  add <- function(table, sql) do.call(dplyr::mutate, c(list(table), lapply(sql, dbplyr::sql)))
+  predicted <- add(add(newdata, `names<-`(inputs, own(needed))), planes)
+  dplyr::select(predicted, !dplyr::all_of(own(needed)))
+}
+
+sql_new_variable <- function(variable, scope) {
+  given <- table_variable(variable$expression, scope, variable$label)
+  if ((given$kind == "category") != (variable$kind == "category")) {
+    stop_changed_type(variable$label, variable$kind, given$preview)
+  }
+  if (variable$kind == "number") given$sql else sql_level_code(scope$engine, variable, given$sql)
+}

@@ -1,0 +1,138 @@
+# A call of rq() on a lazy table, as a model whose rows stay in the engine.
+#
+# A table model is a list:
+#   engine, scope, terms
+#   variables   named v1, v2 ...: those of `terms`, then `weights` and `offset`. Each has a `role`.
+#   subset      NULL or a condition in SQL
+#   sizes       the usual size of each number, for hashing
+#   n, weight, dropped, spread   the rows used, their weight, those with a missing value, y's range
+#   checksum    of the rows used; every later pass must find the same
+# and the parts of table-columns.R.
+
+most_table_columns <- 1000L
+
+#' @param call The matched call of `rq()`.
+#' @param env Environment in which it was made.
+#' @param data A `tbl_lazy`.
+#' @noRd
+table_model <- function(call, env, data, formula = eval(call[["formula"]], env)) {
+  engine <- table_engine(data)
+  no_rows <- list2DF(lapply(sql_columns(engine$columns), function(name) logical()))
+  terms <- model_terms(formula, no_rows, env)
+  if (attr(terms, "response") == 0L) raw_response(structure(no_rows, terms = terms))
+  expressions <- model_expressions(terms, call)
+  scope <- table_scope(engine, c(expressions, call[["subset"]]), environment(terms))
+  if (nrow(scope$preview) == 0L) stop_no_table_rows()
+  variables <- model_variables(expressions, terms, scope)
+  subset <- if (!is.null(call[["subset"]])) table_subset(call[["subset"]], scope)
+  numbers <- Filter(function(v) v$kind == "number" && v$role != "unused", variables)
+  model <- profile_table(list(
+    engine = engine, scope = scope, terms = terms, variables = variables, subset = subset,
+    sizes = vapply(numbers, function(v) usual_size(v$preview), 0)
+  ))
+  c(model, table_columns(model, eval(call[["contrasts"]], env)))
+}
+
+#' @return The expressions of a model's variables, named by their roles.
+#' @noRd
+model_expressions <- function(terms, call) {
+  expressions <- as.list(attr(terms, "variables"))[-1L]
+  roles <- rep("unused", length(expressions))
+  roles[predictor_columns(terms)] <- "predictor"
+  roles[attr(terms, "offset")] <- "offset"
+  roles[attr(terms, "response")] <- "response"
+  c(structure(expressions, names = roles), weights = call[["weights"]], offset = call[["offset"]])
+}
+
+model_variables <- function(expressions, terms, scope) {
+  variables <- Map(expressions, names(expressions), f = function(expression, role) {
+    label <- if (role == "weights") role else deparse1(expression)
+    variable <- c(table_variable(expression, scope, label), role = role)
+    if (role %in% c("predictor", "unused")) {
+      return(variable)
+    }
+    if (variable$kind == "category") {
+      stop_tauline("data", listed(label), " must be numeric, but the table holds it as text.")
+    }
+    `[[<-`(variable, "kind", "number")
+  })
+  structure(variables, names = sprintf("v%d", seq_along(variables)))
+}
+
+table_subset <- function(expression, scope) {
+  variable <- table_variable(expression, scope, "subset")
+  if (variable$kind == "category" || !all(variable$preview %in% c(0, 1, NA))) {
+    stop_tauline("argument", "`subset` must be a condition on the table's columns, such as `x > 0`.")
+  }
+  paste(variable$sql, "<> 0")
+}
+
+stop_no_table_rows <- function() {
+  stop_tauline(
+    "data", "There are no rows to fit: the table is empty, or `subset`, missing values and zero ",
+    "weights leave none."
+  )
+}
+
+#' The names of the variables that have one of these roles and kinds
+#' @noRd
+variables_of <- function(model, roles, kinds = c("number", "logical", "category")) {
+  names(Filter(function(v) v$role %in% roles && v$kind %in% kinds, model$variables))
+}
+
+factor_variables <- function(model) variables_of(model, "predictor", c("logical", "category"))
+
+#' A query for the variables on all rows of the subset
+#' @param more Named character vector: SQL for other columns.
+#' @noRd
+sql_variables <- function(model, more = NULL) {
+  columns <- c(vapply(model$variables, `[[`, "", "sql"), more)
+  sql_layer(model$engine, model$engine$table, columns, model$subset, keep = FALSE)
+}
+
+# NaN fails the comparison with infinity on every engine, as NULL does.
+sql_complete <- function(model) {
+  tests <- Map(names(model$variables), model$variables, f = function(name, variable) {
+    if (variable$kind != "category") {
+      return(paste(name, "<=", sql_double(model$engine, Inf)))
+    }
+    excluded <- if (length(variable$excluded) > 0L) sql_constant(model$engine, variable$excluded)
+    c(paste(name, "IS NOT NULL"), sprintf("%s <> %s", name, excluded))
+  })
+  paste(unlist(tests), collapse = " AND ")
+}
+
+# A row's hash is multiplied by 1 plus this of each of its codes, so the checksum covers them.
+code_modulus <- 31L
+
+#' A query for the rows used, on which all later passes build
+#' @inheritParams sql_variables
+#' @return A query with the columns `y` (less any offsets), `w`, `mark` (which sums to the
+#'   checksum) and each predictor, a factor as its code.
+#' @noRd
+sql_model_rows <- function(model, more = NULL) {
+  engine <- model$engine
+  weights <- variables_of(model, "weights")
+  factors <- factor_variables(model)
+  numbers <- variables_of(model, "predictor", "number")
+  codes <- vapply(factors, function(v) sql_level_code(engine, model$variables[[v]], v), "")
+  sides <- c(variables_of(model, "response"), variables_of(model, "offset"))
+  columns <- c(
+    y = paste(sides, collapse = " - "), w = c(weights, sql_double(engine, 1))[1L],
+    hash = sql_hash(engine, model$sizes), sql_columns(c(numbers, names(more))), codes
+  )
+  where <- c(sql_complete(model), sprintf("%s > 0", weights))
+  rows <- sql_layer(engine, sql_variables(model, more), columns, where, keep = FALSE)
+  tag <- sql_sum(c("1", sprintf("%s %% %d", factors, code_modulus)))
+  sql_select(engine, c("*", mark = paste("hash *", tag)), rows)
+}
+
+checksum_sums <- c(n = "COUNT(*)", checksum = "SUM(mark)")
+
+#' Stop unless a pass saw the rows that the first one did
+#' @param groups Data frame with the `checksum_sums`.
+#' @noRd
+confirm_unchanged <- function(model, groups) {
+  found <- c(sum(groups$n), sum(groups$checksum))
+  if (!identical(found, c(model$n, model$checksum))) stop_table_changed()
+}

@@ -1,0 +1,129 @@
+# The first pass over a table: how many rows are complete, and which levels they have.
+
+profile_table <- function(model, batches = factor_batches(model)) {
+  tagged <- 0
+  totals <- NULL
+  model$cells <- 1
+  for (batch in batches) {
+    groups <- profile_pass(model, batch)
+    if (is.null(groups)) {
+      return(profile_table(model, as.list(factor_variables(model))))
+    }
+    seen <- profile_totals(model, groups)
+    if (!identical(seen$checksum, (totals %||% seen)$checksum)) stop_table_changed()
+    totals <- seen
+    groups <- groups[groups$status != 2, ]
+    for (name in batch) {
+      variable <- profile_levels(model$variables[[name]], groups[[name]], groups, model$scope$env)
+      if (anyNA(variable$codes)) { # as from factor(x, levels = ), which makes other values missing
+        model$variables[[name]]$excluded <- variable$values[is.na(variable$codes)]
+        return(profile_table(model, batches))
+      }
+      model$variables[[name]] <- variable
+      tagged <- tagged + sum(variable$checksums * ((seq_along(variable$levels) - 1) %% code_modulus))
+    }
+    model$cells <- model$cells * sum(groups$status == 0)
+  }
+  totals$checksum <- totals$checksum + tagged
+  c(model, totals)
+}
+
+# Factors share a pass while their combinations, to judge by the first rows, are few.
+factor_batches <- function(model) {
+  batches <- list(character())
+  combinations <- 1
+  for (name in factor_variables(model)) {
+    count <- max(length(unique(model$variables[[name]]$preview)), 2)
+    if (combinations * count > 1e5) {
+      batches <- c(list(character()), batches)
+      combinations <- 1
+    }
+    batches[[1L]] <- c(batches[[1L]], name)
+    combinations <- combinations * count
+  }
+  batches
+}
+
+most_profile_groups <- 3e5
+
+#' @return A data frame with a row for each combination of the `batch` and `status`: 0 for rows
+#'   that are used, 1 for those of weight zero, 2 for those with a missing value. `NULL` if the
+#'   combinations are too many.
+#' @noRd
+profile_pass <- function(model, batch) {
+  engine <- model$engine
+  weight <- c(variables_of(model, "weights"), "1")[1L]
+  numbers <- names(model$sizes)
+  status <- sql_case(paste0(sql_complete(model), c(paste(" AND", weight, "> 0"), "")), 0:1, "2")
+  sums <- c(
+    n = "COUNT(*)", checksum = sprintf("SUM(%s)", sql_hash(engine, model$sizes)),
+    weight = sprintf("SUM(%s)", weight), sql_numbered(sprintf("MIN(%s)", numbers), "least"),
+    sql_numbered(sprintf("MAX(%s)", numbers), "most")
+  )
+  query <- sql_group(engine, sql_variables(model), c(status = status, sql_columns(batch)), sums)
+  groups <- engine_scan(engine, sql_limit(query, most_profile_groups), "counting rows and levels")
+  if (nrow(groups) == most_profile_groups) {
+    return(if (length(batch) == 1L) stop_too_many_levels(model$variables[[batch]]$label))
+  }
+  numeric <- c("status", names(sums))
+  groups[numeric] <- lapply(groups[numeric], function(x) as.double(plain_column(x)))
+  groups
+}
+
+profile_totals <- function(model, groups) {
+  used <- groups[groups$status == 0, ]
+  complete <- groups[groups$status != 2, ]
+  if (nrow(complete) == 0L) stop_no_table_rows()
+  ranges <- lapply(seq_along(model$sizes), function(j) {
+    range(complete[paste0(c("least", "most"), j)])
+  })
+  Map(confirm_range, model$variables[names(model$sizes)], ranges, model$engine$name)
+  if (nrow(used) == 0L) stop_no_table_rows()
+  list(
+    n = sum(used$n), weight = sum(used$weight), checksum = sum(used$checksum),
+    dropped = sum(groups$n[groups$status == 2]), spread = max(used$most1) - min(used$least1)
+  )
+}
+
+confirm_range <- function(variable, range, engine_name) {
+  if (!all(is.finite(range))) {
+    stop_tauline(
+      "not_finite", listed(variable$label), " must be finite, but in some rows it is ",
+      range[!is.finite(range)][1L], if (engine_name == "SQLite") " or holds text",
+      ". Recode these values, or leave their rows out with `subset` or `dplyr::filter()`."
+    )
+  }
+  if (variable$role == "weights" && range[1L] < 0) {
+    stop_tauline(
+      "weights", "`weights` must not be negative, but the least is ", range[1L],
+      ". Use 0 to leave a row out."
+    )
+  }
+}
+
+#' @param found Vector: the variable's value in each of the `groups`.
+#' @return The variable with its `values`, `codes` and `levels`, and for each level the `counts`
+#'   and `checksums` of its rows.
+#' @noRd
+profile_levels <- function(variable, found, groups, env) {
+  if (variable$kind == "logical") {
+    variable[c("values", "codes", "levels")] <- list(0:1, 0:1, c(FALSE, TRUE))
+  } else {
+    variable$values <- unique(found)
+    if (length(variable$values) > most_table_columns) stop_too_many_levels(variable$label)
+    variable[c("levels", "codes")] <- category_levels(variable, variable$values, env)
+  }
+  codes <- variable$codes[match(as.character(found), as.character(variable$values))]
+  level <- factor(codes, seq_along(variable$levels) - 1L)
+  total <- function(x) as.vector(tapply(ifelse(groups$status == 0, x, 0), level, sum, default = 0))
+  variable[c("counts", "checksums")] <- list(total(groups$n), total(groups$checksum))
+  variable
+}
+
+stop_too_many_levels <- function(label) {
+  stop_tauline(
+    "size", listed(label), " has more than ", most_table_columns, " different values, the most ",
+    "that a fit on a table takes. If it is an identifier, leave it out, as in `y ~ . - ", label,
+    "`; if it holds numbers as text, convert it with `dplyr::mutate()`."
+  )
+}

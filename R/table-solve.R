@@ -1,0 +1,173 @@
+# The exact fit on a table: screening, with the engine making the passes.
+#
+# 1. Fit the pilot sample.
+# 2. Split the table by a band round that plane. If the band holds too many rows, fetch a sample of
+#    them, which with the exact sums gives a far better plane, and split again by a narrower band.
+# 3. Solve the near rows, the others entering through their sums.
+# 4. Check in a last pass that no summed row changed sides. If one did, return to 2 with a wider band.
+#
+# `error` is the standard error of a plane's fitted values, as a share of the rows.
+
+band_standard_errors <- 5
+most_table_rounds <- 25L
+
+#' @param size Number: the rows of a sample.
+#' @return A list: `planes`, one for each level, and the results of `check_pass()`.
+#' @noRd
+solve_table <- function(model, pilot, tau, size) {
+  if (pilot$rate == 1) {
+    whole <- list(rows = pilot$rows, x = pilot$x, pulls = lapply(tau, function(level) NULL))
+    planes <- lapply(seq_along(tau), exact_plane, pilot = pilot, split = whole, tau = tau)
+    return(c(list(planes = planes), check_pass(model, pilot, NULL, planes, tau)))
+  }
+  planes <- lapply(tau, pilot_plane, pilot = pilot)
+  error <- plane_error(pilot, tau * (1 - tau), pilot$rate * model$n)
+  allowed <- 4 * size
+  for (round in seq_len(most_table_rounds)) {
+    counts <- 2 * band_standard_errors * error * sum(pilot$rows$n)
+    bands <- Map(new_band, list(pilot), planes, counts)
+    rate <- fetch_rate(pilot, bands, allowed)
+    split <- split_table(model, pilot, bands, tau, rate)
+    found <- if (rate == 1) try_exact(model, pilot, bands, split, tau)
+    if (!is.null(found)) {
+      return(found)
+    }
+    planes <- lapply(seq_along(tau), improved_plane, pilot, bands, split, tau)
+    error <- if (rate == 1) 2 * error else plane_error(pilot, 0.8 * error, rate * model$n)
+    if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(4 * size, 1e8 / ncol(pilot$x)))
+  }
+  stop_tauline(
+    "convergence", "No exact fit was found in ", model$engine$tally$scans, " passes over the ",
+    "table. Raise `sample_rows`, which was ", round(size), "."
+  )
+}
+
+#' @param variance Double vector: that of one row's part in the gradient, at each level.
+#' @param rows Number: how many rows a sample of the whole table would have at this rate.
+#' @noRd
+plane_error <- function(pilot, variance, rows) {
+  least <- ncol(pilot$x) / rows
+  sqrt(pmax(variance, least) * least)
+}
+
+near_in_pilot <- function(bands) Reduce(`|`, lapply(bands, function(band) abs(band$states) == 1))
+
+# A row that the sample holds twice is a common one, whose copies the engine will merge.
+fetch_rate <- function(pilot, bands, allowed) {
+  rows <- pilot$rows[near_in_pilot(bands), c("n", "chance")]
+  expected <- sum(ifelse(rows$n > 1, 1, 1 / rows$chance))
+  if (expected <= allowed) 1 else allowed / 4 / expected
+}
+
+pilot_plane <- function(pilot, level) {
+  weights <- pilot$rows$stands_for
+  locate_plane(pilot, list(
+    x = pilot$x, y = pilot$rows$y, tie = pilot$rows$tie, lo = weights * (level - 1),
+    hi = weights * level
+  ))
+}
+
+#' Solve a problem, and break its ties if they are many
+#' @param problem List: the arguments of `native_solve()`, and `tie`, if ties may be broken.
+#' @return A plane.
+#' @noRd
+locate_plane <- function(pilot, problem, start = NULL) {
+  found <- solve_rows(problem, start)
+  plane <- new_plane(pilot, found$coefficients)
+  r <- plane_residuals(plane, problem$x, problem$y)
+  tied <- r == 0
+  if (is.null(problem$tie) || sum(tied) <= 10 * ncol(problem$x)) {
+    return(plane)
+  }
+  slopes <- ifelse(tied, 0, ifelse(r > 0, problem$hi, problem$lo))
+  second <- if_bounded(solve_rows(list(
+    x = problem$x[tied, , drop = FALSE], y = problem$tie[tied], lo = problem$lo[tied],
+    hi = problem$hi[tied], pull = (problem$pull %||% 0) + drop(crossprod(problem$x, slopes))
+  )))
+  plane$ties <- if (!is.null(second)) replace(second$coefficients, is.na(second$coefficients), 0)
+  plane
+}
+
+solve_rows <- function(problem, start = NULL, dual = FALSE) {
+  native_solve(
+    problem$x, problem$y, problem$lo, problem$hi, problem$pull,
+    dual = dual, start = start, doubt = length(problem$y) / 10
+  )
+}
+
+if_bounded <- function(code) tryCatch(code, tauline_error_unbounded = function(e) NULL)
+
+#' The best guess at the answer, after a split that did not give it
+#'
+#' The sums charge each row that stayed behind as if it could not change sides. Sampled rows stand
+#' in for them with a hinge: free on their own side of the plane, and costing on the other what the
+#' sums leave out. The loss is then exact near the plane and unbiased everywhere.
+#' @param k Integer: which level.
+#' @noRd
+improved_plane <- function(k, pilot, bands, split, tau) {
+  far <- !near_in_pilot(bands)
+  both <- function(name) c(split$rows[[name]], pilot$rows[[name]][far])
+  own <- c(split$rows$w, numeric(sum(far)))
+  hinge <- pmax(both("stands_for") - own, 0)
+  above <- c(split$states[, k], bands[[k]]$states[far]) > 0
+  problem <- list(
+    x = rbind(split$x, pilot$x[far, , drop = FALSE]), y = both("y"), tie = both("tie"),
+    lo = own * (tau[k] - 1) - hinge * above, hi = own * tau[k] + hinge * !above,
+    pull = split$pulls[[k]]
+  )
+  if_bounded(locate_plane(pilot, problem, bands[[k]]$coefficients)) %||% bands[[k]]
+}
+
+#' @return What `solve_table()` does, or `NULL` if some band was too narrow.
+#' @noRd
+try_exact <- function(model, pilot, bands, split, tau) {
+  far <- !near_in_pilot(bands)
+  planes <- list()
+  for (k in seq_along(tau)) {
+    plane <- if (nrow(split$x) > 0L) if_bounded(exact_plane(k, pilot, split, tau))
+    # The sample may show a miss without the cost of a pass.
+    if (is.null(plane) || any((pilot_residuals(pilot, plane) * bands[[k]]$states)[far] < 0)) {
+      return(NULL)
+    }
+    planes[[k]] <- plane
+  }
+  checked <- check_pass(model, pilot, bands, planes, tau)
+  if (checked$crossed == 0) c(list(planes = planes), checked)
+}
+
+#' @return A plane, with `unique` and the `basis`: its rows' design and their weights. `NULL` if
+#'   the rows do not determine it.
+#' @noRd
+exact_plane <- function(k, pilot, split, tau) {
+  rows <- split$rows
+  problem <- list(
+    x = split$x, y = rows$y, lo = rows$w * (tau[k] - 1), hi = rows$w * tau[k],
+    pull = split$pulls[[k]]
+  )
+  found <- solve_rows(problem, dual = TRUE)
+  if (anyNA(found$coefficients) && pilot$rate < 1) {
+    return(NULL)
+  }
+  unique <- found$unique
+  if (isFALSE(unique) && pilot$rate < 1) found <- settled_optimum(problem, found)
+  basis <- found$basis[!is.na(found$basis)]
+  c(new_plane(pilot, found$coefficients), list(
+    unique = unique,
+    basis = list(x = split$x[basis, , drop = FALSE], weights = rows$w[basis] / rows$n[basis])
+  ))
+}
+
+#' Of several optima, the one furthest in a fixed direction, so that chance does not choose
+#'
+#' The optima are the planes that leave each row on the side where its dual is at a bound.
+#' @param found The solution of `problem`, with its dual.
+#' @noRd
+settled_optimum <- function(problem, found) {
+  near <- 1e-7 * (problem$hi - problem$lo)
+  face <- list(
+    x = problem$x, y = problem$y, lo = ifelse(found$dual < problem$lo + near, 0, -Inf),
+    hi = ifelse(found$dual > problem$hi - near, 0, Inf), pull = -sqrt(seq_len(ncol(problem$x)) + pi)
+  )
+  # Rounding can leave a thin set of optima empty; any of them is then as right as another.
+  tryCatch(solve_rows(face, found$coefficients), tauline_error = function(e) found)
+}

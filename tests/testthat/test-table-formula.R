@@ -1,0 +1,91 @@
+mixed_rows <- function(n = 300) {
+  d <- toy(n)
+  d$g <- as.character(d$g)
+  d$k <- rep_len(-5:7, n)
+  d$half <- d$k / 2
+  d$z[1:5] <- NA
+  d$k[6:8] <- NA
+  d
+}
+
+test_that("functions mean what they mean in R", {
+  d <- mixed_rows()
+  table <- as_table(d)
+  cutoff <- 0.3
+  models <- c(
+    log(y + 10) ~ I(w / 2) + I(k %% 3) + I(k %/% 2) + round(half) + as.integer(half),
+    y ~ log(z) + sqrt(z) + I(x^3) + I(z^2) + log(x, 2):w + log1p(x) + exp(-x) + I(z^0.3),
+    y ~ pmax(z, 0) + pmin(x, cutoff) + abs(z) + I((x > cutoff) * w) + ifelse(k > 0, x, -1),
+    y ~ is.na(z) + I(k %in% c(1, 2)) + (g == "a") + I(x > 0.5 & !(w == 1 | w == 5)) + offset(2 * x),
+    y ~ factor(w) + relevel(factor(g), "b") * x + cut(z, c(-Inf, -1, 0, 1)),
+    y ~ 0 + factor(g, levels = c("c", "a")) + ordered(w) + toupper(g):x,
+    y ~ factor(half) + ifelse(z > 0, "up", "down"),
+    y ~ . - k - half,
+    y ~ 1
+  )
+  for (model in models) expect_same_fit(model, d, table, 0.4)
+  expect_same_fit(y ~ g, d, table, subset = z > 0 & g != "c", weights = 1 / w, offset = x)
+  expect_same_fit(y ~ g * x, d, table, contrasts = list(g = "contr.sum"))
+})
+
+test_that("a lazy query is a table too", {
+  d <- mixed_rows()
+  steps <- function(data) dplyr::mutate(dplyr::filter(data, x > 0.2), u = x * w)
+  expect_same_fit(y ~ u + g, steps(d), dplyr::arrange(steps(as_table(d)), y))
+})
+
+test_that("names and levels stay text", {
+  d <- toy(200)
+  levels <- c("it's", "a\"b", "x'); DROP TABLE t; --", "back\\slash\\", "100% ?", "caf\u00e9", "")
+  d$g <- rep_len(levels, 200)
+  names(d)[1:3] <- c("select", "v1", "a 'b' \"c\"; --")
+  fit <- expect_same_fit(y ~ ., d)
+  expect_setequal(fit$xlevels[[1L]], levels)
+  expect_same_fit(y ~ select + I(`a 'b' "c"; --` == "it's"), d)
+})
+
+test_that("logicals, dates, times and NaN are as in memory", {
+  skip_unless_engine("postgresql", "duckdb", "spark")
+  d <- transform(toy(300), flag = w > 2, day = as.Date("2020-01-01") + 1:300 %% 50)
+  d$z[1:4] <- NaN
+  d$flag[5] <- NA
+  table <- as_table(d)
+  expect_same_fit(y ~ z + flag + day, d, table)
+  expect_same_fit(y ~ (z > 0) + I(flag * x) + I(day > as.Date("2020-01-20")), d, table)
+  expect_same_fit(y ~ factor(day), d, table)
+  skip_unless_engine("duckdb")
+  d <- transform(d, time = as.POSIXct(day) + 60 * w, g = factor(g, c("c", "a", "b")))
+  expect_same_fit(y ~ time + g, d)
+})
+
+test_that("a column whose first rows are all NULL keeps its type", {
+  d <- toy(1300)
+  d[1:1100, c("x", "g")] <- NA
+  expect_same_fit(y ~ log(x) + g, d)
+})
+
+test_that("text in a numeric column of SQLite is not read as zero", {
+  skip_unless_engine("sqlite")
+  table <- as_table(toy(1300))
+  change <- paste("UPDATE", dbplyr::remote_name(table), "SET x = 'n/a' WHERE rowid = 1200")
+  DBI::dbExecute(test_connection(), change)
+  expect_error(rq(y ~ x, data = table), "`x` must be finite.*text")
+})
+
+test_that("a term that cannot be translated is named, with what to write", {
+  table <- as_table(mixed_rows())
+  refused <- function(model, words) {
+    expect_error(rq(model, data = table), words, class = "tauline_error_term")
+  }
+  own <- function(x) x + 1
+  outside <- 1:300
+  refused(y ~ poly(x, 2), "`poly\\(x, 2\\)`.*x \\+ I\\(x\\^2\\)")
+  refused(y ~ scale(x), "`scale\\(x\\)`.*as numbers")
+  refused(y ~ I(x / max(x)), "`I\\(x/max\\(x\\)\\)`.*summarise")
+  refused(y ~ cut(x, 3), "`cut\\(x, 3\\)`.*breaks")
+  refused(y ~ own(x), "`own\\(x\\)`.*mutate")
+  refused(y ~ I(x * outside), "`outside` is neither a column")
+  refused(y ~ xx, "`xx`.*The table has the columns `x`")
+  sin <- function(x) 2 * x
+  refused(y ~ sin(x), "the engine gives")
+})
