@@ -61,7 +61,7 @@ time_unit <- function(x) if (inherits(x, "difftime")) units(x) else class(x)[cla
 #' @param n Integer: the rows of the first column.
 #' @noRd
 check_column <- function(x, labels, n) {
-  if (!typeof(x) %in% c("double", "integer", "logical", "character") || length(dim(x)) > 2L) {
+  if (!is.atomic(x) || is.null(x) || is.complex(x) || is.raw(x) || length(dim(x)) > 2L) {
     stop_tauline(
       "data", column_words(labels[1L]), " must hold numbers, text or a factor, but it is ",
       if (is.function(x)) "a function. Is that column missing from the data?" else describe(x),
@@ -83,7 +83,7 @@ column_words <- function(label) listed(sub("^[(](weights|offset)[)]$", "\\1", la
 predictor_columns <- function(terms) {
   factors <- attr(terms, "factors")
   size <- dim(factors) %||% c(0L, 0L)
-  which(.rowSums(factors, size[1L], size[2L]) > 0)
+  seq_len(size[1L])[.rowSums(factors, size[1L], size[2L]) > 0]
 }
 
 #' Make factors of text predictors, and drop the levels that no row has
@@ -95,10 +95,13 @@ settle_factors <- function(frame, inspect) {
     label <- names(frame)[j]
     settled <- if (is.factor(x)) without_unused_levels(x, label) else text_factor(x, label)
     if (inspect) inspect_levels(settled, label, is.character(x))
-    frame[[j]] <- settled
+    frame <- with_column(frame, j, settled)
   }
   frame
 }
+
+# `frame[[j]] <- value`, without the checks that make that slow.
+with_column <- function(frame, j, value) `oldClass<-`(`[[<-`(unclass(frame), j, value), "data.frame")
 
 text_factor <- function(x, label) {
   if (is.matrix(x) && ncol(x) > 1L) {
@@ -155,18 +158,17 @@ inspect_text <- function(values, label, crowded) {
 #' @noRd
 numeric_response <- function(frame) {
   y <- raw_response(frame)
-  label <- listed(names(frame)[1L])
   if (is.factor(y) || is.character(y)) {
     stop_tauline(
-      "response", "The response ", label, " must be numeric, but it is ",
+      "response", "The response ", listed(names(frame)[1L]), " must be numeric, but it is ",
       if (is.factor(y)) "a factor" else "text", ". If it holds numbers, convert it with ",
       if (is.factor(y)) "`as.numeric(as.character())`." else "`as.numeric()`."
     )
   }
   if (NCOL(y) != 1L) {
     stop_tauline(
-      "response", "The response ", label, " must be one numeric column, but it has ", NCOL(y),
-      ". Use `crq()` for a censored response and `rqs.fit()` for several responses."
+      "response", "The response ", listed(names(frame)[1L]), " must be one numeric column, but it ",
+      "has ", NCOL(y), ". Use `crq()` for a censored response and `rqs.fit()` for several."
     )
   }
   as_numbers(y)

@@ -90,14 +90,14 @@ evaluate_frame <- function(terms, data, extras = list()) {
   columns <- eval(expressions, data, environment(terms))
   labels <- variable_labels(terms)
   if (is.null(attr(terms, "predvars"))) {
-    for (j in which(lengths(lapply(columns, attributes)) > 0L)) {
+    for (j in seq_along(columns)) {
+      if (!is.call(expressions[[j + 1L]])) next
       expressions[[j + 1L]] <- makepredictcall(columns[[j]], expressions[[j + 1L]])
     }
     attr(terms, "predvars") <- expressions
   }
-  extras <- extras[!vapply(extras, is.null, NA)]
-  columns <- c(columns, extras)
-  names(columns) <- c(labels, sprintf("(%s)", names(extras)))
+  names(columns) <- labels
+  for (name in names(extras)) columns[[paste0("(", name, ")")]] <- extras[[name]]
   columns <- lapply(columns, plain_column)
   row_names <- frame_row_names(columns, data, attr(terms, "response") == 1L)
   attr(terms, "dataClasses") <- vapply(columns, column_class, "")
@@ -110,12 +110,8 @@ evaluate_frame <- function(terms, data, extras = list()) {
 #' @return The names that the variables of `terms` have in a frame.
 #' @noRd
 variable_labels <- function(terms) {
-  variables <- as.list(attr(terms, "variables"))[-1L]
-  named <- vapply(variables, is.symbol, NA)
-  labels <- character(length(variables))
-  labels[named] <- vapply(variables[named], as.character, "")
-  for (j in which(!named)) labels[j] <- deparse1(variables[[j]])
-  labels
+  label <- function(variable) if (is.symbol(variable)) as.character(variable) else deparse1(variable)
+  vapply(as.vector(attr(terms, "variables"), "list")[-1L], label, "")
 }
 
 # Also checks that every column is a vector or matrix with that many rows.
@@ -157,7 +153,13 @@ take_rows <- function(frame, rows) {
 }
 
 take_columns <- function(frame, rows) {
-  lapply(frame, function(x) if (length(dim(x)) == 2L) x[rows, , drop = FALSE] else x[rows])
+  columns <- as.list(frame)
+  long <- long_doubles(frame)
+  if (any(long)) columns[long] <- native_take_rows(columns[long], rows)
+  columns[!long] <- lapply(columns[!long], function(x) {
+    if (length(dim(x)) == 2L) x[rows, , drop = FALSE] else x[rows]
+  })
+  `attributes<-`(columns, list(names = names(frame)))
 }
 
 taken_row_names <- function(labels, rows) {
@@ -182,14 +184,19 @@ row_labels <- function(frame) as.character(attr(frame, "row.names"))
 holed_columns <- function(frame) {
   columns <- unclass(frame)
   holed <- logical(length(columns))
-  long <- if (.row_names_info(frame, 2L) > 5000L) {
-    vapply(columns, function(x) is.double(x) && !is.matrix(x), NA)
-  } else {
-    holed
-  }
+  long <- long_doubles(frame)
   if (any(long)) holed[long] <- is.na(native_column_squares(columns[long]))
-  holed[!long] <- vapply(lapply(columns[!long], unclass), anyNA, NA)
+  for (j in seq_along(columns)[!long]) holed[j] <- anyNA(unclass(columns[[j]]))
   holed
+}
+
+#' @return Logical vector: the columns that are bare doubles, and long enough to be worth C.
+#' @noRd
+long_doubles <- function(frame) {
+  if (.row_names_info(frame, 2L) < 5000L) {
+    return(logical(length(frame)))
+  }
+  vapply(frame, function(x) is.double(x) && !is.object(x) && is.null(dim(x)), NA)
 }
 
 chosen_na_action <- function(call, env, data) {

@@ -32,12 +32,12 @@ design_plan <- function(terms, frame, contrasts = NULL) {
   used <- predictor_columns(terms)
   categorical <- used[vapply(variables[used], is_categorical, NA)]
   pattern <- term_pattern(terms, categorical)
-  labels <- rownames(pattern)
+  labels <- dimnames(pattern)[[1L]]
   templates <- factor_templates(variables, categorical, contrasts)
   term_labels <- attr(terms, "term.labels")
   if (length(categorical) > 0L) check_expected_size(frame, pattern, templates, term_labels)
   coded <- lapply(seq_along(term_labels), function(k) {
-    lapply(which(pattern[, k] > 0L), function(j) {
+    lapply(used[pattern[used, k] > 0L], function(j) {
       coded_variable(variables[[j]], labels[j], templates[[j]], pattern[j, k] == 1L)
     })
   })

@@ -38,8 +38,8 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
       "elsewhere and have ", nrow(frame), ". Give its columns the names used in the formula."
     )
   }
-  for (label in names(frame)[predictor_columns(terms)]) {
-    frame[[label]] <- like_fitted(.subset2(frame, label), label, fit)
+  for (j in predictor_columns(terms)) {
+    frame <- with_column(frame, j, like_fitted(.subset2(frame, j), names(frame)[j], fit))
   }
   drop_missing(frame, na.action)
 }
@@ -48,8 +48,7 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
 with_unused_blank <- function(terms) {
   variables <- attr(terms, "predvars") %||% attr(terms, "variables")
   used <- c(which(attr(terms, "response") == 1L), predictor_columns(terms), attr(terms, "offset"))
-  unused <- setdiff(seq_len(length(variables) - 1L), used)
-  if (length(used) > 0L) for (j in unused) variables[[j + 1L]] <- variables[[used[1L] + 1L]]
+  if (length(used) > 0L) variables[-c(1L, used + 1L)] <- as.list(variables)[used[1L] + 1L]
   `attr<-`(terms, "predvars", variables)
 }
 

@@ -38,7 +38,8 @@
 #' rq.fit.br(x, engel$foodexp, ci = TRUE)$coefficients
 #' @export
 rq.fit <- function(x, y, tau = 0.5, method = "auto", ...) {
-  fit_matrix(x, y, tau, method, parent.frame(), ...)
+  plain <- if (missing(method) && ...length() == 0L) native_plain_solution(x, y, tau)
+  if (is.object(plain)) plain else fit_matrix(x, y, tau, method, parent.frame(), ...)
 }
 
 #' @rdname rq.fit
@@ -101,145 +102,16 @@ fit_matrix <- function(x, y, tau, method, env, ..., weights = NULL) {
   }
   options <- dense_options(method, tau, ...)
   x <- check_design_matrix(x)
-  problem <- list(x = x, y = check_response_vector(y, nrow(x)))
-  if (!is.null(weights)) problem$weights <- check_weights(weights, nrow(x))
-  solution <- withCallingHandlers(
-    if (tau[1L] < 0) {
-      list(sol = process_solution(x, problem$y, problem$weights, colnames(x)))
-    } else if (length(tau) == 1L && !method %in% names(level_prefixes)) {
-      solve_one_level(problem, tau, method, options)
-    } else {
-      solve_levels(problem, tau, method, options)
-    },
-    tauline_error_not_finite = function(e) stop_not_finite_entry(problem[c("y", "x")])
-  )
-  if (!is.null(options$ci)) {
-    solution <- with_rank_intervals(solution, x, problem$y, problem$weights, options$ci)
-  }
-  solution$weights <- problem$weights
-  solution$rhs <- options$rhs
-  attr(solution, "problem") <- problem
-  class(solution) <- "tauline_solution"
-  solution
-}
-
-solve_one_level <- function(problem, tau, method, options) {
-  found <- solve_dense(problem$x, problem$y, tau, problem$weights, method, options, drop = FALSE)
-  list(
-    coefficients = `names<-`(c(found$coefficients), dimnames(problem$x)[[2L]]),
-    residuals = found$residuals, fitted.values = found$fitted, rho = found$loss, tau = tau,
-    unique = found$unique, basis = c(found$basis), nit = found$iterations
-  )
-}
-
-# These methods give a matrix even at one level, and label it in their own way.
-level_prefixes <- c(pfnb = "tau =  ", qfnb = "tau =  ", ppro = "")
-
-solve_levels <- function(problem, tau, method, options) {
-  rising <- if (is.unsorted(tau, strictly = TRUE)) sort(unique(tau)) else tau
-  found <- solve_dense(problem$x, problem$y, rising, problem$weights, method, options, FALSE, FALSE)
-  given <- match(tau, rising)
-  labels <- if (is.na(level_prefixes[method])) {
-    level_labels(tau)
+  y <- check_response_vector(y, nrow(x))
+  weights <- check_weights(weights, nrow(x))
+  solution <- if (tau[1L] < 0) {
+    solve_process(x, y, weights)
+  } else if (length(tau) == 1L && is.na(level_prefixes[method])) {
+    solve_one_level(x, y, tau, weights, method, options)
   } else {
-    paste0(level_prefixes[[method]], tau)
+    solve_levels(x, y, tau, weights, method, options)
   }
-  coefficients <- as.matrix(found$coefficients)[, given, drop = FALSE]
-  dimnames(coefficients) <- list(colnames(problem$x), labels)
-  list(
-    coefficients = coefficients, tau = tau, basis = as.matrix(found$basis)[, given, drop = FALSE],
-    nit = found$iterations[given], flag = integer(length(tau))
-  )
-}
-
-#' @return A double matrix with at least one row and one column.
-#' @noRd
-check_design_matrix <- function(x, name = "x") {
-  if (!is.matrix(x) || !is.double(x) || is.object(x)) x <- as_double_matrix(x, name)
-  if (length(x) == 0L) stop_tauline("data", "`", name, "` has no rows or no columns.")
-  x
-}
-
-as_double_matrix <- function(x, name) {
-  if (is.data.frame(x)) {
-    x <- list2DF(lapply(x, plain_column))
-    text <- !vapply(x, function(column) is.numeric(column) || is.logical(column), NA)
-    if (any(text)) {
-      stop_tauline(
-        "data", "`", name, "` must be numeric, but ", listed(names(x)[text]), " is not. ",
-        "Use a formula, or `model.matrix()`."
-      )
-    }
-  }
-  if (isS4(x) || is.data.frame(x)) x <- as.matrix(x)
-  x <- plain_column(x)
-  if (!(is.numeric(x) || is.logical(x)) || length(dim(x)) > 2L) {
-    stop_argument(x, name, "a numeric matrix")
-  }
-  matrix(as_numbers(x), NROW(x), NCOL(x), dimnames = if (is.matrix(x)) dimnames(x))
-}
-
-#' @return `n` doubles.
-#' @noRd
-check_response_vector <- function(y, n, name = "y") {
-  if (is.object(y)) y <- plain_column(if (is.data.frame(y) && length(y) == 1L) y[[1L]] else y)
-  if (!(is.double(y) || is.numeric(y) || is.logical(y)) || length(y) != n) {
-    stop_argument(y, name, paste("a numeric vector of", n, "values, one for each row of `x`"))
-  }
-  if (is.double(y) && is.null(dim(y)) && !is.object(y)) y else as_numbers(y)
-}
-
-#' @param arguments Named list of vectors and matrices, one of which is not finite.
-#' @noRd
-stop_not_finite_entry <- function(arguments) {
-  for (name in names(arguments)) {
-    values <- arguments[[name]]
-    bad <- which(!is.finite(values))[1L]
-    if (is.na(bad)) next
-    stop_tauline(
-      "not_finite", "`", name, "` must be finite, but `", name, "[",
-      toString(arrayInd(bad, dim(values) %||% length(values))), "]` is ", values[bad],
-      ". Remove that row, or use a formula and `na.action`."
-    )
-  }
-}
-
-#' @export
-`$.tauline_solution` <- function(x, name) {
-  stored <- .subset2(x, name, exact = FALSE)
-  if (!is.null(stored)) {
-    return(stored)
-  }
-  problem <- attr(x, "problem")
-  per_level <- c("dual", "residuals", "fitted.values", "rho", "unique")
-  lazy <- c("x", "y", if (is.null(x[["sol"]])) per_level else "dsol")
-  name <- lazy[pmatch(name, lazy)]
-  if (is.na(name)) {
-    return(NULL)
-  }
-  if (name %in% per_level[-1L]) level_field(name, problem, x) else lazy_field(name, problem, x)
-}
-
-level_field <- function(name, problem, solution) {
-  tau <- solution[["tau"]]
-  if (name == "unique") {
-    rising <- sort(unique(tau))
-    return(native_fit(problem$x, problem$y, rising, problem$weights)$unique[match(tau, rising)])
-  }
-  values <- design_product(problem$x, solution[["coefficients"]])
-  basis <- solution[["basis"]]
-  on_plane <- cbind(c(basis), c(col(basis)))[!is.na(basis), , drop = FALSE]
-  values[on_plane] <- problem$y[on_plane[, 1L]]
-  if (name != "fitted.values") values <- problem$y - values
-  if (name == "rho") level_losses(values, tau, problem$weights) else values
-}
-
-#' @export
-fitted.tauline_solution <- function(object, ...) object$fitted.values
-
-#' @export
-print.tauline_solution <- function(x, ...) {
-  shown <- intersect(c("coefficients", "sol", "tau", "rho", "unique"), names(x))
-  print(.subset(x, shown), ...)
-  invisible(x)
+  solution$weights <- weights
+  solution$rhs <- options$rhs
+  if (is.null(options$ci)) solution else with_rank_intervals(solution, x, y, weights, options$ci)
 }

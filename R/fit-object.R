@@ -79,6 +79,9 @@ level_losses <- function(residuals, tau, weights = NULL) {
 #' Labels such as "tau= 0.25", with three decimals or as many as tell the levels apart
 #' @noRd
 level_labels <- function(tau, prefix = "tau= ") {
+  if (length(tau) == 1L && tau >= 0.001 && tau <= 0.999) {
+    return(paste0(prefix, round(tau, 3L)))
+  }
   distinct <- length(unique(c(0, 1, snap_to_ends(tau))))
   digits <- 3L
   while (digits < 17L && length(unique(c(0, 1, round(tau, digits)))) < distinct) {

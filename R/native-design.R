@@ -35,6 +35,13 @@ native_column_squares <- function(x) {
   checked(.Call(ffi_column_squares, list(x = x), runtime()))$squares
 }
 
+#' @param rows Integer vector of row numbers; `NA` gives `NA`.
+#' @return A list with those rows of each column.
+#' @noRd
+native_take_rows <- function(x, rows) {
+  checked(.Call(ffi_take_rows, list(x = x, rows = as.integer(rows)), runtime()))$columns
+}
+
 #' @return Number: the bytes of memory in this computer, or `Inf` if the system does not say.
 #' @noRd
 native_installed_memory <- function() checked(.Call(ffi_installed_memory, list(), runtime()))$bytes

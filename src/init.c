@@ -18,9 +18,11 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_installed_memory),
   ENTRY(ffi_machine),
   ENTRY(ffi_mcmb),
+  ENTRY(ffi_plain_solution),
   ENTRY(ffi_process),
   ENTRY(ffi_rank_invert),
   ENTRY(ffi_rank_scores),
+  ENTRY(ffi_take_rows),
   ENTRY(ffi_tally),
   {NULL, NULL, 0}
 };

@@ -60,6 +60,21 @@ static SEXP column_squares(tl_context *context, SEXP args) {
   return r_finish(result, TL_OK);
 }
 
+static SEXP take_rows(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x");
+  const int count = r_length(args, "rows");
+  SEXP result = R_RESULT(context, "columns");
+  r_set(result, "columns", Rf_allocVector(VECSXP, x.p));
+  double **out = TL_NEW(context, double *, x.p);
+  for (int j = 0; j < x.p; j++) {
+    out[j] = REAL(SET_VECTOR_ELT(r_field(result, "columns"), j, Rf_allocVector(REALSXP, count)));
+    tl_advise_large(out[j], (size_t)count * sizeof(double));
+  }
+  const tl_variable rows = {x, r_integers(args, "rows", count)};
+  tl_terms_expand(context, &(tl_term){1, &rows}, 1, count, NA_REAL, out);
+  return r_finish(result, TL_OK);
+}
+
 static SEXP installed_memory(tl_context *context, SEXP args) {
   (void)args;
 #ifdef _SC_PHYS_PAGES
@@ -73,6 +88,8 @@ static SEXP installed_memory(tl_context *context, SEXP args) {
 }
 
 SEXP ffi_expand(SEXP args, SEXP runtime) { return r_with_context(expand, args, runtime); }
+
+SEXP ffi_take_rows(SEXP args, SEXP runtime) { return r_with_context(take_rows, args, runtime); }
 
 SEXP ffi_design_product(SEXP args, SEXP runtime) {
   return r_with_context(design_product, args, runtime);

@@ -14,9 +14,11 @@ SEXP ffi_fit(SEXP args, SEXP runtime);
 SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_machine(SEXP args, SEXP runtime);
 SEXP ffi_mcmb(SEXP args, SEXP runtime);
+SEXP ffi_plain_solution(SEXP args, SEXP runtime);
 SEXP ffi_process(SEXP args, SEXP runtime);
 SEXP ffi_rank_invert(SEXP args, SEXP runtime);
 SEXP ffi_rank_scores(SEXP args, SEXP runtime);
+SEXP ffi_take_rows(SEXP args, SEXP runtime);
 SEXP ffi_tally(SEXP args, SEXP runtime);
 
 #endif

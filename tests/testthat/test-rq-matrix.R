@@ -35,6 +35,14 @@ test_that("several levels keep their order, and have the whole fit", {
   expect_equal(unname(rq.fit(x, y, -1)$sol), unname(rq(y ~ x - 1, -1)$sol))
 })
 
+test_that("the short way to a fit gives what the long way does", {
+  aliased <- cbind(x, twice = 2 * x[, 2])
+  expect_identical(unclass(rq.fit(aliased, y))[], unclass(rq.fit(aliased, y, 0.5, "auto"))[],
+    ignore_attr = "problem"
+  )
+  expect_identical(rq.fit(x, y)$dual, rq.fit(x, y, method = "auto")$dual)
+})
+
 test_that("matrices come in many forms", {
   whole <- round(x)
   expected <- rq.fit(whole, y)$coef
