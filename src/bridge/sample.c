@@ -43,7 +43,7 @@ static SEXP tally(tl_context *context, SEXP args) {
   for (int j = 0; j < cuts.p; j++) {
     excess[j] = tallies[j].excess;
     shortfall[j] = tallies[j].shortfall;
-    total[j] = tallies[j].above + tallies[j].at_or_below;
+    total[j] = tallies[j].above + tallies[j].at + tallies[j].below;
     missing[j] = tallies[j].missing;
   }
   return r_finish(result, TL_OK);

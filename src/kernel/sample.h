@@ -33,9 +33,9 @@ typedef struct {
 
 /* Weighted sums of the differences r = x - cut. */
 typedef struct {
-  double excess, shortfall;  /* of max(r, 0) and of max(-r, 0) */
-  double above, at_or_below; /* of 1 where r > 0 and where r <= 0 */
-  double missing;            /* of 1 where r is NaN */
+  double excess, shortfall; /* of max(r, 0) and of max(-r, 0) */
+  double above, at, below;  /* of 1 where r is positive, zero and negative */
+  double missing;           /* of 1 where r is NaN */
 } tl_tally;
 
 /* Buckets 0 to last, in order of value: floor((x - start) scale + 1), held within that range. */

@@ -58,7 +58,7 @@ KERNEL tl_census sample_census(int n, const double *x, const double *weight) {
 }
 
 typedef struct {
-  vec excess, shortfall, above, at_or_below, missing;
+  vec excess, shortfall, above, at, below, missing;
 } tally_lanes;
 
 INLINE void tally_step(tally_lanes *sum, vec r, vec w) {
@@ -66,7 +66,8 @@ INLINE void tally_step(tally_lanes *sum, vec r, vec w) {
   sum->excess += vec_max(weighted, splat(0));
   sum->shortfall -= vec_min(weighted, splat(0));
   sum->above += keep_where(r > 0, w);
-  sum->at_or_below += keep_where(r <= 0, w);
+  sum->at += keep_where(r == 0, w);
+  sum->below += keep_where(r < 0, w);
   sum->missing += keep_where(r != r, w);
 }
 
@@ -85,14 +86,13 @@ KERNEL tl_tally sample_tally(int n, const double *x, const double *weight, const
                load_first(weight ? weight + i : ones, n - i, 0));
   }
   return (tl_tally){lane_sum(sum.excess), lane_sum(sum.shortfall), lane_sum(sum.above),
-                    lane_sum(sum.at_or_below), lane_sum(sum.missing)};
+                    lane_sum(sum.at),     lane_sum(sum.below),     lane_sum(sum.missing)};
 }
 
 INLINE void classify_step(vec x, const double *weight, int count, tl_buckets buckets, int *bucket) {
+  if (weight) x = choose(load_first(weight, count, 0) > 0, x, splat(NAN));
   const vec place = vec_max((x - buckets.start) * buckets.scale + 1, splat(0));
-  mask present = x == x;
-  if (weight) present &= load_first(weight, count, 0) > 0;
-  const vec held = choose(present, vec_min(place, splat(buckets.last)), splat(buckets.last + 1));
+  const vec held = choose(x == x, vec_min(place, splat(buckets.last)), splat(buckets.last + 1));
   const sample_integers whole = __builtin_convertvector(held, sample_integers);
   memcpy(bucket, &whole, sizeof whole);
 }

@@ -58,7 +58,8 @@ static void add_tally(tl_tally *sum, tl_tally part) {
   sum->excess += part.excess;
   sum->shortfall += part.shortfall;
   sum->above += part.above;
-  sum->at_or_below += part.at_or_below;
+  sum->at += part.at;
+  sum->below += part.below;
   sum->missing += part.missing;
 }
 

@@ -14,12 +14,15 @@ static const double STEP_TOLERANCE = 1e-12;
 
 /* Moves `guess` by one step, and says whether it was the root already. */
 static bool newton_step(double tau, const tl_tally *sums, double *guess) {
-  const double slope = tau * sums->above + (1 - tau) * sums->at_or_below;
+  const bool rising = tau * sums->excess > (1 - tau) * sums->shortfall;
+  const double left_behind = (rising ? 1 - tau : tau) * sums->at;
+  const double slope = tau * sums->above + (1 - tau) * sums->below + left_behind;
   const double up = tau * sums->excess / slope, down = (1 - tau) * sums->shortfall / slope;
   const double before = *guess;
   *guess += up - down;
-  return fabs(*guess - before) <= 2 * DBL_EPSILON * fabs(before) ||
-         fabs(up - down) <= STEP_TOLERANCE * fmax(up, down);
+  const double underflow = DBL_MIN / fmin(slope, 1);
+  const double noise = 2 * DBL_EPSILON * fabs(before) + STEP_TOLERANCE * fmax(up, down);
+  return fabs(up - down) <= noise + underflow;
 }
 
 /* Improves the finite guesses in `out` whose levels lie strictly between 0 and 1. */

@@ -1,0 +1,176 @@
+# Charts of coefficients, by level or at one level.
+
+least_squares_label <- "Least squares"
+
+#' Is this a plain linear fit, whose errors are cheap and which least squares can be set beside?
+#' @noRd
+is_plain_linear <- function(fit) {
+  linear <- c("tauline_rq", "tauline_rqs", "tauline_process", "tauline_dynrq", "tauline_dynrqs")
+  class(fit)[1L] %in% linear && length(coef_by_level(fit)[, 1L]) <= 500L
+}
+
+#' @param ols The user's flag, or `NULL`.
+#' @return `NULL`, or a matrix with a row for each term: the estimate and the ends of its interval.
+#' @noRd
+least_squares <- function(fit, ols, level) {
+  if (!check_flag(ols %||% is_plain_linear(fit), "ols")) {
+    return(NULL)
+  }
+  design <- if (!is.null(fit)) fit_design(fit)
+  terms <- if (!is.null(fit)) rownames(coef_by_level(fit))
+  if (!is.matrix(design$x) || NCOL(design$y) != 1L || !identical(colnames(design$x), terms)) {
+    stop_tauline("argument", "This model has no least-squares counterpart. Use `ols = FALSE`.")
+  }
+  weights <- design$weights
+  solved <- if (is.null(weights)) lm.fit(design$x, design$y) else lm.wfit(design$x, design$y, weights)
+  errors <- rep(NA_real_, length(terms))
+  if (solved$df.residual > 0L && solved$rank > 0L) {
+    kept <- seq_len(solved$rank)
+    variance <- sum((weights %||% 1) * solved$residuals^2) / solved$df.residual
+    unscaled <- diag(chol2inv(solved$qr$qr[kept, kept, drop = FALSE]))
+    errors[solved$qr$pivot[kept]] <- sqrt(variance * unscaled) * qt((1 + level) / 2, solved$df.residual)
+  }
+  cbind(solved$coefficients, solved$coefficients - errors, solved$coefficients + errors)
+}
+
+#' The process at a few levels, as an ordinary fit; any other fit as it is
+#' @noRd
+at_some_levels <- function(fit, tau) {
+  if (!inherits(fit, "tauline_process")) {
+    return(fit)
+  }
+  design <- frame_design(model.frame(fit), fit[["call"]], fit[["contrasts"]])
+  solved <- native_fit(design$x, design$y, tau, design$weights, fitted = TRUE)
+  new_fit(
+    design, solved$coefficients, tau, rq_classes(tau),
+    method = "br", basis = solved$basis, fitted = solved$fitted, residuals = solved$residuals
+  )
+}
+
+#' @param errors List of arguments to coefficient_table(), `level` among them.
+#' @noRd
+fit_coefficient_chart <- function(fit, errors, parm = NULL, ols = NULL, bands = NULL) {
+  b <- coef_by_level(fit)
+  terms <- chosen_terms(rownames(b), parm, rowSums(!is.na(b)) > 0L)
+  estimates <- data.frame(
+    term = terms, tau = rep(fit[["tau"]], each = length(terms)), estimate = c(b[terms, ])
+  )
+  bounds <- if (wants_bands(fit, bands)) {
+    table_of <- function(...) coefficient_table(at_some_levels(fit, 1:19 / 20), ...)
+    do.call(table_of, errors, quote = TRUE)
+  }
+  lines <- least_squares(fit, ols, errors$level)[terms, , drop = FALSE]
+  steps <- inherits(fit, "tauline_process")
+  chart <- coefficient_chart(estimates, bounds, lines, errors$level, list(), steps)
+  chart$value <- cbind(b[terms, , drop = FALSE], ols = lines[, 1L])
+  chart
+}
+
+wants_bands <- function(fit, bands, by_default = TRUE) {
+  check_flag(bands %||% (by_default && is_plain_linear(fit) && df.residual(fit) > 0L), "bands")
+}
+
+#' @param paint List of the user's `col`, `border` and `lcol`.
+#' @noRd
+summary_chart <- function(summary, parm, level, ols, paint) {
+  table <- coefficient_table(summary, level = check_number(level, 0, 1, open = TRUE))
+  level <- attr(table, "level") %||% level
+  all_terms <- unique(table$term)
+  terms <- chosen_terms(all_terms, parm, all_terms %in% table$term[!is.na(table$estimate)])
+  table <- table[table$term %in% terms, ]
+  table <- table[order(table$tau, match(table$term, terms)), ]
+  fit <- if (is.function(attr(summary, "fit"))) attr(summary, "fit")()
+  lines <- least_squares(fit, ols, level)[terms, , drop = FALSE]
+  chart <- coefficient_chart(table, table, lines, level, paint)
+  slices <- c(split(table[c("estimate", "conf.low", "conf.high")], table$tau), list(lines))
+  chart$value <- array(
+    unlist(slices), c(length(terms), 3L, sum(lengths(slices) > 0L)),
+    list(
+      terms, c("coefficients", "lower bd", "upper bd"),
+      c(level_labels(unique(table$tau)), if (!is.null(lines)) "ols")
+    )
+  )
+  chart
+}
+
+#' @param estimated Logical vector: which terms have a value at some level?
+#' @return Character vector: the terms that `parm` names, or else those estimated.
+#' @noRd
+chosen_terms <- function(terms, parm, estimated) {
+  chosen <- if (is.null(parm)) terms[estimated] else if (is.character(parm)) parm else terms[parm]
+  if (length(chosen) == 0L || !all(chosen %in% terms)) {
+    stop_argument(parm, "parm", paste("names or numbers of the coefficients", listed(terms)))
+  }
+  unique(chosen)
+}
+
+#' @param estimates Data frame with `term`, `tau` and `estimate`.
+#' @param bounds `NULL`, or a data frame with `term`, `tau`, `conf.low` and `conf.high`.
+#' @param lines From least_squares().
+#' @param steps Flag: does each estimate hold up to the next level?
+#' @noRd
+coefficient_chart <- function(estimates, bounds, lines, level, paint, steps = FALSE) {
+  terms <- unique(estimates$term)
+  level <- attr(bounds, "level") %||% level
+  bounds <- bounds[bounds$term %in% terms, ]
+  labels <- c("Quantile regression", least_squares_label, paste(percent_labels(level), "confidence"))
+  fit_colours <- rep_len(as_colours(paint$col) %||% palette_of$fit, 2L)
+  colours <- c(fit_colours[1L], as_colours(paint$lcol[1L]) %||% palette_of$contrast, fit_colours[2L])
+  names(colours) <- labels
+  if (length(unique(estimates$tau)) == 1L) {
+    return(interval_chart(estimates, bounds, lines, colours))
+  }
+  panel <- function(term) factor(term, terms)
+  dense <- nrow(estimates) > 40L * length(terms)
+  fit <- chart_lines(
+    estimates$tau, estimates$estimate,
+    panel = panel(estimates$term), series = labels[1L], cex = 0.6,
+    type = if (steps) "s" else if (dense) "l" else "b"
+  )
+  chart <- new_chart(
+    chart_band(
+      bounds$tau, bounds$conf.low, bounds$conf.high,
+      panel = panel(bounds$term), series = labels[3L], border = paint$border %||% NA,
+      alpha = if (length(paint$col) > 1L) 1 else 0.22
+    ),
+    zero_lines(estimates, bounds),
+    chart_hline(lines[, 1L], panel = panel(terms), series = labels[2L], lty = 2, lwd = 1.6),
+    chart_hline(lines[, -1L], panel = panel(terms), series = labels[2L], lty = 3),
+    fit,
+    xlab = "Quantile level", ylab = "Coefficient", colours = colours
+  )
+  chart$panels <- terms
+  chart$colours <- colours[labels %in% names(chart$colours)]
+  chart
+}
+
+#' A line at zero, in the panels that reach it anyway
+#' @noRd
+zero_lines <- function(estimates, bounds) {
+  values <- c(estimates$estimate, bounds$conf.low, bounds$conf.high)
+  terms <- c(estimates$term, bounds$term, bounds$term)
+  spanning <- intersect(terms[which(values < 0)], terms[which(values > 0)])
+  chart_hline(0, panel = spanning, lty = 1, lwd = 0.6)
+}
+
+#' One level: each term has a panel, since their units differ
+#' @param colours Those of the fit, least squares and the intervals, named by their labels.
+#' @noRd
+interval_chart <- function(estimates, bounds, lines, colours) {
+  terms <- estimates$term
+  labels <- names(colours)
+  places <- setNames(1:2, c(percent_labels(estimates$tau[1L]), "Mean"))
+  if (is.null(lines)) places <- places[1L]
+  chart <- new_chart(
+    zero_lines(estimates, bounds),
+    chart_segments(1, bounds$conf.low, 1, bounds$conf.high, panel = bounds$term, series = labels[3L]),
+    chart_segments(2, lines[, 2L], 2, lines[, 3L], panel = terms, col = colours[[2L]]),
+    chart_points(1, estimates$estimate, panel = terms, series = labels[1L], cex = 1.2),
+    chart_points(2, lines[, 1L], panel = terms, series = labels[2L], cex = 1.2),
+    xlab = "Quantile level", ylab = "Coefficient", colours = colours, xticks = places,
+    xlim = range(places) + c(-0.6, 0.6)
+  )
+  chart$panels <- terms
+  chart$colours <- colours[labels %in% names(chart$colours)]
+  chart
+}

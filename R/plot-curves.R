@@ -1,0 +1,180 @@
+# Fitted quantile curves over the data.
+
+#' @param errors List of arguments to predict() for the bands, `level` among them.
+#' @noRd
+curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols = NULL,
+                        bands = NULL) {
+  fit <- at_some_levels(fit, 1:9 / 10)
+  scene <- curve_scene(fit, along, by, data)
+  grid <- curve_grid(scene)
+  tau <- fit[["tau"]]
+  with_bands <- wants_bands(fit, bands, length(tau) <= 3L)
+  curves <- predicted_curves(fit, grid$newdata, if (with_bands) errors)
+  mean_curve <- least_squares_curve(fit, ols, grid$newdata)
+  shown <- thinned_rows(length(scene$y))
+  series <- level_series(curves$tau)
+  discrete <- !is.null(scene$ticks)
+  chart <- new_chart(
+    chart_points(
+      scene$x[shown], scene$y[shown],
+      panel = scene$panel[shown], alpha = if (length(shown) > 1000L) 0.3 else 0.7
+    ),
+    chart_band(grid$x, curves$lower, curves$higher, panel = grid$panel, series = series),
+    chart_lines(
+      grid$x, curves$fit,
+      panel = grid$panel, series = series, lwd = 2, type = if (discrete) "b" else "l"
+    ),
+    chart_lines(grid$x, mean_curve, panel = grid$panel, series = least_squares_label, lty = 2),
+    xlab = scene$along, ylab = deparse1(formula(fit)[[2L]]), legend = "Quantile", free = "",
+    colours = setNames(palette_of$contrast, least_squares_label), xticks = scene$ticks,
+    note = curve_note(scene, if (with_bands) errors$level, length(shown))
+  )
+  chart$value <- cbind(grid$newdata[rep(seq_along(grid$x), length(tau)), , drop = FALSE], curves)
+  rownames(chart$value) <- NULL
+  chart
+}
+
+curve_note <- function(scene, level, shown) {
+  notes <- c(
+    if (!is.null(level)) paste(percent_labels(level), "confidence bands"),
+    if (length(scene$variables) > length(c(scene$along, scene$by))) "other predictors held fixed",
+    if (shown < length(scene$y)) paste(shown, "of", length(scene$y), "rows shown")
+  )
+  if (!is.null(notes)) sub("^(.)", "\\U\\1", paste(notes, collapse = "; "), perl = TRUE)
+}
+
+#' What a plot of curves is about
+#' @return A list: the predictors, as `variables`; which are `discrete`; the names `along` and `by`;
+#'   each row's `x`, `y` and `panel`; and the `ticks` of a discrete axis.
+#' @noRd
+curve_scene <- function(fit, along, by, data) {
+  frame <- model.frame(fit)
+  predictors <- all.vars(call("+", formula(fit)[[3L]], fit[["call"]][["offset"]]))
+  rows <- if (is.null(fit[["weights"]])) seq_len(nrow(frame)) else which(fit[["weights"]] > 0)
+  variables <- lapply(fit_variables(fit, predictors, data), value_rows, rows)
+  in_factor <- unlist(lapply(setdiff(names(fit[["xlevels"]]), predictors), factor_arguments))
+  discrete <- vapply(variables, function(x) is.factor(x) || is.character(x) || is.logical(x), NA)
+  discrete <- discrete | names(variables) %in% in_factor
+  plain <- names(variables)[!vapply(variables, is.matrix, NA)]
+  along <- chosen_predictors(along %||% plain[order(discrete[plain])][1L], plain, "along", 1L)
+  by <- panel_predictors(by, variables[setdiff(plain, along)], discrete)
+  scene <- list(
+    variables = variables, discrete = discrete, along = along, by = by, x = variables[[along]],
+    y = as_numbers(as.matrix(frame[[1L]])[rows, 1L]), panel = panel_labels(variables[by], rows)
+  )
+  if (discrete[[along]]) {
+    x <- as_groups(scene$x, length(rows))
+    scene$ticks <- setNames(seq_len(nlevels(x)), levels(x))
+    scene$x <- as.integer(x) + 0.3 * ((seq_along(x) * sqrt(2)) %% 1 - 0.5) # spread, not at random
+  }
+  scene
+}
+
+#' @param label String: a column of the model frame that is a factor.
+#' @return Character vector: the variable that it only recodes, as `factor(x)` does, if any.
+#' @noRd
+factor_arguments <- function(label) {
+  if (grepl("^(as[.])?(factor|ordered|character)[(]", label)) all.vars(str2lang(label))[1L]
+}
+
+chosen_predictors <- function(x, choices, name, most = Inf) {
+  if (length(choices) == 0L && name == "along") {
+    stop_tauline(
+      "argument", "Curves need a predictor that is a column of `data`, and this model has none. ",
+      "Use `which = \"coefficients\"`."
+    )
+  }
+  names <- variable_names(x, name)
+  if (length(names) > most || !all(names %in% choices)) {
+    stop_argument(names, name, paste0("among the model's other predictors (", listed(choices), ")"))
+  }
+  names
+}
+
+panel_predictors <- function(by, variables, discrete, most = 12L) {
+  if (isFALSE(by)) {
+    return(character())
+  }
+  few <- function(x) length(unique(x)) <= most
+  if (is.null(by)) {
+    return(utils::head(names(Filter(few, variables[discrete[names(variables)]])), 1L))
+  }
+  by <- chosen_predictors(by, names(variables), "by")
+  crowded <- names(Filter(Negate(few), variables[by][!discrete[by]]))
+  if (length(crowded) > 0L) {
+    stop_tauline("argument", "`by` needs factors, but ", listed(crowded), " has many values.")
+  }
+  by
+}
+
+#' @return A factor with a value for each row, such as "sex = male".
+#' @noRd
+panel_labels <- function(variables, rows) {
+  if (length(variables) == 0L) {
+    return(factor(character(length(rows))))
+  }
+  groups <- Map(names(variables), variables, f = function(name, x) {
+    x <- droplevels(as_groups(x, length(rows)))
+    `levels<-`(x, paste(name, "=", levels(x)))
+  })
+  interaction(groups, drop = TRUE, sep = ", ")
+}
+
+#' The points at which to predict
+#' @return A list: `newdata`, and the `x` and `panel` of each of its rows.
+#' @noRd
+curve_grid <- function(scene, points = 101L) {
+  pieces <- lapply(split(seq_along(scene$y), scene$panel), function(rows) {
+    variables <- lapply(scene$variables, value_rows, rows)
+    x <- variables[[scene$along]]
+    x <- if (is.null(scene$ticks)) {
+      min(x) + as.double(diff(range(unclass(x)))) * seq(0, 1, length.out = points)
+    } else {
+      sort(unique(x))
+    }
+    held <- Map(typical_value, variables, scene$discrete, length(x))
+    held[[scene$along]] <- x
+    structure(held, class = "data.frame", row.names = seq_along(x))
+  })
+  newdata <- do.call(rbind, unname(pieces))
+  x <- newdata[[scene$along]]
+  list(
+    newdata = newdata, x = if (is.null(scene$ticks)) x else unname(scene$ticks[as.character(x)]),
+    panel = factor(rep(names(pieces), vapply(pieces, nrow, 0L)), names(pieces))
+  )
+}
+
+#' The median or the commonest value, `times` times
+#' @noRd
+typical_value <- function(x, discrete, times) {
+  if (is.matrix(x)) {
+    return(`rownames<-`(sample_quantile(x, rep(0.5, times), na.rm = TRUE), NULL))
+  }
+  if (discrete) {
+    return(rep(x[which.max(tabulate(match(x, x)))], times))
+  }
+  rep(sample_quantile(x, 0.5, "lower", na.rm = TRUE, names = FALSE), times)
+}
+
+#' @param errors `NULL` for no bands.
+#' @return A data frame, level after level: `tau`, `fit` and perhaps `lower` and `higher`.
+#' @noRd
+predicted_curves <- function(fit, newdata, errors) {
+  tau <- rep(fit[["tau"]], each = nrow(newdata))
+  if (is.null(errors)) {
+    return(data.frame(tau, fit = c(predict(fit, newdata)), row.names = NULL))
+  }
+  with_interval <- function(...) predict(fit, newdata, interval = "confidence", ...)
+  values <- do.call(with_interval, errors, quote = TRUE)
+  dim(values) <- c(nrow(newdata), 3L, length(fit[["tau"]]))
+  data.frame(tau, fit = c(values[, 1L, ]), lower = c(values[, 2L, ]), higher = c(values[, 3L, ]))
+}
+
+least_squares_curve <- function(fit, ols, newdata) {
+  lines <- least_squares(fit, ols, 0.9)
+  if (is.null(lines)) {
+    return(NULL)
+  }
+  design <- new_design(fit, newdata)
+  c(design_product(design$x, lines[, 1L])) + (design$offset %||% 0)
+}

@@ -1,0 +1,133 @@
+#' How often the response falls below a fit
+#'
+#' A good fit at level `tau` has about that share of the responses below it, overall and in any
+#' group. Coverage is a range, because a fit passes through as many points as it has coefficients,
+#' and through more if there are ties. On its own data, a fit with an intercept always has
+#' `below <= tau <= at_or_below`, so the real tests are new data and groups.
+#'
+#' The plot shades the range in which 95% of shares would fall by chance if the fit were right.
+#'
+#' @param fit A fit. The whole process is judged at its deciles.
+#' @param newdata Optional data frame with the response and the predictors. The default is the rows
+#'   of the fit. Rows with a missing value are left out.
+#' @param by Optional groups: names of variables, a one-sided formula, or a vector or list of
+#'   vectors with a value for each row.
+#' @param weights Optional numeric vector, one for each row. The default is the fit's weights on
+#'   its own rows, and none on `newdata`.
+#' @param bins Whole number. A numeric variable in `by` with more than twice this many values is cut
+#'   at its quantiles into this many groups.
+#' @param x,object A result of `quantile_coverage()`.
+#' @param ... Graphical arguments, as for [plot.tauline_fit()].
+#' @return A data frame of class `"tauline_coverage"`, with a row for each group and level: the
+#'   grouping variables, `tau`, the shares `below` and `at_or_below`, and the number of rows, `n`.
+#'   With weights, `n` is the effective number, `sum(w)^2 / sum(w^2)`.
+#' @seealso [pinball_loss()]
+#' @examples
+#' fit <- rq(foodexp ~ income, c(0.1, 0.5, 0.9), engel[1:150, ])
+#' quantile_coverage(fit)
+#' quantile_coverage(fit, engel[-(1:150), ])
+#' plot(quantile_coverage(fit, engel, by = ~income, bins = 3))
+#' @export
+quantile_coverage <- function(fit, newdata = NULL, by = NULL, weights = NULL, bins = 5) {
+  fit <- at_some_levels(check_fit(fit), 1:9 / 10)
+  newdata <- check_data(newdata, "newdata")
+  residuals <- if (is.null(newdata)) own_residuals(fit) else new_residuals(fit, newdata)
+  n <- nrow(residuals)
+  weights <- relative_weights(weights %||% if (is.null(newdata)) fit[["weights"]], n)
+  groups <- lapply(coverage_groups(fit, newdata, by, n), binned, check_count(bins), n)
+  coverage_table(residuals, fit[["tau"]], weights, groups)
+}
+
+#' @return The n x m matrix of the residuals of the rows that the fit used.
+#' @noRd
+own_residuals <- function(fit) {
+  if (!has_plain_response(fit)) {
+    stop_tauline("fit", "The response is censored, so its share below the fit is not observed.")
+  }
+  if (!is.numeric(fit[["residuals"]])) {
+    stop_tauline("fit", "This fit keeps no residuals. Use `quantile_coverage()` with `newdata`.")
+  }
+  matrix(fit[["residuals"]], ncol = length(fit[["tau"]]))
+}
+
+#' Residuals on new data, in which rounding error counts as lying on the fit
+#' @noRd
+new_residuals <- function(fit, newdata) {
+  y <- numeric_response(new_frame(fit, newdata, response = TRUE))
+  residuals <- matrix(y - predict(fit, newdata), length(y))
+  spread <- weighted_quantile(abs(residuals[is.finite(residuals)]), 0.5)
+  residuals[abs(residuals) <= 1e-9 * spread + 1e-14 * abs(y) & is.finite(y)] <- 0
+  residuals
+}
+
+#' @return Named list of vectors.
+#' @noRd
+coverage_groups <- function(fit, newdata, by, n) {
+  if (is.null(by)) {
+    return(list())
+  }
+  if (!inherits(by, "formula") && !(is.character(by) && length(by) < n)) {
+    groups <- if (is.list(by)) as.list(by) else list(group = by)
+    omitted <- if (is.null(newdata)) fit[["na.action"]]
+    groups <- lapply(groups, function(x) if (length(x) == n + length(omitted)) drop_at(x, omitted) else x)
+    return(setNames(groups, make.names(names(groups) %||% rep("group", length(groups)), TRUE)))
+  }
+  wanted <- variable_names(by, "by")
+  variables <- if (is.null(newdata)) fit_variables(fit, wanted) else as.list(newdata)
+  absent <- setdiff(wanted, names(variables))
+  if (length(absent) > 0L) stop_tauline("argument", "`by` names ", listed(absent), ", which the data lack.")
+  if (is.character(by)) variables[wanted] else formula_columns(by, variables)
+}
+
+drop_at <- function(x, omitted) if (length(omitted) > 0L) x[-omitted] else x
+
+formula_columns <- function(formula, variables) {
+  terms <- terms(formula)
+  columns <- eval(attr(terms, "variables"), variables, environment(formula))
+  setNames(columns, variable_labels(terms))
+}
+
+#' @return A factor: the values of `x`, or its quantile groups if it is numeric and has many.
+#' @noRd
+binned <- function(x, bins, n) {
+  continuous <- (is.numeric(x) || is_temporal(x)) && length(x) == n && length(unique(x)) > 2 * bins
+  if (!continuous) {
+    return(as_groups(x, n))
+  }
+  ends <- unique(sample_quantile(x, 0:bins / bins, "lower", na.rm = TRUE, names = FALSE))
+  if (length(ends) == 1L) ends <- rep(ends, 2L)
+  text <- if (is.numeric(ends)) distinct_numbers(ends) else format(ends)
+  codes <- .bincode(as_sample(x, "by"), as_numbers(ends), include.lowest = TRUE)
+  structure(codes, levels = paste(text[-length(text)], "to", text[-1L]), class = "factor")
+}
+
+distinct_numbers <- function(x) {
+  for (digits in 3:17) {
+    text <- formatC(x, digits, 1L, format = "fg")
+    if (!anyDuplicated(text)) break
+  }
+  text
+}
+
+#' @param residuals n x m matrix.
+#' @param groups Named list of factors.
+#' @noRd
+coverage_table <- function(residuals, tau, weights, groups) {
+  n <- nrow(residuals)
+  cell <- if (length(groups) > 0L) as.integer(as_groups(groups, n)) else rep(1L, n)
+  weights <- weights %||% rep(1, n)
+  rows <- which(!is.na(cell) & weights > 0 & rowSums(!is.na(residuals)) > 0)
+  if (length(rows) == 0L) stop_tauline("data", "There are no rows without a missing value.")
+  if (length(rows) < n) residuals <- residuals[rows, , drop = FALSE]
+  sum_by_cell <- function(x) c(t(rowsum(x * weights[rows], cell[rows])))
+  total <- rep(sum_by_cell(1), each = length(tau))
+  first <- rows[match(sort(unique(cell[rows])), cell[rows])]
+  table <- list2DF(c(lapply(groups, function(x) rep(x[first], each = length(tau))), list(
+    tau = rep(tau, length(first)), below = sum_by_cell(residuals < 0) / total,
+    at_or_below = sum_by_cell(residuals <= 0) / total,
+    n = total^2 / rep(sum_by_cell(weights[rows]), each = length(tau))
+  )))
+  names(table) <- rev(make.unique(rev(names(table))))
+  class(table) <- c("tauline_coverage", "data.frame")
+  table
+}

@@ -1,0 +1,105 @@
+drawn <- function(code) {
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  before <- graphics::par("mfrow", "mar", "oma", "cex")
+  value <- expect_silent(code)
+  expect_equal(graphics::par("mfrow", "mar", "oma", "cex"), before)
+  value
+}
+
+test_that("coefficient plots return what they draw", {
+  fit <- rq(y ~ x + g, 1:3 / 4, toy(), weights = w)
+  mean_fit <- lm(y ~ x + g, toy(), weights = w)
+  expect_equal(drawn(plot(fit)), cbind(coef(fit), ols = coef(mean_fit)))
+  expect_equal(drawn(plot(fit, 2, FALSE)), coef(fit)[2, , drop = FALSE])
+  value <- drawn(plot(summary(fit), level = 0.8))
+  expect_equal(value$z[, 2:3, "ols"], confint(mean_fit, level = 0.8), ignore_attr = TRUE)
+  middle <- rq(y ~ x + g, 0.5, toy(), weights = w)
+  expect_equal(value$z[, 1, 2], coef(middle))
+  expect_true(all(value$Ylim[1, ] <= value$z[, 2, 1] & value$z[, 3, 1] <= value$Ylim[2, ]))
+  expect_equal(drawn(plot(summary(fit), ylim = value$Ylim * 2))$Ylim, value$Ylim * 2)
+  value <- drawn(plot(summary(middle), ols = FALSE))
+  expect_equal(value$z[, 2:3, 1], confint(middle, level = 0.9), ignore_attr = TRUE)
+})
+
+test_that("quantreg's arguments are taken", {
+  fit <- rq(foodexp ~ income, 1:4 / 5, engel)
+  drawn(plot(fit, mfrow = 2:1, main = c("a", "b"), col = 1:2, lty = 2:3, type = "l", las = 1))
+  drawn(plot(
+    summary(fit),
+    parm = 2, mar = c(5, 4, 2, 2), main = "", xlab = "tau", ylab = quote(beta), cex = 1, pch = 19,
+    col = gray(c(0, 0.75)), border = 1, lcol = 2
+  ))
+  drawn(plot(summary(fit, se = "rank")))
+  drawn(plot(rq(foodexp ~ income, -1, engel), 1, 2))
+})
+
+test_that("curves are predictions at typical values, in the rows used", {
+  d <- toy()
+  d$y[3] <- NA
+  fit <- rq(y ~ poly(x, 2) + log(w) + g + offset(z), c(0.2, 0.8), d, subset = x > 0.2)
+  curves <- drawn(plot(fit, which = "curves"))
+  upper <- curves[curves$tau == 0.8, ]
+  expect_equal(upper$fit, unname(predict(fit, upper)[, 2]))
+  expect_equal(range(upper$x[upper$g == "b"]), range(subset(d[-3, ], x > 0.2 & g == "b")$x))
+  expect_true(all(curves$lower < curves$fit & curves$fit < curves$higher))
+  expect_equal(nrow(drawn(plot(fit, along = ~g))), 6)
+  expect_length(unique(drawn(plot(fit, by = FALSE))$g), 1)
+})
+
+test_that("awkward fits plot", {
+  d <- toy()
+  d$day <- as.Date("2020-01-01") + 1:101
+  d$`odd name` <- d$x > 0.5
+  d$pair <- cbind(d$x, d$z)
+  models <- list(y ~ day + `odd name`, y ~ x + I(2 * x), y ~ w + pair, w ~ g, y ~ x + factor(w))
+  for (model in models) {
+    fit <- rq(model, data = d, weights = rep(0:1, c(5, 96)))
+    for (which in plot_kinds) drawn(plot(fit, which = which))
+  }
+  drawn(plot(rq(y ~ 1, data = d)))
+  drawn(plot(rq(y ~ x, 0:1, d[1:2, ])))
+  drawn(plot(rq(y ~ x, 1:2 / 3, d), which = "diagnostics"))
+  drawn(plot(quantile_coverage(rq(y ~ x, 1:2 / 3, d), by = ~g)))
+})
+
+test_that("bad plot arguments are named", {
+  fit <- rq(y ~ log(x), 1:2 / 3, toy())
+  expect_error(plot(fit, parm = "z"), "parm")
+  expect_error(plot(fit, along = "z"), "along")
+  expect_error(plot(fit, which = "diagnostics", parm = 1), "parm")
+  expect_error(plot(fit, ylim = 1), "ylim")
+  expect_error(plot(rq(y ~ 1, data = toy()), which = "curves"), "predictor")
+  fit$call$data <- quote(gone)
+  expect_error(plot(fit, which = "curves"), "`data`")
+  drawn(plot(fit, data = toy()))
+})
+
+test_that("thinning keeps distinct rows from all parts", {
+  rows <- thinned_rows(1e6)
+  expect_equal(anyDuplicated(rows), 0)
+  expect_equal(tabulate(rows %% 4 + 1), rep(2500, 4), tolerance = 0.02)
+})
+
+test_that("autoplot shows the same numbers", {
+  skip_if_not_installed("ggplot2", "3.4.0")
+  fit <- rq(y ~ x + g, 1:3 / 4, toy())
+  plot <- ggplot2::autoplot(fit, type = "l")
+  expect_setequal(ggplot2::layer_data(plot, length(plot$layers))$y, c(coef(fit)))
+  objects <- list(summary(fit), update(fit, tau = 0.5), quantile_coverage(fit, by = ~g))
+  for (object in objects) drawn(ggplot2::ggplot_build(ggplot2::autoplot(object)))
+  drawn(print(ggplot2::autoplot(fit, along = "x")))
+})
+
+test_that("geom_rq() fits each group, with weights", {
+  skip_if_not_installed("ggplot2", "3.4.0")
+  plot <- ggplot2::ggplot(toy(), ggplot2::aes(x, y, colour = g, weight = w)) +
+    geom_rq(tau = c(0.3, 0.6), formula = y ~ poly(x, 2), se = TRUE, n = 5)
+  points <- drawn(ggplot2::layer_data(plot))
+  expect_length(unique(points$group), 6)
+  fit <- rq(y ~ poly(x, 2), 0.3, toy(), g == "a", weights = w)
+  expect_equal(points$y[1:5], unname(predict(fit, points[1:5, ])))
+  expect_true(all(points$ymin < points$ymax))
+  expect_error(geom_rq(tau = 50), "tau")
+  expect_error(geom_rq(formula = log(y) ~ x), "formula")
+})
