@@ -137,7 +137,9 @@ linear_replicates <- function(problem, scheme, given) {
     return(wild_replicates(problem, scheme, given))
   }
   # The dual stands in for the scores: it sums to zero against x, even where residuals tie at zero.
-  scale <- if (scheme$effect == "gradient") solve_problem(problem, dual = TRUE)$dual
+  scale <- if (scheme$effect == "gradient") {
+    in_shuffled_order(problem, function(shuffled) solve_problem(shuffled, dual = TRUE)$dual)
+  }
   native_bootstrap(problem, scheme, given, scale, problem$spread)$coefficients
 }
 

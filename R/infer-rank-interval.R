@@ -13,9 +13,15 @@ rank_errors <- function(fit, alpha = 0.1, iid = TRUE, interp = TRUE, tcrit = TRU
   for (k in seq_along(tables)) tables[[k]][, 1L] <- problem$coef[, k]
   list(
     label = paste0("rank test inversion, ", if (!iid) "not ", "assuming identical errors"),
-    tables = tables, level = 1 - alpha,
+    tables = tables, level = 1 - alpha, notes = lapply(tables, point_interval_note),
     bounds = if (interp) c("lower bd", "upper bd") else c("lower bound", "Upper Bound")
   )
+}
+
+point_interval_note <- function(table) {
+  if (any(table[, ncol(table)] - table[, 2L] <= 1e-12 * abs(table[, 1L]))) {
+    "An interval is a single point: many responses tie on the plane, and hold it there."
+  }
 }
 
 #' @param x Double matrix.

@@ -1,100 +1,4 @@
-# Regression rank scores, and the tests of nested models that need no estimate of a density.
-
-#' A score function, whose mean over the levels is zero
-#' @param score String.
-#' @return A list: `A2`, its variance, and either `at` and `jumps`, if it is a step function, or
-#'   `value` and `integral`, functions of the level, and `range`, outside which it is constant.
-#' @noRd
-score_function <- function(score, tau, trim) {
-  score <- check_choice(score, c(
-    "wilcoxon", "normal", "sign", "tau", "interquartile", "normalscale", "halfnormalscale", "lehmann"
-  ))
-  if (!is.null(trim) && score != "wilcoxon") {
-    stop_tauline("argument", "`trim` applies only to `score = \"wilcoxon\"`. Leave it out.")
-  }
-  smooth <- function(value, integral, A2, range = c(0, 1)) {
-    list(value = value, integral = integral, A2 = A2, range = range)
-  }
-  inside <- function(t) pmin(pmax(t, 1e-300), 1 - .Machine$double.neg.eps)
-  z <- function(t) qnorm(inside(t))
-  switch(score,
-    tau = list(at = check_number(tau, 0, 1, open = TRUE), jumps = 1, A2 = tau * (1 - tau)),
-    sign = list(at = 0.5, jumps = 2, A2 = 1),
-    interquartile = list(at = c(0.25, 0.75), jumps = c(-1, 1), A2 = 0.25),
-    wilcoxon = wilcoxon_scores(check_trim(trim %||% 0)),
-    normal = smooth(z, function(t) -dnorm(z(t)), 1),
-    normalscale = smooth(function(t) 1 - z(t)^2, function(t) z(t) * dnorm(z(t)), 2),
-    halfnormalscale = smooth(
-      function(t) 0.5 - pmax(z(t), 0)^2,
-      function(t) pmax(z(t), 0) * dnorm(z(t)) - abs(t - 0.5) / 2, 1.25, c(0.5, 1)
-    ),
-    lehmann = smooth(function(t) 1 + log1p(-inside(t)), function(t) (t - 1) * log1p(-inside(t)), 1)
-  )
-}
-
-wilcoxon_scores <- function(range) {
-  clamp <- function(t) pmin(pmax(t, range[1L]), range[2L])
-  moment <- function(k) {
-    range[1L]^(k + 1) + diff(range^(k + 1)) / (k + 1) + (1 - range[2L]) * range[2L]^k
-  }
-  list(
-    value = function(t) clamp(t) - moment(1),
-    integral = function(t) clamp(t) * (t - clamp(t) / 2) - moment(1) * t,
-    A2 = moment(2) - moment(1)^2, range = range
-  )
-}
-
-#' @return Two rising levels: those given, or one and its mirror image.
-#' @noRd
-check_trim <- function(trim) {
-  range <- check_levels(trim, name = "trim")
-  if (length(range) == 1L) range <- c(range, 1 - range)
-  if (length(range) != 2L || range[1L] >= range[2L]) {
-    stop_argument(trim, "trim", "one number below 0.5, or two rising numbers")
-  }
-  range
-}
-
-# The mean of the score function between pairs of levels.
-mean_scores <- function(scores, from, to) {
-  ifelse(
-    abs(to - from) > 1e-10, (scores$integral(to) - scores$integral(from)) / (to - from),
-    scores$value((from + to) / 2)
-  )
-}
-
-#' Each row's rank: the score function averaged over the levels at which the plane passes the row
-#' @param problem List of `x` (full rank), `y` and `weights`.
-#' @param scores Result of `score_function()`.
-#' @noRd
-problem_ranks <- function(problem, scores) {
-  if (!is.null(scores$at)) {
-    duals <- native_fit(problem$x, problem$y, scores$at, problem$weights, dual = TRUE)$dual
-    return(c(duals %*% scores$jumps) / problem$weights %||% 1)
-  }
-  # Only the levels where the score function varies are swept, outward from the middle of them.
-  # Integrating by parts, a rank is its value there plus the integral of (a - [t < middle]) d(value).
-  middle <- mean(scores$range)
-  ranks <- scores$value(middle)
-  for (end in scores$range) {
-    ranks <- ranks + swept_ranks(problem, scores, middle, end)
-  }
-  ranks
-}
-
-swept_ranks <- function(problem, scores, middle, end) {
-  path <- native_rank_scores(problem$x, problem$y, problem$weights, middle, end)
-  n <- length(path$start)
-  rows <- c(path$rows, seq_len(n))
-  steps <- rep(mean_scores(scores, path$from, path$to), each = nrow(path$fall))
-  falls <- c(path$fall)
-  sums <- rowsum(rbind(cbind(falls, falls * steps), matrix(0, n, 2L)), rows)
-  # The share of each row that the plane passes on this side of the middle, and beyond the end.
-  share <- if (end > middle) path$start else 1 - path$start
-  beyond <- share - sums[, 1L]
-  beyond[abs(beyond) < 1e-9] <- 0
-  unname(sums[, 2L] + beyond * scores$value(end) - share * scores$value(middle))
-}
+# The tests of nested models that need no estimate of a density.
 
 #' Regression ranks, and tests of nested models from matrices
 #'
@@ -113,7 +17,8 @@ swept_ranks <- function(problem, scores, middle, end) {
 #' | `"lehmann"` | proportional hazards |
 #'
 #' Only `"tau"` tests one level. The others test that `x1` matters at no level, and assume
-#' identically distributed errors. Memory is linear in the rows.
+#' identically distributed errors. Equal rows share their mean rank, and `A2` is corrected for
+#' that. Memory is linear in the rows.
 #'
 #' @param v A quantile process, from `rq(tau = -1)`. For `rq.test.rank()` it is optional, and must
 #'   be that of `y` on `x0`.
@@ -149,9 +54,9 @@ ranks <- function(v, score = "wilcoxon", tau = 0.5, trim = NULL) {
   scores <- score_function(score, tau, trim)
   design <- process_design(v)
   problem <- matrix_problem(design$x, design$y, 0.5, design$weights)
-  ranks <- rep(NA_real_, length(problem$present))
-  ranks[problem$present] <- problem_ranks(problem, scores)
-  list(ranks = ranks, A2 = scores$A2)
+  found <- problem_ranks(problem, scores)
+  found$ranks <- replace(rep(NA_real_, length(problem$present)), problem$present, found$ranks)
+  found
 }
 
 process_design <- function(v) {
@@ -182,11 +87,13 @@ rq.test.rank <- function(x0, x1, y, v = NULL, score = "wilcoxon", weights = NULL
     stop_argument(delta0, "delta0", paste(NCOL(x1), "numbers, one for each column of `x1`"))
   }
   added <- partialled_columns(pair, iid)
-  ranks <- problem_ranks(pair$null, scores)
+  found <- problem_ranks(pair$null, scores)
+  # If every rank is tied, none can be related to anything.
+  variance <- if (found$A2 > 1e-12) found$A2 else Inf
   ndf <- ncol(added)
   ddf <- nrow(added) - ncol(pair$full$x)
-  chisq <- sum(qr.qty(full_qr(added), ranks)[seq_len(ndf)]^2) / scores$A2
-  ncp <- check_number(omega)^2 * mean((added %*% delta0[pair$tested])^2) / scores$A2
+  chisq <- sum(qr.qty(full_qr(added), found$ranks)[seq_len(ndf)]^2) / variance
+  ncp <- check_number(omega)^2 * mean((added %*% delta0[pair$tested])^2) / variance
   list(
     Tn = chisq / ndf, ndf = ndf, ddf = ddf,
     pvalue = upper_f(chisq / ndf, ndf, if (pvalue == "F") ddf else Inf, ncp)

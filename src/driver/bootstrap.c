@@ -10,6 +10,7 @@
 enum { PILOT = 8, GROUP = 4, LEVELS = 8, BATCH_VALUES = 1 << 18, MAX_BATCH = 256 };
 
 typedef struct {
+  const tl_context *context;
   const tl_bootstrap *plan;
   tl_boot_level *levels;
   double *coef, *gain;
@@ -24,7 +25,7 @@ static void draw_next_batch(void *data) {
   const bootstrap_run *run = data;
   const tl_bootstrap *plan = run->plan;
   for (int k = 0; draws_in_order(plan) && k < run->next.count; k++)
-    tl_scheme_draw(&plan->scheme, plan->shared, run->spare,
+    tl_scheme_draw(run->context, &plan->scheme, plan->shared, run->spare,
                    run->next_draws + tl_offset(plan->scheme.size, k));
 }
 
@@ -35,7 +36,7 @@ static const double *draw_of(tl_context *worker, const bootstrap_run *run, int r
   if (plan->shared.fill) return run->draws + tl_offset(scheme->size, replicate - run->batch.from);
   double *draw = TL_NEW(worker, double, scheme->size);
   tl_random random = tl_random_stream(plan->seed, (uint64_t)replicate);
-  tl_scheme_draw(scheme, (tl_uniforms){tl_own_uniforms, &random},
+  tl_scheme_draw(worker, scheme, (tl_uniforms){tl_own_uniforms, &random},
                  TL_NEW(worker, int, scheme->units), draw);
   return draw;
 }
@@ -118,7 +119,8 @@ tl_status tl_bootstrap_run(tl_context *context, const tl_bootstrap *plan, double
                            double *gain) {
   const int size = batch_size(context, plan);
   const size_t held = draws_in_order(plan) ? tl_offset(plan->scheme.size, size) : 0;
-  bootstrap_run run = {.plan = plan,
+  bootstrap_run run = {.context = context,
+                       .plan = plan,
                        .levels = TL_NEW(context, tl_boot_level, plan->levels),
                        .coef = coef,
                        .gain = gain,

@@ -1,5 +1,6 @@
 #include "driver/variates.h"
 #include "base/random.h"
+#include "kernel/variate.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,10 +16,11 @@ void tl_own_uniforms(void *random, int count, double *out) {
 
 /* Exponentials: algorithm SA of Ahrens and Dieter (1972). A uniform is 2^-(k + 1) (1 + f), and the
  * variate is k log 2 plus either f or log 2 times the least of some further uniforms, whose number
- * f decides. Those choices defeat branch prediction, so they are made by arithmetic. */
+ * f decides. Those choices defeat branch prediction, so a kernel works them out for every
+ * uniform, and the variates are then picked from these. */
 
-static const double LOG_2 = 0.693147180559945309417232121458;
-enum { TERMS = 16, USUAL_TERMS = 3, MAX_HALVINGS = 64, MANTISSA_BITS = 52, EXPONENT_OF_ONE = 1023 };
+static const long double LOG_2 = 0.693147180559945309417232121458L;
+enum { TERMS = 16, MAX_HALVINGS = 64 };
 
 typedef struct {
   double series[TERMS];           /* partial sums of (log 2)^j / j! */
@@ -26,66 +28,52 @@ typedef struct {
 } exponential_tables;
 
 static exponential_tables new_tables(void) {
-  exponential_tables tables = {.series = {LOG_2}};
-  long double term = 0.693147180559945309417232121458L, sum = term;
+  exponential_tables tables = {.series = {(double)LOG_2}};
+  long double term = LOG_2, sum = term;
   for (int j = 1; j < TERMS - 1; j++) {
-    term *= 0.693147180559945309417232121458L / (j + 1);
+    term *= LOG_2 / (j + 1);
     tables.series[j] = (double)(sum += term);
   }
   tables.series[TERMS - 1] = 1;
-  for (int k = 1; k < MAX_HALVINGS; k++) tables.multiples[k] = tables.multiples[k - 1] + LOG_2;
+  for (int k = 1; k < MAX_HALVINGS; k++)
+    tables.multiples[k] = tables.multiples[k - 1] + (double)LOG_2;
   return tables;
 }
 
-/* Gives f in (0, 1], and k. */
-static inline double split_uniform(double u, int *halvings) {
+static inline int halvings(double u) {
   uint64_t bits;
   memcpy(&bits, &u, sizeof bits);
-  const int shift = EXPONENT_OF_ONE - (int)((bits - 1) >> MANTISSA_BITS);
-  bits += (uint64_t)shift << MANTISSA_BITS;
-  memcpy(&u, &bits, sizeof bits);
-  *halvings = (shift - 1) & (MAX_HALVINGS - 1);
-  return u - 1;
+  return (TL_EXPONENT_OF_ONE - 1 - (int)((bits - 1) >> TL_MANTISSA_BITS)) & (MAX_HALVINGS - 1);
 }
 
-/* How many uniforms a variate takes in all, if it starts with `u`. */
-static inline int uniforms_taken(const double *series, double u) {
-  int halvings;
-  const double f = split_uniform(u, &halvings);
-  int terms = (f > series[0]) + (f > series[1]) + (f > series[2]);
-  if (f > series[USUAL_TERMS - 1])
-    while (f > series[terms]) terms++;
-  return 1 + terms + (f > series[0]);
+/* Completes a variate whose f is in `rest`, if `available` uniforms are enough. Gives their use. */
+static int64_t finish_unusual(const double *series, const double *u, int64_t available,
+                              double *rest) {
+  int terms = TL_USUAL_UNIFORMS;
+  while (*rest > series[terms - 1]) terms++;
+  double least = 1;
+  for (int k = 1; k <= terms && k < available; k++) least = fmin(least, u[k]);
+  *rest = least * series[0];
+  return terms + 1;
 }
 
-static inline double lesser(double a, double b) { return a < b ? a : b; }
-
-/* Reads up to u[USUAL_TERMS], whatever `taken` is. */
-static inline double exponential_from(const exponential_tables *tables, const double *u,
-                                      int taken) {
-  int halvings;
-  double choices[USUAL_TERMS + 2];
-  choices[1] = split_uniform(u[0], &halvings);
-  double least = lesser(u[1], u[2]);
-  choices[3] = least * LOG_2;
-  least = lesser(least, u[3]);
-  for (int k = USUAL_TERMS + 1; k < taken; k++) least = lesser(least, u[k]);
-  choices[4] = least * LOG_2;
-  return tables->multiples[halvings] + choices[tl_min(taken, USUAL_TERMS + 1)];
-}
-
-static void draw_exponentials(tl_uniforms source, int count, double *out) {
+static void draw_exponentials(const tl_context *context, tl_uniforms source, int count,
+                              double *out) {
   const exponential_tables tables = new_tables();
-  double u[CHUNK + USUAL_TERMS] = {0};
-  int taken[CHUNK];
+  double u[CHUNK + TL_USUAL_UNIFORMS] = {0}, rest[CHUNK];
+  int64_t taken[CHUNK];
   for (int done = 0, held = 0; done < count;) {
     const int fresh = tl_min(CHUNK - held, count - done), end = held + fresh;
     source.fill(source.state, fresh, u + held);
-    for (int i = 0; i < end; i++) taken[i] = uniforms_taken(tables.series, u[i]);
-    int at = 0;
-    for (; at < end && at + taken[at] <= end; at += taken[at])
-      out[done++] = exponential_from(&tables, u + at, taken[at]);
-    held = end - at;
+    tl_variate(context)->exponentials(end, tables.series, u, taken, rest);
+    int64_t at = 0;
+    for (int64_t step; at < end; at += step) {
+      step = taken[at];
+      if (step == 0) step = finish_unusual(tables.series, u + at, end - at, rest + at);
+      if (at + step > end) break;
+      out[done++] = tables.multiples[halvings(u[at])] + rest[at];
+    }
+    held = end - (int)at;
     memmove(u, u + at, (size_t)held * sizeof *u);
   }
 }
@@ -149,13 +137,14 @@ static void draw_without_replacement(const tl_scheme *scheme, tl_uniforms source
   }
 }
 
-void tl_scheme_draw(const tl_scheme *scheme, tl_uniforms source, int *spare, double *out) {
+void tl_scheme_draw(const tl_context *context, const tl_scheme *scheme, tl_uniforms source,
+                    int *spare, double *out) {
   switch (scheme->kind) {
   case TL_DRAW_UNIFORM:
     source.fill(source.state, scheme->size, out);
     break;
   case TL_DRAW_EXPONENTIAL:
-    draw_exponentials(source, scheme->size, out);
+    draw_exponentials(context, source, scheme->size, out);
     break;
   case TL_DRAW_MAMMEN:
     draw_mammen(source, scheme->size, out);

@@ -37,6 +37,7 @@ static inline bool tl_scheme_samples(const tl_scheme *scheme) {
 }
 
 /* Draws one replicate. `spare` has room for `units` integers. Does not allocate. */
-void tl_scheme_draw(const tl_scheme *scheme, tl_uniforms source, int *spare, double *out);
+void tl_scheme_draw(const tl_context *context, const tl_scheme *scheme, tl_uniforms source,
+                    int *spare, double *out);
 
 #endif

@@ -3,3 +3,4 @@
 #include "kernel/dense_body.h"
 #include "kernel/pivot_body.h"
 #include "kernel/sample_body.h"
+#include "kernel/variate_body.h"

@@ -43,6 +43,31 @@ test_that("the rank test rejects just beyond the outer bounds, and not just insi
   }
 })
 
+test_that("with ties, the statistics are the slopes of the profiled loss", {
+  x <- cbind(1, cars$speed)
+  for (tau in c(0.25, 0.5)) {
+    found <- rank_intervals(x, cars$dist, tau, interp = FALSE)
+    for (j in 1:2) {
+      profile <- function(v) rq.fit(x[, -j], cars$dist - v * x[, j], tau)$rho
+      slopes <- mapply(found$coefficients[j, -1], c(-1e-4, -1e-4, 1e-4, 1e-4), FUN = function(v, h) {
+        (profile(v + h) - profile(v)) / h
+      })
+      norm <- sqrt(tau * (1 - tau) * sum(lm.fit(x[, -j, drop = FALSE], x[, j])$residuals^2))
+      expect_equal(unname(-slopes / norm), unname(rev(found$c.values[j, ])), tolerance = 1e-6)
+    }
+  }
+})
+
+test_that("tied responses give the Kruskal-Wallis test, in any order of the rows", {
+  g <- gl(3, 100)
+  y <- with_seed(1, rpois(300, 2))
+  x1 <- model.matrix(~g)[, -1]
+  found <- rq.test.rank(rep(1, 300), x1, y)
+  expect_equal(2 * found$Tn, unname(kruskal.test(y, g)$statistic), tolerance = 0.005)
+  sign_test <- function(rows) rq.test.rank(rep(1, 300), x1[rows, ], y[rows], score = "tau")$Tn
+  expect_equal(sign_test(order(y)), sign_test(1:300))
+})
+
 test_that("rank intervals follow the units, and cope with odd designs", {
   d <- rank_data()
   table <- function(...) rank_intervals(...)$coefficients
@@ -79,17 +104,19 @@ test_that("ranks are the scores of the order statistics when there is no covaria
 test_that("rank tests are quantreg's", {
   skip_if_not_installed("quantreg")
   d <- rank_data(90)
-  both <- function(...) {
+  both <- function(..., tolerance = 1e-5) {
     arguments <- list(d$x[, 1:2], cbind(d$x[, 3], d$x[, 2]^2), d$y, tau = 0.31, ...)
     expect_equal(
       unlist(do.call(rq.test.rank, arguments)),
       unlist(suppressWarnings(do.call(quantreg::rq.test.rank, arguments))),
-      tolerance = 1e-5, label = toString(list(...))
+      tolerance = tolerance, label = toString(list(...))
     )
   }
   scores <- c("wilcoxon", "normal", "sign", "tau", "interquartile", "lehmann")
-  for (score in c(scores, "normalscale", "halfnormalscale")) both(score = score)
-  both(trim = c(0.2, 0.7))
+  for (score in c(scores, "normalscale")) both(score = score)
+  # quantreg approximates the step that holds a kink of the score function.
+  both(score = "halfnormalscale", tolerance = 1e-3)
+  both(trim = c(0.2, 0.7), tolerance = 1e-3)
   both(score = "tau", iid = FALSE)
   both(score = "tau", weights = d$w)
   both(pvalue = "chisq")
