@@ -1,0 +1,49 @@
+# What the benchmark scripts share. Run them from the repository's root, on an installed package.
+suppressMessages(library(tauline))
+
+#' The best time of at least two runs, in seconds
+#' @param f Function of no arguments.
+#' @param budget Number: seconds after which no further run starts.
+seconds <- function(f, budget = 0.3) {
+  times <- numeric()
+  while (length(times) < 2 || (sum(times) < budget && length(times) < 2000)) {
+    before <- bench::hires_time()
+    f()
+    times <- c(times, bench::hires_time() - before)
+  }
+  min(times)
+}
+
+#' One row of results: our time beside the fastest peer's
+#' @param name String.
+#' @param ours Function of no arguments.
+#' @param peers Named list of such functions; one that fails is left out.
+race <- function(name, ours, peers) {
+  theirs <- vapply(peers, FUN.VALUE = 0, function(f) {
+    tryCatch(suppressWarnings(seconds(f)), error = function(e) Inf)
+  })
+  own <- seconds(ours)
+  data.frame(
+    case = name, tauline_ms = signif(1e3 * own, 3), peer = names(peers)[which.min(theirs)],
+    peer_ms = signif(1e3 * min(theirs), 3), ratio = signif(min(theirs) / own, 3)
+  )
+}
+
+#' How far the process's resident memory rises while `code` runs, in MB. Linux only.
+peak_megabytes <- function(code) {
+  read_kilobytes <- function(field) {
+    as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE)))
+  }
+  gc()
+  cat("5", file = "/proc/self/clear_refs")
+  before <- read_kilobytes("^VmRSS")
+  force(code)
+  (read_kilobytes("^VmHWM") - before) / 1024
+}
+
+#' Print a table of results and keep it in bench/results/
+report <- function(topic, results) {
+  print(results, row.names = FALSE)
+  dir.create("bench/results", showWarnings = FALSE)
+  utils::write.csv(results, file.path("bench/results", paste0(topic, ".csv")), row.names = FALSE)
+}
