@@ -7,27 +7,31 @@ machine <- new.env(parent = emptyenv())
 #' @return A list: `threads`, `isa` (the widest instruction set allowed) and `progress`.
 #' @noRd
 runtime <- function() {
-  threads <- getOption("tauline.threads")
-  kernels <- getOption("tauline.kernels")
+  chosen <- list(
+    getOption("tauline.threads"), getOption("tauline.kernels"), getOption("tauline.progress")
+  )
+  # A small fit takes less time than checking these, so they are checked when they change.
+  if (!identical(chosen, machine$chosen)) {
+    machine$runtime <- checked_runtime(chosen[[1L]], chosen[[2L]])
+    machine$chosen <- chosen
+  }
+  machine$runtime
+}
+
+checked_runtime <- function(threads, kernels) {
+  kernels <- check_choice(kernels %||% "avx512", instruction_sets, "options(tauline.kernels)")
   list(
-    threads = if (is.null(threads)) {
-      machine$threads %||% default_threads()
-    } else {
-      check_count(threads, name = "options(tauline.threads)")
-    },
-    isa = if (is.null(kernels)) {
-      2L
-    } else {
-      match(check_choice(kernels, instruction_sets, "options(tauline.kernels)"), instruction_sets) - 1L
-    },
+    threads = check_count(threads %||% default_threads(), name = "options(tauline.threads)"),
+    isa = match(kernels, instruction_sets) - 1L,
     progress = if (progress_wanted()) show_progress
   )
 }
 
 default_threads <- function() {
-  cores <- .Call(ffi_machine, list(), list(threads = 1L, isa = 0L))$cores
-  under_check <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))
-  machine$threads <- if (under_check) 2L else max(2L, cores %/% 2L)
+  if (nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))) {
+    return(2L)
+  }
+  max(2L, .Call(ffi_machine, list(), list(threads = 1L, isa = 0L))$cores %/% 2L)
 }
 
 #' @return String: the instruction set that the kernels run on.
@@ -45,7 +49,7 @@ failures <- c(
     "Rescale or drop nearly collinear columns, or try another `method`."
   ),
   unbounded = "The problem has no minimum: the data do not identify this quantile.",
-  infeasible = "The constraints are infeasible: no coefficients satisfy them all. Relax or drop one.",
+  infeasible = "The constraints are infeasible: no coefficients satisfy them all. Relax one.",
   rank = "The columns of the design are linearly dependent. Drop the redundant ones.",
   not_finite = "The data hold missing or infinite values. Remove or replace them.",
   numerical = paste(

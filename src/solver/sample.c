@@ -1,6 +1,7 @@
 #include "solver/sample.h"
 
 #include "base/random.h"
+#include "kernel/dense.h"
 #include "linalg/matrix.h"
 
 #include <math.h>
@@ -109,11 +110,17 @@ tl_sample tl_sample_rows(tl_context *context, const tl_problem *problem, const d
                : sample_by_importance(context, problem, emphasis, size);
 }
 
+const double *tl_inflate(tl_context *context, const double *weight, const double *inflation,
+                         int count) {
+  if (!weight) return inflation;
+  double *product = TL_NEW(context, double, count);
+  tl_dense(context)->multiply_each(count, weight, inflation, product);
+  return product;
+}
+
 tl_problem tl_sample_problem(tl_context *context, const tl_problem *problem,
                              const tl_sample *sample) {
   tl_problem part = tl_problem_rows(context, problem, sample->rows, sample->count);
-  double *weight = TL_CLONE(context, double, sample->inflation, sample->count);
-  for (int k = 0; part.slopes.weight && k < sample->count; k++) weight[k] *= part.slopes.weight[k];
-  part.slopes.weight = weight;
+  part.slopes.weight = tl_inflate(context, part.slopes.weight, sample->inflation, sample->count);
   return part;
 }

@@ -24,6 +24,10 @@ typedef struct {
 tl_sample tl_sample_rows(tl_context *context, const tl_problem *problem, const double *emphasis,
                          int size);
 
+/* weight * inflation, where `weight` may be NULL for ones. */
+const double *tl_inflate(tl_context *context, const double *weight, const double *inflation,
+                         int count);
+
 /* The sampled rows, weighted so that their loss estimates that of all the rows. */
 tl_problem tl_sample_problem(tl_context *context, const tl_problem *problem,
                              const tl_sample *sample);

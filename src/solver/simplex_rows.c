@@ -9,56 +9,7 @@
 static const double PARALLEL = 1e-11;
 /* Each batch of breakpoints reaches this many times as far as the nearest one left. */
 static const double BATCH_REACH = 6;
-enum { FEW_BREAKPOINTS = 12, SHORT_LIVED = 3, LONGEST_DELAY = 64 };
-
-static void swap(tl_breakpoint *a, tl_breakpoint *b) {
-  const tl_breakpoint held = *a;
-  *a = *b;
-  *b = held;
-}
-
-/* Moves the points faster than `speed` to the front, and returns their number and cost. */
-static int move_faster_first(tl_breakpoint *points, int count, double speed, double *cost) {
-  int front = 0;
-  for (int k = 0; k < count; k++) {
-    const bool faster = points[k].speed > speed;
-    swap(points + k, points + front);
-    front += faster;
-  }
-  *cost = 0;
-  for (int k = 0; k < front; k++) *cost += points[k].cost;
-  return front;
-}
-
-/* Weighted selection: the point at which the costs, fastest first, use up `*gain`. The points
- * before it end up in front of it. Returns -1, with the gain that is left, if they do not. */
-static int exhaust_gain(tl_breakpoint *points, int count, double *gain) {
-  int from = 0, to = count;
-  while (from < count) {
-    if (from == to) to = count; /* the sums disagreed in their last digits */
-    int pivot = from + (to - from) / 2;
-    for (int k = from; to - from <= FEW_BREAKPOINTS && k < to; k++)
-      pivot = points[k].speed > points[pivot].speed ? k : pivot;
-    if (to - from > FEW_BREAKPOINTS) {
-      double cost;
-      swap(points + pivot, points + to - 1);
-      const int faster =
-          move_faster_first(points + from, to - from - 1, points[to - 1].speed, &cost);
-      if (cost > 0 && cost >= *gain) {
-        swap(points + to - 1, points + from + faster);
-        to = from + faster;
-        continue;
-      }
-      *gain -= cost;
-      from += faster;
-      pivot = to - 1;
-    }
-    swap(points + from, points + pivot);
-    if (points[from].cost > 0 && points[from].cost >= *gain) return from;
-    *gain -= points[from++].cost;
-  }
-  return -1;
-}
+enum { SHORT_LIVED = 3, LONGEST_DELAY = 64 };
 
 static double jump(const tl_simplex *s, int row) {
   if (!s->constrained) return (s->hi[row] - s->lo[row]) * s->slope_unit * s->length[row];
@@ -81,7 +32,7 @@ static tl_step search_rows(tl_simplex *s, double length, double gain) {
       const double cost = jump(s, tl_simplex_row_at(rows, at)) * fabs(s->change[at]);
       batch[k] = (tl_breakpoint){s->speed[at], cost, at};
     }
-    const int stop = exhaust_gain(batch, count, &gain);
+    const int stop = tl_exhaust_gain(batch, count, &gain);
     if (stop >= 0) return (tl_step){batch[stop].at, crossed + stop, 1 / batch[stop].speed};
     crossed += count;
   }

@@ -12,6 +12,7 @@
 #include "kernel/dense.h"
 #include "kernel/pivot.h"
 #include "linalg/whiten.h"
+#include "solver/breakpoints.h"
 #include "solver/simplex.h"
 
 #include <math.h>
@@ -23,12 +24,6 @@ typedef struct {
   double *residual; /* never 0; infinite for the basis, zero rows and the padding */
   int *origin;      /* a window's rows among all; NULL for all */
 } tl_simplex_rows;
-
-/* A row that a step may carry across the plane. */
-typedef struct {
-  double speed, cost; /* cost: what crossing takes from the gain */
-  int at;
-} tl_breakpoint;
 
 struct tl_simplex {
   tl_context *context;

@@ -1,0 +1,215 @@
+#include "driver/screen.h"
+
+#include "driver/direct.h"
+#include "linalg/matrix.h"
+#include "solver/band.h"
+#include "solver/sample.h"
+#include "solver/smooth.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_REPAIRS = 8, SMOOTHING_STEPS = 24 };
+static const double WIDENING = 3;
+
+static double fewest_kept(int p) { return 4 * p + 30; }
+
+bool tl_worth_screening(const tl_matrix *x) { return x->p > 0 && x->n > 8 * x->p + 150; }
+
+/* With ties there is no smoothing to narrow the band quickly, so the simplex takes over sooner. */
+static bool worth_screening(const tl_scene *scene) {
+  const tl_matrix *x = &scene->problem.x;
+  return scene->guide ? x->n > 100 * x->p + 500 : tl_worth_screening(x);
+}
+
+/* Rows to keep when a row's rank among the residuals is uncertain by `error` rows: so many standard
+ * errors on both sides that a repair, which costs another pass, is unlikely. */
+static double rows_to_keep(const tl_matrix *x, double error) {
+  const double margin = 1.9 + 0.22 * log(error + 1);
+  return fmax(fewest_kept(x->p), 2 * margin * error);
+}
+
+static int pilot_size(const tl_matrix *x) {
+  return (int)fmin(x->n, 2 * cbrt((double)x->n * x->n * x->p));
+}
+
+/* A sample quantile's variance, with a floor for tails of only a few sampled rows. */
+static double doubt_after(const tl_matrix *x, double tail, int sampled) {
+  const double share = fmin(0.5, tail + 2.0 * x->p / sampled);
+  return rows_to_keep(x, x->n * sqrt(share * (1 - share) * x->p / sampled));
+}
+
+double tl_doubt_after_pilot(const tl_matrix *x, double tail) {
+  return doubt_after(x, tail, pilot_size(x));
+}
+
+static tl_scene sample_scene(tl_context *context, const tl_scene *scene, const tl_sample *sample) {
+  tl_problem guided = scene->problem;
+  if (scene->guide) guided.y = scene->guide;
+  const tl_problem part = tl_sample_problem(context, &guided, sample);
+  return (tl_scene){part, tl_vector_rows(context, scene->spread, sample->rows, sample->count),
+                    scene->guide ? part.y : NULL};
+}
+
+static tl_band band_from_sample(tl_context *context, const tl_scene *scene, const double *coef,
+                                double doubt) {
+  const tl_mark mark = tl_mark_now(context);
+  const tl_matrix *x = &scene->problem.x;
+  const tl_sample sample =
+      tl_sample_rows(context, &scene->problem, NULL, (int)fmin(x->n, 40.0 * x->n / doubt));
+  const tl_scene part = sample_scene(context, scene, &sample);
+  double *residual = TL_NEW(context, double, sample.count);
+  tl_matrix_combine(context, &part.problem.x, -1, coef, part.problem.y, residual);
+  const tl_residuals rows = {sample.count, x->p, residual, part.spread, sample.inflation};
+  const tl_band band = tl_band_holding(context, &rows, doubt);
+  tl_release(context, mark);
+  return band;
+}
+
+static tl_status narrow(tl_context *context, const tl_scene *scene, double tail, tl_solution *out);
+
+/* Goes on from the vertex in `inner` after `restored` rows have joined the kept ones. */
+static tl_status resume(tl_context *context, const tl_scene *kept, int restored,
+                        tl_solution *inner) {
+  const tl_matrix *x = &kept->problem.x;
+  const double doubt = fewest_kept(x->p) + 6.0 * restored;
+  if (x->n < 4 * doubt + (double)x->p * x->p / 8 || !worth_screening(kept))
+    return tl_solve_by_simplex(context, &kept->problem, inner->coef, inner->basis, inner);
+  return kept->guide ? narrow(context, kept, 0.5, inner)
+                     : tl_screen_from_near(context, kept, doubt, inner);
+}
+
+/* Solves on the kept rows and repairs a few misplaced ones. TL_UNBOUNDED: the band was too narrow.
+ */
+static tl_status solve_split(tl_context *context, tl_split *split, tl_solution *out) {
+  const int p = split->kept.problem.x.p;
+  tl_solution inner = {.coef = out->coef,
+                       .basis = TL_NEW(context, int, p),
+                       .dual =
+                           out->dual ? TL_NEW(context, double, split->whole->problem.x.n) : NULL,
+                       .decide_unique = out->decide_unique};
+  tl_status status = narrow(context, &split->kept, 0.5, &inner);
+  for (int repairs = 0; status == TL_OK; repairs++) {
+    out->iterations += inner.iterations;
+    const tl_misplaced misplaced = tl_split_check(context, split, out);
+    if (misplaced.count == 0) {
+      tl_split_finish(split, &inner, misplaced.ties, out);
+      return TL_OK;
+    }
+    if (repairs == MAX_REPAIRS || misplaced.count > 2 * split->kept.problem.x.n)
+      return TL_UNBOUNDED;
+    tl_split_restore(context, split, misplaced.rows, misplaced.count);
+    inner.iterations = 0;
+    status = resume(context, &split->kept, misplaced.count, &inner);
+  }
+  return status;
+}
+
+/* Widens the band until it works, and in the end takes all the rows. */
+static tl_status solve_in_band(tl_context *context, const tl_scene *scene, tl_band band,
+                               double doubt, tl_solution *out) {
+  const tl_matrix *x = &scene->problem.x;
+  const tl_mark mark = tl_mark_now(context);
+  const double *start = TL_CLONE(context, double, out->coef, x->p);
+  const tl_mark attempt = tl_mark_now(context);
+  tl_status status = TL_UNBOUNDED;
+  while (doubt < 0.6 * x->n && status != TL_OK) {
+    tl_split split;
+    if (!tl_split_rows(context, scene, start, band, (int)doubt, &split)) break;
+    status = solve_split(context, &split, out);
+    if (status != TL_OK) {
+      doubt = WIDENING * fmax(doubt, split.kept.problem.x.n);
+      tl_release(context, attempt);
+      memcpy(out->coef, start, (size_t)x->p * sizeof *start);
+      band = band_from_sample(context, scene, start, doubt);
+    }
+  }
+  if (status != TL_OK) status = tl_solve_directly(context, &scene->problem, start, out);
+  tl_release(context, mark);
+  return status;
+}
+
+tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double doubt,
+                              tl_solution *out) {
+  doubt = fmax(doubt, fewest_kept(scene->problem.x.p));
+  if (doubt > scene->problem.x.n / 3 || scene->guide) return narrow(context, scene, 0.5, out);
+  return solve_in_band(context, scene, band_from_sample(context, scene, out->coef, doubt), doubt,
+                       out);
+}
+
+/* Smooths over about `band_rows` rows. False if the loss seems to fall without end. */
+static bool smooth(tl_context *context, const tl_scene *scene, double band_rows, tl_solution *fit) {
+  const int p = scene->problem.x.p;
+  /* Iterating further would gain less than smoothing itself loses. */
+  const tl_smooth_settings settings = {.band_rows = band_rows,
+                                       .spread = scene->spread,
+                                       .tolerance = 0.2 * sqrt(p / band_rows),
+                                       .max_steps = SMOOTHING_STEPS};
+  const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, fit);
+  return status != TL_NUMERICAL_FAILURE;
+}
+
+/* Smoothing over k rows moves a row's rank by about 0.4 sqrt(k p). */
+static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, double tail,
+                                   tl_solution *out) {
+  const tl_matrix *x = &scene->problem.x;
+  const tl_mark mark = tl_mark_now(context);
+  const double band_rows = fmax(2.5 * x->p + 10, fmin(1 / 6, tail) * x->n);
+  const double doubt = rows_to_keep(x, 0.4 * sqrt(band_rows * x->p));
+  tl_solution fit = {.coef = TL_CLONE(context, double, out->coef, x->p),
+                     .residuals = TL_NEW(context, double, x->n)};
+  const bool smoothed = smooth(context, scene, band_rows, &fit);
+  tl_band band = {0};
+  if (smoothed) {
+    memcpy(out->coef, fit.coef, (size_t)x->p * sizeof *fit.coef);
+    band = tl_band_holding(context, &(tl_residuals){x->n, x->p, fit.residuals, scene->spread, NULL},
+                           doubt);
+  }
+  tl_release(context, mark);
+  return smoothed ? solve_in_band(context, scene, band, doubt, out)
+                  : tl_solve_directly(context, &scene->problem, out->coef, out);
+}
+
+/* For rows that are already few, or already near the plane. */
+static tl_status narrow(tl_context *context, const tl_scene *scene, double tail, tl_solution *out) {
+  if (!worth_screening(scene)) return tl_solve_directly(context, &scene->problem, out->coef, out);
+  return scene->guide ? tl_screen_from_afar(context, scene, tail, out)
+                      : smooth_and_screen(context, scene, tail, out);
+}
+
+/* Smoothing cannot find a plane that many rows lie on, so with ties the pilot is solved exactly. */
+static bool fit_pilot(tl_context *context, const tl_scene *pilot, double tail, double doubt_share,
+                      tl_solution *fit) {
+  const tl_problem *problem = &pilot->problem;
+  if (pilot->guide) return narrow(context, pilot, tail, fit) == TL_OK;
+  const double band_share = fmin(fmin(0.2, 2 * doubt_share), tail);
+  return smooth(context, pilot, fmax(2.5 * problem->x.p + 10, band_share * problem->x.n), fit);
+}
+
+tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double tail,
+                              tl_solution *out) {
+  const tl_matrix *x = &scene->problem.x;
+  const int size = scene->guide ? tl_min(pilot_size(x), x->n / 3) : pilot_size(x);
+  const double doubt = doubt_after(x, tail, size);
+  if (!worth_screening(scene) || (scene->guide && doubt > 0.5 * x->n))
+    return tl_solve_directly(context, &scene->problem, out->coef, out);
+  if (!scene->guide && size + doubt > 0.55 * x->n)
+    return smooth_and_screen(context, scene, tail, out);
+  const tl_mark mark = tl_mark_now(context);
+  const tl_sample sample = tl_sample_rows(context, &scene->problem, scene->spread, size);
+  const tl_scene pilot = sample_scene(context, scene, &sample);
+  tl_solution fit = {.coef = TL_CLONE(context, double, out->coef, x->p),
+                     .residuals = TL_NEW(context, double, sample.count)};
+  const bool fitted = fit_pilot(context, &pilot, tail, doubt / x->n, &fit);
+  tl_band band = {0};
+  if (fitted) {
+    memcpy(out->coef, fit.coef, (size_t)x->p * sizeof *fit.coef);
+    band = tl_band_holding(
+        context, &(tl_residuals){sample.count, x->p, fit.residuals, pilot.spread, sample.inflation},
+        doubt);
+  }
+  tl_release(context, mark);
+  if (fitted) return solve_in_band(context, scene, band, doubt, out);
+  return scene->guide ? tl_solve_directly(context, &scene->problem, out->coef, out)
+                      : smooth_and_screen(context, scene, tail, out);
+}

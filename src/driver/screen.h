@@ -1,0 +1,24 @@
+/* The screening solver: from a plane near the answer, keep the rows in doubt, solve on those in the
+ * same way, and check the rest. Every function here ends at an exact optimum however poor its
+ * start. They need full rank and finite slopes, and start from `out->coef`. */
+#ifndef TL_DRIVER_SCREEN_H
+#define TL_DRIVER_SCREEN_H
+
+#include "solver/split.h"
+
+/* Are there enough rows for screening to pay? */
+bool tl_worth_screening(const tl_matrix *x);
+
+/* From a rough start, through a pilot sample. `tail` is the share of the rows that end on the
+ * rarer side of the plane. A scene with a guide is taken to have heavy ties. */
+tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double tail,
+                              tl_solution *out);
+
+/* From a start that leaves only the nearest `doubt` rows in doubt. */
+tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double doubt,
+                              tl_solution *out);
+
+/* The rows that tl_screen_from_afar() would leave in doubt after its pilot. */
+double tl_doubt_after_pilot(const tl_matrix *x, double tail);
+
+#endif

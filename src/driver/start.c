@@ -1,0 +1,116 @@
+#include "driver/start.h"
+
+#include "base/random.h"
+#include "driver/direct.h"
+#include "kernel/dense.h"
+#include "linalg/matrix.h"
+#include "linalg/select.h"
+#include "solver/rounding.h"
+#include "solver/sample.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { PROBES = 128, SLOTS = 1024, COMMON = 5, FENCE_SAMPLE = 32 };
+
+static int head_row(const tl_columns_used *used, int k) {
+  return used->head_rows ? used->head_rows[k] : k;
+}
+
+/* Unequal values share a slot too seldom to matter, and a false alarm costs only time. */
+static bool has_common_value(const double *y, int n) {
+  uint8_t count[SLOTS] = {0};
+  const int stride = tl_block_count(n, PROBES);
+  bool common = false;
+  for (int i = 0; i < n; i += stride) {
+    uint64_t bits;
+    memcpy(&bits, y + i, sizeof bits);
+    common |= ++count[tl_hash(bits) % SLOTS] >= COMMON;
+  }
+  return common;
+}
+
+/* Twice the range of the middle 80% beyond each of its ends. */
+static void find_fences(const double *y, int n, double *low, double *high) {
+  double sample[FENCE_SAMPLE];
+  const int size = tl_min(n, FENCE_SAMPLE), tail = size / 10;
+  for (int k = 0; k < size; k++) sample[k] = y[(int64_t)n * k / size];
+  const double upper = tl_select(sample, size, size - 1 - tail);
+  const double lower = tl_select(sample, size - tail, tail);
+  *low = lower - 2 * (upper - lower);
+  *high = upper + 2 * (upper - lower);
+}
+
+/* `v` is overwritten. */
+static void regress(tl_context *context, const tl_columns_used *used, double *v, double *coef) {
+  double *white = TL_NEW(context, double, used->head.p);
+  if (used->head_weight) tl_dense(context)->multiply_each(used->head.n, used->head_weight, v, v);
+  tl_matrix_accumulate(context, &used->head, v, coef);
+  tl_whiten_gradient(context, &used->whitening, coef, white);
+  tl_unwhiten_step(context, &used->whitening, white, NULL, coef);
+}
+
+tl_outline tl_outline_head(tl_context *context, const tl_columns_used *used) {
+  const int n = used->head.n, p = used->head.p;
+  tl_outline outline = {TL_ZEROS(context, double, p), TL_ZEROS(context, double, p),
+                        TL_NEW(context, double, n), TL_NEW(context, double, n), false};
+  double *v = outline.residual, low, high;
+  for (int k = 0; k < n; k++) outline.y[k] = used->problem.y[head_row(used, k)];
+  outline.repeats = has_common_value(outline.y, n);
+  find_fences(outline.y, n, &low, &high);
+  for (int k = 0; k < n; k++)
+    v[k] = outline.y[k] < low ? low : outline.y[k] > high ? high : outline.y[k];
+  regress(context, used, v, outline.coef);
+  for (int k = 0; k < n; k++) v[k] = 1;
+  regress(context, used, v, outline.lift);
+  tl_matrix_combine(context, &used->head, -1, outline.coef, outline.y, outline.residual);
+  return outline;
+}
+
+double tl_implied_level(const tl_columns_used *used, const tl_slopes *slopes) {
+  double lo = slopes->row_lo ? 0 : slopes->lo, hi = slopes->row_lo ? 0 : slopes->hi;
+  for (int k = 0; slopes->row_lo && k < used->head.n; k++) {
+    const double stands_for = used->head_weight ? used->head_weight[k] : 1;
+    lo += stands_for * tl_slope_lo(slopes, head_row(used, k));
+    hi += stands_for * tl_slope_hi(slopes, head_row(used, k));
+  }
+  const double level = hi / (hi - lo);
+  return level >= 0 && level <= 1 ? level : 0.5;
+}
+
+void tl_rough_plane(tl_context *context, const tl_columns_used *used, const tl_outline *outline,
+                    double level, double *coef) {
+  const double rise = tl_rough_quantile(context, outline->residual, used->head.n, level, false);
+  for (int j = 0; j < used->head.p; j++) coef[j] = outline->coef[j] + rise * outline->lift[j];
+}
+
+bool tl_plane_is_crowded(tl_context *context, const tl_columns_used *used,
+                         const tl_outline *outline, const tl_slopes *slopes, double *coef) {
+  const int n = used->head.n, p = used->head.p;
+  const tl_mark mark = tl_mark_now(context);
+  tl_problem head = {used->head, outline->y, *slopes, used->problem.pull};
+  if (used->head_rows) {
+    head.slopes = tl_slopes_rows(context, slopes, used->head_rows, n);
+    head.slopes.weight = tl_inflate(context, head.slopes.weight, used->head_weight, n);
+  }
+  tl_solution fit = {.coef = TL_NEW(context, double, p), .residuals = TL_NEW(context, double, n)};
+  int on_plane = 0;
+  if (tl_solve_by_simplex(context, &head, coef, NULL, &fit) == TL_OK) {
+    for (int k = 0; k < n; k++) on_plane += fit.residuals[k] == 0;
+    memcpy(coef, fit.coef, (size_t)p * sizeof *coef);
+  }
+  tl_release(context, mark);
+  return on_plane > p + 2 + n / 50;
+}
+
+const double *tl_break_ties(tl_context *context, const double *y, int n) {
+  double size = 0, *guide = TL_NEW(context, double, n);
+  for (int i = 0; i < n; i += tl_block_count(n, FENCE_SAMPLE)) size += fabs(y[i]) / FENCE_SAMPLE;
+  const double spread = tl_response_spread(y, n);
+  /* Far below the real gaps, yet far enough above rounding to order a million ties. */
+  const double amount = spread > 0 ? 1e-7 * spread : size > 0 ? 1e-7 * size : 1e-100;
+  tl_random random = {0};
+  for (int i = 0; i < n; i++)
+    guide[i] = y[i] + (amount + 1e-11 * fabs(y[i])) * (tl_random_uniform(&random) - 0.5);
+  return guide;
+}

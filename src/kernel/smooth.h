@@ -1,0 +1,37 @@
+/* The loops of a smoothed loss. A row's score is mid + half * K(u), where u is its residual over
+ * its bandwidth and K rises from -1 to 1. smooth_loops.h writes both loops for any K. */
+#ifndef TL_KERNEL_SMOOTH_H
+#define TL_KERNEL_SMOOTH_H
+
+#include "kernel/screen.h"
+
+/* The arrays are padded to whole vectors with zeros, and n is that padded length. */
+typedef struct {
+  int n;
+  double *residual, *mid, *half;
+  double *sharpness; /* 1 / bandwidth */
+} tl_smooth_rows;
+
+/* The rate at which the rows' loss falls along a line, and its second derivative. */
+typedef struct {
+  double fall, curvature;
+} tl_line_point;
+
+typedef struct {
+  /* residual -= step * change, then each row's score. `score` may be `change`. */
+  void (*scores)(const tl_smooth_rows *rows, double step, const double *change, double *score);
+  /* At residual - step * change. */
+  tl_line_point (*along)(const tl_smooth_rows *rows, double step, const double *change);
+} tl_smoother;
+
+typedef struct {
+  tl_smoother uniform; /* K is u, clipped */
+  /* Turns the slopes held in `mid` and `half`, lo and hi, into those two. */
+  void (*centre_slopes)(const tl_smooth_rows *rows);
+  /* Sets the sharpness from the band, and lists the rows present within it. */
+  int (*set_band)(const tl_smooth_rows *rows, tl_band band, const double *spread, int n, int *near);
+} tl_smooth_kernels;
+
+TL_DECLARE_KERNELS(smooth)
+
+#endif

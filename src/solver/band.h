@@ -1,0 +1,17 @@
+/* How wide a band round a plane must be to hold a given number of rows. */
+#ifndef TL_SOLVER_BAND_H
+#define TL_SOLVER_BAND_H
+
+#include "kernel/screen.h"
+
+/* Residuals of all the rows, or of a sample in which row i stands for inflation[i]. */
+typedef struct {
+  int n, p;
+  const double *residual;
+  const double *spread, *inflation; /* each may be NULL */
+} tl_residuals;
+
+/* A band that holds about `wanted` rows, and a few of every rare kind. */
+tl_band tl_band_holding(tl_context *context, const tl_residuals *rows, double wanted);
+
+#endif

@@ -1,0 +1,259 @@
+#include "solver/split.h"
+
+#include "base/threads.h"
+#include "kernel/dense.h"
+#include "linalg/matrix.h"
+#include "solver/rounding.h"
+#include "solver/sample.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK = 2 * TL_BLOCK_ROWS };
+
+/* One thread's scratch for a block of rows. */
+typedef struct {
+  double residual[BLOCK], lo[BLOCK], hi[BLOCK];
+  int listed[BLOCK];
+} __attribute__((aligned(64))) scratch;
+
+/* One block, with its slopes. Those that all rows share are filled once. */
+static tl_screen_block load_block(const tl_context *context, const tl_split *split, tl_range rows,
+                                  bool first, scratch *space) {
+  const tl_scene *whole = split->whole;
+  const tl_slopes *slopes = &whole->problem.slopes;
+  if (first || slopes->weight || slopes->row_lo)
+    tl_screen(context)->fill_slopes(slopes, rows, space->lo, space->hi);
+  return (tl_screen_block){rows.count,
+                           space->residual,
+                           space->lo,
+                           space->hi,
+                           whole->spread ? whole->spread + rows.from : NULL,
+                           split->above + rows.from / 8,
+                           split->below + rows.from / 8};
+}
+
+static tl_range block_of(tl_range slice, int index) {
+  const tl_range rows = tl_block(slice.count, BLOCK, index);
+  return (tl_range){slice.from + rows.from, rows.count};
+}
+
+static void copy_rows(const tl_matrix *x, const int *rows, int count, double *const *to, int at) {
+  for (int j = 0; j < x->p; j++) {
+    const double *from = x->column[j];
+    double *column = to[j] + at;
+    for (int k = 0; k < count; k++) column[k] = from[rows[k]];
+  }
+}
+
+/* Each slice copies its near rows, while they are in cache, into its own `room` rows of the kept
+ * matrix. It lists them all in `near`, from its own first row on. */
+typedef struct {
+  tl_split *split;
+  const double *coef;
+  tl_band band;
+  int slice_rows, room, count[TL_MAX_SLICES], *near;
+  double *pulls;
+} splitting;
+
+static tl_status split_slice(tl_context *worker, void *data, int index) {
+  splitting *job = data;
+  const tl_scene *whole = job->split->whole;
+  const tl_matrix *x = &whole->problem.x;
+  const double *response = whole->guide ? whole->guide : whole->problem.y;
+  const tl_range slice = tl_block(x->n, job->slice_rows, index);
+  double *pull = job->pulls + tl_offset(tl_padded(x->p), index);
+  scratch *space = TL_NEW(worker, scratch, 1);
+  int count = 0;
+  for (int k = 0; k < tl_block_count(slice.count, BLOCK); k++) {
+    const tl_range rows = block_of(slice, k);
+    const tl_screen_block block = load_block(worker, job->split, rows, k == 0, space);
+    int *near = job->near + slice.from + count;
+    tl_dense(worker)->combine(x, rows, -1, job->coef, response + rows.from, block.residual);
+    const int found = tl_screen(worker)->classify(&block, job->band, near);
+    tl_dense(worker)->accumulate(x, rows, block.residual, pull);
+    for (int m = 0; m < found; m++) near[m] += rows.from;
+    if (count + found <= job->room)
+      copy_rows(x, near, found, job->split->columns, index * job->room + count);
+    count += found;
+  }
+  job->count[index] = count;
+  return TL_OK;
+}
+
+/* Describes the first `count` rows of `origin`, whose x is in place. */
+static void describe_kept(tl_context *context, tl_split *split, int count) {
+  const tl_scene *whole = split->whole;
+  const int *rows = split->origin;
+  split->kept =
+      (tl_scene){{tl_matrix_of(split->columns, count, whole->problem.x.p),
+                  tl_vector_rows(context, whole->problem.y, rows, count),
+                  tl_slopes_rows(context, &whole->problem.slopes, rows, count), split->pull},
+                 tl_vector_rows(context, whole->spread, rows, count),
+                 tl_vector_rows(context, whole->guide, rows, count)};
+}
+
+static void reserve(tl_context *context, tl_split *split, int capacity) {
+  split->capacity = capacity;
+  split->columns = tl_columns_new(context, capacity, split->whole->problem.x.p);
+}
+
+/* Closes the gaps between the slices' rows, or copies them afresh if a slice ran out of room. */
+static void gather_slices(tl_context *context, const splitting *job, int slices, int total) {
+  tl_split *split = job->split;
+  const tl_matrix *x = &split->whole->problem.x;
+  bool overflowed = false;
+  for (int k = 0; k < slices; k++) overflowed |= job->count[k] > job->room;
+  if (total > split->capacity) reserve(context, split, total + total / 8);
+  for (int k = 0, at = 0; k < slices; at += job->count[k++]) {
+    const size_t count = (size_t)job->count[k];
+    memmove(job->near + at, job->near + tl_offset(job->slice_rows, k), count * sizeof(int));
+    for (int j = 0; k > 0 && !overflowed && j < x->p; j++)
+      memmove(split->columns[j] + at, split->columns[j] + tl_offset(job->room, k),
+              count * sizeof(double));
+  }
+  if (overflowed) copy_rows(x, job->near, total, split->columns, 0);
+}
+
+bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef, tl_band band,
+                   int expected, tl_split *out) {
+  const tl_problem *problem = &whole->problem;
+  const int n = problem->x.n, p = problem->x.p, bytes = tl_block_count(n, 8);
+  *out = (tl_split){.whole = whole,
+                    .origin = TL_NEW(context, int, n),
+                    .above = TL_NEW(context, uint8_t, 2 * bytes),
+                    .pull = TL_NEW(context, double, p)};
+  out->below = out->above + bytes;
+  splitting job = {out, coef, band, .slice_rows = tl_slice_rows(&problem->x), .near = out->origin};
+  const int slices = tl_block_count(n, job.slice_rows);
+  job.room = (int)(fmin(job.slice_rows, n) * fmin(0.75, 1.4 * expected / n)) + 32;
+  job.pulls = TL_ZEROS(context, double, tl_offset(tl_padded(p), slices));
+  reserve(context, out, slices * job.room);
+  tl_parallel_for(context, slices, 2.0 * n * (p + 2), split_slice, &job);
+
+  int total = 0;
+  for (int j = 0; j < p; j++) out->pull[j] = problem->pull ? problem->pull[j] : 0;
+  for (int k = 0; k < slices; k++) {
+    total += job.count[k];
+    tl_dense(context)->add_scaled(p, 1, job.pulls + tl_offset(tl_padded(p), k), out->pull);
+  }
+  if (total > 0.75 * n) return false;
+  gather_slices(context, &job, slices, total);
+  describe_kept(context, out, total);
+  return true;
+}
+
+static bool has_bit(const uint8_t *bits, int i) { return bits[i / 8] >> (i % 8) & 1; }
+
+typedef struct {
+  const tl_split *split;
+  tl_solution *out;
+  tl_rounding rounding;
+  int slice_rows, count[TL_MAX_SLICES], *misplaced;
+  bool ties[TL_MAX_SLICES];
+  double loss[TL_MAX_SLICES];
+} checking;
+
+/* Zeroes the residuals that are only rounding, and lists the rows truly on the wrong side. */
+static int judge_block(const tl_context *context, const checking *job, const tl_screen_block *block,
+                       int first, int *rows, bool *ties) {
+  const int suspects = tl_screen(context)->suspects(block, job->rounding.ceiling, rows, ties);
+  int count = 0;
+  for (int k = 0; k < suspects; k++) {
+    const int i = rows[k];
+    const double r = block->residual[i];
+    const bool above = has_bit(block->above, i), below = has_bit(block->below, i);
+    if (tl_is_on_plane(&job->rounding, first + i, r)) {
+      block->residual[i] = 0;
+      *ties |= above || below;
+    } else if ((above && !(r > 0)) || (below && !(r < 0))) {
+      rows[count++] = first + i;
+    }
+  }
+  return count;
+}
+
+static tl_status check_slice(tl_context *worker, void *data, int index) {
+  checking *job = data;
+  const tl_problem *problem = &job->split->whole->problem;
+  const tl_solution *out = job->out;
+  const tl_range slice = tl_block(problem->x.n, job->slice_rows, index);
+  scratch *space = TL_NEW(worker, scratch, 1);
+  int count = 0;
+  bool ties = false;
+  double loss = 0;
+  for (int k = 0; k < tl_block_count(slice.count, BLOCK); k++) {
+    const tl_range rows = block_of(slice, k);
+    const double *y = problem->y + rows.from;
+    tl_screen_block block = load_block(worker, job->split, rows, k == 0, space);
+    if (out->residuals) block.residual = out->residuals + rows.from;
+    tl_dense(worker)->combine(&problem->x, rows, -1, out->coef, y, block.residual);
+    const int found = judge_block(worker, job, &block, rows.from, space->listed, &ties);
+    memcpy(job->misplaced + slice.from + count, space->listed, (size_t)found * sizeof(int));
+    count += found;
+    if (out->residuals) loss += tl_screen(worker)->loss(&block);
+    if (out->fitted)
+      tl_screen(worker)->subtract(rows.count, y, block.residual, out->fitted + rows.from);
+  }
+  job->count[index] = count;
+  job->ties[index] = ties;
+  job->loss[index] = loss;
+  return TL_OK;
+}
+
+tl_misplaced tl_split_check(tl_context *context, const tl_split *split, tl_solution *out) {
+  const tl_problem *problem = &split->whole->problem;
+  const int n = problem->x.n;
+  checking job = {split, out, tl_rounding_at(problem, out->coef, tl_response_spread(problem->y, n)),
+                  tl_slice_rows(&problem->x), .misplaced = TL_NEW(context, int, n)};
+  const int slices = tl_block_count(n, job.slice_rows);
+  tl_parallel_for(context, slices, n * (problem->x.p + 6.0), check_slice, &job);
+  tl_misplaced found = {.rows = job.misplaced};
+  out->loss = 0;
+  for (int k = 0; k < slices; k++) {
+    memmove(found.rows + found.count, found.rows + tl_offset(job.slice_rows, k),
+            (size_t)job.count[k] * sizeof(int));
+    found.count += job.count[k];
+    found.ties |= job.ties[k];
+    out->loss += job.loss[k];
+  }
+  return found;
+}
+
+static double dual_set_aside(const tl_split *split, int row) {
+  const tl_slopes *slopes = &split->whole->problem.slopes;
+  return has_bit(split->above, row) ? tl_slope_hi(slopes, row) : tl_slope_lo(slopes, row);
+}
+
+void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int count) {
+  const tl_matrix *x = &split->whole->problem.x, old = split->kept.problem.x;
+  if (old.n + count > split->capacity) {
+    reserve(context, split, (int)fmin(x->n, 1.25 * (old.n + count)));
+    for (int j = 0; j < x->p; j++)
+      memcpy(split->columns[j], old.column[j], (size_t)old.n * sizeof(double));
+  }
+  copy_rows(x, rows, count, split->columns, old.n);
+  for (int k = 0; k < count; k++) {
+    const int row = split->origin[old.n + k] = rows[k];
+    const double dual = dual_set_aside(split, row);
+    for (int j = 0; j < x->p; j++) split->pull[j] -= dual * split->columns[j][old.n + k];
+    split->above[row / 8] &= (uint8_t) ~(1 << (row % 8));
+    split->below[row / 8] &= (uint8_t) ~(1 << (row % 8));
+  }
+  describe_kept(context, split, old.n + count);
+}
+
+void tl_split_finish(const tl_split *split, const tl_solution *inner, bool ties, tl_solution *out) {
+  const tl_problem *problem = &split->whole->problem;
+  /* Ties among the rows set aside may block a way out that the kept rows leave open. */
+  out->unique = inner->unique == TL_UNIQUE_NO && ties ? TL_UNIQUE_UNKNOWN : inner->unique;
+  for (int j = 0; j < problem->x.p; j++) {
+    const int row = split->origin[inner->basis[j]];
+    if (out->basis) out->basis[j] = row;
+    if (out->residuals) out->residuals[row] = 0;
+    if (out->fitted) out->fitted[row] = problem->y[row];
+  }
+  if (!out->dual) return;
+  for (int i = 0; i < problem->x.n; i++) out->dual[i] = dual_set_aside(split, i);
+  for (int k = 0; k < split->kept.problem.x.n; k++) out->dual[split->origin[k]] = inner->dual[k];
+}

@@ -1,0 +1,46 @@
+/* Setting aside the rows far from a plane (Portnoy and Koenker 1997). While such a row stays on its
+ * side its cost is linear, so it joins the pull. An optimum of the rows kept that leaves all the
+ * others on their sides is an optimum of the whole. Needs finite slopes. */
+#ifndef TL_SOLVER_SPLIT_H
+#define TL_SOLVER_SPLIT_H
+
+#include "base/problem.h"
+#include "kernel/screen.h"
+
+/* A problem, with what screening knows of its rows. */
+typedef struct {
+  tl_problem problem;
+  const double *spread; /* each row's relative prediction error, or NULL if all are alike */
+  const double *guide;  /* y with its ties broken, to choose sides by; or NULL to use y */
+} tl_scene;
+
+typedef struct {
+  const tl_scene *whole;
+  tl_scene kept;
+  int *origin;            /* the kept rows' numbers in the whole */
+  uint8_t *above, *below; /* a bit for each row set aside */
+  double *pull, **columns;
+  int capacity;
+} tl_split;
+
+/* What tl_split_check() found. */
+typedef struct {
+  int count, *rows; /* set aside on the wrong side */
+  bool ties;        /* some row set aside lies on the plane */
+} tl_misplaced;
+
+/* One pass. Keeps the rows within `band` of the plane `coef`, expecting about `expected` of them.
+ * Returns false, and no split, if that is over three quarters of the rows. */
+bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef, tl_band band,
+                   int expected, tl_split *out);
+
+/* One pass at `out->coef`. Fills the residuals, fitted values and loss if `out` has room. */
+tl_misplaced tl_split_check(tl_context *context, const tl_split *split, tl_solution *out);
+
+/* Brings rows back, after those already kept. */
+void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int count);
+
+/* Completes `out`, once checked, from the solution `inner` of the rows kept. */
+void tl_split_finish(const tl_split *split, const tl_solution *inner, bool ties, tl_solution *out);
+
+#endif
