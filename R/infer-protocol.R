@@ -25,6 +25,7 @@
 #   df      degrees of freedom of the t statistics; df.residual() if absent, Inf for normal ones
 #   notes   list of m character vectors, or one for all: sentences to print under the table
 #   extras  list of m named lists, which summary(covariance = TRUE) adds to its result
+#   undetermined   list of m functions or NULLs that withhold errors; see infer-findings.R
 #
 # Ready-made methods and their parts:
 #   sandwich_method(pieces)   from each row's score and curvature; clusters, lags and counts
@@ -45,7 +46,10 @@ error_methods <- function(fit) UseMethod("error_methods")
 
 #' @export
 error_methods.default <- function(fit) {
-  stop_tauline("se", "A fit of class \"", class(fit)[1L], "\" has no standard errors.")
+  stop_tauline(
+    "se", "A fit of class \"", class(fit)[1L], "\" has no standard errors.",
+    if (inherits(fit, "rq.process")) " Fit chosen levels instead, such as `tau = 1:9 / 10`."
+  )
 }
 
 #' The estimator as a function of its rows' weights and its levels

@@ -8,8 +8,14 @@
 #define ENTRY(name) {#name, (DL_FUNC)(void (*)(void))(name), 2}
 
 static const R_CallMethodDef entries[] = {
+  ENTRY(ffi_basis_gram),
+  ENTRY(ffi_basis_norms),
+  ENTRY(ffi_basis_ranked),
+  ENTRY(ffi_basis_rows),
   ENTRY(ffi_bootstrap),
+  ENTRY(ffi_cluster_sums),
   ENTRY(ffi_column_squares),
+  ENTRY(ffi_density_band),
   ENTRY(ffi_describe_samples),
   ENTRY(ffi_design_product),
   ENTRY(ffi_draw),
@@ -18,12 +24,16 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_installed_memory),
   ENTRY(ffi_machine),
   ENTRY(ffi_mcmb),
+  ENTRY(ffi_mixture),
   ENTRY(ffi_plain_solution),
   ENTRY(ffi_process),
   ENTRY(ffi_rank_invert),
   ENTRY(ffi_rank_scores),
   ENTRY(ffi_take_rows),
   ENTRY(ffi_tally),
+  ENTRY(ffi_triweight),
+  ENTRY(ffi_whitening),
+  ENTRY(ffi_window_sums),
   {NULL, NULL, 0}
 };
 /* clang-format on */

@@ -4,8 +4,14 @@
 
 #include <Rinternals.h>
 
+SEXP ffi_basis_gram(SEXP args, SEXP runtime);
+SEXP ffi_basis_norms(SEXP args, SEXP runtime);
+SEXP ffi_basis_ranked(SEXP args, SEXP runtime);
+SEXP ffi_basis_rows(SEXP args, SEXP runtime);
 SEXP ffi_bootstrap(SEXP args, SEXP runtime);
+SEXP ffi_cluster_sums(SEXP args, SEXP runtime);
 SEXP ffi_column_squares(SEXP args, SEXP runtime);
+SEXP ffi_density_band(SEXP args, SEXP runtime);
 SEXP ffi_describe_samples(SEXP args, SEXP runtime);
 SEXP ffi_design_product(SEXP args, SEXP runtime);
 SEXP ffi_draw(SEXP args, SEXP runtime);
@@ -14,11 +20,15 @@ SEXP ffi_fit(SEXP args, SEXP runtime);
 SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_machine(SEXP args, SEXP runtime);
 SEXP ffi_mcmb(SEXP args, SEXP runtime);
+SEXP ffi_mixture(SEXP args, SEXP runtime);
 SEXP ffi_plain_solution(SEXP args, SEXP runtime);
 SEXP ffi_process(SEXP args, SEXP runtime);
 SEXP ffi_rank_invert(SEXP args, SEXP runtime);
 SEXP ffi_rank_scores(SEXP args, SEXP runtime);
 SEXP ffi_take_rows(SEXP args, SEXP runtime);
 SEXP ffi_tally(SEXP args, SEXP runtime);
+SEXP ffi_triweight(SEXP args, SEXP runtime);
+SEXP ffi_whitening(SEXP args, SEXP runtime);
+SEXP ffi_window_sums(SEXP args, SEXP runtime);
 
 #endif

@@ -1,0 +1,106 @@
+# The density of each row's response at its fitted quantile, by the methods that quantreg names.
+# A `problem` has the design `x`, `y`, `weights` (or NULL), the p x m `coef` and the m levels `tau`.
+
+#' Bandwidth for the sparsity of a quantile
+#'
+#' The half-width, on the scale of probabilities, of the window in which the density at a quantile
+#' is estimated.
+#'
+#' With \eqn{z} the normal quantile at `p` and \eqn{\phi} the normal density, Hall and Sheather's
+#' rule is \eqn{n^{-1/3} z_{1-\alpha/2}^{2/3} (1.5 \phi(z)^2 / (2 z^2 + 1))^{1/3}}, and Bofinger's is
+#' \eqn{n^{-1/5} (4.5 \phi(z)^4 / (2 z^2 + 1)^2)^{1/5}}.
+#'
+#' @param p Numeric vector of quantile levels, strictly between 0 and 1.
+#' @param n Number: the sample size.
+#' @param hs Flag: Hall and Sheather's rule, made for intervals? Otherwise Bofinger's, which is wider.
+#' @param alpha Number: one minus the coverage of the interval, for Hall and Sheather's rule.
+#' @return A numeric vector as long as `p`.
+#' @examples
+#' bandwidth.rq(c(0.5, 0.9), n = 1000)
+#' @export bandwidth.rq
+bandwidth.rq <- function(p, n, hs = TRUE, alpha = 0.05) {
+  z <- qnorm(check_levels(p, open = TRUE))
+  n <- check_number(n, 0, open = TRUE)
+  alpha <- check_number(alpha, 0, 1, open = TRUE)
+  shape <- dnorm(z)^2 / (2 * z^2 + 1)
+  if (check_flag(hs)) (1.5 * qnorm(1 - alpha / 2)^2 * shape / n)^(1 / 3) else (4.5 * shape^2 / n)^0.2
+}
+
+#' The bandwidth, halved until it stays within 0 and 1
+#' @noRd
+inner_bandwidth <- function(tau, n, hs = TRUE) {
+  h <- bandwidth.rq(tau, n, hs)
+  h / 2^pmax(0, ceiling(log2(h / pmin(tau, 1 - tau))))
+}
+
+#' Hendricks and Koenker's difference quotients, from fits on both sides of each level
+#' @param n Number: the sample size.
+#' @param levels Integer vector: the levels that will be asked for.
+#' @return A function of a level's number, which gives a density for each row.
+#' @noRd
+nid_densities <- function(problem, hs, n, levels = seq_along(problem$tau)) {
+  tau <- problem$tau
+  h <- inner_bandwidth(tau, n, hs)
+  ends <- pmin(pmax(cbind(tau - h, tau + h), level_margin / 4), 1 - level_margin / 4)
+  wanted <- sort(unique(c(ends[levels, ])))
+  fits <- native_fit(problem$x, problem$y, wanted, problem$weights, residuals = FALSE)
+  planes <- replace(fits$coefficients, is.na(fits$coefficients), 0)
+  function(k) {
+    pair <- match(ends[k, ], wanted)
+    rise <- design_product(problem$x, planes[, pair[2L]] - planes[, pair[1L]])
+    # A row that lies on both planes rises by nothing but rounding.
+    touched <- native_basis_rows(problem$x, diag(nrow(planes)), c(na.omit(c(fits$basis[, pair]))))
+    noise <- 16 * .Machine$double.eps * max(abs(touched) %*% abs(planes[, pair, drop = FALSE]))
+    density <- 2 * h[k] / rise
+    density[rise <= max(noise, sqrt(.Machine$double.eps) * mean(rise))] <- 0
+    `dim<-`(density, NULL)
+  }
+}
+
+#' The same for one level. The problem's weights are repeats if it has `counts = TRUE`.
+#' @noRd
+nid_density <- function(problem, k, hs = TRUE) {
+  repeats <- if (isTRUE(problem$counts)) problem$weights
+  nid_densities(problem, hs, sum(repeats %||% length(problem$y)), levels = k)(k)
+}
+
+#' Powell's Gaussian kernel, on residuals that are multiplied by their weights
+#' @param design A `whitened_design()`.
+#' @noRd
+powell_density <- function(design, residuals, tau, hs) {
+  n <- design$n
+  h <- inner_bandwidth(tau, n, hs)
+  u <- times(residuals, design$multipliers)
+  centred <- u - sum(times(u, design$counts)) / n
+  deviation <- sqrt(sum(times(centred^2, design$counts)) / (n - 1))
+  position <- 1 + (n - 1) * c(0.25, 0.75)
+  ends <- weighted_quantile(u, (c(floor(position), ceiling(position)) - 0.5) / n, design$counts)
+  quartiles <- ends[1:2] + (ends[3:4] - ends[1:2]) * (position %% 1)
+  width <- (qnorm(tau + h) - qnorm(tau - h)) * min(deviation, diff(quartiles) / 1.34)
+  times(exp(-0.5 * (u / width)^2) / (sqrt(2 * pi) * width), design$multipliers)
+}
+
+#' One sparsity for all rows: the slope of the sorted residuals next to zero
+#' @return A number, `NA` if there are too few residuals.
+#' @noRd
+iid_sparsity <- function(design, residuals, tau, hs) {
+  n <- design$n
+  p <- ncol(design$basis)
+  u <- as.vector(times(residuals, design$multipliers))
+  zeros <- sum(times(u == 0, design$counts))
+  count <- min(max(p + 1, ceiling(n * bandwidth.rq(tau, n, hs))) + 1, n - zeros)
+  if (count < 2) {
+    return(NA_real_)
+  }
+  distance <- abs(u)
+  reach <- weighted_quantile(distance, (zeros + count - 0.5) / n, design$counts)
+  near <- which(distance <= reach & distance > 0)
+  near <- near[order(distance[near])]
+  nearest <- sort(rep(u[near], pmin(design$counts[near] %||% 1, count))[seq_len(count)])
+  rank <- (zeros + seq_len(count)) / (n - p)
+  native_fit(cbind(1, rank), nearest, 0.5, residuals = FALSE)$coefficients[2L]
+}
+
+#' `x * weights`, without a copy if `weights` is `NULL`
+#' @noRd
+times <- function(x, weights) if (is.null(weights)) x else x * weights

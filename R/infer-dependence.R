@@ -1,0 +1,187 @@
+# How rows depend on each other: clusters, serial correlation, and weights that count repeats.
+
+#' A user's `cluster` as codes
+#' @param cluster `NULL`, a one-sided formula, a vector, or a list or data frame of two vectors.
+#' @return `NULL`, or a list of one or two integer vectors over the rows of `fit_design(fit)`.
+#'   Clusters are numbered in order of first appearance.
+#' @noRd
+cluster_ids <- function(fit, cluster) {
+  if (is.null(cluster)) {
+    return(NULL)
+  }
+  columns <- cluster_columns(fit, cluster)
+  if (!length(columns) %in% 1:2) {
+    stop_tauline(
+      "cluster", "`cluster` must give one or two variables, not ", length(columns),
+      ". For their combinations, use `~ a:b`."
+    )
+  }
+  unname(lapply(columns, function(ids) complete_codes(on_fitted_rows(fit, ids))))
+}
+
+cluster_columns <- function(fit, cluster) {
+  if (is.character(cluster) && length(cluster) <= 2L && nobs(fit) > 2L) {
+    stop_argument(cluster, "cluster", "a formula such as ~ id, or a vector with a value for each row")
+  }
+  if (inherits(cluster, "formula")) {
+    return(formula_clusters(fit, cluster))
+  }
+  if (is.matrix(cluster)) cluster <- as.data.frame(cluster)
+  if (is.list(cluster) && !inherits(cluster, "POSIXlt")) cluster else list(cluster)
+}
+
+formula_clusters <- function(fit, formula) {
+  if (length(formula) != 2L || "." %in% all.vars(formula)) {
+    stop_tauline("cluster", "`cluster` must be a one-sided formula such as ~ id or ~ firm + year.")
+  }
+  terms <- terms(formula)
+  if (length(labels(terms)) == 0L) {
+    return(list())
+  }
+  frame <- fit[["model"]]
+  values <- tryCatch(
+    eval(
+      attr(terms, "variables"),
+      if (all(all.vars(formula) %in% names(frame))) frame else fitted_data(fit), environment(formula)
+    ),
+    error = function(e) {
+      stop_tauline(
+        "cluster", "`cluster` cannot be found in the data of the fit: ", conditionMessage(e),
+        ". Pass it as a vector."
+      )
+    }
+  )
+  lapply(asplit(attr(terms, "factors"), 2L), function(used) Reduce(crossed_codes, values[used > 0]))
+}
+
+# The data are found again by name, so they may no longer be those that were fitted.
+fitted_data <- function(fit) {
+  data <- check_data(eval(fit[["call"]][["data"]], environment(fit[["terms"]])))
+  frame <- fit[["model"]]
+  for (name in utils::head(intersect(names(frame), names(data)), 2L)) {
+    now <- data[[name]]
+    if (is.numeric(now) && !is.object(now) && is.null(dim(now))) {
+      if (!isTRUE(all(on_residual_rows(fit, now) == frame[[name]]))) {
+        stop_tauline("cluster", "the data have changed since the fit")
+      }
+    }
+  }
+  data
+}
+
+#' A vector over the rows of the data, or of a later stage, cut down to the rows of the fit
+#' @noRd
+on_fitted_rows <- function(fit, values) {
+  if (length(values) == nobs(fit) && is.null(fit[["call"]][["subset"]])) {
+    return(values)
+  }
+  weights <- fit[["weights"]]
+  values <- on_residual_rows(fit, values)
+  if (length(values) == length(weights)) values <- values[weights > 0]
+  if (length(values) != nobs(fit)) {
+    stop_tauline(
+      "cluster", "`cluster` has ", length(values), " values, which matches neither the rows of ",
+      "the data nor the ", nobs(fit), " rows of the fit. Name it by a formula, such as ~ id."
+    )
+  }
+  values
+}
+
+on_residual_rows <- function(fit, values) {
+  rows <- NROW(fit[["model"]] %||% fit[["residuals"]])
+  omitted <- fit[["na.action"]]
+  subset <- fit[["call"]][["subset"]]
+  if (!is.null(subset) && !length(values) %in% c(rows, rows + length(omitted), nobs(fit))) {
+    home <- environment(fit[["terms"]])
+    data <- check_data(eval(fit[["call"]][["data"]], home))
+    chosen <- eval(subset, data, home)
+    if (is.character(chosen)) chosen <- match(chosen, row.names(data))
+    values <- values[na.omit(seq_along(values)[chosen])]
+  }
+  if (length(omitted) > 0L && length(values) == rows + length(omitted)) values[-omitted] else values
+}
+
+first_appearance <- function(ids) {
+  ids <- if (inherits(ids, c("integer64", "POSIXlt"))) as.character(ids) else as.vector(unclass(ids))
+  match(ids, unique(ids), incomparables = if (anyNA(ids)) NA)
+}
+
+crossed_codes <- function(a, b) {
+  a <- first_appearance(a)
+  first_appearance(a + max(a, 0, na.rm = TRUE) * (first_appearance(b) - 1))
+}
+
+complete_codes <- function(ids) {
+  codes <- first_appearance(ids)
+  if (anyNA(codes)) {
+    stop_tauline(
+      "cluster", "`cluster` is missing in ", sum(is.na(codes)), " of the rows of the fit. ",
+      "Leave those rows out of the fit, or give them a cluster."
+    )
+  }
+  if (max(codes) < 2L) stop_tauline("cluster", "`cluster` has one value. It needs at least two.")
+  codes
+}
+
+#' @param weights `NULL` or a double vector that a user has declared to be counts.
+#' @return `weights`.
+#' @noRd
+check_counts <- function(weights) {
+  fractional <- weights[weights != trunc(weights %||% 0)]
+  if (length(fractional) > 0L) {
+    stop_tauline(
+      "weights", "With `counts = TRUE` the weights must be whole numbers, but one is ",
+      format(fractional[1L]), ". Leave `counts` out for sampling or precision weights."
+    )
+  }
+  weights
+}
+
+#' The dependence that a sandwich allows for
+#' @param n Integer: the number of rows.
+#' @param counts `NULL`, or how often each row is repeated.
+#' @return `NULL` for independent rows, or a list: `sums(x, score)` gives a list of matrices whose
+#'   cross-products, times `factors`, add up to the middle; and `label`, `df` and `notes`.
+#' @noRd
+row_dependence <- function(fit, n, cluster = NULL, lag = NULL, counts = NULL) {
+  if (!is.null(cluster) && !is.null(lag)) {
+    stop_tauline("argument", "Give `cluster` or `lag`, not both.")
+  }
+  if (!is.null(cluster)) {
+    return(cluster_dependence(cluster_ids(fit, cluster)))
+  }
+  if (!is.null(lag)) serial_dependence(lag, n, counts)
+}
+
+few_clusters <- 20L
+
+cluster_dependence <- function(ids) {
+  sizes <- vapply(ids, max, 0L)
+  ways <- if (length(ids) == 2L) c(ids, list(crossed_codes(ids[[1L]], ids[[2L]]))) else ids
+  groups <- vapply(ways, max, 0L)
+  list(
+    sums = function(x, score) lapply(ways, native_cluster_sums, x = x, score = score),
+    factors = c(1, 1, -1)[seq_along(ways)] * groups / (groups - 1), df = min(sizes) - 1L,
+    label = paste(paste(sizes, collapse = " by "), "clusters"),
+    notes = if (min(sizes) < few_clusters) {
+      paste("With only", min(sizes), "clusters, the standard errors are rough.")
+    }
+  )
+}
+
+serial_dependence <- function(lag, n, counts) {
+  if (!is.null(counts)) {
+    stop_tauline("argument", "`lag` needs a row for each time, so it cannot go with `counts`.")
+  }
+  if (is.character(lag)) {
+    check_choice(lag, "auto")
+    lag <- min(floor(1.3 * n^(1 / 3)), n - 1L)
+  }
+  lag <- check_count(lag, 0L, n - 1L)
+  list(
+    sums = function(x, score) list(native_window_sums(x, score, lag)), factors = 1 / (lag + 1),
+    label = paste("Newey-West with", lag, if (lag == 1L) "lag" else "lags"),
+    # Bartlett's sum varies like a chi-squared with this many degrees of freedom.
+    df = floor(n / (1 + lag * (2 * lag + 1) / (3 * (lag + 1))))
+  )
+}

@@ -1,0 +1,239 @@
+# Standard errors and intervals of predictions, in memory that is linear in the rows.
+
+#' What `predict()` returns when it is asked for more than points
+#' @param x Double matrix: the design of the rows to predict.
+#' @param estimate Matrix with their predictions at each level.
+#' @param calibration For a conformal interval: the share of the rows to hold out, or a data frame.
+#' @inheritParams predict.tauline_fit
+#' @noRd
+predict_with_errors <- function(fit, x, estimate, interval, level, type, se.fit, ..., se = NULL,
+                                calibration = NULL) {
+  level <- check_number(level, 0, 1, open = TRUE)
+  check_interval_type(interval, type, calibration)
+  if (type == "percentile") se <- se %||% "boot"
+  if (se.fit || interval == "confidence") {
+    errors <- fit_covariance(fit, se, ...)
+    spread <- prediction_errors(errors, x, estimate)
+  } else if (!is.null(se) || ...length() > 0L) {
+    warn_tauline("argument", "A prediction interval uses no standard errors, nor their options.")
+  }
+  bounds <- switch(interval,
+    prediction = response_bounds(fit, x, estimate, level, type == "conformal", calibration),
+    confidence = switch(type,
+      none = lapply(c(-1, 1) * critical_value(level, errors$df), function(t) estimate + t * spread),
+      percentile = percentile_bounds(errors, x, estimate, level),
+      direct = direct_bounds(fit, errors, x, estimate, spread, level)
+    )
+  )
+  result <- if (is.null(bounds)) drop_level(estimate) else interval_array(estimate, bounds)
+  if (se.fit) list(fit = result, se.fit = drop_level(spread), df = errors$df) else result
+}
+
+check_interval_type <- function(interval, type, calibration) {
+  needs <- c(percentile = "confidence", direct = "confidence", conformal = "prediction")[type]
+  if (!is.na(needs) && needs != interval) {
+    stop_tauline("argument", "`type = \"", type, "\"` needs `interval = \"", needs, "\"`.")
+  }
+  if (!is.null(calibration) && type != "conformal") {
+    stop_tauline("argument", "`calibration` needs `type = \"conformal\"`.")
+  }
+}
+
+drop_level <- function(values) {
+  if (ncol(values) == 1L) by_level(values, rownames(values), NULL) else values
+}
+
+#' @param bounds List of the lower and the upper ends, each a vector or a matrix like `estimate`.
+#' @noRd
+interval_array <- function(estimate, bounds) {
+  labels <- list(rownames(estimate), c("fit", "lower", "higher"), colnames(estimate))
+  result <- array(NA_real_, c(nrow(estimate), 3L, ncol(estimate)))
+  result[, 1L, ] <- estimate
+  result[, 2L, ] <- bounds[[1L]]
+  result[, 3L, ] <- bounds[[2L]]
+  result[is.na(result)] <- NA_real_
+  shown <- seq_len(if (ncol(estimate) == 1L) 2L else 3L)
+  array(result, dim(result)[shown], labels[shown])
+}
+
+# Confidence ----------------------------------------------------------------------------------------
+
+#' @return A matrix like `estimate` of its standard errors.
+#' @noRd
+prediction_errors <- function(errors, x, estimate) {
+  for (k in seq_len(ncol(estimate))) {
+    se <- native_basis_norms(x, level_root(errors, k))
+    unknown <- is.na(errors$std_errors[, k]) & !is.na(errors$coefficients[, k])
+    judge <- errors[["undetermined"]][[k]]
+    if (!is.null(judge)) {
+      se[which(judge(x, se))] <- NA
+    } else if (any(unknown)) {
+      se[which(rowSums(x[, unknown, drop = FALSE] != 0) > 0)] <- NA
+    }
+    estimate[, k] <- replace(se, is.na(se) | is.na(estimate[, k]), NA)
+  }
+  estimate
+}
+
+#' A root of level k's covariance, zero for aliased terms
+#'
+#' It is taken from the whitened covariance or the draws where there are any: with a timestamp among
+#' the predictors, the covariance of the coefficients has lost the digits that predictions need.
+#' @noRd
+level_root <- function(errors, k) {
+  kept <- !is.na(errors$coefficients[, k])
+  if (!is.null(errors[["core_blocks"]])) {
+    return(full_basis(errors, k) %*% covariance_root(errors$core_blocks[[k]]))
+  }
+  if (!is.null(errors[["draws"]])) {
+    draws <- level_draws(errors, k)
+    factor <- qr(scale(draws, scale = FALSE) / sqrt(nrow(draws) - 1), LAPACK = TRUE)
+    return(t(qr.R(factor)[, order(factor$pivot), drop = FALSE]))
+  }
+  se <- errors$std_errors[, k]
+  correlation <- errors$blocks[[k]] / tcrossprod(se)
+  covariance_root(replace(correlation, is.na(correlation), 0)) * replace(se, is.na(se) | !kept, 0)
+}
+
+full_basis <- function(errors, k) {
+  kept <- !is.na(errors$coefficients[, k])
+  basis <- matrix(0, length(kept), ncol(errors$basis))
+  basis[if (nrow(errors$basis) == length(kept)) TRUE else kept, ] <- errors$basis
+  basis
+}
+
+#' The complete draws of level k, less the estimate; zero for aliased terms
+#' @noRd
+level_draws <- function(errors, k) {
+  b <- errors$coefficients[, k]
+  draws <- errors$draws[, level_span(k, length(b)), drop = FALSE] - rep(b, each = nrow(errors$draws))
+  draws[, is.na(b)] <- 0
+  complete <- complete.cases(draws)
+  if (sum(complete) < 2L) {
+    stop_tauline("se", "Too few bootstrap draws estimate every coefficient. Choose another `se`.")
+  }
+  draws[complete, , drop = FALSE]
+}
+
+percentile_bounds <- function(errors, x, estimate, level) {
+  if (is.null(errors[["draws"]])) {
+    stop_tauline("se", "`type = \"percentile\"` needs bootstrap draws. Use `se = \"boot\"`.")
+  }
+  bounds <- list(estimate, estimate)
+  for (k in seq_len(ncol(estimate))) {
+    draws <- level_draws(errors, k)
+    position <- 1 + (nrow(draws) - 1) * (1 + c(-level, level)) / 2
+    ends <- native_basis_ranked(x, t(draws), as.integer(c(floor(position), ceiling(position))))
+    for (side in 1:2) {
+      beyond <- position[side] %% 1
+      bounds[[side]][, k] <- estimate[, k] + (1 - beyond) * ends[, side] + beyond * ends[, side + 2L]
+    }
+  }
+  bounds
+}
+
+# Zhou and Portnoy's interval reads the fit at the levels that are as far from `tau` as the interval
+# is long in probability. The default's density is each row's own; quantreg's is their mean.
+direct_bounds <- function(fit, errors, x, estimate, spread, level) {
+  bounds <- list(estimate, estimate)
+  offset <- prediction_offset(fit, x, estimate)
+  refit <- refitter(fit)
+  for (k in seq_len(ncol(estimate))) {
+    reach <- critical_value(level, errors$df) * spread[, k] * row_densities(errors, x, k)
+    tau <- fit[["tau"]][k] + cbind(-reach, reach)
+    ends <- offset + quantiles_at(refit, x, pmin(pmax(tau, level_margin), 1 - level_margin))
+    for (side in 1:2) bounds[[side]][, k] <- ends[, side]
+  }
+  bounds
+}
+
+row_densities <- function(errors, x, k) {
+  if (errors$method == "adaptive") {
+    basis <- full_basis(errors, k)
+    return(native_basis_norms(x, basis) / native_basis_norms(x, basis %*% errors$breads[[k]]))
+  }
+  errors$extras[[k]][["scale"]] %||%
+    stop_tauline("se", "`type = \"direct\"` needs a sandwich, such as the default `se`.")
+}
+
+most_direct_levels <- 400L
+
+#' Each row's quantile at its own levels, which are rounded to a grid if they are many
+#' @param tau Matrix with a row for each row of `x`.
+#' @noRd
+quantiles_at <- function(refit, x, tau) {
+  levels <- sort(unique(c(tau)))
+  if (length(levels) > most_direct_levels) {
+    levels <- levels[round(seq(1, length(levels), length.out = most_direct_levels))]
+  }
+  if (length(levels) == 0L) {
+    return(tau)
+  }
+  planes <- refit(tau = levels)
+  nearest <- findInterval(tau, (levels[-1L] + levels[-length(levels)]) / 2) + 1L
+  total <- 0
+  for (j in which(!is.na(planes[, 1L]))) total <- total + x[, j] * planes[j, nearest]
+  array(total, dim(tau))
+}
+
+prediction_offset <- function(fit, x, estimate) {
+  c(estimate[, 1L] - design_product(x, coef_by_level(fit)[, 1L]))
+}
+
+# A new response ------------------------------------------------------------------------------------
+
+response_bounds <- function(fit, x, estimate, level, conformal, calibration) {
+  band <- if (conformal) {
+    conformal_band(fit, level, calibration %||% 0.5)
+  } else {
+    list(planes = refitter(fit)(tau = interval_levels(level, fit, nobs(fit))), margin = 0)
+  }
+  ends <- sorted_ends(design_product(x, band$planes) + prediction_offset(fit, x, estimate))
+  # A negative margin can empty an interval; its midpoint then stands for it.
+  middle <- (ends[[1L]] + ends[[2L]]) / 2
+  list(pmin(ends[[1L]] - band$margin, middle), pmax(ends[[2L]] + band$margin, middle))
+}
+
+sorted_ends <- function(ends) list(pmin(ends[, 1L], ends[, 2L]), pmax(ends[, 1L], ends[, 2L]))
+
+# A plane fitted at `tau` has about `tau - (tau - 1/2) p / n` of new responses below it (Bai and
+# others 2021), so the levels are moved outwards by that much.
+interval_levels <- function(level, fit, n) {
+  inflated <- level / max(1 - max(fit_rank(fit)) / n, level)
+  pmin(pmax((1 + c(-inflated, inflated)) / 2, level_margin), 1 - level_margin)
+}
+
+#' Conformalised quantile regression (Romano, Patterson and Candes 2019)
+#' @return A list: the two `planes`, and the `margin` by which to widen them.
+#' @noRd
+conformal_band <- function(fit, level, calibration) {
+  refit <- refitter(fit)
+  n <- nobs(fit)
+  if (is.list(calibration)) {
+    planes <- refit(tau = interval_levels(level, fit, n))
+    held <- new_design(fit, calibration, na.action = na.omit, response = TRUE)
+    y <- held$y - (held$offset %||% 0)
+    ends <- design_product(held$x, planes)
+  } else {
+    share <- check_number(calibration, 0, 1, open = TRUE)
+    rows <- with_private_stream(sample.int(n, min(round(share * n), n - 1L)))
+    planes <- refit(replace(rep(1, n), rows, 0), interval_levels(level, fit, n - length(rows)))
+    held <- fit_design(fit, blocks = TRUE)
+    y <- held$y[rows]
+    ends <- design_product(held$x, planes)[rows, , drop = FALSE]
+  }
+  ends <- sorted_ends(ends)
+  list(planes = planes, margin = conformal_margin(pmax(ends[[1L]] - y, y - ends[[2L]]), level))
+}
+
+conformal_margin <- function(misses, level) {
+  rank <- ceiling(level * (length(misses) + 1) - 1e-9)
+  if (rank <= length(misses)) {
+    return(sort(misses, partial = rank)[rank])
+  }
+  warn_tauline(
+    "calibration", "With ", length(misses), " rows for calibration, only an infinite interval can ",
+    "guarantee `level = ", level, "`. That takes ", ceiling(level / (1 - level) - 1e-9), " rows."
+  )
+  Inf
+}

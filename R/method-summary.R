@@ -1,0 +1,229 @@
+#' Standard errors and tests of a fit's coefficients
+#'
+#' The coefficients of any fit with their standard errors, at one level or many. The default gives
+#' the same table on every call, draws no random numbers, and prints the name of its method.
+#'
+#' @section Methods:
+#' These are the choices of `se` for [rq()]. Other estimators list theirs on their own pages. Apart
+#' from the default, each gives quantreg's numbers.
+#'
+#' | `se` | Method | Its options |
+#' |---|---|---|
+#' | `"adaptive"` | The default: a kernel sandwich with a bandwidth for each row. | `hs` |
+#' | `"nid"` | Hendricks and Koenker's sandwich, from fits at two nearby levels. | `hs` |
+#' | `"ker"` | Powell's sandwich, with one Gaussian kernel for all rows. | `hs` |
+#' | `"iid"` | Assumes that the errors have the same density at every row. | `hs` |
+#' | `"rank"` | Bounds from inverting a rank test, at 90% unless `alpha` is given. | `alpha`, `iid` |
+#' | `"boot"` | The bootstrap; see [boot.rq()]. | `R`, `bsmethod`, `mofn`, `U` |
+#' | `"BLB"` | The bag of little bootstraps, for large data. | `gamma`, `R` |
+#' | `"extreme"` | Bounds by subsampling, for levels far in a tail. | `alpha`, `R`, `mofn`, `kex` |
+#'
+#' @section The default:
+#' The covariance is \eqn{\tau (1 - \tau) H^{-1} X'X H^{-1}}, where \eqn{H = \sum_i f_i x_i x_i'} and
+#' \eqn{f_i} is a triweight kernel at row \eqn{i}'s residual. That row's bandwidth is proportional to
+#' the standard error of its fitted value, so it follows both the spread of the errors and the
+#' leverage; bandwidths and covariance are computed in turn until they agree. Rows that dominate
+#' \eqn{H} are then discounted, more so in the tails, since they pull the fit towards themselves.
+#' The estimate is consistent under heteroskedasticity, needs no refit, and does not depend on units,
+#' on the order of the rows or on how the terms are coded.
+#'
+#' @section Dependence and weights:
+#' Three more arguments say how the rows relate. A method that cannot honour one refuses it.
+#'
+#' * `cluster`: a formula such as `~ id`, or a vector with a value for each row of the data or of the
+#'   fit. `~ firm + year` or a list of two vectors clusters two ways; `~ state:year` clusters on the
+#'   combinations. Sandwiches sum the scores by cluster, and tests have one degree of freedom fewer
+#'   than there are clusters. `se = "boot"` resamples whole clusters.
+#' * `lag`: a whole number of lags for Newey and West's errors, the rows being consecutive times.
+#'   `"auto"` takes \eqn{1.3 n^{1/3}}.
+#' * `counts = TRUE`: the weights count repeats, and the result is that of repeating the rows.
+#'   Otherwise they are sampling or precision weights, whose scale does not matter.
+#'
+#' @section When there is no standard error:
+#' It is `NA`, and a note under the table gives the reason. A coefficient may be aliased, or rest on
+#' a single row. No row may lie beyond the fit, so that the tail is too thin. Or so many responses
+#' are tied with the fit that the quantile sits on a mass point, where estimates jump between a few
+#' values. In the last two cases a method that you name gives what it can, with the note.
+#'
+#' @param object A fit.
+#' @param se String: the method. The default is the first one listed for the estimator.
+#' @param covariance Flag: keep the covariance matrix, and the parts it was made from?
+#' @param hs Flag: Hall and Sheather's bandwidth, rather than Bofinger's? See [bandwidth.rq()].
+#' @param U Matrix of resampling draws to reuse; see [boot.rq()].
+#' @param gamma Number: the subsets of `se = "BLB"` have `n^gamma` rows.
+#' @param ... `cluster`, `lag`, `counts`, and the options of the method.
+#' @param x A summary.
+#' @param digits Whole number: significant digits to print.
+#' @return At one level, a list of class `"tauline_summary"` and `"summary.rq"`. At several, an
+#'   unnamed list of those, of class `"tauline_summaries"` and `"summary.rqs"`.
+#'
+#'   | Field | Value |
+#'   |---|---|
+#'   | `coefficients` | The columns `Value`, `Std. Error`, `t value` and `Pr(>\|t\|)`, or bounds. |
+#'   | `pseudo_r2` | Koenker and Machado's: one minus the loss over that of a constant. |
+#'   | `method`, `label`, `notes` | The `se` used, its description, and remarks on the result. |
+#'   | `rdf` | The degrees of freedom of the tests. |
+#'   | `residuals` | The residuals times the weights. |
+#'   | `call`, `terms`, `tau` | As in the fit. |
+#'   | `cov` | With `covariance = TRUE`. Sandwiches add `Hinv`, `J` and the mean density `scale`. |
+#'   | `B` | Likewise, the draws of a bootstrap. |
+#' @references Koenker, R. (2005). *Quantile Regression*, chapter 3. Cambridge University Press.
+#' @seealso [vcov.tauline_fit()] for covariances and intervals; [predict.tauline_fit()].
+#' @examples
+#' fit <- rq(foodexp ~ income, data = engel)
+#' summary(fit)
+#' summary(fit, se = "nid")
+#' summary(rq(foodexp ~ income, c(0.1, 0.5, 0.9), engel))
+#'
+#' # Each chick is weighed many times.
+#' summary(rq(weight ~ Time + Diet, data = ChickWeight), cluster = ~Chick)
+#' @aliases summary.rq summary.rqs
+#' @export
+summary.tauline_fit <- function(object, se = NULL, covariance = FALSE, hs = TRUE, U = NULL,
+                                gamma = 0.7, ...) {
+  covariance <- check_flag(covariance)
+  errors <- fit_errors(
+    object, se,
+    hs = if (!isTRUE(hs)) hs, U = U, gamma = if (!missing(gamma)) gamma, ...
+  )
+  facts <- summary_facts(object)
+  m <- length(object[["tau"]])
+  facts$notes <- notes_by_level(facts[["notes"]], m)
+  levels <- lapply(seq_len(m), function(k) {
+    summary <- level_summary(object, errors, facts, k)
+    if (covariance) summary <- c(summary, list(cov = errors$blocks[[k]]), errors$extras[[k]])
+    summary <- summary[!vapply(summary, is.null, NA)]
+    structure(summary, class = c(facts[["class"]], "tauline_summary", "summary.rq"))
+  })
+  if (m > 1L) class(levels) <- c("tauline_summaries", "summary.rqs")
+  structure(if (m > 1L) levels else levels[[1L]], fit = fit_reader(object))
+}
+
+# In a function, so that str() and all.equal() do not wander through the whole fit.
+fit_reader <- function(fit) {
+  force(fit)
+  function() fit
+}
+
+#' @rdname summary.tauline_fit
+#' @usage NULL
+#' @rawNamespace export(summary.rq)
+summary.rq <- function(object, ...) summary(check_fit(object), ...)
+
+#' @rdname summary.tauline_fit
+#' @usage NULL
+#' @rawNamespace export(summary.rqs)
+summary.rqs <- summary.rq
+
+level_summary <- function(fit, errors, facts, k) {
+  b <- errors$coefficients
+  aliased <- rownames(b)[is.na(b[, k])]
+  list(
+    call = fit[["call"]], terms = fit[["terms"]],
+    coefficients = errors$tables[[k]] %||% test_table(errors, k),
+    residuals = if (is.numeric(fit[["residuals"]])) times(level_residuals(fit, k), fit[["weights"]]),
+    rdf = errors$df, tau = fit[["tau"]][k], nobs = nobs(fit), method = errors$method,
+    label = errors$label, bounds = errors[["bounds"]], level = errors[["level"]],
+    pseudo_r2 = facts[["pseudo_r2"]][k],
+    notes = c(aliased_note(aliased, nrow(b)), errors$notes[[k]], facts$notes[[k]], character())
+  )
+}
+
+aliased_note <- function(terms, p) {
+  if (length(terms) == p) {
+    "The data do not identify the coefficients at this level."
+  } else if (length(terms) > 0L) {
+    paste0("Not estimated, since other terms determine them: ", listed(terms), ".")
+  }
+}
+
+test_table <- function(errors, k) {
+  b <- errors$coefficients
+  se <- errors$std_errors[, k]
+  statistic <- b[, k] / se
+  matrix(
+    c(b[, k], se, statistic, 2 * pt(-abs(statistic), max(errors$df, 1))),
+    ncol = 4L, dimnames = list(rownames(b), c("Value", "Std. Error", "t value", "Pr(>|t|)"))
+  )
+}
+
+#' @export
+coef.tauline_summary <- function(object, ...) object[["coefficients"]]
+
+#' @export
+coef.tauline_summaries <- function(object, ...) {
+  tables <- lapply(object, coef)
+  names(tables) <- level_labels(vapply(object, `[[`, 0, "tau"))
+  simplify2array(tables)
+}
+
+# Printing ------------------------------------------------------------------------------------------
+
+#' @rdname summary.tauline_fit
+#' @export
+print.tauline_summary <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
+  print_levels(list(x), digits, ...)
+  invisible(x)
+}
+
+#' @rdname summary.tauline_fit
+#' @export
+print.tauline_summaries <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
+  print_levels(unclass(x), digits, ...)
+  invisible(x)
+}
+
+# With more levels than this, each term gets a table, with a row for each level.
+most_level_tables <- 3L
+
+print_levels <- function(levels, digits, ...) {
+  digits <- check_count(digits, 1L, 22L)
+  first <- levels[[1L]]
+  tau <- level_labels(vapply(levels, `[[`, 0, "tau"), "")
+  r2 <- unlist(lapply(levels, `[[`, "pseudo_r2"))
+  cat("Call:\n", paste(deparse(first[["call"]]), collapse = "\n"), "\n", sep = "")
+  by_term <- length(levels) > most_level_tables
+  if (by_term) {
+    for (j in seq_len(nrow(first$coefficients))) {
+      table <- t(vapply(levels, function(s) s$coefficients[j, ], first$coefficients[1L, ]))
+      rownames(table) <- paste("tau =", tau)
+      print_table(rownames(first$coefficients)[j], table, digits, ...)
+    }
+    if (!is.null(r2)) print_table("Pseudo R-squared", setNames(round(r2, 3L), tau), digits)
+  } else {
+    titles <- paste0("tau = ", tau, if (!is.null(r2)) sprintf(", pseudo R-squared %.3f", r2))
+    for (k in seq_along(levels)) print_table(titles[k], levels[[k]]$coefficients, digits, ...)
+  }
+  cat("", method_lines(first), note_lines(lapply(levels, `[[`, "notes"), tau), sep = "\n")
+}
+
+print_table <- function(title, table, digits, signif.stars = FALSE, ...) {
+  cat("\n", title, ":\n", sep = "")
+  if ("Pr(>|t|)" %in% colnames(table) && !all(is.na(table[, 2L]))) {
+    printCoefmat(table, digits = digits, signif.stars = signif.stars, na.print = "NA", ...)
+  } else {
+    print(table, digits = digits, ...)
+  }
+}
+
+method_lines <- function(summary) {
+  count <- function(n) format(n, big.mark = ",", scientific = FALSE)
+  what <- if (is.null(summary[["bounds"]])) "Standard errors" else "Bounds"
+  tests <- if (what != "Bounds" && is.finite(summary$rdf)) {
+    paste0("; t tests on ", count(summary$rdf), " degrees of freedom")
+  }
+  c(
+    strwrap(paste0(what, " (se = \"", summary$method, "\"): ", summary$label, "."), exdent = 2L),
+    paste0(count(summary$nobs), " rows", tests, ".")
+  )
+}
+
+#' Each distinct note once, with the levels that it concerns unless those are all
+#' @noRd
+note_lines <- function(notes, tau) {
+  unlist(lapply(unique(unlist(notes)), function(note) {
+    at <- vapply(notes, function(said) note %in% said, NA)
+    where <- if (!all(at)) paste0(" (tau = ", listed(tau[at], ""), ")")
+    strwrap(paste0("Note", where, ": ", note), exdent = 2L)
+  }))
+}

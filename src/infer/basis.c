@@ -1,0 +1,156 @@
+#include "infer/basis.h"
+
+#include "base/threads.h"
+#include "kernel/dense.h"
+#include "linalg/matrix.h"
+#include "linalg/select.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+  TILE_ROWS = 192,          /* rows of z that exist at a time */
+  PARTIAL_ENTRIES = 1 << 22 /* room for the slices' partial sums */
+};
+
+/* One pass over z: `use` gets each tile of it, with the tile's place among the pass's n rows. */
+typedef struct sweep sweep;
+struct sweep {
+  void (*use)(tl_context *worker, const sweep *job, double *const *z, tl_range tile, double *sum);
+  const tl_matrix *x, *basis;
+  const int *rows; /* NULL: all of them */
+  int n;
+  const double *weight;
+  const int *ranks;
+  int rank_count;
+  double *out;
+  size_t sum_length; /* if positive, `out` gets the total of the slices' sums */
+  double *sums;
+  int slice_rows;
+};
+
+static void transform(tl_context *worker, const sweep *job, tl_range tile, double *const *z) {
+  if (job->rows) {
+    const tl_matrix taken = tl_matrix_rows(worker, job->x, job->rows + tile.from, tile.count);
+    tl_dense(worker)->product(&taken, (tl_range){0, tile.count}, job->basis, z);
+  } else {
+    tl_dense(worker)->product(job->x, tile, job->basis, z);
+  }
+}
+
+static tl_status sweep_slice(tl_context *worker, void *data, int index) {
+  const sweep *job = data;
+  const tl_range slice = tl_block(job->n, job->slice_rows, index);
+  double **z = tl_columns_new(worker, TILE_ROWS, job->basis->p);
+  const tl_mark mark = tl_mark_now(worker);
+  for (int k = 0; k < tl_block_count(slice.count, TILE_ROWS); k++) {
+    tl_range tile = tl_block(slice.count, TILE_ROWS, k);
+    tile.from += slice.from;
+    transform(worker, job, tile, z);
+    job->use(worker, job, z, tile, job->sums + job->sum_length * (size_t)index);
+    tl_release(worker, mark);
+    if (job->basis->p > 128) tl_poll(worker);
+  }
+  return TL_OK;
+}
+
+static void run_sweep(tl_context *context, sweep *job) {
+  const tl_mark mark = tl_mark_now(context);
+  const int p = job->x->p, room = (int)(PARTIAL_ENTRIES / (job->sum_length + 1)) + 2;
+  job->slice_rows = tl_max(tl_slice_rows(&(tl_matrix){job->n, p, NULL}),
+                           tl_block_count(job->n, tl_min(room, TL_MAX_SLICES)));
+  const int slices = tl_block_count(job->n, job->slice_rows);
+  job->sums = TL_ZEROS(context, double, job->sum_length *(size_t)slices + 1);
+  tl_parallel_for(context, slices, (1 + 0.2 * job->basis->p) * p * job->n, sweep_slice, job);
+  for (size_t k = 0; k < job->sum_length; k++) {
+    job->out[k] = 0;
+    for (int s = 0; s < slices; s++) job->out[k] += job->sums[job->sum_length * (size_t)s + k];
+  }
+  tl_release(context, mark);
+}
+
+static void copy_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
+                      double *sum) {
+  (void)worker, (void)sum;
+  for (int j = 0; j < job->basis->p; j++)
+    memcpy(job->out + tl_offset(job->n, j) + tile.from, z[j], (size_t)tile.count * sizeof **z);
+}
+
+void tl_basis_rows(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
+                   int count, double *out) {
+  sweep job = {.use = copy_tile, .x = x, .basis = basis, .rows = rows, .n = count, .out = out};
+  run_sweep(context, &job);
+}
+
+static void measure_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
+                         double *sum) {
+  (void)sum;
+  double squares[TILE_ROWS] = {0};
+  for (int j = 0; j < job->basis->p; j++) tl_dense(worker)->add_squares(tile.count, z[j], squares);
+  for (int i = 0; i < tile.count; i++) job->out[tile.from + i] = sqrt(squares[i]);
+}
+
+void tl_basis_norms(tl_context *context, const tl_matrix *x, const tl_matrix *basis, double *out) {
+  sweep job = {.use = measure_tile, .x = x, .basis = basis, .n = x->n, .out = out};
+  run_sweep(context, &job);
+}
+
+static void square_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
+                        double *sum) {
+  const tl_dense_kernels *dense = tl_dense(worker);
+  const int p = job->basis->p;
+  const tl_matrix plain = tl_matrix_of(z, tile.count, p);
+  tl_matrix left = plain;
+  if (job->weight) {
+    double **weighted = tl_columns_new(worker, tile.count, p);
+    for (int j = 0; j < p; j++)
+      dense->multiply_each(tile.count, z[j], job->weight + tile.from, weighted[j]);
+    left = tl_matrix_of(weighted, tile.count, p);
+  }
+  dense->cross(&left, &plain, (tl_range){0, tile.count}, true, sum);
+}
+
+void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis,
+                   const double *weight, double *gram) {
+  const int p = basis->p;
+  sweep job = {.use = square_tile,
+               .x = x,
+               .basis = basis,
+               .n = x->n,
+               .weight = weight,
+               .out = gram,
+               .sum_length = tl_offset(p, p)};
+  run_sweep(context, &job);
+  for (int j = 0; j < p; j++)
+    for (int k = 0; k < j; k++)
+      gram[tl_offset(p, k) + (size_t)j] = gram[tl_offset(p, j) + (size_t)k];
+}
+
+static void rank_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
+                      double *sum) {
+  (void)sum;
+  const int p = job->basis->p;
+  double *row = TL_NEW(worker, double, p);
+  for (int i = 0; i < tile.count; i++) {
+    bool missing = false;
+    for (int j = 0; j < p; j++) {
+      row[j] = z[j][i];
+      missing |= isnan(row[j]) != 0;
+    }
+    double *out = job->out + tile.from + i;
+    for (int k = 0; k < job->rank_count; k++)
+      out[tl_offset(job->n, k)] = missing ? (double)NAN : tl_select(row, p, job->ranks[k]);
+  }
+}
+
+void tl_basis_order_statistics(tl_context *context, const tl_matrix *x, const tl_matrix *basis,
+                               const int *ranks, int count, double *out) {
+  sweep job = {.use = rank_tile,
+               .x = x,
+               .basis = basis,
+               .n = x->n,
+               .ranks = ranks,
+               .rank_count = count,
+               .out = out};
+  run_sweep(context, &job);
+}

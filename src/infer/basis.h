@@ -1,0 +1,23 @@
+/* Rows of a design in other coordinates: z_i = T'x_i, for a `basis` T with x->p rows. Sums over
+ * an ill-conditioned design keep their digits when they are taken in a basis that whitens it. */
+#ifndef TL_INFER_BASIS_H
+#define TL_INFER_BASIS_H
+
+#include "base/context.h"
+
+/* Row k of `out`, a column-major count x basis->p array, is z at rows[k]. */
+void tl_basis_rows(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
+                   int count, double *out);
+
+/* out_i = |z_i| */
+void tl_basis_norms(tl_context *context, const tl_matrix *x, const tl_matrix *basis, double *out);
+
+/* gram = sum_i weight_i z_i z_i'; `weight` may be NULL. */
+void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis,
+                   const double *weight, double *gram);
+
+/* Column k of `out`, x->n x count, holds the ranks[k]-th smallest entry of each z_i, from 0. */
+void tl_basis_order_statistics(tl_context *context, const tl_matrix *x, const tl_matrix *basis,
+                               const int *ranks, int count, double *out);
+
+#endif
