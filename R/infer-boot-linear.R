@@ -10,8 +10,7 @@ boot_errors <- function(fit, R = 200, bsmethod = NULL, mofn = NULL, U = NULL, cl
     problem$x, problem$y, problem$tau, problem$coef, problem$weights, check_count(R, 2L), bsmethod,
     mofn, problem$cluster, counts, U
   )
-  p <- ncol(problem$x)
-  columns <- lapply(seq_along(problem$tau), function(k) (k - 1L) * p + seq_len(p))
+  columns <- lapply(seq_along(problem$tau), level_span, ncol(problem$x))
   list(
     label = found$label, draws = fill_lost_draws(found$draws), df = found$df,
     extras = lapply(columns, function(j) list(B = found$B[, j, drop = FALSE], U = found$U)),
@@ -48,7 +47,7 @@ boot_draws <- function(x, y, tau, coef, weights = NULL, R = 200, bsmethod = NULL
   }
   if (!is.null(population)) problem$spread <- rep(sqrt(nrow(x) / population), nrow(x))
   # Repeated rows share their cluster, so with clusters a count is just a weight.
-  if (check_flag(counts) && is.null(cluster)) problem <- counted_problem(problem, bsmethod)
+  if (is_counted(problem, counts) && is.null(cluster)) problem <- counted_problem(problem, bsmethod)
   if (!is.null(problem$spread) && is.null(population)) bsmethod <- "wxy"
   found <- over_clusterings(cluster, length(tau), seed, function(cluster, seed) {
     boot_one_way(problem, new_scheme(bsmethod, nrow(problem$x), R, mofn, cluster, seed), U)
@@ -73,13 +72,16 @@ choose_boot_method <- function(bsmethod, cluster, population) {
   "cluster"
 }
 
+is_counted <- function(problem, counts) {
+  check_flag(counts) && !is.null(check_counts(problem$weights))
+}
+
 # Counts that sum to more than this, and to many times the rows, are not expanded into rows.
 largest_repeated_rows <- 1e6
 
 # Where the rows are too many to repeat, a row's multiplier gets the variance of the mean of theirs.
 counted_problem <- function(problem, bsmethod) {
   counts <- problem$weights
-  check_counts(counts)
   if (sum(counts) > max(largest_repeated_rows, 4 * length(counts)) &&
     bsmethod %in% setdiff(reweighting_methods, "jack")) {
     return(c(problem, list(spread = 1 / sqrt(counts))))
@@ -159,7 +161,7 @@ wild_replicates <- function(problem, scheme, given) {
   }, problem$y)
   problem$coef <- 0 * fit$coefficients
   # R's sample() gives its smaller uniforms to the likelier multiplier.
-  moves <- native_bootstrap(problem, scheme, given, scale, mirrored = problem$tau[1L] < 0.5)
+  moves <- native_bootstrap(problem, scheme, given, scale, mirrored = problem$tau[1L] <= 0.5)
   moves$coefficients + rep(fit$coefficients, each = scheme$replicates)
 }
 

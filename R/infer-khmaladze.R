@@ -102,14 +102,13 @@ null_process <- function(formula, data, taus, nullH, ..., se = "nid", cluster = 
   kept <- is_estimated(fit)
   rownames(problem$coef) <- names(kept)[kept]
   null <- fit_null(problem$coef, nullH)
-  blocks <- fit_errors(fit, se, ..., cluster = cluster)$blocks
+  blocks <- fit_covariance(fit, se, ..., cluster = cluster)$blocks
   contrast <- cbind(-null$loadings, diag(nrow(null$departures)))
   roots <- Map(blocks, problem$tau, f = function(block, tau) {
     covariance <- contrast %*% tcrossprod(block[kept, kept], contrast)
     if (!all_finite(covariance) || ncol(whitener(covariance)) < ncol(covariance)) stop_no_scale(tau)
     t(chol(covariance))
   })
-  if (length(roots) == 0L) stop_argument(se, "se", "a method that gives a covariance")
   list(
     problem = problem, nullH = nullH, quantiles = crossprod(problem$coef, colMeans(problem$x)),
     departures = null$departures, roots = roots,

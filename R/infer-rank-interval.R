@@ -35,7 +35,7 @@ rank_intervals <- function(x, y, tau, weights = NULL, alpha = 0.1, iid = TRUE, i
   alpha <- check_number(alpha, 0, 1, open = TRUE)
   interp <- check_flag(interp)
   problem <- matrix_problem(x, y, tau, weights)
-  if (check_flag(counts)) check_counts(problem$weights)
+  counts <- is_counted(problem, counts)
   n <- if (counts) sum(problem$weights) else nrow(problem$x)
   df <- if (check_flag(tcrit)) n - ncol(problem$x) else Inf
   cutoff <- if (df > 0) qt(alpha / 2, df, lower.tail = FALSE) else Inf

@@ -24,11 +24,7 @@ blb_errors <- function(fit, gamma = 0.7, R = 200, counts = FALSE) {
 
 subsampling_problem <- function(fit, counts) {
   problem <- linear_problem(fit)
-  if (!check_flag(counts)) {
-    return(problem)
-  }
-  check_counts(problem$weights)
-  repeat_rows(problem)
+  if (is_counted(problem, counts)) repeat_rows(problem) else problem
 }
 
 #' @return R x p m: the replicates of one subset, less their mean.

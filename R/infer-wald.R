@@ -14,7 +14,7 @@ wald_chisq <- function(errors, restrictions, contrasts, value = NULL) {
   if (length(gaps) == 0L) {
     return(0)
   }
-  if (!all_finite(gaps, covariance)) {
+  if (!all_finite(gaps, covariance, errors$std_errors[used, colSums(contrasts != 0) > 0])) {
     return(NA_real_)
   }
   white <- whitener(covariance)
@@ -63,14 +63,11 @@ wald_rows <- function(fit, errors) {
 }
 
 joint_errors <- function(fit, options) {
-  errors <- do.call(fit_errors, c(list(quote(fit)), options, joint = TRUE))
-  if (is.null(errors[["cov"]])) {
-    stop_tauline(
-      "se", "A Wald test needs a covariance, and this `se` gives only intervals. ",
-      "Choose another, or use `test = \"rank\"`."
-    )
+  idle <- intersect(names(options), c("score", "trim", "iid"))
+  if (length(idle) > 0L) {
+    stop_tauline("argument", listed(idle), " needs `test = \"rank\"`; a Wald test takes `se`.")
   }
-  errors
+  do.call(fit_covariance, c(list(quote(fit)), options, joint = TRUE))
 }
 
 #' @param joint Flag: one test over all the levels, or one at each?
