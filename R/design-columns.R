@@ -71,7 +71,7 @@ check_column <- function(x, labels, n) {
   if (NROW(x) != n) {
     stop_tauline(
       "data", "The variable lengths differ: ", column_words(labels[1L]), " has ", NROW(x),
-      " values and ", column_words(labels[2L]), " has ", n, "."
+      ngettext(NROW(x), " value", " values"), " and ", column_words(labels[2L]), " has ", n, "."
     )
   }
 }

@@ -68,17 +68,23 @@ without_response_term <- function(terms) {
 }
 
 # Arguments are looked up in the data and then where the formula was written, as in lm(). One that
-# a wrapper passed on through its dots belongs to the wrapper's frame.
+# a wrapper passed on through its dots, or that only the wrapper has, belongs to the wrapper.
 evaluate_argument <- function(expression, data, home, caller) {
-  if (is.symbol(expression) && grepl("^[.][.][0-9]+$", expression)) {
-    position <- as.integer(substring(expression, 3L))
-    typed <- eval(quote(substitute(list(...))), caller)[[position + 1L]]
-    if (!any(all.vars(typed) %in% names(data))) {
-      return(eval(expression, caller))
-    }
-    expression <- typed
+  typed <- typed_argument(expression, caller)
+  if (!identical(typed, expression) && !any(all.vars(typed) %in% names(data))) {
+    return(eval(expression, caller))
   }
-  eval(expression, data, home)
+  only_in_caller <- function(name) !name %in% names(data) && !exists(name, home)
+  eval(typed, data, if (is.symbol(typed) && only_in_caller(as.character(typed))) caller else home)
+}
+
+#' @return What the user typed, if `expression` is such as `..2`; otherwise `expression`.
+#' @noRd
+typed_argument <- function(expression, caller) {
+  if (!is.symbol(expression) || !grepl("^[.][.][0-9]+$", expression)) {
+    return(expression)
+  }
+  eval(quote(substitute(list(...))), caller)[[as.integer(substring(expression, 3L)) + 1L]]
 }
 
 #' Evaluate the variables of `terms` on all rows

@@ -23,10 +23,12 @@ term_block <- function(term, n) {
 }
 
 #' What a design holds, short of building it
+#' @param code `NULL`, or a function to use in place of `coded_variable()`, for a design that will
+#'   not be dense.
 #' @return A list: `terms` (as `native_expand()` takes them), their `widths`, and `names`, `assign`
 #'   and `contrasts` as in a model matrix.
 #' @noRd
-design_plan <- function(terms, frame, contrasts = NULL) {
+design_plan <- function(terms, frame, contrasts = NULL, code = NULL) {
   own_terms <- identical(terms, attr(frame, "terms"))
   variables <- if (own_terms) unclass(frame) else .subset(frame, variable_labels(terms))
   used <- predictor_columns(terms)
@@ -35,10 +37,13 @@ design_plan <- function(terms, frame, contrasts = NULL) {
   labels <- dimnames(pattern)[[1L]]
   templates <- factor_templates(variables, categorical, contrasts)
   term_labels <- attr(terms, "term.labels")
-  if (length(categorical) > 0L) check_expected_size(frame, pattern, templates, term_labels)
+  if (is.null(code)) {
+    code <- coded_variable
+    if (length(categorical) > 0L) check_expected_size(frame, pattern, templates, term_labels)
+  }
   coded <- lapply(seq_along(term_labels), function(k) {
     lapply(used[pattern[used, k] > 0L], function(j) {
-      coded_variable(variables[[j]], labels[j], templates[[j]], pattern[j, k] == 1L)
+      code(variables[[j]], labels[j], templates[[j]], pattern[j, k] == 1L)
     })
   })
   names <- lapply(coded, term_names)

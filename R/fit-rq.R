@@ -86,7 +86,7 @@ rq <- function(formula, tau = 0.5, data, subset, weights, na.action, method = "a
   fit <- if (inherits(data, "tbl_lazy")) {
     fit_table(call, env, tau, data, ...)
   } else if (exists("wants_sparse_model") && wants_sparse_model(formula, method, ...)) {
-    fit_sparse_model(call, env, tau, method, ...)
+    fit_sparse_model(call, env, formula, data, tau, method, ...)
   } else {
     frame <- model_frame(call, env, formula, data)
     if (method == "model.frame") {
@@ -115,7 +115,7 @@ fit_frame <- function(frame, call, env, tau, method, contrasts, ...) {
     return(fit_with(fitter, frame_design(frame, call, contrasts), tau, method, ...))
   }
   if (method == "auto" && tau[1L] > 0 && ...length() == 0L && exists("wants_sparse_design") && wants_sparse_design(frame)) {
-    return(fit_sparse_model(call, env, tau, "sfn"))
+    return(fit_sparse_frame(frame, call, contrasts, tau))
   }
   design <- frame_design(frame, call, contrasts, blocks = TRUE)
   options <- dense_options(method, tau, ...)

@@ -19,7 +19,7 @@ emm_basis.tauline_fit <- function(object, trms, xlev, grid, ..., tau = object[["
   kept <- chosen[!is.na(b[chosen])]
   null <- null_directions(object)
   each_level <- function(x) kronecker(diag(length(levels)), x)
-  object[["call"]][["offset"]] <- NULL # emmeans adds offsets itself
+  object[["call"]]$offset <- NULL # emmeans adds offsets itself
   list(
     X = each_level(new_design(object, grid)$x), bhat = b[chosen],
     nbasis = if (is.null(null)) matrix(NA) else each_level(qr.Q(qr(null))),

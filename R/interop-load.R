@@ -45,15 +45,14 @@ register_marginaleffects <- function() {
 
 # texreg -------------------------------------------------------------------------------------------
 
-# The method stands on S3 classes that S4 has not been told of, and it says so. Telling it, with
-# setOldClass(), would make it attach quantreg.
+# S4 looks only at the first class of an S3 object that it has not been told of, and telling it, with
+# setOldClass(), would attach quantreg. So each of our classes gets the method.
 register_texreg <- function() {
-  for (class in texreg_classes) {
+  classes <- getNamespaceInfo("tauline", "S3methods")[, 2L]
+  for (class in unique(classes[startsWith(classes, "tauline_")])) {
     suppressMessages(methods::setMethod(texreg::extract, class, texreg_tables, new.env()))
   }
 }
-
-texreg_classes <- "tauline_fit"
 
 texreg_tables <- function(model, include.nobs = TRUE, include.percentile = TRUE, ...) {
   table <- do.call(coefficient_table, c(list(quote(model)), error_arguments(model, ...)))

@@ -78,6 +78,12 @@ nobs.tauline_fit <- function(object, ...) object[["nobs"]]
 df.residual.tauline_fit <- function(object, ...) nobs(object) - max(fit_rank(object))
 
 #' @export
+case.names.tauline_fit <- function(object, ...) row_labels(model.frame(object))
+
+#' @export
+variable.names.tauline_fit <- function(object, ...) rownames(coef_by_level(object))
+
+#' @export
 formula.tauline_fit <- function(x, ...) plain_formula(x[["formula"]])
 
 #' @export

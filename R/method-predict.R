@@ -74,7 +74,10 @@ check_prediction_request <- function(type, with_errors, stepfun) {
 
 #' @return The rows x levels matrix of fitted quantiles at a `new_design()`.
 #' @noRd
-predict_by_level <- function(fit, design) {
+predict_by_level <- function(fit, design) UseMethod("predict_by_level")
+
+#' @export
+predict_by_level.tauline_fit <- function(fit, design) {
   b <- coef_by_level(fit)
   values <- design_product(design$x, b)
   if (!is.null(design$offset)) values <- values + design$offset

@@ -92,7 +92,7 @@ glance.tauline_fit <- function(x, ...) {
 #' @exportS3Method generics::augment
 augment.tauline_fit <- function(x, data = NULL, newdata = NULL, ...) {
   own_rows <- is.null(newdata)
-  if (own_rows) x[["na.action"]] <- NULL # no padding
+  if (own_rows) x[["model"]] <- `attr<-`(model.frame(x), "na.action", NULL) # no padding
   rows <- as.data.frame(newdata %||% data %||% model.frame(x))
   added <- augmented_columns(x, newdata, ...)
   y <- known_response(x, newdata)

@@ -81,6 +81,8 @@ test_that("arguments may come through a wrapper's dots", {
     wrapper(y ~ x, d, weights = mine)
   })
   expect_equal(outside$weights, rep(2, 101))
+  own_weights <- function(formula, inner = d$w) design_of(formula, d, weights = inner)
+  expect_equal(own_weights(y ~ x)$weights, d$w)
   expect_equal(wrapper(y ~ x, d, weights = w, subset = z > 0)$weights, d$w[d$z > 0])
 })
 

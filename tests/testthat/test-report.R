@@ -1,0 +1,55 @@
+d <- transform(toy(), odd = z)
+names(d)[ncol(d)] <- "a_b&c<d>%"
+fit <- rq(y ~ x + `a_b&c<d>%`, c(0.25, 0.75), d)
+
+lines_of <- function(...) {
+  file <- tempfile()
+  latex(..., file = file)
+  readLines(paste0(file, ".tex"))
+}
+
+test_that("a summary knits to a table in each format, with its names escaped", {
+  skip_if_not_installed("knitr")
+  knit_to <- function(format) {
+    old <- knitr::opts_knit$get()
+    on.exit(knitr::opts_knit$restore(old))
+    knitr::opts_knit$set(rmarkdown.pandoc.to = format)
+    knitr::knit(text = c("```{r, echo = FALSE}", "summary(fit)", "```"), quiet = TRUE)
+  }
+  count <- function(pattern, text) lengths(gregexpr(pattern, text, fixed = TRUE))
+  expect_equal(count("<table", knit_to("html")), 2)
+  expect_match(knit_to("html"), "a_b&amp;c&lt;d&gt;%", fixed = TRUE)
+  expect_equal(count("\\begin{tabular}", knit_to("latex")), 2)
+  expect_match(knit_to("latex"), "a\\_b\\&c\\textless{}d\\textgreater{}\\%", fixed = TRUE)
+  expect_match(knit_to("docx"), "a\\_b\\&c\\<d\\>%", fixed = TRUE)
+})
+
+test_that("latex() puts errors or intervals under the estimates", {
+  s <- summary(fit)
+  cell <- sprintf("\\underset{(%.2f)}{%.2f}", coef(s[[2]])["x", 2], coef(fit)["x", 2])
+  expect_match(grep("^x &", lines_of(s, digits = 2), value = TRUE), cell, fixed = TRUE)
+  turned <- lines_of(s, digits = 2, transpose = TRUE)
+  expect_match(grep("^0.75 &", turned, value = TRUE), cell, fixed = TRUE)
+  ranks <- table.rq(y ~ x, c(0.25, 0.75), data = d)
+  bounds <- do.call(sprintf, c("(%.3f,\\,%.3f)", as.list(unname(coef(ranks[[1]])["x", 2:3]))))
+  expect_match(grep("^x &", lines_of(ranks), value = TRUE), bounds, fixed = TRUE)
+  expect_length(grep("^x & .* & .* & .* & ", lines_of(s[[1]])), 1)
+})
+
+test_that("every option of a table has its effect", {
+  x <- matrix(c(1.234, -20.5, Inf, NA, 3e-9, 6), 3, dimnames = list(c("a", "b", "c"), c("u", "v")))
+  has <- function(text, ...) expect_match(lines_of(x, ...), text, fixed = TRUE, all = FALSE)
+  has("b & $-20.5$ & $0.000$ \\\\", cdec = c(1, 3))
+  has("c & $\\infty$ & $6.00$ \\\\", rdec = c(0, 1, 2))
+  has("a & $1{\\cdot}2$ &  \\\\", dec = 1, cdot = TRUE)
+  has("3 \\times 10^{-9}", digits = 2)
+  has("{rD{.}{.}{-1}D{.}{.}{-1}}", dcolumn = TRUE, rowlabel.just = "r")
+  has("\\multicolumn{2}{c}{both}", cgroup = "both")
+  has("\\textbf{last}", rgroup = c("first", "last"), n.rgroup = 2:1)
+  has("\\caption[short]{long}\\label{mine}", caption = "long", caption.lot = "short", label = "mine")
+  has("\\newpage", longtable = TRUE, lines.page = 2)
+  has("\\\\hline", double.slash = TRUE)
+  expect_match(lines_of(x, table.env = FALSE)[1], "tabular")
+  expect_error(lines_of(x, cdec = 1:3), "`cdec`")
+  expect_error(lines_of(x, rgroup = c("p", "q")), "`n.rgroup`")
+})
