@@ -45,7 +45,7 @@ draw_pages <- function(chart, mfrow, mar, frame_arguments) {
   before <- graphics::par(c("mfrow", "cex", "mar", "oma", "mgp", "tcl"))
   on.exit(graphics::par(before))
   graphics::par(mfrow = mfrow, mar = mar %||% c(3.2, 3.2, 1.9, 0.7), mgp = c(1.9, 0.5, 0))
-  graphics::par(cex = min(graphics::par("cex"), 0.85), tcl = -0.3)
+  graphics::par(cex = if (max(mfrow) > 3L) 0.66 else 0.8, tcl = -0.3)
   legend_lines <- if (!is.null(keys)) 0.5 + ceiling(nrow(keys) / legend_columns(keys, chart))
   graphics::par(oma = c(sum(legend_lines, length(chart$note)), 0, 1.6 * any(nzchar(chart$main)), 0))
   if (count > prod(mfrow) && grDevices::dev.interactive()) {
@@ -68,6 +68,7 @@ draw_page_margins <- function(chart, keys) {
   if (!is.null(keys)) {
     columns <- legend_columns(keys, chart)
     if (is.character(chart$legend)) keys <- rbind(title_key(chart$legend), keys)
+    keys$label <- paste0(keys$label, "   ")
     draw_legend(
       keys, graphics::grconvertX(0.5, "ndc"), graphics::grconvertY(0, "nic"),
       xjust = 0.5, yjust = 0.9, ncol = min(nrow(keys), columns + is.character(chart$legend)),
@@ -144,9 +145,16 @@ draw_panel <- function(chart, k, title, frame_arguments, title_size = 1.2) {
   if (!is.null(chart$yticks)) frame$yaxt <- "n"
   frame <- c(frame[!names(frame) %in% names(frame_arguments)], frame_arguments)
   do.call(graphics::plot.default, frame, quote = TRUE)
-  if (!is.null(chart$xticks)) graphics::axis(1, chart$xticks, names(chart$xticks))
+  if (!is.null(chart$xticks)) draw_named_ticks(chart$xticks)
   if (!is.null(chart$yticks)) graphics::axis(2, chart$yticks, names(chart$yticks), las = 1)
   draw_layers(chart, panel)
+}
+
+#' Labels shrink to fit, since `axis()` would drop those that touch
+#' @noRd
+draw_named_ticks <- function(ticks) {
+  room <- min(diff(sort(ticks)), Inf) / max(graphics::strwidth(paste0(names(ticks), "m")))
+  graphics::axis(1, ticks, names(ticks), cex.axis = max(0.55, min(1, room)), gap.axis = 0.25)
 }
 
 panel_rows <- function(layer, panels) {

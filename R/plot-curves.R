@@ -107,7 +107,7 @@ panel_predictors <- function(by, variables, discrete, most = 12L) {
   by
 }
 
-#' @return A factor with a value for each row, such as "sex = male".
+#' @return A factor with a value for each row, such as "male", or "am = 1" where that says little.
 #' @noRd
 panel_labels <- function(variables, rows) {
   if (length(variables) == 0L) {
@@ -115,7 +115,8 @@ panel_labels <- function(variables, rows) {
   }
   groups <- Map(names(variables), variables, f = function(name, x) {
     x <- droplevels(as_groups(x, length(rows)))
-    `levels<-`(x, paste(name, "=", levels(x)))
+    are_words <- all(grepl("[[:alpha:]]{4}", levels(x)) & !levels(x) %in% c("TRUE", "FALSE"))
+    if (are_words) x else `levels<-`(x, paste(name, "=", levels(x)))
   })
   interaction(groups, drop = TRUE, sep = ", ")
 }

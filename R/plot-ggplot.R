@@ -55,6 +55,7 @@ gg_axes <- function(chart) {
   list(
     scale("x", ggplot2::scale_x_continuous, ggplot2::scale_x_log10),
     scale("y", ggplot2::scale_y_continuous, ggplot2::scale_y_log10),
+    ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)),
     ggplot2::coord_cartesian(xlim = c(chart$xlim), ylim = c(chart$ylim))
   )
 }

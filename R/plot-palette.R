@@ -17,7 +17,7 @@ ramp_colours <- function(n) {
   if (n == 1L) {
     return(palette_of$fit)
   }
-  grDevices::hcl.colors(1000L, "viridis")[round(seq(1, 820, length.out = n))]
+  grDevices::hcl.colors(1000L, "viridis")[round(seq(1, 780, length.out = n))]
 }
 
 #' @param layers List of a chart's layers.
