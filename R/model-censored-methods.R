@@ -1,0 +1,180 @@
+# What a censored fit offers: coefficients, predictions and summaries at any level of a sweep.
+
+#' Coefficients, predictions and errors of a censored fit
+#'
+#' A sweep holds the whole quantile process, so these take any `taus`: coefficients are interpolated
+#' between the levels of its grid, and are `NA` at levels that the data do not identify. A Powell fit
+#' has only its own levels. `confint()`, `vcov()` and `tidy()` work too, at the `taus` of the fit.
+#'
+#' The standard errors come from refitting under exponential weights, 200 times. The draws are fixed
+#' unless `se = "boot"` is given, and then follow [set.seed()]. Replicates that do not reach a level
+#' are left out, and counted.
+#'
+#' @param object A fit of [crq()].
+#' @param taus Numeric vector of levels; by default those of the fit. If a sweep was given none,
+#'   `predict()` gives a column for each level of `object$sol`.
+#' @param alpha Number: one less the coverage of the intervals.
+#' @param se `NULL` or `"boot"`.
+#' @param covariance Flag: keep each level's covariance, as `cov`?
+#' @param newdata Data frame of predictors; by default the rows of the fit.
+#' @param x A summary.
+#' @param nrow,ncol Whole numbers: the layout of the panels.
+#' @param CoxPHit `NULL`, or a fit of `survival::coxph()` to the same model, whose effects on log
+#'   time are added (see [QTECox()]).
+#' @param ... For `summary()`: `R`, `cluster`, and `bmethod` and `mboot` (see [boot.crq()]) or for
+#'   Powell's method `bsmethod` and `mofn` (see [boot.rq()]). For `predict()` and `plot()`, the
+#'   arguments of their methods for [rq()].
+#' @return `summary()` gives a list with an entry for each level, or for one level of Powell's method
+#'   that entry itself. Its `coefficients` have the columns `Value`, `Lower Bd`, `Upper Bd`,
+#'   `Std Error`, `T Value` and `Pr(>|t|)`; `Brep` and `NAs` count the replicates kept and lost.
+#' @examples
+#' if (requireNamespace("survival", quietly = TRUE)) {
+#'   fit <- crq(survival::Surv(log(time), status) ~ age + sex, data = survival::lung)
+#'   print(summary(fit, taus = c(0.25, 0.5)))
+#'   plot(summary(fit, taus = 2:16 / 20))
+#'   predict(fit, data.frame(age = 60, sex = 1:2), taus = 0.5, interval = "confidence")
+#' }
+#' @name summary.crq
+#' @aliases coef.crq predict.crq
+#' @export
+summary.tauline_crq <- function(object, taus = NULL, alpha = 0.05, se = NULL, covariance = TRUE,
+                                ...) {
+  coverage <- 1 - check_number(alpha, 0, 1, open = TRUE)
+  shared <- summary.tauline_fit(sweep_at(object, taus), se, covariance = TRUE, ...)
+  levels <- lapply(if (inherits(shared, "tauline_summaries")) shared else list(shared), function(level) {
+    with_bounds(level, coverage, check_flag(covariance))
+  })
+  if (object[["method"]] == "Powell" && length(levels) == 1L) {
+    return(levels[[1L]])
+  }
+  class <- c("tauline_crq_summaries", "tauline_summaries", "summary.crqs")
+  structure(levels, fit = attr(shared, "fit"), class = class)
+}
+
+with_bounds <- function(level, coverage, covariance) {
+  tests <- level[["tests"]] <- coef(level)
+  reach <- critical_value(coverage, level$rdf) * tests[, 2L]
+  level$coefficients <- cbind(
+    tests[, 1L, drop = FALSE], `Lower Bd` = tests[, 1L] - reach, `Upper Bd` = tests[, 1L] + reach,
+    `Std Error` = tests[, 2L], `T Value` = tests[, 3L], tests[, 4L, drop = FALSE]
+  )
+  if (!covariance) level[["cov"]] <- NULL
+  structure(level, class = c("tauline_summary", "summary.crq"))
+}
+
+#' @rdname summary.crq
+#' @export
+coef.tauline_crq <- function(object, taus = NULL, ...) sweep_at(object, taus)[["coefficients"]]
+
+#' @export
+coef.tauline_sweep <- function(object, taus = 1:4 / 5, ...) {
+  coef.tauline_crq(c(object, method = "sweep"), taus)
+}
+
+#' @export
+print.tauline_sweep <- function(x, ...) {
+  print(coef(x), ...)
+  invisible(x)
+}
+
+#' @rdname summary.crq
+#' @export
+predict.tauline_crq <- function(object, newdata = NULL, taus = NULL, ...) {
+  asks_for_errors <- any(c("interval", "se.fit") %in% ...names())
+  if (is.null(taus) && isTRUE(object[["whole"]]) && !asks_for_errors) taus <- object[["sol"]][1L, ]
+  if (identical(list(...)[["type"]], "conformal")) {
+    stop_tauline("argument", "A conformal interval needs responses that are not censored.")
+  }
+  predict.tauline_fit(sweep_at(object, taus), newdata, ...)
+}
+
+#' @rawNamespace export(summary.crq)
+summary.crq <- function(object, ...) summary(check_fit(object), ...)
+
+#' @rawNamespace export(coef.crq)
+coef.crq <- function(object, ...) coef(object, ...)
+
+#' @rawNamespace export(predict.crq)
+predict.crq <- function(object, ...) predict(check_fit(object), ...)
+
+#' @export
+print.tauline_crq <- function(x, ...) {
+  NextMethod()
+  design <- fit_design(x)
+  censored <- design$censoring == if (x[["method"]] == "Powell") design$y else 0
+  cat(x[["method"]], " fit; ", sum(censored), " rows are censored on the ", x[["ctype"]], sep = "")
+  if (!is.null(x[["sol"]])) {
+    cat("; levels", paste(round(range(x[["sol"]][1L, ]), 3L), collapse = " to "), "are identified")
+  }
+  cat(".\n")
+  invisible(x)
+}
+
+#' @export
+refitter.tauline_crq <- function(fit) {
+  if (fit[["method"]] == "Powell") {
+    return(powell_refitter(fit))
+  }
+  used <- fit_design(fit)
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    interpolate_solution(taus = tau, if (is.null(multipliers)) {
+      fit[["sol"]]
+    } else {
+      weights <- multiplied_weights(used$weights, multipliers)
+      sweep_solution(used$x, used$y, used$censoring, weights, fit[["grid"]], fit[["ctype"]], fit[["method"]])
+    })
+  }
+}
+
+#' @export
+error_methods.tauline_crq <- function(fit) {
+  list(boot = if (fit[["method"]] == "Powell") refit_method() else sweep_errors)
+}
+
+sweep_errors <- function(fit, R = 200, bmethod = "Bose", mboot = NULL, cluster = NULL) {
+  used <- fit_design(fit)
+  problem <- sweep_problem(used$x, used$y, used$censoring, used$weights, fit[["ctype"]], fit[["method"]])
+  b <- coef_by_level(fit)
+  over_clusterings(cluster_ids(fit, cluster), ncol(b), NULL, function(cluster, seed) {
+    scheme <- sweep_scheme(bmethod, mboot, length(used$y), R, cluster, seed)
+    draws <- t(sweep_draws(problem, fit[["tau"]], fit[["grid"]], scheme))
+    lost <- colSums(is.na(draws))[(seq_len(ncol(b)) - 1L) * nrow(b) + which.max(problem$free)]
+    errors <- boot_result(draws, NULL, scheme)
+    errors$extras <- lapply(lost, function(count) {
+      list(NAs = count, Brep = scheme$replicates - count, bmethod = scheme$bmethod)
+    })
+    errors
+  })
+}
+
+censored_summary_chart <- function(summary, cox, parm, level) {
+  chart <- summary_chart(summary, parm, level, FALSE, list())
+  if (is.null(cox)) {
+    return(chart)
+  }
+  effects <- QTECox(cox)
+  terms <- intersect(chart$panels, colnames(effects$QTE))
+  tau <- range(vapply(summary, `[[`, 0, "tau"))
+  shown <- effects$taus >= tau[1L] & effects$taus <= tau[2L]
+  chart$layers <- c(chart$layers, list(chart_lines(
+    effects$taus[shown], effects$QTE[shown, terms],
+    panel = rep(terms, each = sum(shown)), series = "Cox model", lty = 2
+  )))
+  chart$colours[["Cox model"]] <- palette_of$contrast
+  chart
+}
+
+#' @rdname summary.crq
+#' @param parm,level The terms to draw, and the coverage of their bands.
+#' @export
+plot.tauline_crq_summaries <- function(x, nrow = NULL, ncol = NULL, CoxPHit = NULL, parm = NULL,
+                                       level = 0.9, ...) {
+  mfrow <- if (!is.null(c(nrow, ncol))) c(check_count(nrow %||% 3L), check_count(ncol %||% 3L))
+  chart <- censored_summary_chart(x, CoxPHit, parm, level)
+  if (is.null(mfrow)) draw_chart(chart, ...) else draw_chart(chart, ..., mfrow = mfrow)
+}
+
+#' @exportS3Method ggplot2::autoplot
+autoplot.tauline_crq_summaries <- function(object, CoxPHit = NULL, parm = NULL, level = 0.9, ...) {
+  ggplot_chart(censored_summary_chart(object, CoxPHit, parm, level), ...)
+}

@@ -1,0 +1,137 @@
+# Powell's estimator, for censoring limits that are known for every row.
+
+#' @rdname crq.fit.por
+#' @export
+crq.fit.pow <- function(x, y, yc, tau = 0.5, weights = NULL, start = NULL, left = TRUE,
+                        maxit = 500) {
+  tau <- check_number(tau, 0, 1, open = TRUE)
+  ctype <- if (check_flag(left)) "left" else "right"
+  given <- check_matrices(x, y)
+  both <- unclass(Curv(given$y, yc, ctype))
+  if (anyNA(both)) stop_argument(yc, "yc", "numbers with none missing")
+  design <- list(x = given$x, y = both, weights = check_weights(weights, nrow(both)))
+  b <- powell_coefficients(design, tau, ctype, start, maxit)
+  list(
+    coefficients = structure(drop(b), names = colnames(given$x)),
+    residuals = both[, 1L] - censored_fitted(design, b, ctype)
+  )
+}
+
+powell_fit <- function(design, taus, ctype, start = NULL, maxit = 500, ...) {
+  refuse_dots(...)
+  b <- powell_coefficients(design, taus, ctype, start, maxit)
+  fitted <- censored_fitted(design, b, ctype)
+  design$y <- design$y[, 1L]
+  class <- c("tauline_crq", if (length(taus) > 1L) "crqs" else "crq")
+  new_fit(design, b, taus, class, method = "Powell", ctype = ctype, fitted = fitted)
+}
+
+censored_fitted <- function(design, b, ctype) {
+  (if (ctype == "left") pmax else pmin)(design_product(design$x, b), design$y[, 2L])
+}
+
+#' @param design List with `x`, `weights`, and `y`: the response and its limits.
+#' @return A p x m matrix.
+#' @noRd
+powell_coefficients <- function(design, taus, ctype, start, maxit) {
+  maxit <- check_count(maxit)
+  used <- weighted_rows(design)
+  free <- free_columns(used$x)
+  start <- powell_start(start, design, free)
+  b <- over_levels(taus, sum(free), function(tau) {
+    found <- powell_level(used, free, tau, ctype, start, maxit)
+    if (!found$converged) {
+      warn_tauline(
+        "convergence", "At tau = ", tau, " the loss was still falling after ", maxit,
+        " steps. Raise `maxit`."
+      )
+    }
+    found$coefficients
+  })
+  if (anyNA(b)) {
+    warn_tauline(
+      "unidentified", "At tau = ", toString(taus[is.na(b[1L, ])]), " the quantile is censored in ",
+      "too many rows to be identified, so its coefficients are NA. Use a ",
+      if (ctype == "left") "higher" else "lower", " level."
+    )
+  }
+  with_aliased(b, free)
+}
+
+#' @return `NULL`, "global", or the coefficients of the free columns.
+#' @noRd
+powell_start <- function(start, design, free) {
+  n <- nrow(design$x)
+  if (identical(start, "global") && choose(n, sum(free)) > 1e8) {
+    stop_tauline(
+      "argument", "`start = \"global\"` would try ", signif(choose(n, sum(free)), 2L),
+      " planes, and the limit is 1e8. Leave `start` out."
+    )
+  }
+  if (is.null(start) || identical(start, "global")) {
+    return(start)
+  }
+  if (!is.numeric(start) || length(start) != length(free) || !all(is.finite(start))) {
+    stop_argument(start, "start", paste(length(free), "coefficients or row numbers, or \"global\""))
+  }
+  if (anyDuplicated(start) || !all(start %in% seq_len(n))) {
+    return(as.double(start[free]))
+  }
+  through <- native_fit(design$x[start, free, drop = FALSE], design$y[start, 1L], 0.5, drop = TRUE)
+  replace(through$coefficients, is.na(through$coefficients), 0)
+}
+
+#' @param used A `weighted_rows()`.
+#' @return A list: `coefficients` of the free columns, all NA if not identified, and `converged`.
+#' @noRd
+powell_level <- function(used, free, tau, ctype, start = NULL, maxit = 500L) {
+  sign <- censoring_sign(ctype)
+  x <- if (all(free)) used$x else used$x[, free, drop = FALSE]
+  y <- sign * used$y[, 1L]
+  limit <- sign * used$y[, 2L]
+  weights <- unit_weights(used$weights, length(y))
+  tau <- mirrored_levels(tau, ctype)
+  starts <- if (is.null(start)) {
+    ordinary_starts(x, y, y < limit, weights, tau)
+  } else {
+    list(if (is.numeric(start)) sign * start)
+  }
+  found <- lapply(starts, function(b) native_powell(x, y, limit, weights, tau, b, maxit))
+  losses <- vapply(found, `[[`, 0, "loss")
+  best <- found[[which(losses <= min(losses) * (1 + 1e-11))[1L]]]
+  inside <- drop(design_product(x, best$coefficients)) < limit - 1e-9 * mean(abs(y - mean(y)))
+  identified <- any(inside) && all(free_columns(x[inside, , drop = FALSE]))
+  list(coefficients = best$coefficients * if (identified) sign else NA, converged = best$converged)
+}
+
+#' Ordinary fits to all rows and to the uncensored ones. Small samples have many more local minima,
+#' and get the fits at other levels too.
+#' @return A list of coefficient vectors.
+#' @noRd
+ordinary_starts <- function(x, y, seen, weights, tau) {
+  levels <- c(tau, if (length(y) <= 500L * ncol(x)) c(tau / 2, (1 + tau) / 2))
+  samples <- c(list(weights), if (any(seen) && !all(seen)) list(weights * seen))
+  unlist(recursive = FALSE, lapply(samples, function(weights) {
+    lapply(levels, function(level) {
+      b <- native_fit(x, y, level, weights, residuals = FALSE, drop = TRUE)$coefficients
+      replace(b, is.na(b), 0)
+    })
+  }))
+}
+
+powell_refitter <- function(fit) {
+  used <- response_design(fit, censored_response)
+  estimate <- coef_by_level(fit)
+  free <- free_columns(used$x)
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    used$weights <- multiplied_weights(used$weights, multipliers)
+    used <- weighted_rows(used)
+    with_aliased(free = free, over_levels(tau, sum(free), function(level) {
+      start <- estimate[free, match(level, fit[["tau"]])]
+      if (anyNA(start) && level %in% fit[["tau"]]) {
+        return(start)
+      }
+      powell_level(used, free, level, fit[["ctype"]], if (!anyNA(start)) start)$coefficients
+    }))
+  }
+}

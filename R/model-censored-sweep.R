@@ -1,0 +1,206 @@
+# The estimators of Portnoy and of Peng and Huang, on matrices, and their resampling.
+
+#' Censored quantile regression on a design matrix
+#'
+#' The fitters behind [crq()], and their resampling.
+#'
+#' @param x Numeric matrix, with a column of ones if an intercept is wanted.
+#' @param y Numeric vector: the response as observed.
+#' @param cen,c Logical or 0/1 vector: is the response seen in full (1) or censored (0)?
+#' @param weights `NULL` or a numeric vector, none negative.
+#' @param grid Numeric vector of rising levels between 0 and 1; they are the steps of the sweep, so
+#'   a coarse grid costs accuracy. The default has 100 to 2000 even steps, more for more rows.
+#'   For Portnoy's method, `"pivot"` gives every level at which the plane changes.
+#' @param ctype String: the side that is censored, `"right"` or `"left"`.
+#' @param yc Numeric vector: the censoring limit of each row.
+#' @param tau,taus Numeric: one level, and a vector of levels.
+#' @param start Where Powell's descent begins: a vector of coefficients, or the numbers of `ncol(x)`
+#'   rows for the plane to pass through. `"global"` tries every such plane, up to 1e8 of them.
+#' @param left Flag: is the censoring on the left?
+#' @param maxit Whole number: the most steps that the descent may take.
+#' @param method String: `"Portnoy"` (or `"P"`) or `"PengHuang"` (or `"PH"`).
+#' @param R Whole number of replicates.
+#' @param bmethod String: `"jack"` deletes `mboot` rows, `"xy-pair"` draws `mboot` rows with
+#'   replacement, and `"Bose"` gives the rows exponential weights.
+#' @param mboot Whole number; by default `ceiling(2 * sqrt(n))` for `"jack"` and n for `"xy-pair"`.
+#' @param ... For `boot.crq()`: `weights` and `grid`.
+#' @return The sweeps give a list with `sol` (see [crq()]) and `ctype`, on which `coef()` works.
+#'   `crq.fit.pow()` gives `coefficients` and `residuals`. `boot.crq()` gives `A`, the
+#'   terms x levels x replicates array of estimates, not rescaled and `NA` where not identified,
+#'   with `n`, `mboot` and `bmethod`.
+#' @examples
+#' x <- cbind(1, cars$speed)
+#' y <- pmin(cars$dist, 70)
+#' coef(crq.fit.por(x, y, cars$dist < 70), taus = c(0.25, 0.5))
+#' crq.fit.pow(x, y, rep(70, 50), left = FALSE)$coefficients
+#' dim(boot.crq(x, y, cars$dist < 70, c(0.25, 0.5), "Portnoy", R = 20)$A)
+#' @export
+crq.fit.por <- function(x, y, cen, weights = NULL, grid = NULL, ctype = "right") {
+  sweep_matrix_fit(x, y, cen, weights, grid, ctype, "Portnoy")
+}
+
+#' @rdname crq.fit.por
+#' @export
+crq.fit.por2 <- crq.fit.por
+
+#' @rdname crq.fit.por
+#' @export
+crq.fit.pen <- function(x, y, cen, weights = NULL, grid = NULL, ctype = "right") {
+  sweep_matrix_fit(x, y, cen, weights, grid, ctype, "PengHuang")
+}
+
+sweep_matrix_fit <- function(x, y, cen, weights, grid, ctype, method) {
+  ctype <- check_choice(ctype, c("right", "left"))
+  used <- censored_matrices(x, y, check_events(cen, NROW(y)), weights)
+  sol <- sweep_solution(used$x, used$y[, 1L], used$y[, 2L], used$weights, grid, ctype, method)
+  structure(list(sol = sol, ctype = ctype), class = c("tauline_sweep", "crq"))
+}
+
+censored_matrices <- function(x, y, censoring, weights) {
+  given <- check_matrices(x, y)
+  weights <- check_weights(weights, nrow(given$x))
+  weighted_rows(list(x = given$x, y = cbind(given$y, censoring), weights = weights))
+}
+
+check_events <- function(cen, n, name = "cen") {
+  if (!(is.logical(cen) || is.numeric(cen)) || length(cen) != n || !all(cen %in% 0:1)) {
+    stop_argument(cen, name, paste(n, "values that are 1 for an event and 0 if censored"))
+  }
+  as.double(cen)
+}
+
+#' What the solver sweeps: censoring from above, free columns, and weights with mean 1
+#' @noRd
+sweep_problem <- function(x, y, event, weights, ctype, method) {
+  free <- free_columns(x)
+  y <- censoring_sign(ctype) * y
+  # A row censored at the time of an event outlives it.
+  nudge <- max(1e-9 * mean(abs(y - mean(y))), 1e-13 * mean(abs(y)))
+  list(
+    x = if (all(free)) x else x[, free, drop = FALSE], y = y + nudge * (event == 0),
+    event = as.integer(event), weights = unit_weights(weights, length(y)), free = free,
+    method = sub("2$", "", method), ctype = ctype
+  )
+}
+
+# A level so near 0 or 1 that its plane is the limit there.
+end_margin <- function(n) 1e-3 / n
+
+#' @return The rising levels of the sweep, after mirroring.
+#' @noRd
+sweep_grid <- function(grid, problem, steps = NULL) {
+  n <- length(problem$y)
+  ends <- c(end_margin(n), if (problem$method == "Portnoy") 1 - end_margin(n))
+  if (identical(grid, "pivot") && problem$method == "Portnoy") {
+    return(ends)
+  }
+  if (is.null(grid)) {
+    steps <- steps %||% min(100 * ceiling(n^0.7 / 50), 2000)
+    return(sort(c(ends, seq_len(steps - 1) / steps)))
+  }
+  if (!is.numeric(grid)) stop_argument(grid, "grid", "levels, or \"pivot\" for Portnoy's method")
+  grid <- mirrored_levels(check_levels(grid), problem$ctype)
+  sort(unique(c(ends[1L], pmin(pmax(grid, end_margin(n)), 1 - end_margin(n)))))
+}
+
+#' @return The matrix `sol` of [crq()].
+#' @noRd
+sweep_solution <- function(x, y, event, weights, grid, ctype, method) {
+  problem <- sweep_problem(x, y, event, weights, ctype, method)
+  path <- native_sweep(
+    problem$x, problem$y, problem$event, problem$weights, problem$method, sweep_grid(grid, problem),
+    every_vertex = identical(grid, "pivot")
+  )
+  tau <- path$tau
+  if (!any(tau > end_margin(length(y)))) {
+    stop_tauline(
+      "unbounded", "No quantile is identified: ", sum(event == 0), " of ", length(y), " rows are ",
+      "censored, and the others do not determine a plane. Check that the status is 1 for an event, ",
+      "and drop or merge groups that have no event."
+    )
+  }
+  at_end <- pmin(tau, 1 - tau) < 1.001 * end_margin(length(y))
+  tau <- mirrored_levels(ifelse(at_end, round(tau), tau), ctype)
+  b <- censoring_sign(ctype) * path$coefficients
+  centre <- crossprod(problem$weights, problem$x) / length(y)
+  sol <- rbind(tau, with_aliased(b, problem$free), centre %*% b)[, order(tau), drop = FALSE]
+  rownames(sol) <- c(
+    "tau", colnames(x) %||% character(ncol(x)), if (method == "PengHuang") "Qhat" else "Qbar"
+  )
+  sol
+}
+
+#' Coefficients between the levels of `sol`; NA outside them
+#' @return A p x m matrix with row names.
+#' @noRd
+interpolate_solution <- function(sol, taus) {
+  known <- sol[1L, ]
+  b <- sol[-c(1L, nrow(sol)), , drop = FALSE]
+  rounding <- 1e-12
+  left <- findInterval(taus + rounding, known)
+  left[left == 0L | taus > known[length(known)] + rounding] <- NA
+  right <- pmin(left + 1L, length(known))
+  past <- taus - known[left]
+  share <- rep(ifelse(past < rounding, 0, past / (known[right] - known[left])), each = nrow(b))
+  b[, left, drop = FALSE] * (1 - share) + b[, right, drop = FALSE] * share
+}
+
+# Resampling ---------------------------------------------------------------------------------------
+
+#' @rdname crq.fit.por
+#' @export
+boot.crq <- function(x, y, c, taus, method, ctype = "right", R = 100, mboot = NULL,
+                     bmethod = "jack", ...) {
+  method <- switch(toString(method), P = "Portnoy", PH = "PengHuang", method)
+  method <- check_choice(method, c("Portnoy", "Portnoy2", "PengHuang"))
+  ctype <- check_choice(ctype, c("right", "left"))
+  resample <- function(weights = NULL, grid = NULL, ...) {
+    refuse_dots(...)
+    used <- censored_matrices(x, y, check_events(c, NROW(y), "c"), weights)
+    problem <- sweep_problem(used$x, used$y[, 1L], used$y[, 2L], used$weights, ctype, method)
+    scheme <- sweep_scheme(bmethod, mboot, length(problem$y), R)
+    draws <- sweep_draws(problem, check_levels(taus, TRUE), grid, scheme)
+    list(
+      A = array(draws, c(ncol(used$x), length(taus), ncol(draws))), n = length(problem$y),
+      mboot = scheme$mboot, bmethod = scheme$bmethod
+    )
+  }
+  resample(...)
+}
+
+#' @param cluster `NULL` or integer codes.
+#' @return A `new_scheme()`, with `bmethod` and `mboot` as the user would give them.
+#' @noRd
+sweep_scheme <- function(bmethod, mboot, n, R, cluster = NULL, seed = NULL) {
+  bsmethods <- c(jack = "jack", `xy-pair` = "xy", Bose = "wxy")
+  bmethod <- check_choice(bmethod, names(bsmethods))
+  if (bmethod == "Bose" && !is.null(mboot)) {
+    stop_tauline("argument", "`mboot` needs `bmethod = \"jack\"` or `\"xy-pair\"`.")
+  }
+  units <- if (is.null(cluster)) n else length(unique(cluster))
+  recount <- function(m) if (bmethod == "jack") units - m else m
+  size <- if (!is.null(mboot)) recount(check_count(mboot, 1L, units - (bmethod == "jack")))
+  scheme <- new_scheme(bsmethods[[bmethod]], n, check_count(R, 2L), size, cluster, seed)
+  c(scheme, list(bmethod = bmethod, mboot = recount(scheme$size)))
+}
+
+#' @return A p m x R matrix of replicates.
+#' @noRd
+sweep_draws <- function(problem, taus, grid, scheme) {
+  R <- scheme$replicates
+  draw <- scheme_sampler(scheme)
+  n <- length(problem$y)
+  wanted <- pmin(pmax(mirrored_levels(taus, problem$ctype), end_margin(n)), 1 - end_margin(n))
+  # The error of a grid is shared by the replicates, so a coarse one does for their spread.
+  levels <- sweep_grid(if (is.numeric(grid)) grid, problem, steps = 50)
+  levels <- sort(unique(c(wanted, levels[levels < max(wanted)])))
+  p <- ncol(problem$x)
+  kept <- rep((match(wanted, levels) - 1L) * p, each = p) + seq_len(p)
+  batches <- split(seq_len(R), (seq_len(R) - 1L) %/% max(8L, 4e6 %/% n))
+  found <- lapply_with_progress(batches, label = "resampling", function(batch) {
+    weights <- vapply(batch, function(r) problem$weights * draw(), numeric(n))
+    native_sweep_draws(problem$x, problem$y, problem$event, weights, problem$method, levels)[kept, ]
+  })
+  found <- censoring_sign(problem$ctype) * matrix(unlist(found, use.names = FALSE), ncol = R)
+  with_aliased(replace(found, is.nan(found), NA), rep(problem$free, length(taus)))
+}

@@ -1,0 +1,165 @@
+# Quantiles of counts, by averaged jittering.
+
+#' Quantile regression for counts
+#'
+#' Machado and Santos Silva's estimator. Adding uniform noise to a count gives a continuous
+#' variable whose quantile is modelled as `tau + exp(x'b)`. The coefficients, averaged over the
+#' jitters, are on the log scale as in a Poisson model, and the quantile of the count itself is
+#' `ceiling(tau + exp(x'b) - 1)`. Exposure enters as `offset(log(exposure))`.
+#'
+#' Each row's jitters are spread evenly over the unit interval, in an order that is fixed: the fit
+#' is the same every time and does not use R's random numbers.
+#'
+#' @inheritParams rq
+#' @param formula Formula whose response holds whole numbers, none negative.
+#' @param tau Numeric vector of levels, strictly between 0 and 1.
+#' @param jitters Whole number of jittered samples to average over.
+#' @param object A fit of `rq_counts()`.
+#' @param newdata Data frame of predictors; by default the rows of the fit.
+#' @param type String: `"response"` for the quantile of the count, `"link"` for `x'b`.
+#' @param interval String: `"none"`, `"confidence"` or `"prediction"`.
+#' @param level Number: the coverage of the interval.
+#' @param ... Passed to [predict.rq()].
+#' @return A fit of class `"tauline_counts"`, with the fields of an [rq()] fit. Its fitted values
+#'   and residuals are on the scale of the counts.
+#' @references Machado, J. A. F. and Santos Silva, J. M. C. (2005). Quantiles for counts. *Journal
+#'   of the American Statistical Association*, 100, 1226-1237.
+#' @examples
+#' fit <- rq_counts(breaks ~ wool + tension, c(0.25, 0.75), warpbreaks)
+#' summary(fit)
+#' predict(fit, data.frame(wool = "A", tension = c("L", "H")))
+#' @export
+rq_counts <- function(formula, tau = 0.5, data, subset, weights, na.action, jitters = 50,
+                      contrasts = NULL) {
+  tau <- inner_levels(tau)
+  jitters <- check_count(jitters)
+  design <- model_design(match.call(), parent.frame(), response = count_response)
+  b <- jittered_coefficients(weighted_rows(design), tau, jitters)
+  link <- design_product(design$x, b) + design$offset %||% 0
+  offset <- design$offset
+  design$offset <- NULL
+  without_loss(new_fit(
+    design, b, tau, "tauline_counts",
+    jitters = jitters, offset = offset, fitted = count_quantiles(link, tau), rho = NA
+  ))
+}
+
+count_response <- function(frame) {
+  y <- numeric_response(frame)
+  if (!all_finite(y, frame_offset(frame))) stop_not_finite(frame)
+  bad <- which(y < 0 | y != round(y))[1L]
+  if (!is.na(bad)) {
+    stop_tauline(
+      "response", "The response ", listed(names(frame)[1L]), " must hold counts, but it is ", y[bad],
+      " in row ", row_labels(frame)[bad], ". For a rate, put `offset(log(exposure))` in the formula."
+    )
+  }
+  y
+}
+
+#' @param link Array whose last dimension runs over `tau`.
+#' @noRd
+count_quantiles <- function(link, tau) {
+  ceiling(rep(tau, each = length(link) / length(tau)) + exp(link) - 1) + 0
+}
+
+#' @param used A `weighted_rows()`.
+#' @return A p x m matrix.
+#' @noRd
+jittered_coefficients <- function(used, tau, jitters) {
+  n <- length(used$y)
+  phase <- fixed_uniforms(n)
+  # Any floor below the quantile gives the same fit.
+  floor <- 1e-5
+  over_levels(tau, ncol(used$x), function(level) {
+    total <- 0
+    for (k in seq_len(jitters)) {
+      noise <- phase + k / jitters
+      y <- log(pmax(used$y + noise - (noise >= 1) - level, floor)) - used$offset %||% 0
+      total <- total + native_fit(
+        used$x, y, level, used$weights,
+        residuals = FALSE, drop = TRUE, start = if (k > 1L) total / (k - 1L), doubt = 2 * sqrt(n * ncol(used$x))
+      )$coefficients
+    }
+    total / jitters
+  })
+}
+
+#' @export
+fit_design.tauline_counts <- function(fit, ...) response_design(fit, count_response)
+
+#' @export
+refitter.tauline_counts <- function(fit) {
+  used <- fit_design(fit)
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    used$weights <- multiplied_weights(used$weights, multipliers)
+    jittered_coefficients(used, tau, fit[["jitters"]])
+  }
+}
+
+#' @export
+error_methods.tauline_counts <- function(fit) {
+  list(sandwich = sandwich_method(count_pieces, "sandwich of the averaged jitters"), boot = refit_method())
+}
+
+# Over the jitters, a row's score averages to tau less the share of its unit interval that lies
+# below the quantile. Its curvature is that share's slope, smoothed over a window.
+count_pieces <- function(fit, k) {
+  used <- fit_design(fit)
+  tau <- fit[["tau"]][k]
+  growth <- exp(drop(design_product(used$x, coef_by_level(fit)[, k])) + used$offset %||% 0)
+  gap <- tau + growth - used$y
+  share <- function(gap) pmin(pmax(gap, 0), 1)
+  unit <- sqrt(growth + 0.25)
+  step <- min(bandwidth.rq(tau, length(gap)), 0.9 * min(tau, 1 - tau))
+  reach <- diff(weighted_quantile((0.5 - gap) / unit, tau + c(-step, step))) / 2
+  window <- pmin(pmax(reach * unit, step), growth)
+  below <- share(gap)
+  # What is left of the jitter's own variance after averaging.
+  jitter <- pmin(below * (1 - below), 1 / (6 * fit[["jitters"]])) / fit[["jitters"]]
+  list(
+    x = used$x, score = sign(tau - below) * sqrt((tau - below)^2 + jitter),
+    curvature = growth * (share(gap + window) - share(gap - window)) / (2 * window)
+  )
+}
+
+#' @rdname rq_counts
+#' @export
+predict.tauline_counts <- function(object, newdata = NULL, type = c("response", "link"),
+                                   interval = c("none", "confidence", "prediction"), level = 0.95,
+                                   ...) {
+  type <- check_choice(type, c("response", "link"))
+  interval <- check_choice(interval, c("none", "confidence", "prediction"))
+  on_link <- function(fit, interval) {
+    predict.tauline_fit(fit, newdata, interval = interval, level = level, ...)
+  }
+  if (type == "link") {
+    return(on_link(object, interval))
+  }
+  if (interval == "prediction") {
+    return(refitted_interval(object, level, function(fit) predict(fit, newdata, ...)))
+  }
+  link <- on_link(object, interval)
+  if (!is.numeric(link)) stop_tauline("argument", "`se.fit` and `stepfun` need `type = \"link\"`.")
+  count_quantiles(link, object[["tau"]])
+}
+
+#' A prediction interval for a model whose quantiles are not its linear predictor
+#' @param quantiles Function of a fit that gives its predictions.
+#' @return As `predict()`: the columns `fit`, `lower` and `higher`, for each level.
+#' @noRd
+refitted_interval <- function(fit, level, quantiles) {
+  outer <- fit
+  outer[["tau"]] <- 0.5 + c(-0.5, 0.5) * check_number(level, 0, 1, open = TRUE)
+  outer[["coefficients"]] <- by_level(
+    refitter(fit)(tau = outer[["tau"]]), rownames(coef_by_level(fit)), level_labels(outer[["tau"]])
+  )
+  ends <- quantiles(outer)
+  centre <- as.matrix(quantiles(fit))
+  tables <- vapply(seq_len(ncol(centre)), FUN.VALUE = matrix(0, nrow(ends), 3L), function(k) {
+    cbind(centre[, k], pmin(ends[, 1L], ends[, 2L]), pmax(ends[, 1L], ends[, 2L]))
+  })
+  labels <- list(rownames(centre), c("fit", "lower", "higher"), colnames(centre))
+  kept <- seq_len(2L + (ncol(centre) > 1L))
+  array(tables, c(nrow(ends), 3L, ncol(centre))[kept], labels[kept])
+}

@@ -1,0 +1,188 @@
+# Instrumental-variable quantile regression: the formula, the fit and its errors.
+
+#' Quantile regression with instruments
+#'
+#' Chernozhukov and Hansen's inverse quantile regression, for treatments that are not independent
+#' of the error. The estimate of the treatment's coefficient `a` is the value at which the
+#' instruments explain least of the quantile of `y - d'a`, by the Wald statistic of their
+#' coefficients. It is found by Newton's method from two-stage least squares; with one treatment, the
+#' whole line is searched if that leaves the instruments any effect.
+#'
+#' The standard errors assume strong instruments. [iv_confidence_set()] does not, and with one
+#' treatment `summary()` prints its set, and `confint()` gives its range.
+#'
+#' @inheritParams rq_counts
+#' @param formula Formula `y ~ controls | treatments ~ instruments`. Write `1` for no controls.
+#' @param grid `NULL`, or the only values of the treatment's coefficient to try: a numeric vector,
+#'   or a matrix with a column for each treatment.
+#' @return A fit of class `"tauline_iv"`, with the fields of an [rq()] fit and with `endogenous` and
+#'   `instruments`, the names of those columns. `wald` is the statistic at each level's estimate:
+#'   with more instruments than treatments, a chi-squared test of whether they agree.
+#' @references Chernozhukov, V. and Hansen, C. (2008). Instrumental variable quantile regression: a
+#'   robust inference approach. *Journal of Econometrics*, 142, 379-398.
+#' @examples
+#' set.seed(1)
+#' d <- data.frame(offer = rnorm(1000), ability = rnorm(1000), age = runif(1000))
+#' d$training <- d$offer + d$ability + rnorm(1000)
+#' d$wage <- d$training + d$age + d$ability
+#' coef(rq(wage ~ age + training, data = d)) # too high
+#' summary(rq_iv(wage ~ age | training ~ offer, data = d))
+#' @export
+rq_iv <- function(formula, tau = 0.5, data, subset, weights, na.action, grid = NULL,
+                  contrasts = NULL) {
+  call <- match.call()
+  tau <- inner_levels(tau)
+  data <- if (!missing(data)) check_data(data)
+  if (is.character(formula)) formula <- as.formula(formula, parent.frame())
+  parts <- iv_terms(formula, data)
+  frame <- model_frame(call, parent.frame(), parts$all, data)
+  described <- attributes(attr(frame, "terms"))
+  added <- setdiff(names(described), names(attributes(parts$model)))
+  attributes(parts$model)[added] <- described[added]
+  design <- frame_design(structure(frame, terms = parts$model), call, contrasts)
+  problem <- iv_problem(design, parts, contrasts)
+  grid <- if (!is.null(grid)) check_iv_grid(grid, problem)
+  found <- lapply_with_progress(tau, function(level) iv_level(problem, level, grid), "fitting")
+  for (k in which(!vapply(found, `[[`, NA, "converged"))) {
+    warn_tauline(
+      "convergence", "At tau = ", tau[k], " no value of the coefficients was found at which the ",
+      "instruments have no effect. They may be too weak: see `iv_confidence_set()`."
+    )
+  }
+  without_loss(new_fit(
+    design, do.call(cbind, lapply(found, `[[`, "coefficients")), tau, "tauline_iv",
+    formula = formula, parts = parts[c("controls", "first")], grid = grid,
+    endogenous = colnames(problem$d), instruments = problem$instruments,
+    wald = vapply(found, `[[`, 0, "wald"), rho = NA
+  ))
+}
+
+#' @return Four `terms`: `all` the variables; the `model`, over those same variables; its
+#'   `controls`; and the `first` stage, of controls and instruments.
+#' @noRd
+iv_terms <- function(formula, data) {
+  head <- if (inherits(formula, "formula") && length(formula) == 3L) formula[[2L]]
+  if (call_name(head) != "~" || length(head) != 3L || call_name(head[[3L]]) != "|") {
+    stop_tauline(
+      "formula", "`formula` must read `y ~ controls | treatments ~ instruments`, such as ",
+      "`wage ~ age | school ~ distance`. With no controls, write `y ~ 1 | d ~ z`."
+    )
+  }
+  treatments <- head[[3L]][[3L]]
+  instruments <- formula[[3L]]
+  others <- if (is.data.frame(data)) data[setdiff(names(data), c(all.vars(treatments), all.vars(instruments)))]
+  terms_of <- function(right) {
+    terms(as.formula(call("~", head[[2L]], right), environment(formula)), data = others)
+  }
+  controls <- terms_of(head[[3L]][[2L]])[[3L]]
+  model <- bquote((.(controls)) + (.(treatments)))
+  lapply(FUN = terms_of, list(
+    all = bquote(.(model) + (.(instruments))), controls = controls,
+    model = bquote(.(model) + (.(instruments)) - (.(instruments)) + .(model)),
+    first = bquote((.(controls)) + (.(instruments)))
+  ))
+}
+
+#' The rows that have weight, as the search needs them
+#' @return A list: `y`, `weights`, the treatments `d`, the controls `x`, and `xz`, the controls and
+#'   instruments whitened, with the latter in columns `z`. `place` gives the positions of the
+#'   columns of `x` and `d` among the model's `p`.
+#' @noRd
+iv_problem <- function(design, parts, contrasts) {
+  columns <- function(terms) {
+    design_columns(terms, design$frame, contrasts[names(contrasts) %in% rownames(attr(terms, "factors"))])$x
+  }
+  controls <- colnames(design$x) %in% colnames(columns(parts$controls))
+  first <- columns(parts$first)
+  first <- first[, !colnames(first) %in% colnames(design$x)[controls], drop = FALSE]
+  if (!all_finite(first)) stop_not_finite(structure(design$frame, terms = parts$all))
+  used <- weighted_rows(design)
+  if (!is.null(used$rows)) first <- first[used$rows, , drop = FALSE]
+  place <- order(!controls)
+  place <- place[free_columns(used$x[, place, drop = FALSE])]
+  x <- used$x[, place[controls[place]], drop = FALSE]
+  d <- used$x[, place[!controls[place]], drop = FALSE]
+  xz <- cbind(x, first)
+  xz <- xz[, free_columns(xz), drop = FALSE]
+  z <- seq_len(ncol(xz))[-seq_len(ncol(x))]
+  check_iv_counts(ncol(x), ncol(d), length(z))
+  list(
+    y = used$y, weights = if (!is.null(used$weights)) unit_weights(used$weights), x = x, d = d,
+    xz = whitened(xz, used$weights)$x, z = z, instruments = colnames(xz)[z], place = place,
+    p = length(controls)
+  )
+}
+
+check_iv_counts <- function(controls, treatments, instruments) {
+  if (controls == 0L) stop_tauline("formula", "`formula` needs an intercept or a control.")
+  if (treatments == 0L) {
+    stop_tauline("formula", "The treatments add nothing to the controls. List each only after `|`.")
+  }
+  if (instruments < treatments) {
+    stop_tauline(
+      "formula", "There are ", treatments, " treatment columns but only ", instruments,
+      " instruments that add to the controls. Add instruments."
+    )
+  }
+}
+
+check_iv_grid <- function(grid, problem) {
+  values <- if (is.data.frame(grid) || is.numeric(grid)) as.matrix(grid)
+  if (!is.numeric(values) || !isTRUE(ncol(values) == ncol(problem$d)) || nrow(values) < 2L ||
+    !all(is.finite(values))) {
+    stop_argument(grid, "grid", paste("two or more finite values for each of", listed(colnames(problem$d))))
+  }
+  if (setequal(colnames(values), colnames(problem$d))) values <- values[, colnames(problem$d), drop = FALSE]
+  unname(values) + 0
+}
+
+fit_iv_problem <- function(fit) {
+  iv_problem(frame_design(model.frame(fit), NULL, fit[["contrasts"]]), fit[["parts"]], fit[["contrasts"]])
+}
+
+#' @export
+refitter.tauline_iv <- function(fit) {
+  problem <- fit_iv_problem(fit)
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    problem$weights <- multiplied_weights(problem$weights, multipliers)
+    over_levels(tau, problem$p, function(level) iv_level(problem, level, fit[["grid"]])$coefficients)
+  }
+}
+
+#' @export
+error_methods.tauline_iv <- function(fit) {
+  problem <- fit_iv_problem(fit)
+  pieces <- function(fit, k) {
+    b <- coef_by_level(fit)[, k]
+    design <- fit_design(fit)
+    residuals <- design$y - drop(design_product(design$x, b))
+    found <- quantile_pieces(design$x, residuals, fit[["tau"]][k], design$weights)
+    found$instruments <- design$x
+    found$instruments[, match(colnames(problem$d), names(b))] <-
+      iv_slopes(problem, found$curvature, fit[["tau"]][k])$instruments()
+    found
+  }
+  list(sandwich = sandwich_method(pieces, "instrumental kernel sandwich"), boot = refit_method())
+}
+
+#' @export
+summary_facts.tauline_iv <- function(fit) {
+  spare <- length(fit[["instruments"]]) - length(fit[["endogenous"]])
+  sets <- if (length(fit[["endogenous"]]) == 1L) iv_confidence_set(fit)$intervals
+  list(notes = lapply(seq_along(fit[["tau"]]), function(k) {
+    c(
+      paste0("Instruments for ", toString(fit[["endogenous"]]), ": ", toString(fit[["instruments"]]), "."),
+      if (is.null(sets)) {
+        "These errors assume strong instruments; iv_confidence_set() does not."
+      } else {
+        paste0("95% set, robust to weak instruments: ", set_words(sets[sets$tau == fit[["tau"]][k], ]), ".")
+      },
+      if (spare > 0L) {
+        sprintf(
+          "Agreement of the instruments: chi-squared %.3g on %d df, p = %.2g.", fit[["wald"]][k], spare,
+          pchisq(fit[["wald"]][k], spare, lower.tail = FALSE)
+        )
+      }
+    )
+  }))
+}

@@ -1,0 +1,155 @@
+# A nonlinear formula as a function of its parameters. A curve is a list:
+#   expression   the right side of the formula
+#   data         environment with the variables of the rows, whose parent is the formula's
+#   shape        named list of starting values, which says how a flat vector splits into parameters
+#   n            the number of rows
+
+#' @param frame Model frame whose plain names are the variables of `formula`.
+#' @param constants Named list of other values from the data.
+#' @noRd
+new_curve <- function(formula, frame, shape, constants = list()) {
+  list(
+    expression = formula[[length(formula)]], shape = shape, n = nrow(frame),
+    data = list2env(c(as.list(frame), constants), parent = environment(formula))
+  )
+}
+
+#' @param theta Double vector: all the parameters.
+#' @return Named list of them, in their shapes.
+#' @noRd
+curve_parameters <- function(curve, theta) {
+  owner <- rep.int(seq_along(curve$shape), lengths(curve$shape))
+  parameters <- curve$shape
+  for (j in seq_along(parameters)) parameters[[j]][] <- theta[owner == j]
+  parameters
+}
+
+evaluate_curve <- function(curve, theta) {
+  eval(curve$expression, curve_parameters(curve, theta), curve$data)
+}
+
+#' @return Double vector with a value for each row.
+#' @noRd
+curve_values <- function(curve, theta) {
+  values <- evaluate_curve(curve, theta)
+  if (!is.numeric(values) || !length(values) %in% c(1L, curve$n)) {
+    stop_tauline(
+      "formula", "The right side of `formula` must give one number for each of the ", curve$n,
+      " rows, but it gives ", describe(values), "."
+    )
+  }
+  if (length(values) == curve$n) as.double(values) else rep.int(as.double(values), curve$n)
+}
+
+#' The same at a point that the search chose, which may lie outside the model's domain
+#' @return `NULL` there.
+#' @noRd
+trial_values <- function(curve, theta) {
+  values <- tryCatch(suppressWarnings(curve_values(curve, theta)), error = function(e) NULL)
+  if (!is.null(values) && all_finite(values)) values
+}
+
+#' Derivatives by central differences, or one-sided ones at the edge of the domain
+#' @param values The curve at `theta`.
+#' @return An n x p matrix.
+#' @noRd
+curve_jacobian <- function(curve, theta, values = curve_values(curve, theta)) {
+  known <- is.finite(values)
+  size <- max(abs(values[known]), 0)
+  shifted <- function(j, step) {
+    moved <- suppressWarnings(curve_values(curve, replace(theta, j, theta[j] + step)))
+    if (all_finite(moved[known])) moved
+  }
+  column <- function(j, step) {
+    up <- shifted(j, step)
+    down <- shifted(j, -step)
+    ((up %||% values) - (down %||% values)) / (step * max(1L, 2L - is.null(up) - is.null(down)))
+  }
+  columns <- lapply(seq_along(theta), function(j) {
+    step <- 1e-5 * if (theta[j] == 0) 1 else abs(theta[j])
+    slope <- column(j, step)
+    # A parameter near zero says nothing of its units: let the curve's response set the step.
+    change <- step * max(abs(slope[known]), 0)
+    if (change == 0) {
+      column(j, max(step, 1e-5))
+    } else if (change < 1e-8 * size && step < 1e-5) {
+      column(j, min(step * 1e-6 * size / change, 1e-5))
+    } else if (change > 1e-3 * size && size > 0) {
+      column(j, step * max(1e-4 * size / change, 1e-5))
+    } else {
+      slope
+    }
+  })
+  matrix(unlist(columns), curve$n, dimnames = list(NULL, names(unlist(curve$shape))))
+}
+
+#' The model frame of a nonlinear formula
+#' @param parameters Character vector: the names that are not data.
+#' @return A list: `frame`, with the response first, and `constants`.
+#' @noRd
+nonlinear_frame <- function(call, env, formula, data, parameters) {
+  home <- environment(formula)
+  response <- if (length(formula) == 3L) formula[[2L]]
+  names <- setdiff(all.vars(formula[[length(formula)]]), parameters)
+  values <- lapply(structure(names, names = names), find_variable, data, home)
+  n <- if (is.null(response)) max(vapply(values, NROW, 0L), 0L) else NROW(eval(response, data, home))
+  by_row <- vapply(values, function(v) is.atomic(v) && NROW(v) == n, NA)
+  right <- Reduce(function(a, b) call("+", a, b), lapply(names[by_row], as.name), 1)
+  model <- as.formula(call("~", response %||% call("numeric", n), right), home)
+  list(frame = model_frame(call, env, model, data, inspect = FALSE), constants = values[!by_row])
+}
+
+find_variable <- function(name, data, home) {
+  value <- if (name %in% names(data)) data[[name]] else get0(name, data_home(data, home))
+  plain_column(value)
+}
+
+data_home <- function(data, home) if (is.environment(data)) data else home
+
+#' @return The names of the parameters: those of `start`, or of a self-starting model.
+#' @noRd
+parameter_names <- function(formula, start) {
+  right <- formula[[length(formula)]]
+  if (!is.null(start)) {
+    unused <- setdiff(names(start), all.vars(right))
+    if (length(unused) > 0L) {
+      stop_tauline("start", "`start` names ", listed(unused), ", which `formula` does not use.")
+    }
+    return(names(start))
+  }
+  model <- if (is.call(right)) eval(right[[1L]], environment(formula))
+  if (!inherits(model, "selfStart")) {
+    stop_tauline(
+      "start", "`start` is missing. Give each parameter a starting value, as in ",
+      "`start = list(a = 1, b = 0.5)`, or use a self-starting model such as `SSlogis()`."
+    )
+  }
+  unlist(lapply(as.list(match.call(model, right))[attr(model, "pnames")], all.vars), FALSE, FALSE)
+}
+
+#' @return A named list of double vectors.
+#' @noRd
+check_start <- function(start) {
+  values <- if (is.list(start) || is.numeric(start)) as.list(start)
+  named <- length(values) > 0L && !is.null(names(values)) && all(nzchar(names(values)))
+  finite <- all(vapply(values, function(v) is.numeric(v) && length(v) > 0L && all(is.finite(v)), NA))
+  if (!named || !finite || anyDuplicated(names(values))) {
+    stop_argument(start, "start", "finite numbers with distinct names, such as `list(a = 1, b = 2)`")
+  }
+  lapply(values, function(v) (if (length(v) == 1L) unname(v) else v) + 0)
+}
+
+self_start <- function(formula, frame, constants) {
+  data <- c(as.list(frame)[names(frame) %in% all.vars(formula)], constants)
+  data[[".response"]] <- numeric_response(frame)
+  formula[[2L]] <- quote(.response)
+  start <- tryCatch(check_start(getInitial(formula, data)), error = function(e) {
+    stop_tauline(
+      "start", "The self-starting model found no starting values (", conditionMessage(e),
+      "). Give them in `start`."
+    )
+  })
+  # Some models answer with their own names for the parameters.
+  wanted <- parameter_names(formula, NULL)
+  if (setequal(names(start), wanted)) start else structure(start, names = wanted)
+}

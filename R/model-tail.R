@@ -1,0 +1,230 @@
+# The index of a Pareto-like tail, from regression quantiles.
+
+#' The tail index of a linear model
+#'
+#' Estimates the extreme-value index `xi` of the response given the predictors: about 1/df for a t
+#' distribution, 0 for a normal or exponential one, and negative for a bounded one. A `tau` below 0.5
+#' describes the lower tail and one above it the upper. `ParetoTest()` fits and summarises at once.
+#'
+#' `Hill()` averages `log(y / q)` over the rows beyond their fitted quantile `q`. It needs a heavy
+#' tail, and quantiles that lie on that tail's side of zero. `Pickands()` compares the spacings of
+#' the quantiles that leave `t`, `m t` and `m^2 t` of the data in the tail, at the mean of the
+#' predictors. It holds for any tail and any origin, but is noisier. Both are biased unless the tail
+#' is Pareto beyond `tau`; `plot()` shows how the estimate changes with the threshold.
+#'
+#' @param formula Formula, as for [rq()].
+#' @param tau Number: the threshold level. For `predict()`, levels further out in the tail.
+#' @param data Data frame.
+#' @param m Number above 1: the ratio of the Pickands levels.
+#' @param ... For the fitters, `subset`, `weights`, `na.action` and `contrasts`, as for [rq()]; for
+#'   `summary()`, further arguments of [summary.rq()] such as `cluster`. `ParetoTest()` takes both.
+#' @param X,y Numeric matrix, with a column of ones for an intercept, and the response.
+#' @param flavor String: `"Hill"` or `"Pickands"`.
+#' @param ci,cicov Number: the coverage of the interval.
+#' @param object,x A fit of `Hill()` or `Pickands()`.
+#' @param se String: `"boot"` makes the bootstrap follow [set.seed()]. By default it has fixed draws.
+#' @param B Whole number of bootstrap replicates.
+#' @param newdata Data frame of predictors; by default the rows of the fit.
+#' @return A fit of class `"tauline_tail"` with `xi` and `tau`. Its summary, which `ParetoTest()`
+#'   returns, has `z`: the estimate, the estimate less its bootstrap bias, the interval, the standard
+#'   error and the number of replicates. `predict()` extrapolates the tail, and gives a matrix of
+#'   quantiles with a column for each level.
+#' @references Chernozhukov, V., Fernandez-Val, I. and Kaji, T. (2018). Extremal quantile regression.
+#'   In *Handbook of Quantile Regression*. CRC Press.
+#' @examples
+#' returns <- as.data.frame(diff(log(EuStockMarkets)))
+#' fit <- Hill(DAX ~ 1, tau = 0.05, data = returns)
+#' summary(fit)
+#' predict(fit, returns[1, ], tau = c(0.01, 0.001))
+#' ParetoTest(DAX ~ FTSE, 0.05, returns, flavor = "Pickands")
+#' @export
+Hill <- function(formula, tau = 0.1, data = NULL, ...) {
+  tail_model(match.call(), parent.frame(), tau, NULL)
+}
+
+#' @rdname Hill
+#' @export
+Pickands <- function(formula, tau = 0.1, data = NULL, m = 2, ...) {
+  tail_model(match.call(), parent.frame(), tau, check_number(m, 1, open = TRUE))
+}
+
+#' @rdname Hill
+#' @export
+Hill.fit <- function(X, y, tau) tail_model(matrix_call(X, y, match.call()), NULL, tau, NULL)
+
+#' @rdname Hill
+#' @export
+Pickands.fit <- function(X, y, tau, m = 2) {
+  tail_model(matrix_call(X, y, match.call()), NULL, tau, check_number(m, 1, open = TRUE))
+}
+
+#' @rdname Hill
+#' @export
+ParetoTest <- function(formula, tau = 0.1, data = NULL, flavor = "Hill", m = 2, cicov = 0.9, ...) {
+  is_hill <- check_choice(flavor, c("Hill", "Pickands")) == "Hill"
+  if (is_hill && !missing(m)) warn_idle(list(m = m), "Hill's estimator has one level")
+  call <- match.call()
+  for_summary <- names(call) %in% setdiff(...names(), frame_arguments)
+  fit <- tail_model(call[!for_summary], parent.frame(), tau, if (!is_hill) check_number(m, 1, open = TRUE))
+  options <- lapply(as.list(call)[for_summary], eval, parent.frame())
+  do.call(summary, c(list(fit, ci = check_number(cicov, 0, 1, open = TRUE)), options))
+}
+
+frame_arguments <- c("subset", "weights", "na.action", "contrasts")
+
+matrix_call <- function(X, y, typed) {
+  given <- list2env(check_matrices(X, y), parent = baseenv())
+  structure(call("fit", formula = as.formula("y ~ x - 1", given)), typed = typed)
+}
+
+#' @param m `NULL` for Hill's estimator, or the ratio of Pickands'.
+#' @noRd
+tail_model <- function(call, env, tau, m) {
+  known <- c("", "formula", "tau", "data", "m", "flavor", "cicov", frame_arguments)
+  do.call(refuse_dots, as.list(call)[-1L][!names(call)[-1L] %in% known[-1L]], quote = TRUE)
+  tau <- check_number(tau, 0, 1, open = TRUE)
+  if (min(tau, 1 - tau) * (m %||% 1)^2 >= 1) {
+    stop_argument(tau, "tau", paste("within", signif(m^-2, 3L), "of 0 or 1 when `m` is", m))
+  }
+  design <- model_design(call, env %||% baseenv())
+  design$call <- attr(call, "typed") %||% call
+  found <- tail_index(weighted_rows(design), tau, m)
+  check_tail(found, tau)
+  flavor <- if (is.null(m)) "Hill" else "Pickands"
+  bare_fit(design, c("tauline_tail", flavor), list(
+    coefficients = c(xi = found$xi), xi = found$xi, tau = tau, m = m, method = flavor,
+    planes = `rownames<-`(found$planes, design$names), edf = sum(!is.na(found$planes[, 1L]))
+  ))
+}
+
+#' @param used A `weighted_rows()`.
+#' @return A list: `xi`; `planes`, the coefficients at the levels used, outermost first; and for
+#'   Hill's estimator `astray`, the number of rows in the tail whose quantile has the wrong sign.
+#' @noRd
+tail_index <- function(used, tau, m) {
+  sign <- if (tau > 0.5) -1 else 1
+  share <- min(tau, 1 - tau)
+  levels <- share * (m %||% 1)^(0:(2L * !is.null(m)))
+  found <- native_fit(used$x, sign * used$y, levels, used$weights, residuals = is.null(m))
+  weights <- unit_weights(used$weights, length(used$y))
+  planes <- sign * found$coefficients
+  if (!is.null(m)) {
+    gaps <- diff(drop(design_product(crossprod(weights, used$x), found$coefficients)))
+    return(list(xi = log(gaps[1L] / gaps[2L]) / log(m), planes = planes))
+  }
+  beyond <- which(found$residuals < 0)
+  y <- sign * used$y[beyond]
+  quantile <- y - found$residuals[beyond]
+  list(
+    xi = sum(weights[beyond] * log(abs(y / quantile))) / (share * length(weights)), planes = planes,
+    astray = sum(quantile >= 0), beyond = length(beyond)
+  )
+}
+
+check_tail <- function(found, tau) {
+  if (!is.finite(found$xi) || identical(found$beyond, 0L)) {
+    stop_tauline(
+      "data", "At `tau` = ", tau, " the tail holds too few distinct values for an index. ",
+      "Move `tau` towards the middle, or break ties with `dither()`."
+    )
+  }
+  if (isTRUE(found$astray > 0L)) {
+    warn_tauline(
+      "data", "Hill's estimator needs quantiles ", if (tau > 0.5) "above" else "below", " zero, but ",
+      found$astray, " of the ", found$beyond, " rows in the tail have none. Centre the response, or ",
+      "use `Pickands()`."
+    )
+  }
+}
+
+#' @export
+refitter.tauline_tail <- function(fit) {
+  used <- fit_design(fit)
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    used$weights <- multiplied_weights(used$weights, multipliers)
+    xi <- vapply(tau, function(level) suppressWarnings(tail_index(used, level, fit[["m"]])$xi), 0)
+    rbind(replace(xi, !is.finite(xi), NA))
+  }
+}
+
+#' @export
+error_methods.tauline_tail <- function(fit) {
+  list(boot = function(fit, R = 200L, bsmethod = "wxy", mofn = NULL, cluster = NULL) {
+    errors <- refit_method()(fit, R, bsmethod, mofn, cluster)
+    errors$extras <- list(list(B = errors$draws))
+    errors
+  })
+}
+
+#' @export
+print.tauline_tail <- function(x, digits = getOption("digits"), ...) {
+  print_call(x)
+  cat(x[["method"]], " estimate of the tail index: ", format(x[["xi"]], digits = digits), "\n", sep = "")
+  invisible(x)
+}
+
+#' @rdname Hill
+#' @export
+summary.tauline_tail <- function(object, se = NULL, B = 200, ci = 0.9, ...) {
+  ends <- 0.5 + c(-0.5, 0.5) * check_number(ci, 0, 1, open = TRUE)
+  summary <- summary.tauline_fit(object, se, covariance = TRUE, R = check_count(B, 2L), ...)
+  draws <- na.omit(c(summary[["B"]]))
+  xi <- object[["xi"]]
+  error <- coef(summary)[, "Std. Error"]
+  summary$z <- structure(
+    c(xi, 2 * xi - mean(draws), xi + qt(ends, summary$rdf) * error, error, length(draws)),
+    names = c(
+      "Estimate", "Bias-Corrected", paste0(c("Lower ", "Upper "), 100 * ends, "%"), "Std. Error", "B"
+    )
+  )
+  summary$flavor <- object[["method"]]
+  structure(summary, class = c("tauline_tail_summary", "tauline_summary", paste0("summary.", summary$flavor)))
+}
+
+#' @export
+print.tauline_tail_summary <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
+  side <- if (x$tau > 0.5) "upper" else "lower"
+  cat(x$flavor, " estimate of the ", side, " tail index, tau = ", x$tau, "\n\n", sep = "")
+  print(x$z[1:5], digits = digits, ...)
+  cat("\nStandard error: ", x$label, ".\n", sep = "")
+  invisible(x)
+}
+
+#' @rdname Hill
+#' @export
+predict.tauline_tail <- function(object, newdata = NULL, tau = object$tau, ...) {
+  warn_dots(...)
+  tau <- check_levels(tau, open = TRUE)
+  upper <- object[["tau"]] > 0.5
+  ratio <- abs(upper - tau) / abs(upper - object[["tau"]])
+  if (any(ratio > 1 + 1e-12)) stop_argument(tau, "tau", paste("in the tail beyond", object[["tau"]]))
+  planes <- object[["planes"]]
+  xi <- object[["xi"]]
+  stretch <- function(ratio) if (xi == 0) -log(ratio) else expm1(-xi * log(ratio))
+  b <- if (is.null(object[["m"]])) {
+    outer(planes[, 1L], ratio^-xi)
+  } else {
+    planes[, 1L] + outer(planes[, 2L] - planes[, 1L], stretch(ratio) / stretch(object[["m"]]))
+  }
+  object[c("coefficients", "tau")] <- list(`colnames<-`(b, level_labels(tau)), tau)
+  predict_by_level(object, new_design(object, newdata))
+}
+
+tail_chart <- function(fit) {
+  share <- min(fit[["tau"]], 1 - fit[["tau"]])
+  widest <- min(3 * share, 0.49, 0.99 / (fit[["m"]] %||% 1)^2)
+  shares <- seq(min(max(share / 5, 5 * fit[["edf"]] / nobs(fit)), share), max(widest, share), length.out = 40L)
+  tau <- if (fit[["tau"]] > 0.5) 1 - shares else shares
+  new_chart(
+    chart_lines(tau, c(refitter(fit)(tau = tau))),
+    chart_points(fit[["tau"]], fit[["xi"]], col = palette_of$contrast, cex = 1.2),
+    xlab = "Threshold level", ylab = paste(fit[["method"]], "estimate of the tail index")
+  )
+}
+
+#' @rdname Hill
+#' @export
+plot.tauline_tail <- function(x, ...) draw_chart(tail_chart(x), ...)
+
+#' @exportS3Method ggplot2::autoplot
+autoplot.tauline_tail <- function(object, ...) ggplot_chart(tail_chart(object), ...)
