@@ -1,10 +1,6 @@
-# A plot described as data. Every plot method builds a chart and hands it to a renderer:
-#
-#   plot.thing <- function(x, ...) draw_chart(thing_chart(x), ...)
-#   autoplot.thing <- function(object, ...) ggplot_chart(thing_chart(object), ...)
-#
-# Both renderers take the arguments of restyle_chart(), so users can set `main`, `xlab`, `ylim`,
-# `col` and so on in every plot.
+# A plot described as data. Every plot method builds a chart and hands it to a renderer: plot() to
+# draw_chart(), and autoplot() to ggplot_chart(). Both take the arguments of restyle_chart(), so
+# users can set `main`, `xlab`, `ylim`, `col` and so on in every plot.
 #
 # A chart is a list of layers, drawn in order. Besides its coordinates, a layer takes
 #   panel    the panel of each row; NA, the default, means every panel

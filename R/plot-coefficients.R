@@ -21,16 +21,20 @@ least_squares <- function(fit, ols, level) {
   if (!is.matrix(design$x) || NCOL(design$y) != 1L || !identical(colnames(design$x), terms)) {
     stop_tauline("argument", "This model has no least-squares counterpart. Use `ols = FALSE`.")
   }
-  weights <- design$weights
-  solved <- if (is.null(weights)) lm.fit(design$x, design$y) else lm.wfit(design$x, design$y, weights)
-  errors <- rep(NA_real_, length(terms))
-  if (solved$df.residual > 0L && solved$rank > 0L) {
-    kept <- seq_len(solved$rank)
-    variance <- sum((weights %||% 1) * solved$residuals^2) / solved$df.residual
-    unscaled <- diag(chol2inv(solved$qr$qr[kept, kept, drop = FALSE]))
-    errors[solved$qr$pivot[kept]] <- sqrt(variance * unscaled) * qt((1 + level) / 2, solved$df.residual)
+  weights <- design$weights %||% 1
+  white <- native_whitening(design$x, design$weights, seq_along(terms))
+  estimate <- numeric(length(terms))
+  residuals <- design$y
+  for (pass in 1:2) { # the second mends the rounding of the first
+    score <- crossprod(white$transform, crossprod(design$x, weights * residuals))
+    estimate <- estimate + c(white$transform %*% score)
+    residuals <- design$y - c(design_product(design$x, estimate))
   }
-  cbind(solved$coefficients, solved$coefficients - errors, solved$coefficients + errors)
+  df <- length(residuals) - sum(!white$aliased)
+  spread <- if (df > 0L) qt((1 + level) / 2, df) * sqrt(sum(weights * residuals^2) / df) else NA
+  half <- spread * sqrt(rowSums(white$transform^2))
+  estimate[white$aliased] <- NA
+  `rownames<-`(cbind(estimate, estimate - half, estimate + half, deparse.level = 0L), terms)
 }
 
 #' The process at a few levels, as an ordinary fit; any other fit as it is
@@ -113,10 +117,11 @@ coefficient_chart <- function(estimates, bounds, lines, level, paint, steps = FA
   terms <- unique(estimates$term)
   level <- attr(bounds, "level") %||% level
   bounds <- bounds[bounds$term %in% terms, ]
-  labels <- c("Quantile regression", least_squares_label, paste(percent_labels(level), "confidence"))
-  fit_colours <- rep_len(as_colours(paint$col) %||% palette_of$fit, 2L)
-  colours <- c(fit_colours[1L], as_colours(paint$lcol[1L]) %||% palette_of$contrast, fit_colours[2L])
-  names(colours) <- labels
+  confidence <- paste(percent_labels(level), "confidence")
+  labels <- c("Quantile regression", least_squares_label, confidence)
+  own <- rep_len(as_colours(paint$col) %||% palette_of$fit, 2L)
+  contrast <- as_colours(paint$lcol[1L]) %||% palette_of$contrast
+  colours <- setNames(c(own[1L], contrast, own[2L]), labels)
   if (length(unique(estimates$tau)) == 1L) {
     return(interval_chart(estimates, bounds, lines, colours))
   }
@@ -163,7 +168,10 @@ interval_chart <- function(estimates, bounds, lines, colours) {
   if (is.null(lines)) places <- places[1L]
   chart <- new_chart(
     zero_lines(estimates, bounds),
-    chart_segments(1, bounds$conf.low, 1, bounds$conf.high, panel = bounds$term, series = labels[3L]),
+    chart_segments(
+      1, bounds$conf.low, 1, bounds$conf.high,
+      panel = bounds$term, series = labels[3L]
+    ),
     chart_segments(2, lines[, 2L], 2, lines[, 3L], panel = terms, col = colours[[2L]]),
     chart_points(1, estimates$estimate, panel = terms, series = labels[1L], cex = 1.2),
     chart_points(2, lines[, 1L], panel = terms, series = labels[2L], cex = 1.2),

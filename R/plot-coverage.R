@@ -78,7 +78,7 @@ diagnostic_chart <- function(fit) {
   chart <- do.call(new_chart, c(
     if (one) residual_layers(fitted, c(residuals), tau, weights[rows]), layers[[1L]], layers[[2L]],
     list(
-      xlab = c(if (one) c("Fitted value", "Quantile level"), "Tenth of fitted values", "Tenth of rows"),
+      xlab = c(if (one) c("Fitted value", "Level"), "Tenth of fitted values", "Tenth of rows"),
       ylab = c(if (one) c("Residual", "Residual"), share_label, share_label), free = "xy",
       legend = if (one) FALSE else "Quantile", note = chance_note
     )

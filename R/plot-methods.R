@@ -72,7 +72,9 @@ plot.tauline_fit <- function(x, parm = NULL, ols = NULL, mfrow = NULL, mar = NUL
 #' @rdname plot.tauline_fit
 #' @export
 plot.tauline_process <- function(x, nrow = NULL, ncol = NULL, ..., mfrow = NULL) {
-  if (!is.null(nrow) || !is.null(ncol)) mfrow <- c(check_count(nrow %||% 3L), check_count(ncol %||% 2L))
+  if (!is.null(c(nrow, ncol))) {
+    mfrow <- c(check_count(nrow %||% 3L, name = "nrow"), check_count(ncol %||% 2L, name = "ncol"))
+  }
   plot.tauline_fit(x, ..., mfrow = mfrow)
 }
 
@@ -132,7 +134,7 @@ fit_chart <- function(fit, which, options, level, errors) {
   )
   unused <- setdiff(names(options), names(formals(build)))
   if (length(unused) > 0L) {
-    stop_tauline("argument", listed(unused), " has no use in a plot of ", which, ". Change `which`.")
+    stop_tauline("argument", listed(unused), " has no use for ", which, ". Change `which`.")
   }
   if (!is.list(errors)) stop_argument(errors, "errors", "a list, such as list(se = \"boot\")")
   if (which != "diagnostics") {
@@ -148,7 +150,8 @@ implied_plot <- function(fit, given) {
     return("curves")
   }
   has_residuals <- is.numeric(fit[["residuals"]]) && has_plain_response(fit)
-  if (length(fit[["tau"]]) > 1L || length(given) > 0L || !has_residuals) "coefficients" else "diagnostics"
+  unasked <- length(fit[["tau"]]) == 1L && length(given) == 0L
+  if (unasked && has_residuals) "diagnostics" else "coefficients"
 }
 
 has_plain_response <- function(fit) NCOL(fit[["model"]][[1L]]) == 1L

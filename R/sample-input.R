@@ -54,13 +54,17 @@ as_groups <- function(by, n) {
   if (is.list(by) && !inherits(by, "POSIXlt") && length(by) > 0L) {
     return(Reduce(cross_groups, lapply(by, as_groups, n)))
   }
-  if (is.language(by) || is.function(by) || length(by) != n) {
+  if (!mode(by) %in% c("numeric", "character", "logical", "list") || length(by) != n) {
     stop_argument(by, "by", paste("a vector of", n, "values, one for each row, or a list of them"))
   }
-  if (inherits(by, "integer64")) { # as doubles, long identifiers could merge
-    return(factor(as.character(by), as.character(sort(unique(by)))))
+  if (is.factor(by)) by else column_factor(by)
+}
+
+column_factor <- function(x) {
+  if (inherits(x, "integer64")) { # as doubles, long identifiers could merge
+    return(factor(as.character(x), as.character(sort(unique(x)))))
   }
-  if (is.factor(by)) by else sorted_factor(plain_column(by))
+  sorted_factor(plain_column(x))
 }
 
 #' Like `factor()`, but only the distinct values are turned into text

@@ -99,7 +99,8 @@ describe_samples <- function(x, probs, rule, weights, by, na.rm, names) {
     }
   )
   shape <- c(
-    length(levels), if (rule == "set") 2L, if (is_table(x)) ncol(x), if (!is.null(by)) nlevels(group)
+    length(levels), if (rule == "set") 2L, if (is_table(x)) ncol(x),
+    if (!is.null(by)) nlevels(group)
   )
   labels <- if (check_flag(names)) sample_labels(x, levels, rule, group)
   if (length(shape) > 1L) array(values, shape, labels) else like(setNames(values, labels[[1L]]), x)

@@ -69,17 +69,23 @@ coverage_groups <- function(fit, newdata, by, n) {
   if (!inherits(by, "formula") && !(is.character(by) && length(by) < n)) {
     groups <- if (is.list(by)) as.list(by) else list(group = by)
     omitted <- if (is.null(newdata)) fit[["na.action"]]
-    groups <- lapply(groups, function(x) if (length(x) == n + length(omitted)) drop_at(x, omitted) else x)
+    groups <- lapply(groups, without_omitted, omitted, n)
     return(setNames(groups, make.names(names(groups) %||% rep("group", length(groups)), TRUE)))
   }
   wanted <- variable_names(by, "by")
   variables <- if (is.null(newdata)) fit_variables(fit, wanted) else as.list(newdata)
   absent <- setdiff(wanted, names(variables))
-  if (length(absent) > 0L) stop_tauline("argument", "`by` names ", listed(absent), ", which the data lack.")
+  if (length(absent) > 0L) {
+    stop_tauline("argument", "`by` names ", listed(absent), ", which the data lack.")
+  }
   if (is.character(by)) variables[wanted] else formula_columns(by, variables)
 }
 
-drop_at <- function(x, omitted) if (length(omitted) > 0L) x[-omitted] else x
+#' Users may give a value for each row of the data, or for each of the `n` that the fit kept
+#' @noRd
+without_omitted <- function(x, omitted, n) {
+  if (length(omitted) > 0L && length(x) == n + length(omitted)) x[-omitted] else x
+}
 
 formula_columns <- function(formula, variables) {
   terms <- terms(formula)
