@@ -40,7 +40,7 @@ matching_levels <- function(wanted, tau) {
 #' @return Those of the dots that some error method of the fit takes.
 #' @noRd
 error_arguments <- function(fit, ...) {
-  known <- unlist(lapply(error_methods(fit), function(method) names(formals(method))[-1L]))
+  known <- unlist(lapply(error_methods(fit), method_options))
   given <- list(...)
   given[names(given) %in% setdiff(c("se", known), c("...", "joint"))]
 }
@@ -50,8 +50,8 @@ error_arguments <- function(fit, ...) {
 #' @noRd
 errors_for_others <- function(fit, covariance = NULL, ...) {
   if (is.null(covariance)) {
-    errors <- fit_errors(fit, ..., joint = TRUE)
-    return(list(cov = errors$cov, df = min(errors$df)))
+    errors <- fit_covariance(fit, ..., joint = TRUE)
+    return(list(cov = errors[["cov"]] %||% vcov(fit, ...), df = min(errors$df)))
   }
   if (is.function(covariance)) covariance <- covariance(fit, ...)
   kept <- !is.na(c(coef_by_level(fit)))
@@ -61,6 +61,10 @@ errors_for_others <- function(fit, covariance = NULL, ...) {
   at <- if (nrow(covariance) == length(kept)) seq_along(kept) else ifelse(kept, cumsum(kept), NA)
   list(cov = covariance[at, at, drop = FALSE], df = df.residual(fit))
 }
+
+# marginaleffects refuses quantreg's fits at several levels here. The methods below handle ours.
+#' @exportS3Method marginaleffects::sanitize_model_specific
+sanitize_model_specific.tauline_fit <- function(model, ...) model
 
 #' @exportS3Method marginaleffects::get_coef
 get_coef.tauline_fit <- function(model, ...) {

@@ -12,7 +12,7 @@
 #' | car | `Anova()`, `linearHypothesis()` | a list; one stacked vector | `vcov. =` |
 #' | multcomp | `glht()` | one stacked vector | `vcov. =` |
 #' | texreg | `screenreg()`, `texreg()`, `htmlreg()` | a column each | `se =`, `cluster =` |
-#' | modelsummary | `modelsummary()` | `shape = term ~ tau` | `vcov =` a matrix |
+#' | modelsummary | `modelsummary()` | `shape = term ~ tau` | `se =`, `cluster =`, `vcov =` |
 #' | parsnip | `linear_reg(engine = "tauline")` | `quantile_levels =` | |
 #' | knitr | a summary prints as a table | a table each | |
 #'

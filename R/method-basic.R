@@ -120,7 +120,6 @@ model.matrix.tauline_fit <- function(object, data = NULL, ...) {
 #' @rdname tauline_fit
 #' @export
 logLik.tauline_fit <- function(object, ...) {
-  warn_dots(...)
   n <- nobs(object)
   tau <- object[["tau"]]
   if (is.null(object[["rho"]])) {

@@ -31,14 +31,29 @@ tidy.tauline_fit <- function(x, se.type = NULL, conf.int = FALSE, conf.level = 0
   tidy_table(error_table(x, se.type, level, ...), conf.int)
 }
 
-# Table makers pass `exponentiate` to every tidier.
-error_table <- function(fit, se.type, level, ..., se = se.type, exponentiate = FALSE) {
-  table <- coefficient_table(fit, se = se, ..., level = level)
+# Table makers may pass `exponentiate` and `vcov` to any tidier.
+error_table <- function(fit, se.type, level, ..., se = se.type, exponentiate = FALSE, vcov = NULL) {
+  table <- if (is.null(vcov)) {
+    coefficient_table(fit, se = se, ..., level = level)
+  } else {
+    table_from_covariance(fit, errors_for_others(fit, vcov, ...), level)
+  }
   if (check_flag(exponentiate)) {
     scaled <- c("estimate", "conf.low", "conf.high")
     table[scaled] <- exp(table[scaled])
   }
   table
+}
+
+table_from_covariance <- function(fit, errors, level) {
+  b <- coef_by_level(fit)
+  se <- unname(sqrt(diag(errors$cov)))
+  margin <- qt((1 + level) / 2, errors$df) * se
+  data.frame(
+    term = rownames(b)[row(b)], tau = fit[["tau"]][col(b)], estimate = c(b), std.error = se,
+    statistic = c(b) / se, p.value = 2 * pt(-abs(c(b) / se), errors$df),
+    conf.low = c(b) - margin, conf.high = c(b) + margin
+  )
 }
 
 #' @rdname tidiers
@@ -108,24 +123,23 @@ augment.tauline_fit <- function(x, data = NULL, newdata = NULL, ...) {
 
 #' @return Named list of vectors that run through the rows at one level and then the next.
 #' @noRd
-augmented_columns <- function(fit, newdata, ..., interval = "none", se_fit = FALSE, se.fit = se_fit) {
-  found <- predict(fit, newdata, ..., interval = interval, se.fit = se.fit)
+augmented_columns <- function(fit, newdata, ..., se_fit = FALSE) {
+  found <- if (se_fit) predict(fit, newdata, ..., se.fit = TRUE) else predict(fit, newdata, ...)
   values <- if (is.list(found)) found$fit else found
-  columns <- if (interval == "none") {
-    list(.fitted = c(values))
+  columns <- if ("higher" %in% colnames(values)) {
+    parts <- split(c(values), slice.index(values, 2L))
+    `names<-`(parts, c(".fitted", ".lower", ".upper"))
   } else {
-    lapply(c(.fitted = 1L, .lower = 2L, .upper = 3L), function(j) values[slice.index(values, 2L) == j])
+    list(.fitted = c(values))
   }
   c(columns, if (is.list(found)) list(.se.fit = c(found$se.fit)))
 }
 
 known_response <- function(fit, newdata) {
   terms <- fit[["terms"]]
-  if (is.null(newdata) || !is.numeric(fit[["residuals"]])) {
-    return(NULL)
-  }
-  if (all(all.vars(terms[[2L]]) %in% names(newdata))) {
-    numeric_response(new_frame(fit, newdata, response = TRUE))
+  plain <- is.numeric(fit[["residuals"]]) && NCOL(fit[["model"]][[1L]]) == 1L
+  if (plain && !is.null(newdata) && all(all.vars(terms[[2L]]) %in% names(newdata))) {
+    new_design(fit, newdata, response = TRUE, blocks = TRUE)$y
   }
 }
 

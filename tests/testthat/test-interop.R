@@ -1,0 +1,118 @@
+# Each package against answers worked from coef() and vcov().
+
+d <- transform(toy(300), id = rep(1:60, 5))
+one <- rq(y ~ x + g, 0.3, d)
+many <- rq(y ~ x + g, c(0.3, 0.7), d)
+errors_of <- function(fit, ...) unname(sqrt(diag(vcov(fit, ...))))
+slope_gap <- c(0, -1, 0, 0, 0, 1, 0, 0)
+gap_error <- sqrt(drop(slope_gap %*% vcov(many) %*% slope_gap))
+
+test_that("tidy() and glance() have a row for each term and level", {
+  skip_if_not_installed("broom")
+  tidied <- broom::tidy(many, conf.int = TRUE, conf.level = 0.9)
+  expect_s3_class(tidied, "tbl_df")
+  expect_equal(tidied$estimate, c(coef(many)))
+  expect_equal(tidied$std.error, errors_of(many))
+  expect_equal(tidied$tau, rep(c(0.3, 0.7), each = 4))
+  expect_equal(tidied$conf.low[1:4], unname(confint(one, level = 0.9)[, 1]))
+  expect_equal(broom::tidy(one, se.type = "nid")$std.error, errors_of(one, se = "nid"))
+  expect_equal(broom::tidy(one, cluster = ~id)$std.error, errors_of(one, cluster = ~id))
+  expect_named(broom::tidy(one, "rank"), c("term", "estimate", "conf.low", "conf.high", "tau"))
+  expect_equal(broom::tidy(summary(many)), broom::tidy(many))
+  expect_equal(broom::glance(many)$AIC, c(AIC(many)))
+  expect_equal(broom::glance(many)[1, ], broom::glance(one))
+  expect_equal(nrow(broom::tidy(rq(y ~ x, -1, Bosco))), 10)
+})
+
+test_that("augment() lines its columns up with the data", {
+  skip_if_not_installed("broom")
+  added <- broom::augment(many)
+  expect_equal(added$.resid, c(t(resid(many))))
+  expect_equal(added$y, added$.fitted + added$.resid)
+  expect_equal(added$.tau, rep(c(0.3, 0.7), 300))
+  new <- broom::augment(many, newdata = d[1:2, ], interval = "confidence", se_fit = TRUE)
+  bounds <- predict(many, d[1:2, ], interval = "confidence")
+  expect_equal(new$.upper, c(t(bounds[, "higher", ])))
+  expect_equal(new$.resid, added$.resid[1:4])
+  expect_length(new$.se.fit, 4)
+  expect_named(broom::augment(one, newdata = d[c("x", "g")]), c("x", "g", ".fitted", ".tau"))
+  d$x[2] <- NA
+  holed <- rq(y ~ x, data = d, na.action = na.exclude)
+  expect_equal(broom::augment(holed, data = d)$.fitted, unname(fitted(holed)))
+  expect_equal(nrow(broom::augment(holed)), 299)
+  expect_equal(broom::augment(rq(mpg ~ wt, data = mtcars))$.rownames, rownames(mtcars))
+})
+
+test_that("emmeans gets means, offsets, aliasing and contrasts across levels", {
+  skip_if_not_installed("emmeans")
+  at <- data.frame(x = mean(d$x), g = c("a", "b", "c"))
+  means <- summary(emmeans::emmeans(one, "g", se = "nid"))
+  expect_equal(means$emmean, unname(predict(one, at)))
+  expect_equal(means$SE, unname(predict(one, at, se.fit = TRUE, se = "nid")$se.fit))
+  expect_equal(summary(emmeans::emmeans(many, ~ g | tau))$emmean, c(predict(many, at)))
+  expect_equal(summary(emmeans::emmeans(many, "g", tau = 0.3))$emmean, means$emmean)
+  expect_equal(summary(pairs(emmeans::emtrends(many, "tau", "x")))$SE, gap_error)
+  shifted <- rq(y ~ g + offset(x), data = d)
+  expect_equal(summary(emmeans::emmeans(shifted, "g"))$emmean, unname(predict(shifted, at)))
+  cells <- transform(d, h = z > 0)
+  cells <- cells[cells$g != "b" | cells$h, ]
+  grid <- summary(emmeans::emmeans(rq(y ~ g * h, data = cells), ~ g * h))
+  expect_identical(is.na(grid$emmean), grid$g == "b" & grid$h == "FALSE")
+})
+
+test_that("lmtest, car and multcomp test within and across levels", {
+  skip_if_not_installed("lmtest")
+  expect_equal(c(lmtest::coeftest(one)), c(coef(summary(one))))
+  expect_equal(unname(lmtest::coeftest(many, se = "nid")[, 2]), errors_of(many, se = "nid"))
+  expect_equal(unname(lmtest::coeftest(one, 4 * vcov(one))[, 2]), 2 * errors_of(one))
+  expect_equal(lmtest::coefci(one), confint(one))
+  small <- rq(y ~ g, 0.3, d)
+  t_value <- coef(summary(one))["x", 3]
+  expect_equal(lmtest::waldtest(one, small)$Chisq[2], t_value^2)
+  expect_equal(lmtest::lrtest(one, small)$Chisq[2], 2 * c(logLik(one) - logLik(small)))
+  skip_if_not_installed("car")
+  expect_equal(car::Anova(one)["x", 2], t_value^2)
+  expect_equal(car::Anova(many)[[1]], car::Anova(one))
+  gap <- sum(slope_gap * coef(many))
+  expect_equal(car::linearHypothesis(many, slope_gap)$Chisq[2], (gap / gap_error)^2)
+  skip_if_not_installed("multcomp")
+  expect_equal(c(vcov(multcomp::glht(many, rbind(slope_gap)))), gap_error^2)
+  pairs <- multcomp::glht(one, multcomp::mcp(g = "Tukey"))
+  expect_equal(coef(pairs)[[3]], coef(one)[["gc"]] - coef(one)[["gb"]])
+})
+
+test_that("marginaleffects recovers slopes and their errors", {
+  skip_if_not_installed("marginaleffects")
+  slopes <- marginaleffects::avg_slopes(one, variables = "x", vcov = "nid")
+  expect_equal(slopes$estimate, coef(one)[["x"]], tolerance = 1e-6)
+  expect_equal(slopes$std.error, errors_of(one, se = "nid")[2], tolerance = 1e-3)
+  slopes <- marginaleffects::avg_slopes(many, variables = "x")
+  expect_equal(slopes$estimate, unname(coef(many)["x", ]), tolerance = 1e-6)
+  expect_equal(slopes$std.error, errors_of(many)[c(2, 6)], tolerance = 1e-3)
+  expect_equal(marginaleffects::predictions(many, d[1:2, ])$estimate, c(predict(many, d[1:2, ])))
+})
+
+test_that("texreg and modelsummary show a column for each level", {
+  skip_if_not_installed("texreg")
+  expect_equal(texreg::extract(one, se = "nid")@se, errors_of(one, se = "nid"))
+  expect_match(texreg::screenreg(list(one, many)), "tau = 0.3 +tau = 0.7")
+  expect_false("package:quantreg" %in% search())
+  skip_if_not_installed("modelsummary")
+  shown <- function(...) unlist(modelsummary::modelsummary(..., output = "data.frame"))
+  expect_true(all(sprintf("(%.3f)", errors_of(one)) %in% shown(one)))
+  expect_true(all(sprintf("(%.3f)", errors_of(one, se = "nid")) %in% shown(one, se = "nid")))
+  expect_true(all(sprintf("(%.3f)", 2 * errors_of(one)) %in% shown(one, vcov = 4 * vcov(one))))
+  expect_true(all(sprintf("(%.3f)", errors_of(many)) %in% shown(many, shape = term ~ tau)))
+})
+
+test_that("the parsnip engine fits and predicts", {
+  skip_if_not_installed("parsnip", "1.3.0")
+  model <- parsnip::linear_reg(engine = "tauline")
+  middle <- parsnip::fit(model, y ~ x + g, d, case_weights = parsnip::frequency_weights(d$w))
+  expect_equal(predict(middle, d)$.pred, unname(fitted(rq(y ~ x + g, data = d, weights = w))))
+  for (fit in list(one, many)) {
+    model <- parsnip::set_mode(model, "quantile regression", quantile_levels = fit$tau)
+    predicted <- predict(parsnip::fit(model, y ~ x + g, d), d[1:5, ])$.pred_quantile
+    expect_equal(c(as.matrix(predicted)), c(unname(predict(fit, d[1:5, ]))))
+  }
+})
