@@ -35,7 +35,7 @@
 #' @export
 rq_binary <- function(formula, tau = 0.5, data, subset, weights, na.action, bandwidth = NULL,
                       starts = 30, contrasts = NULL) {
-  tau <- inner_levels(tau)
+  tau <- open_levels(tau)
   starts <- check_count(starts)
   design <- model_design(match.call(), parent.frame(), response = binary_response)
   problem <- score_problem(weighted_rows(design))

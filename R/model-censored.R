@@ -57,7 +57,7 @@
 #' @export
 crq <- function(formula, taus, data, subset, weights, na.action,
                 method = c("Powell", "Portnoy", "Portnoy2", "PengHuang"), contrasts = NULL, ...) {
-  taus <- if (!missing(taus)) inner_levels(taus, "taus")
+  taus <- if (!missing(taus)) open_levels(taus, "taus")
   design <- model_design(match.call(), parent.frame(), response = censored_response)
   response <- raw_response(design$frame)
   method <- censored_method(if (!missing(method)) method, response)

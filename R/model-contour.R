@@ -44,7 +44,7 @@
 #' @export
 rq_contour <- function(formula, tau = 0.1, data, subset, weights, na.action, directions = 180,
                        contrasts = NULL) {
-  tau <- inner_levels(tau)
+  tau <- open_levels(tau)
   if (max(tau) >= 0.5) stop_argument(tau, "tau", "below 0.5, as no region is deeper")
   directions <- check_count(directions, 3L)
   design <- model_design(match.call(), parent.frame(), response = paired_response)

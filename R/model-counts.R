@@ -31,7 +31,7 @@
 #' @export
 rq_counts <- function(formula, tau = 0.5, data, subset, weights, na.action, jitters = 50,
                       contrasts = NULL) {
-  tau <- inner_levels(tau)
+  tau <- open_levels(tau)
   jitters <- check_count(jitters)
   design <- model_design(match.call(), parent.frame(), response = count_response)
   b <- jittered_coefficients(weighted_rows(design), tau, jitters)

@@ -1,11 +1,11 @@
 #' Quantile effects implied by a Cox model
 #'
 #' Gives the effect of each predictor on the quantiles of log survival time under proportional
-#' hazards, at the mean of the predictors, to set beside those of [crq()]. With survival function S,
-#' quantile function Q and Cox coefficient b, the effect at level 1 - S is `b S log(S) Q' / Q`.
+#' hazards, at the mean of the predictors, to set beside those of [crq()]. A Cox coefficient b
+#' has the effect `-b` times the slope of log time against the log of the cumulative hazard.
 #'
 #' @param x A fit of `survival::coxph()` without strata.
-#' @param smooth Flag: smooth the survival curve before taking its differences?
+#' @param smooth Flag: take that slope from a smoothing spline? Otherwise it comes from differences.
 #' @return A list: `taus`, and `QTE`, a matrix with a row for each level and a column for each term.
 #' @seealso [summary.crq()], whose plot takes the Cox fit as `CoxPHit`.
 #' @examples
@@ -20,15 +20,16 @@ QTECox <- function(x, smooth = TRUE) {
   need_package("survival", "`QTECox()`")
   curve <- survival::survfit(x)
   falls <- curve$n.event > 0 & curve$surv > 0 & curve$time > 0
-  if (!is.null(curve$strata) || sum(falls) < 3L) {
-    stop_tauline("argument", "`x` must have no strata, and events at three or more positive times.")
+  if (!is.null(curve$strata) || sum(falls) < 4L) {
+    stop_tauline("argument", "`x` must have no strata, and events at four or more positive times.")
   }
-  time <- curve$time[falls]
-  surviving <- curve$surv[falls]
-  if (check_flag(smooth)) surviving <- supsmu(time, surviving)$y
-  middle <- function(v) (v[-1L] + v[-length(v)]) / 2
-  kept <- diff(surviving) < 0 & middle(surviving) > 0 & middle(surviving) < 1
-  share <- middle(surviving)[kept]
-  slope <- -(diff(time) / diff(surviving) / middle(time))[kept]
-  list(QTE = outer(slope * share * log(share), coef(x)), taus = 1 - share)
+  log_time <- log(curve$time[falls])
+  log_hazard <- log(-log(curve$surv[falls]))
+  slope <- if (check_flag(smooth)) {
+    spline <- smooth.spline(log_hazard, log_time, df = min(5, sum(falls) - 1))
+    predict(spline, log_hazard[-1L], deriv = 1L)$y
+  } else {
+    diff(log_time) / diff(log_hazard)
+  }
+  list(QTE = -outer(slope, coef(x)), taus = 1 - curve$surv[falls][-1L])
 }

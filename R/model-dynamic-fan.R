@@ -31,7 +31,7 @@
 forecast_fan <- function(object, horizon = 12, tau = c(0.05, 0.25, 0.5, 0.75, 0.95), nsim = 5000,
                          newdata = NULL) {
   if (!inherits(object, "tauline_dynrq")) stop_argument(object, "object", "a fit of `dynrq()`")
-  tau <- inner_levels(tau)
+  tau <- open_levels(tau)
   future <- future_model(object, check_count(horizon), newdata)
   paths <- simulate_paths(object, future, check_count(nsim))
   quantiles <- matrix(apply(paths, 1L, weighted_quantile, tau), ncol = length(tau), byrow = TRUE)

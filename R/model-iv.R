@@ -31,7 +31,7 @@
 rq_iv <- function(formula, tau = 0.5, data, subset, weights, na.action, grid = NULL,
                   contrasts = NULL) {
   call <- match.call()
-  tau <- inner_levels(tau)
+  tau <- open_levels(tau)
   data <- if (!missing(data)) check_data(data)
   if (is.character(formula)) formula <- as.formula(formula, parent.frame())
   parts <- iv_terms(formula, data)

@@ -49,7 +49,7 @@ multiplied_weights <- function(weights, multipliers) {
 
 #' @return Levels to fit: sorted, distinct and strictly between 0 and 1.
 #' @noRd
-inner_levels <- function(tau, name = "tau") sort(unique(check_levels(tau, TRUE, name)))
+open_levels <- function(tau, name = "tau") sort(unique(check_levels(tau, TRUE, name)))
 
 #' @param f Function of one level that gives `size` numbers.
 #' @return A `size` x m matrix.

@@ -98,11 +98,14 @@ Munge <- function(formula, ...) {
     stop_tauline("argument", "Each value in `...` needs the name that it replaces.")
   }
   replaced <- function(part) {
+    if (!any(all.names(part) %in% names(values))) {
+      return(part)
+    }
     head <- if (call_name(part) %in% c("[", "[[", "$")) part[[2L]] else part
     if (is.symbol(head) && as.character(head) %in% names(values)) {
       return(eval(part, values, environment(formula)))
     }
-    if (is.call(part)) as.call(c(part[[1L]], lapply(as.list(part)[-1L], replaced))) else part
+    as.call(c(part[[1L]], lapply(as.list(part)[-1L], replaced)))
   }
   as.formula(replaced(formula), environment(formula))
 }
