@@ -106,7 +106,7 @@ null_process <- function(formula, data, taus, nullH, ..., se = "nid", cluster = 
   contrast <- cbind(-null$loadings, diag(nrow(null$departures)))
   roots <- Map(blocks, problem$tau, f = function(block, tau) {
     covariance <- contrast %*% tcrossprod(block[kept, kept], contrast)
-    if (!all_finite(covariance) || ncol(whitener(covariance)) < ncol(covariance)) stop_no_scale(tau)
+    if (anyNA(covariance) || ncol(whitener(covariance)) < ncol(covariance)) stop_no_scale(tau)
     t(chol(covariance))
   })
   list(

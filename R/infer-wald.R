@@ -14,7 +14,7 @@ wald_chisq <- function(errors, restrictions, contrasts, value = NULL) {
   if (length(gaps) == 0L) {
     return(0)
   }
-  if (!all_finite(gaps, covariance, errors$std_errors[used, colSums(contrasts != 0) > 0])) {
+  if (!all(is.finite(c(gaps, covariance, errors$std_errors[used, colSums(contrasts != 0) > 0])))) {
     return(NA_real_)
   }
   white <- whitener(covariance)
