@@ -18,9 +18,11 @@ typedef struct {
 } tl_monitor;
 
 typedef struct tl_allocation tl_allocation;
+typedef struct tl_pool tl_pool;
 
 typedef struct {
   int threads;
+  tl_pool *pool; /* needed for more than one thread; its owner ends it */
   tl_isa isa;
   tl_monitor monitor; /* optional */
   tl_allocation *newest;

@@ -1,12 +1,11 @@
-#define _POSIX_C_SOURCE 200809L /* clock_gettime */
 #include "base/threads.h"
 
-#include <pthread.h>
-#include <time.h>
+#include <limits.h>
 
-/* Multiply-adds that repay starting one thread. */
-static const double WORK_PER_THREAD = 4e5;
-enum { MAX_THREADS = 64, POLL_NANOSECONDS = 50000000, SECOND = 1000000000, SPINS = 50000 };
+/* Multiply-adds that repay starting a helper, and that repay calling one already started. */
+static const double WORK_TO_START = 1e6, WORK_TO_SHARE = 1.2e5;
+
+enum { STATUSES = 256 };
 
 typedef struct {
   tl_context *parent;
@@ -15,11 +14,9 @@ typedef struct {
   int count;
   bool reports_progress;
   tl_chore chore;
-  int next, done, running, interrupted; /* atomic */
-  pthread_mutex_t lock;
-  pthread_cond_t finished;
-  int failed_index; /* under the lock, with `failure` */
-  tl_status failure;
+  /* Atomic. `failure` is the task's index times STATUSES plus its status: the least one counts. */
+  int next, done, interrupted;
+  int64_t failure;
 } team;
 
 typedef struct {
@@ -54,76 +51,67 @@ static tl_status run_assignment(tl_context *worker, void *data) {
 
 static void record_failure(team *crew, int index, tl_status status) {
   __atomic_store_n(&crew->next, crew->count, __ATOMIC_RELEASE);
-  pthread_mutex_lock(&crew->lock);
-  if (index < crew->failed_index) {
-    crew->failed_index = index;
-    crew->failure = status;
-  }
-  pthread_mutex_unlock(&crew->lock);
+  const int64_t own = (int64_t)index * STATUSES + status;
+  int64_t least = __atomic_load_n(&crew->failure, __ATOMIC_ACQUIRE);
+  while (own < least && !__atomic_compare_exchange_n(&crew->failure, &least, own, false,
+                                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    continue;
 }
 
-static void take_tasks(team *crew, tl_monitor monitor, int threads) {
-  tl_context worker = {.threads = threads, .isa = crew->parent->isa, .monitor = monitor};
+static void take_tasks(team *crew, tl_context *worker) {
+  worker->isa = crew->parent->isa;
   for (int index; (index = bump(&crew->next, 1)) < crew->count; bump(&crew->done, 1)) {
-    const tl_status status = tl_run(&worker, run_assignment, &(assignment){crew, index});
+    const tl_status status = tl_run(worker, run_assignment, &(assignment){crew, index});
     if (status != TL_OK) record_failure(crew, index, status);
   }
 }
 
-static void *helper_main(void *data) {
-  team *crew = data;
-  take_tasks(crew, (tl_monitor){helper_should_stop, crew}, 1);
-  pthread_mutex_lock(&crew->lock);
-  bump(&crew->running, -1);
-  pthread_cond_signal(&crew->finished);
-  pthread_mutex_unlock(&crew->lock);
-  return NULL;
+static void help_team(void *crew) {
+  take_tasks(crew, &(tl_context){.threads = 1, .monitor = {helper_should_stop, crew}});
 }
 
-/* Spins briefly, since waking costs more than most waits; then sleeps, still polling. */
-static void wait_for_helpers(team *crew) {
-  for (int spin = 0; spin < SPINS && peek(&crew->running) > 0; spin++) continue;
-  while (peek(&crew->running) > 0) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + POLL_NANOSECONDS) / SECOND;
-    until.tv_nsec = (until.tv_nsec + POLL_NANOSECONDS) % SECOND;
-    pthread_mutex_lock(&crew->lock);
-    if (peek(&crew->running) > 0) pthread_cond_timedwait(&crew->finished, &crew->lock, &until);
-    pthread_mutex_unlock(&crew->lock);
-    leader_should_stop(crew, -1);
-  }
+static void keep_polling(void *crew) { leader_should_stop(crew, -1); }
+
+static bool recruit(const team *crew, double work) {
+  const tl_context *context = crew->parent;
+  const int useful = tl_min(context->threads, crew->count + (crew->chore.run != NULL)) - 1;
+  if (useful < 1 || !context->pool || work < WORK_TO_SHARE) return false;
+  tl_pool_grow(context->pool, work < useful * WORK_TO_START ? (int)(work / WORK_TO_START) : useful);
+  return context->pool->helpers > 0;
 }
 
 static tl_status run_team(team *crew, double work) {
   tl_context *context = crew->parent;
-  int wanted =
-      tl_min(tl_min(context->threads, crew->count + (crew->chore.run != NULL)), MAX_THREADS);
-  if (wanted * WORK_PER_THREAD > work) wanted = (int)(work / WORK_PER_THREAD);
-  crew->failed_index = crew->count;
-  pthread_mutex_init(&crew->lock, NULL);
-  pthread_cond_init(&crew->finished, NULL);
-
-  pthread_t helpers[MAX_THREADS];
-  int started = 0;
-  for (; started < wanted - 1; started++) {
-    if (pthread_create(&helpers[started], NULL, helper_main, crew) != 0) break;
-    bump(&crew->running, 1);
-  }
+  const bool shared = recruit(crew, work);
+  /* Tasks that run alone may use the threads themselves. */
+  tl_context leader = {.threads = shared ? 1 : context->threads,
+                       .pool = context->pool,
+                       .monitor = {leader_should_stop, crew}};
+  crew->failure = (int64_t)INT_MAX * STATUSES + TL_OK;
+  if (shared) tl_pool_offer(context->pool, (tl_chore){help_team, crew});
   if (crew->chore.run) crew->chore.run(crew->chore.data);
-  /* A lone task may use the threads itself. */
-  take_tasks(crew, (tl_monitor){leader_should_stop, crew}, started > 0 ? 1 : context->threads);
-  wait_for_helpers(crew);
-  for (int k = 0; k < started; k++) pthread_join(helpers[k], NULL);
+  take_tasks(crew, &leader);
+  if (shared) tl_pool_withdraw(context->pool, (tl_chore){keep_polling, crew});
 
-  pthread_cond_destroy(&crew->finished);
-  pthread_mutex_destroy(&crew->lock);
+  const tl_status status = (tl_status)(crew->failure % STATUSES);
   if (crew->interrupted) tl_escape(context, TL_INTERRUPTED);
-  if (crew->failure == TL_NO_MEMORY) tl_escape(context, TL_NO_MEMORY);
-  return crew->failure;
+  if (status == TL_NO_MEMORY) tl_escape(context, status);
+  return status;
+}
+
+/* Too short to be worth a thread, or a poll. */
+static tl_status run_briefly(tl_context *context, int count, tl_task task, void *data) {
+  const tl_mark mark = tl_mark_now(context);
+  tl_status status = TL_OK;
+  for (int index = 0; index < count && status == TL_OK; index++) {
+    status = task(context, data, index);
+    tl_release(context, mark);
+  }
+  return status;
 }
 
 tl_status tl_parallel_for(tl_context *context, int count, double work, tl_task task, void *data) {
+  if (work < WORK_TO_SHARE) return run_briefly(context, count, task, data);
   team crew = {.parent = context, .task = task, .data = data, .count = count};
   return run_team(&crew, work);
 }

@@ -1,8 +1,8 @@
-/* The one door to threads. They are started for each call, so forked children can use them. */
+/* The one door to threads.  */
 #ifndef TL_BASE_THREADS_H
 #define TL_BASE_THREADS_H
 
-#include "base/context.h"
+#include "base/pool.h"
 
 /* `worker` is private to the thread, and what a task allocates from it is
  * freed when the task ends. Tasks run in any order, so each writes only its own outputs. */
@@ -16,13 +16,8 @@ tl_status tl_parallel_for(tl_context *context, int count, double work, tl_task t
 /* The same for the outermost loop of a user's call: finished tasks are reported as progress. */
 tl_status tl_parallel_steps(tl_context *context, int count, double work, tl_task task, void *data);
 
-/* Work that only the calling thread may do. It must not escape. */
-typedef struct {
-  void (*run)(void *data);
-  void *data;
-} tl_chore;
-
-/* As tl_parallel_for(), but the calling thread does `chore` while the others start on the tasks. */
+/* As tl_parallel_for(), but the calling thread does `chore` while the others start on the tasks.
+ * The chore must not escape. */
 tl_status tl_parallel_beside(tl_context *context, int count, double work, tl_task task, void *data,
                              tl_chore chore);
 

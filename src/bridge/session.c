@@ -1,4 +1,5 @@
 /* Running the core under R: interrupts, progress, and freeing memory on every way out. */
+#include "base/pool.h"
 #include "bridge/bridge.h"
 #include "kernel/dispatch.h"
 
@@ -10,6 +11,7 @@ enum { HELD_JUMP, HELD_RESULT, HELD_COUNT };
 
 typedef struct {
   tl_context context;
+  tl_pool pool;
   SEXP (*body)(tl_context *context, SEXP args);
   SEXP args, report, held;
   bool jump_parked;
@@ -59,7 +61,11 @@ static SEXP run_body(void *data) {
   return R_NilValue;
 }
 
-static void free_context(void *data) { tl_release(&((session *)data)->context, NULL); }
+static void free_context(void *data) {
+  session *run = data;
+  tl_pool_end(&run->pool);
+  tl_release(&run->context, NULL);
+}
 
 static void end_progress(const session *run) {
   SEXP call = PROTECT(Rf_lang2(run->report, R_NilValue));
@@ -76,6 +82,7 @@ SEXP r_with_context(SEXP (*body)(tl_context *context, SEXP args), SEXP args, SEX
                  .next_report = first_report};
   run.context.threads = tl_max(1, r_integer(runtime, "threads"));
   run.context.isa = (tl_isa)tl_min(r_integer(runtime, "isa"), (int)tl_widest_isa());
+  run.context.pool = &run.pool;
   run.context.monitor = (tl_monitor){should_stop, &run};
   run.held = PROTECT(Rf_allocVector(VECSXP, HELD_COUNT));
   SET_VECTOR_ELT(run.held, HELD_JUMP, R_MakeUnwindCont());

@@ -41,7 +41,8 @@ static tl_status make_plan(tl_context *context, const tl_problem *problem, tl_me
                   tl_worth_screening(&out->used.problem.x) && !has_constraints(problem);
   if (!out->screened) return status;
   out->outline = tl_outline_head(context, &out->used);
-  if (tl_leverage_varies(context, &out->used)) out->spread = tl_row_spread(context, &out->used);
+  if (tl_leverage_varies(context, &out->used))
+    out->spread = tl_row_spread(context, &out->used.problem.x, &out->used.whitening);
   return TL_OK;
 }
 
@@ -77,7 +78,7 @@ static tl_status screen(tl_context *context, const plan *shared, const tl_proble
   const int n = problem->x.n, p = problem->x.p;
   const double level = tl_implied_level(&shared->used, &problem->slopes),
                tail = fmin(level, 1 - level);
-  tl_scene scene = {*problem, shared->spread, NULL};
+  tl_scene scene = {.problem = *problem, .spread = shared->spread};
   if (hint->coef)
     memcpy(out->coef, hint->coef, (size_t)p * sizeof *out->coef);
   else

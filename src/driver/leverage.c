@@ -9,31 +9,19 @@
 #include <math.h>
 
 /* A triangle of twice as many columns costs the same as the projections. */
-enum { PROJECTIONS = 8, TILE_ROWS = 240 };
+enum { PROJECTIONS = 16, TILE_ROWS = 240, PROBED_ROWS = 256 };
 
-static double rows_present(const tl_columns_used *used) {
-  double total = used->head_weight ? 0 : used->head.n;
-  for (int k = 0; used->head_weight && k < used->head.n; k++) total += used->head_weight[k];
-  return total;
-}
-
-/* Columns M for which |x'M| is the spread of row x. */
-static tl_matrix measuring_columns(tl_context *context, const tl_columns_used *used, bool exact) {
-  const int p = used->head.p, count = exact ? p : PROJECTIONS;
-  const double scale = sqrt(rows_present(used) / p / (exact ? 1 : count));
-  double **columns = tl_columns_new(context, p, count), *mix = TL_NEW(context, double, p);
+/* Columns M for which the length of x'M is, or estimates, that of x'T. */
+static tl_matrix measuring_columns(tl_context *context, const tl_whitening *whitening) {
+  const int p = whitening->transform.p;
+  if (p <= 2 * PROJECTIONS) return whitening->transform;
+  double **columns = tl_columns_new(context, p, PROJECTIONS), *mix = TL_NEW(context, double, p);
   tl_random random = {0};
-  for (int k = 0; k < count; k++) {
-    const double *source = used->whitening.transform.column[k];
-    for (int j = 0; j < p; j++) {
-      if (exact)
-        columns[k][j] = scale * source[j];
-      else
-        mix[j] = tl_random_bits(&random) & 1 ? scale : -scale;
-    }
-    if (!exact) tl_unwhiten_step(context, &used->whitening, mix, NULL, columns[k]);
+  for (int k = 0; k < PROJECTIONS; k++) {
+    for (int j = 0; j < p; j++) mix[j] = tl_random_bits(&random) & 1 ? 1 : -1;
+    tl_unwhiten_step(context, whitening, mix, NULL, columns[k]);
   }
-  return tl_matrix_of(columns, p, count);
+  return tl_matrix_of(columns, p, PROJECTIONS);
 }
 
 typedef struct {
@@ -57,29 +45,75 @@ static tl_status measure_slice(tl_context *worker, void *data, int index) {
   return TL_OK;
 }
 
-static double *measure(tl_context *context, const tl_columns_used *used, const tl_matrix *x,
-                       bool exact) {
+static double *measure(tl_context *context, const tl_matrix *x, const tl_whitening *whitening) {
   measuring job = {.x = x, .slice_rows = tl_slice_rows(x), .spread = TL_NEW(context, double, x->n)};
   const tl_mark mark = tl_mark_now(context);
-  job.by = measuring_columns(context, used, exact);
-  tl_parallel_for(context, tl_block_count(x->n, job.slice_rows), 2.0 * x->n * x->p, measure_slice,
+  job.by = measuring_columns(context, whitening);
+  tl_parallel_for(context, tl_block_count(x->n, job.slice_rows), 3.0 * x->n * x->p, measure_slice,
                   &job);
   tl_release(context, mark);
   return job.spread;
 }
 
+static double *to_unit_square(const tl_context *context, double *v, int n) {
+  const double scale = sqrt(n / tl_dense(context)->dot(n, v, v));
+  tl_dense(context)->combine(&(tl_matrix){n, 1, &(const double *){v}}, (tl_range){0, n}, 1, &scale,
+                             NULL, v);
+  return v;
+}
+
+double *tl_row_spread(tl_context *context, const tl_matrix *x, const tl_whitening *whitening) {
+  return to_unit_square(context, measure(context, x, whitening), x->n);
+}
+
+/* Normal rows pass this spread, and the projections' noise adds to it, about once in 100,000. */
+static double unusual_spread(int p) {
+  const double freedom = p <= 2 * PROJECTIONS ? p : 1 / (1.0 / p + 1.0 / PROJECTIONS);
+  return sqrt(1.2 + 4 * sqrt(2 / freedom) + 10 / freedom);
+}
+
 bool tl_leverage_varies(tl_context *context, const tl_columns_used *used) {
   if (used->has_rare_rows) return true;
   const tl_mark mark = tl_mark_now(context);
-  const double p = used->head.p, *spread = measure(context, used, &used->head, true);
-  /* Normal rows pass this squared spread about once in 100,000. */
-  const double unusual = sqrt(1.2 + 4 * sqrt(2 / p) + 10 / p);
+  const double *spread = tl_row_spread(context, &used->head, &used->whitening);
+  const double unusual = unusual_spread(used->head.p);
   bool varies = false;
   for (int k = 0; k < used->head.n; k++) varies |= spread[k] > unusual;
   tl_release(context, mark);
   return varies;
 }
 
-const double *tl_row_spread(tl_context *context, const tl_columns_used *used) {
-  return measure(context, used, &used->problem.x, used->head.p <= 2 * PROJECTIONS);
+/* Within a group of like rows, x'H^-1 x is the bandwidth over the number of rows in the band.
+ * Smoothing errs by the bandwidth over the root of that number, and sampling by x'H^-1 x times
+ * the root of the group's size. */
+static double *revise(tl_context *context, double *length, int n, const double *old, tl_band band,
+                      bool sampled) {
+  for (int i = 0; old && i < n; i++) {
+    const double scale = old[i] * (1 + band.boost * old[i]);
+    if (scale > 0) length[i] *= sampled ? length[i] / old[i] : __builtin_sqrt(scale);
+  }
+  return to_unit_square(context, length, n);
+}
+
+const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old,
+                                const tl_curvature *curvature, bool sampled) {
+  return revise(context, measure(context, x, &curvature->whitening), x->n, old, curvature->band,
+                sampled);
+}
+
+bool tl_density_varies(tl_context *context, const tl_matrix *x, const double *spread,
+                       const tl_curvature *curvature) {
+  const tl_mark mark = tl_mark_now(context);
+  const int count = tl_min(x->n, PROBED_ROWS + 4 * x->p);
+  int *rows = TL_NEW(context, int, count);
+  for (int k = 0; k < count; k++) rows[k] = (int)((int64_t)x->n * k / count);
+  const tl_matrix probe = tl_matrix_rows(context, x, rows, count);
+  const double *old = tl_vector_rows(context, spread, rows, count);
+  const double *revised = tl_revised_spread(context, &probe, old, curvature, true);
+  const double typical = old ? sqrt(tl_dense(context)->dot(count, old, old) / count) : 1;
+  int wider = 0;
+  for (int k = 0; k < count; k++)
+    wider += revised[k] * typical > (old ? 1.8 * old[k] : unusual_spread(x->p));
+  tl_release(context, mark);
+  return wider > 1;
 }

@@ -4,12 +4,22 @@
 #define TL_DRIVER_LEVERAGE_H
 
 #include "driver/columns.h"
+#include "solver/smooth.h"
 
 /* Does the head hold rows far more influential than normal data would? */
 bool tl_leverage_varies(tl_context *context, const tl_columns_used *used);
 
-/* One pass. The mean square is about 1. Exact for few columns, and from random projections for
- * many. */
-const double *tl_row_spread(tl_context *context, const tl_columns_used *used);
+/* The length of each row of X T, scaled to a mean square of 1. One pass: exact for few columns,
+ * and from random projections for many. */
+double *tl_row_spread(tl_context *context, const tl_matrix *x, const tl_whitening *whitening);
+
+/* Does the density at the plane vary so much between rows of x that their errors do? */
+bool tl_density_varies(tl_context *context, const tl_matrix *x, const double *spread,
+                       const tl_curvature *curvature);
+
+/* The spread once that density is known. `old`, which may be NULL, scaled the bandwidths. If
+ * `sampled`, the error comes from fitting a sample; otherwise from smoothing. */
+const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old,
+                                const tl_curvature *curvature, bool sampled);
 
 #endif

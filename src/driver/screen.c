@@ -1,6 +1,7 @@
 #include "driver/screen.h"
 
 #include "driver/direct.h"
+#include "driver/leverage.h"
 #include "linalg/matrix.h"
 #include "solver/band.h"
 #include "solver/sample.h"
@@ -48,7 +49,7 @@ static tl_scene sample_scene(tl_context *context, const tl_scene *scene, const t
   if (scene->guide) guided.y = scene->guide;
   const tl_problem part = tl_sample_problem(context, &guided, sample);
   return (tl_scene){part, tl_vector_rows(context, scene->spread, sample->rows, sample->count),
-                    scene->guide ? part.y : NULL};
+                    scene->guide ? part.y : NULL, true};
 }
 
 static tl_band band_from_sample(tl_context *context, const tl_scene *scene, const double *coef,
@@ -75,8 +76,8 @@ static tl_status resume(tl_context *context, const tl_scene *kept, int restored,
   const double doubt = fewest_kept(x->p) + 6.0 * restored;
   if (x->n < 4 * doubt + (double)x->p * x->p / 8 || !worth_screening(kept))
     return tl_solve_by_simplex(context, &kept->problem, inner->coef, inner->basis, inner);
-  return kept->guide ? narrow(context, kept, 0.5, inner)
-                     : tl_screen_from_near(context, kept, doubt, inner);
+  return kept->guide || kept->spread ? narrow(context, kept, 0.5, inner)
+                                     : tl_screen_from_near(context, kept, doubt, inner);
 }
 
 /* Solves on the kept rows and repairs a few misplaced ones. TL_UNBOUNDED: the band was too narrow.
@@ -137,16 +138,30 @@ tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double
                        out);
 }
 
-/* Smooths over about `band_rows` rows. False if the loss seems to fall without end. */
-static bool smooth(tl_context *context, const tl_scene *scene, double band_rows, tl_solution *fit) {
+/* An approximate fit of some rows, kept to size the band from. */
+typedef struct {
+  tl_solution fit;
+  tl_curvature curvature; /* if it was smoothed */
+} estimate;
+
+static estimate new_estimate(tl_context *context, const tl_matrix *x, const double *start) {
+  return (estimate){.fit = {.coef = TL_CLONE(context, double, start, x->p),
+                            .residuals = TL_NEW(context, double, x->n)}};
+}
+
+/* Smooths over about `band_rows` rows. Stopping short of convergence is no failure. */
+static tl_status smooth(tl_context *context, const tl_scene *scene, double band_rows,
+                        estimate *out) {
   const int p = scene->problem.x.p;
   /* Iterating further would gain less than smoothing itself loses. */
   const tl_smooth_settings settings = {.band_rows = band_rows,
                                        .spread = scene->spread,
                                        .tolerance = 0.2 * sqrt(p / band_rows),
-                                       .max_steps = SMOOTHING_STEPS};
-  const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, fit);
-  return status != TL_NUMERICAL_FAILURE;
+                                       .max_steps = SMOOTHING_STEPS,
+                                       .curvature = &out->curvature};
+  const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, &out->fit);
+  if (status != TL_OK && status != TL_ITERATION_LIMIT) return status;
+  return out->curvature.whitening.rank == p ? TL_OK : TL_RANK_DEFICIENT;
 }
 
 /* Smoothing over k rows moves a row's rank by about 0.4 sqrt(k p). */
@@ -156,18 +171,20 @@ static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, d
   const tl_mark mark = tl_mark_now(context);
   const double band_rows = fmax(2.5 * x->p + 10, fmin(1 / 6, tail) * x->n);
   const double doubt = rows_to_keep(x, 0.4 * sqrt(band_rows * x->p));
-  tl_solution fit = {.coef = TL_CLONE(context, double, out->coef, x->p),
-                     .residuals = TL_NEW(context, double, x->n)};
-  const bool smoothed = smooth(context, scene, band_rows, &fit);
-  tl_band band = {0};
-  if (smoothed) {
-    memcpy(out->coef, fit.coef, (size_t)x->p * sizeof *fit.coef);
-    band = tl_band_holding(context, &(tl_residuals){x->n, x->p, fit.residuals, scene->spread, NULL},
-                           doubt);
+  estimate near = new_estimate(context, x, out->coef);
+  tl_status status = smooth(context, scene, band_rows, &near);
+  if (status == TL_OK) {
+    tl_scene revised = *scene;
+    if (scene->spread)
+      revised.spread = tl_revised_spread(context, x, scene->spread, &near.curvature, false);
+    memcpy(out->coef, near.fit.coef, (size_t)x->p * sizeof *out->coef);
+    const tl_residuals rows = {x->n, x->p, near.fit.residuals, revised.spread, NULL};
+    status = solve_in_band(context, &revised, tl_band_holding(context, &rows, doubt), doubt, out);
+  } else if (status == TL_NUMERICAL_FAILURE || !scene->is_part) {
+    status = tl_solve_directly(context, &scene->problem, out->coef, out);
   }
   tl_release(context, mark);
-  return smoothed ? solve_in_band(context, scene, band, doubt, out)
-                  : tl_solve_directly(context, &scene->problem, out->coef, out);
+  return status;
 }
 
 /* For rows that are already few, or already near the plane. */
@@ -178,12 +195,38 @@ static tl_status narrow(tl_context *context, const tl_scene *scene, double tail,
 }
 
 /* Smoothing cannot find a plane that many rows lie on, so with ties the pilot is solved exactly. */
-static bool fit_pilot(tl_context *context, const tl_scene *pilot, double tail, double doubt_share,
-                      tl_solution *fit) {
-  const tl_problem *problem = &pilot->problem;
-  if (pilot->guide) return narrow(context, pilot, tail, fit) == TL_OK;
-  const double band_share = fmin(fmin(0.2, 2 * doubt_share), tail);
-  return smooth(context, pilot, fmax(2.5 * problem->x.p + 10, band_share * problem->x.n), fit);
+static tl_status fit_pilot(tl_context *context, const tl_scene *pilot, double band_share,
+                           estimate *out) {
+  const tl_matrix *x = &pilot->problem.x;
+  if (pilot->guide) return narrow(context, pilot, 0.5, &out->fit);
+  return smooth(context, pilot, fmax(2.5 * x->p + 10, band_share * x->n), out);
+}
+
+/* Moves `coef` to a pilot fit, and finds the band round it. May revise the scene's spread. */
+static bool follow_pilot(tl_context *context, tl_scene *scene, int size, double tail, double *coef,
+                         tl_band *band) {
+  const tl_matrix *x = &scene->problem.x;
+  const double doubt = doubt_after(x, tail, size);
+  const tl_mark mark = tl_mark_now(context);
+  const tl_sample sample = tl_sample_rows(context, &scene->problem, scene->spread, size);
+  tl_scene pilot = sample_scene(context, scene, &sample);
+  estimate rough = new_estimate(context, &pilot.problem.x, coef);
+  const bool fitted =
+      fit_pilot(context, &pilot, fmin(fmin(0.2, 2 * doubt / x->n), tail), &rough) == TL_OK;
+  const bool revised = fitted && !scene->guide &&
+                       tl_density_varies(context, &pilot.problem.x, pilot.spread, &rough.curvature);
+  if (revised) {
+    scene->spread = tl_revised_spread(context, x, scene->spread, &rough.curvature, true);
+    pilot.spread = tl_vector_rows(context, scene->spread, sample.rows, sample.count);
+  }
+  if (fitted) {
+    memcpy(coef, rough.fit.coef, (size_t)x->p * sizeof *coef);
+    const tl_residuals rows = {sample.count, x->p, rough.fit.residuals, pilot.spread,
+                               sample.inflation};
+    *band = tl_band_holding(context, &rows, doubt);
+  }
+  if (!revised) tl_release(context, mark);
+  return fitted;
 }
 
 tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double tail,
@@ -191,25 +234,18 @@ tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double
   const tl_matrix *x = &scene->problem.x;
   const int size = scene->guide ? tl_min(pilot_size(x), x->n / 3) : pilot_size(x);
   const double doubt = doubt_after(x, tail, size);
-  if (!worth_screening(scene) || (scene->guide && doubt > 0.5 * x->n))
-    return tl_solve_directly(context, &scene->problem, out->coef, out);
-  if (!scene->guide && size + doubt > 0.55 * x->n)
-    return smooth_and_screen(context, scene, tail, out);
+  const bool pilot_pays =
+      worth_screening(scene) && (scene->guide ? doubt < 0.5 * x->n : size + doubt < 0.55 * x->n);
   const tl_mark mark = tl_mark_now(context);
-  const tl_sample sample = tl_sample_rows(context, &scene->problem, scene->spread, size);
-  const tl_scene pilot = sample_scene(context, scene, &sample);
-  tl_solution fit = {.coef = TL_CLONE(context, double, out->coef, x->p),
-                     .residuals = TL_NEW(context, double, sample.count)};
-  const bool fitted = fit_pilot(context, &pilot, tail, doubt / x->n, &fit);
-  tl_band band = {0};
-  if (fitted) {
-    memcpy(out->coef, fit.coef, (size_t)x->p * sizeof *fit.coef);
-    band = tl_band_holding(
-        context, &(tl_residuals){sample.count, x->p, fit.residuals, pilot.spread, sample.inflation},
-        doubt);
-  }
+  tl_scene seen = *scene;
+  tl_band band;
+  tl_status status;
+  if (pilot_pays && follow_pilot(context, &seen, size, tail, out->coef, &band))
+    status = solve_in_band(context, &seen, band, doubt, out);
+  else if (!scene->guide && worth_screening(scene))
+    status = smooth_and_screen(context, scene, tail, out);
+  else
+    status = tl_solve_directly(context, &scene->problem, out->coef, out);
   tl_release(context, mark);
-  if (fitted) return solve_in_band(context, scene, band, doubt, out);
-  return scene->guide ? tl_solve_directly(context, &scene->problem, out->coef, out)
-                      : smooth_and_screen(context, scene, tail, out);
+  return status;
 }

@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PROBES = 128, SLOTS = 1024, COMMON = 5, FENCE_SAMPLE = 32 };
+enum { PROBES = 128, SLOTS = 1024, COMMON = 8, FENCE_SAMPLE = 32 };
 
 static int head_row(const tl_columns_used *used, int k) {
   return used->head_rows ? used->head_rows[k] : k;

@@ -2,7 +2,7 @@
 #include "kernel/vector.h"
 
 /* Columns read together: few enough for the prefetcher. Tiles: 12 sums fill 16 registers. */
-enum { STREAMS = 8, TILE_WIDE = 4, TILE_NARROW = 3 };
+enum { STREAMS = 8, TILE_WIDE = 4, TILE_NARROW = 3, GATHER_AHEAD = 96 };
 
 KERNEL double dot(int n, const double *a, const double *b) {
   vec sum[4] = {{0}};
@@ -203,6 +203,33 @@ KERNEL void product(const tl_matrix *x, tl_range rows, const tl_matrix *by, doub
   }
 }
 
+/* Two columns at a time share the indices, and keep more cache misses in flight. */
+KERNEL void gather(const tl_matrix *x, const int *rows, int count, double *const *to, int at) {
+  for (int j = 0; j < x->p; j += 2) {
+    const int partner = tl_min(j + 1, x->p - 1);
+    const double *first = x->column[j], *second = x->column[partner];
+    double *first_to = to[j] + at, *second_to = to[partner] + at;
+    int k = 0;
+    for (; k + LANES <= count; k += LANES) {
+      vec a = {0}, b = {0};
+      UNROLL
+      for (int m = 0; m < LANES; m++) {
+        a[m] = first[rows[k + m]];
+        b[m] = second[rows[k + m]];
+      }
+      store(first_to + k, a);
+      store(second_to + k, b);
+      if (k + GATHER_AHEAD >= count) continue;
+      __builtin_prefetch(first + rows[k + GATHER_AHEAD]);
+      __builtin_prefetch(second + rows[k + GATHER_AHEAD]);
+    }
+    for (; k < count; k++) {
+      first_to[k] = first[rows[k]];
+      second_to[k] = second[rows[k]];
+    }
+  }
+}
+
 const tl_dense_kernels KERNELS(dense) = {.dot = dot,
                                          .add_scaled = add_scaled,
                                          .multiply_each = multiply_each,
@@ -211,4 +238,5 @@ const tl_dense_kernels KERNELS(dense) = {.dot = dot,
                                          .combine_accurately = combine_accurately,
                                          .accumulate = accumulate,
                                          .cross = cross,
-                                         .product = product};
+                                         .product = product,
+                                         .gather = gather};

@@ -8,13 +8,16 @@
 #include <string.h>
 
 enum {
-  SLICE_ENTRIES = 1 << 17,  /* at least this much of X to a task */
+  SLICE_ENTRIES = 1 << 16,  /* at least this much of X to a task */
+  SLICE_UNIT = 64,          /* rows */
   TILE_ROWS = 192,          /* rows that a matrix product keeps in cache */
   PARTIAL_ENTRIES = 1 << 22 /* room for the slices' partial Gram matrices */
 };
 
 /* Matrix products do several multiply-adds in the time that a pass over memory does one. */
 static const double PRODUCT_COST = 0.2;
+/* And fetching a scattered entry takes the time of several. */
+static const double GATHER_COST = 8;
 
 double **tl_columns_new(tl_context *context, int n, int p) {
   /* An odd number of cache lines, so that a row's entries fall in different cache sets. */
@@ -37,14 +40,27 @@ tl_matrix tl_matrix_columns(tl_context *context, const tl_matrix *x, const int *
   return (tl_matrix){x->n, count, columns};
 }
 
+typedef struct {
+  const tl_matrix *x;
+  const int *rows;
+  int count, columns_per_task;
+  double *const *to;
+} gathering;
+
+static tl_status gather_columns(tl_context *worker, void *data, int index) {
+  const gathering *job = data;
+  const tl_range columns = tl_block(job->x->p, job->columns_per_task, index);
+  const tl_matrix from = {job->x->n, columns.count, job->x->column + columns.from};
+  tl_dense(worker)->gather(&from, job->rows, job->count, job->to + columns.from, 0);
+  return TL_OK;
+}
+
 tl_matrix tl_matrix_rows(tl_context *context, const tl_matrix *x, const int *which, int count) {
-  double **columns = tl_columns_new(context, count, x->p);
-  for (int j = 0; j < x->p; j++) {
-    const double *from = x->column[j];
-    double *to = columns[j];
-    for (int k = 0; k < count; k++) to[k] = from[which[k]];
-  }
-  return tl_matrix_of(columns, count, x->p);
+  gathering job = {x, which, count, tl_max(2, SLICE_ENTRIES / 8 / tl_max(count, 1)),
+                   tl_columns_new(context, count, x->p)};
+  tl_parallel_for(context, tl_block_count(x->p, job.columns_per_task), GATHER_COST * count * x->p,
+                  gather_columns, &job);
+  return tl_matrix_of(job.to, count, x->p);
 }
 
 double *tl_vector_rows(tl_context *context, const double *v, const int *which, int count) {
@@ -60,12 +76,16 @@ bool tl_vector_is_finite(const double *v, int n) {
   return finite;
 }
 
-static int slice_rows_at_most(const tl_matrix *x, int slices) {
-  const int rows = tl_max(SLICE_ENTRIES / tl_max(x->p, 1), tl_block_count(x->n, slices));
-  return tl_block_count(rows, TL_BLOCK_ROWS) * TL_BLOCK_ROWS;
+/* Equal slices, each with enough work for a task. */
+static int slice_rows_for(const tl_matrix *x, double cost_per_entry, int most) {
+  const double affordable = cost_per_entry * x->n * x->p / SLICE_ENTRIES;
+  int slices = 1;
+  while (2 * slices <= most && 2 * slices <= affordable && 2 * slices * SLICE_UNIT <= x->n)
+    slices *= 2;
+  return tl_max(1, tl_block_count(tl_block_count(x->n, slices), SLICE_UNIT)) * SLICE_UNIT;
 }
 
-int tl_slice_rows(const tl_matrix *x) { return slice_rows_at_most(x, TL_MAX_SLICES); }
+int tl_slice_rows(const tl_matrix *x) { return slice_rows_for(x, 1, TL_MAX_SLICES); }
 
 /* One pass over X: `step` handles a block of rows, adding into `sum` if the pass has one. */
 typedef struct pass pass;
@@ -96,8 +116,16 @@ static tl_status run_slice(tl_context *worker, void *data, int index) {
 
 static void run_pass(tl_context *context, pass *job, double cost_per_entry, double *sum) {
   const tl_matrix *x = job->x;
+  if (cost_per_entry * x->n * x->p < 2 * SLICE_ENTRIES && x->n <= job->block_rows) {
+    job->step(context, job, (tl_range){0, x->n}, sum);
+    return;
+  }
   const size_t room = PARTIAL_ENTRIES / (job->sum_length + 1) + 2;
-  job->slice_rows = slice_rows_at_most(x, room < TL_MAX_SLICES ? (int)room : TL_MAX_SLICES);
+  /* Each slice's partial sums cost as much as several rows. */
+  const int most =
+      job->sum_length > (size_t)x->p ? tl_max(1, x->n / tl_max(256, 2 * x->p)) : TL_MAX_SLICES;
+  job->slice_rows = slice_rows_for(x, cost_per_entry,
+                                   tl_min(most, room < TL_MAX_SLICES ? (int)room : TL_MAX_SLICES));
   const int slices = tl_block_count(x->n, job->slice_rows);
   if (slices <= 1) {
     run_rows(context, job, (tl_range){0, x->n}, sum);

@@ -47,8 +47,8 @@ void tl_matrix_product(tl_context *context, const tl_matrix *x, const tl_matrix 
 /* gram = X' diag(weight) X, p x p with both triangles filled; `weight` may be NULL. */
 void tl_matrix_gram(tl_context *context, const tl_matrix *x, const double *weight, double *gram);
 
-/* A pass over the rows is cut into at most TL_MAX_SLICES slices of whole blocks, one task each.
- * This is the rows in a slice: it depends on the matrix alone. */
+/* A pass over the rows is cut into at most TL_MAX_SLICES slices, one task each.
+ * This is the rows in a slice: a multiple of 64 that depends on the matrix alone. */
 enum { TL_MAX_SLICES = 32 };
 int tl_slice_rows(const tl_matrix *x);
 

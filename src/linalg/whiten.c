@@ -23,6 +23,8 @@ typedef struct {
   double *transform; /* p x p */
   double *gram;      /* of X times the transform */
   double *norm;      /* of the columns of X */
+  double *scale;     /* the first transform's diagonal */
+  bool is_diagonal;
   tl_whitening result;
 } state;
 
@@ -50,7 +52,7 @@ static bool start(state *s, const tl_matrix *x, const double *weight) {
       for (int i = 0; i < x->n; i++) largest = fmax(largest, fabs(x->column[j][i]));
     }
     rescaled |= largest >= DBL_MIN;
-    *entry(s->transform, p, j, j) = largest >= DBL_MIN ? 1 / largest : 1;
+    *entry(s->transform, p, j, j) = s->scale[j] = largest >= DBL_MIN ? 1 / largest : 1;
   }
   if (rescaled) form_gram(s, x, weight);
   for (int j = 0; j < p; j++) {
@@ -62,7 +64,8 @@ static bool start(state *s, const tl_matrix *x, const double *weight) {
 
 static double magnitude(const state *s, int j) {
   double sum = 0;
-  for (int k = 0; k <= j; k++) sum += fabs(*entry(s->transform, s->p, k, j)) * s->norm[k];
+  for (int k = s->is_diagonal ? j : 0; k <= j; k++)
+    sum += fabs(*entry(s->transform, s->p, k, j)) * s->norm[k];
   return sum;
 }
 
@@ -120,23 +123,31 @@ static bool improve(state *s) {
     memset(combination, 0, (size_t)p * sizeof *combination);
     orthogonalise(s, factor, j, combination);
     const tl_matrix leading = {j + 1, j + 1, s->result.transform.column};
-    tl_dense(s->context)->combine(&leading, (tl_range){0, j + 1}, 1, combination, NULL, column);
+    if (s->is_diagonal)
+      tl_dense(s->context)->multiply_each(j + 1, s->scale, combination, column);
+    else
+      tl_dense(s->context)->combine(&leading, (tl_range){0, j + 1}, 1, combination, NULL, column);
     memcpy(entry(s->transform, p, 0, j), column, (size_t)(j + 1) * sizeof *column);
     settled &= s->result.aliased[j] || *entry(factor, p, j, j) > 0;
     if (j % 256 == 255) tl_poll(s->context);
   }
   tl_release(s->context, mark);
+  s->is_diagonal = false;
   return settled;
 }
 
 tl_whitening tl_whiten(tl_context *context, const tl_matrix *x, const double *weight) {
   const int p = x->p;
-  state s = {.context = context, .p = p, .transform = TL_ZEROS(context, double, tl_offset(p, p))};
+  state s = {.context = context,
+             .p = p,
+             .is_diagonal = true,
+             .transform = TL_ZEROS(context, double, tl_offset(p, p))};
   s.result = (tl_whitening){-1, tl_matrix_view(context, s.transform, p, p),
                             TL_ZEROS(context, bool, p), TL_ZEROS(context, double, p)};
   const tl_mark mark = tl_mark_now(context);
   s.gram = TL_NEW(context, double, tl_offset(p, p));
-  s.norm = TL_NEW(context, double, p);
+  s.norm = TL_NEW(context, double, 2 * p);
+  s.scale = s.norm + p;
   if (start(&s, x, weight)) {
     for (int round = 1; !improve(&s) && round < MAX_ROUNDS; round++) form_gram(&s, x, weight);
     s.result.rank = 0;

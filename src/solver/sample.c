@@ -20,14 +20,20 @@ tl_problem tl_problem_rows(tl_context *context, const tl_problem *problem, const
 }
 
 /* Longer runs waste less of each cache line, but small samples need their independence. */
-static int run_length(int size) { return size >= 16000 ? 8 : size >= 1000 ? 4 : 2; }
+static int run_length(int size) {
+  return size >= 40000 ? 16 : size >= 8000 ? 8 : size >= 1000 ? 4 : 2;
+}
 
-static void add_run(tl_sample *sample, const tl_slopes *slopes, tl_range run, double inflation) {
+static inline void add_run(tl_sample *sample, const tl_slopes *slopes, tl_range run,
+                           double inflation) {
+  const bool all_present = !slopes->weight && !slopes->row_lo && slopes->lo < slopes->hi;
+  int count = sample->count;
   for (int i = run.from; i < run.from + run.count; i++) {
-    sample->rows[sample->count] = i;
-    sample->inflation[sample->count] = inflation;
-    sample->count += tl_row_is_present(slopes, i);
+    sample->rows[count] = i;
+    sample->inflation[count] = inflation;
+    count += all_present || tl_row_is_present(slopes, i);
   }
+  sample->count = count;
 }
 
 static tl_sample new_sample(tl_context *context, int room) {

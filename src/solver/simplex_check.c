@@ -25,7 +25,8 @@ static vertex measure_vertex(tl_simplex *s) {
   tl_simplex_solve_basis(s, coef, leftover);
   tl_matrix_combine_accurately(s->context, &s->problem.x, -1, coef, s->problem.y, residual);
   tl_matrix_combine(s->context, &s->all.z, 1, leftover, NULL, excess);
-  for (int i = 0; i < s->n; i++) residual[i] -= excess[i] * s->length[i];
+  /* Rounding the coefficients moved the plane, but a row exactly on it stays there. */
+  for (int i = 0; i < s->n; i++) residual[i] -= residual[i] == 0 ? 0 : excess[i] * s->length[i];
   for (int j = 0; j < s->p; j++)
     if (s->basis[j] >= 0) residual[s->basis[j]] = 0;
   return (vertex){coef, residual, tl_rounding_at(&s->problem, coef, s->response_spread)};

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { STEPS_PER_PRECONDITIONER = 12, MAX_TRIALS = 30 };
+enum { STEPS_PER_PRECONDITIONER = 12, MAX_TRIALS = 40 };
 /* The curvature lent to rows outside the band when those inside lack rank. */
 static const double FAR_CURVATURE = 0.01;
 
@@ -132,7 +132,7 @@ static tl_status conjugate_gradients(descent *d, int steps, tl_solution *out) {
     previous = decrement;
     tl_matrix_combine(d->context, &d->problem->x, 1, d->direction, NULL, d->change);
     step = search_line(d, decrement);
-    if (!(step > 0)) return TL_NUMERICAL_FAILURE;
+    if (!(step > 0)) return TL_UNBOUNDED;
     dense->add_scaled(p, step, d->direction, out->coef);
     out->iterations++;
     if (tl_offset(d->problem->x.n, p) > 1 << 18) tl_poll(d->context);
@@ -181,10 +181,13 @@ tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
     tl_release(context, prepared);
     const int steps = tl_min(STEPS_PER_PRECONDITIONER, settings->max_steps - out->iterations);
     status = set_band(&d) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
-    if (status == TL_NUMERICAL_FAILURE || (status == TL_OK && !band_is_stale(&d))) break;
+    if (status == TL_OK ? !band_is_stale(&d) : status != TL_ITERATION_LIMIT) break;
   }
   if (out->residuals)
     memcpy(out->residuals, d.rows.residual, (size_t)problem->x.n * sizeof(double));
-  tl_release(context, mark);
+  if (settings->curvature)
+    *settings->curvature = (tl_curvature){d.preconditioner, d.band};
+  else
+    tl_release(context, mark);
   return status;
 }

@@ -5,6 +5,13 @@
 
 #include "base/problem.h"
 #include "kernel/smooth.h"
+#include "linalg/whiten.h"
+
+/* The last estimate of the Hessian, H^-1 = T T', and the band that it was taken in. */
+typedef struct {
+  tl_whitening whitening;
+  tl_band band;
+} tl_curvature;
 
 typedef struct {
   const tl_smoother *smoother; /* NULL: the uniform kernel */
@@ -14,11 +21,12 @@ typedef struct {
   /* Stop when the next step would move a typical row by less than `tolerance` bandwidths. */
   double tolerance;
   int max_steps;
+  tl_curvature *curvature; /* NULL, or where to leave it; its memory then stays in the context */
 } tl_smooth_settings;
 
 /* Improves `out->coef` in place, counts `out->iterations`, and fills `out->residuals` if given.
- * TL_OK, TL_ITERATION_LIMIT, or TL_NUMERICAL_FAILURE if no step could be computed; `out` holds
- * the last iterate in every case. Frees what it allocates. */
+ * TL_OK, TL_ITERATION_LIMIT, TL_UNBOUNDED, or TL_NUMERICAL_FAILURE if no step
+ * could be computed; `out` holds the last iterate in every case. Frees what it allocates. */
 tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
                         const tl_smooth_settings *settings, tl_solution *out);
 

@@ -38,21 +38,14 @@ static tl_range block_of(tl_range slice, int index) {
   return (tl_range){slice.from + rows.from, rows.count};
 }
 
-static void copy_rows(const tl_matrix *x, const int *rows, int count, double *const *to, int at) {
-  for (int j = 0; j < x->p; j++) {
-    const double *from = x->column[j];
-    double *column = to[j] + at;
-    for (int k = 0; k < count; k++) column[k] = from[rows[k]];
-  }
-}
-
 /* Each slice copies its near rows, while they are in cache, into its own `room` rows of the kept
  * matrix. It lists them all in `near`, from its own first row on. */
 typedef struct {
   tl_split *split;
   const double *coef;
   tl_band band;
-  int slice_rows, room, count[TL_MAX_SLICES], *near;
+  int slice_rows, slices, room, count[TL_MAX_SLICES], total, *near;
+  bool overflowed;
   double *pulls;
 } splitting;
 
@@ -74,7 +67,7 @@ static tl_status split_slice(tl_context *worker, void *data, int index) {
     tl_dense(worker)->accumulate(x, rows, block.residual, pull);
     for (int m = 0; m < found; m++) near[m] += rows.from;
     if (count + found <= job->room)
-      copy_rows(x, near, found, job->split->columns, index * job->room + count);
+      tl_dense(worker)->gather(x, near, found, job->split->columns, index * job->room + count);
     count += found;
   }
   job->count[index] = count;
@@ -90,7 +83,8 @@ static void describe_kept(tl_context *context, tl_split *split, int count) {
                   tl_vector_rows(context, whole->problem.y, rows, count),
                   tl_slopes_rows(context, &whole->problem.slopes, rows, count), split->pull},
                  tl_vector_rows(context, whole->spread, rows, count),
-                 tl_vector_rows(context, whole->guide, rows, count)};
+                 tl_vector_rows(context, whole->guide, rows, count),
+                 true};
 }
 
 static void reserve(tl_context *context, tl_split *split, int capacity) {
@@ -98,21 +92,33 @@ static void reserve(tl_context *context, tl_split *split, int capacity) {
   split->columns = tl_columns_new(context, capacity, split->whole->problem.x.p);
 }
 
-/* Closes the gaps between the slices' rows, or copies them afresh if a slice ran out of room. */
-static void gather_slices(tl_context *context, const splitting *job, int slices, int total) {
-  tl_split *split = job->split;
-  const tl_matrix *x = &split->whole->problem.x;
-  bool overflowed = false;
-  for (int k = 0; k < slices; k++) overflowed |= job->count[k] > job->room;
-  if (total > split->capacity) reserve(context, split, total + total / 8);
-  for (int k = 0, at = 0; k < slices; at += job->count[k++]) {
-    const size_t count = (size_t)job->count[k];
-    memmove(job->near + at, job->near + tl_offset(job->slice_rows, k), count * sizeof(int));
-    for (int j = 0; k > 0 && !overflowed && j < x->p; j++)
-      memmove(split->columns[j] + at, split->columns[j] + tl_offset(job->room, k),
-              count * sizeof(double));
+/* Closes the gaps between the slices' rows in one column, or copies it afresh if a slice ran out
+ * of room. */
+static tl_status join_column(tl_context *worker, void *data, int j) {
+  const splitting *job = data;
+  const tl_matrix *x = &job->split->whole->problem.x;
+  double *const *column = job->split->columns + j;
+  if (job->overflowed) {
+    tl_dense(worker)->gather(&(tl_matrix){x->n, 1, x->column + j}, job->near, job->total, column,
+                             0);
+    return TL_OK;
   }
-  if (overflowed) copy_rows(x, job->near, total, split->columns, 0);
+  for (int k = 1, at = job->count[0]; k < job->slices; at += job->count[k++])
+    memmove(*column + at, *column + tl_offset(job->room, k),
+            (size_t)job->count[k] * sizeof(double));
+  return TL_OK;
+}
+
+static void join_slices(tl_context *context, splitting *job) {
+  const int p = job->split->whole->problem.x.p;
+  for (int k = 0, at = 0; k < job->slices; at += job->count[k++]) {
+    job->overflowed |= job->count[k] > job->room;
+    memmove(job->near + at, job->near + tl_offset(job->slice_rows, k),
+            (size_t)job->count[k] * sizeof(int));
+  }
+  if (job->total > job->split->capacity) reserve(context, job->split, job->total + job->total / 8);
+  if (job->slices > 1 || job->overflowed)
+    tl_parallel_for(context, p, 3.0 * job->total * p, join_column, job);
 }
 
 bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef, tl_band band,
@@ -125,21 +131,20 @@ bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coe
                     .pull = TL_NEW(context, double, p)};
   out->below = out->above + bytes;
   splitting job = {out, coef, band, .slice_rows = tl_slice_rows(&problem->x), .near = out->origin};
-  const int slices = tl_block_count(n, job.slice_rows);
+  const int slices = job.slices = tl_block_count(n, job.slice_rows);
   job.room = (int)(fmin(job.slice_rows, n) * fmin(0.75, 1.4 * expected / n)) + 32;
   job.pulls = TL_ZEROS(context, double, tl_offset(tl_padded(p), slices));
   reserve(context, out, slices * job.room);
   tl_parallel_for(context, slices, 2.0 * n * (p + 2), split_slice, &job);
 
-  int total = 0;
   for (int j = 0; j < p; j++) out->pull[j] = problem->pull ? problem->pull[j] : 0;
   for (int k = 0; k < slices; k++) {
-    total += job.count[k];
+    job.total += job.count[k];
     tl_dense(context)->add_scaled(p, 1, job.pulls + tl_offset(tl_padded(p), k), out->pull);
   }
-  if (total > 0.75 * n) return false;
-  gather_slices(context, &job, slices, total);
-  describe_kept(context, out, total);
+  if (job.total > 0.75 * n) return false;
+  join_slices(context, &job);
+  describe_kept(context, out, job.total);
   return true;
 }
 
@@ -232,7 +237,7 @@ void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int
     for (int j = 0; j < x->p; j++)
       memcpy(split->columns[j], old.column[j], (size_t)old.n * sizeof(double));
   }
-  copy_rows(x, rows, count, split->columns, old.n);
+  tl_dense(context)->gather(x, rows, count, split->columns, old.n);
   for (int k = 0; k < count; k++) {
     const int row = split->origin[old.n + k] = rows[k];
     const double dual = dual_set_aside(split, row);

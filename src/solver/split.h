@@ -12,6 +12,7 @@ typedef struct {
   tl_problem problem;
   const double *spread; /* each row's relative prediction error, or NULL if all are alike */
   const double *guide;  /* y with its ties broken, to choose sides by; or NULL to use y */
+  bool is_part; /* of a larger problem, which can bring more rows if these have no optimum */
 } tl_scene;
 
 typedef struct {
