@@ -4,9 +4,9 @@
 # for either and without a refit. The constants were chosen by simulation; see bench/inference.R.
 
 adaptive_tuning <- list(
-  width = 1.65, # the kernel's half-width, in Hall-Sheather bandwidths for the rows per column
-  discount = 0.85, # the power of one minus a row's leverage that multiplies its weight...
-  tail_discount = 0.9, # ...and what that power gains towards the extreme levels
+  width = 1.5, # the kernel's half-width, in Hall-Sheather bandwidths for the rows per column
+  discount = 0.6, # the power of one minus a row's leverage that multiplies its weight...
+  tail_discount = 1.6, # ...and what that power gains towards the extreme levels
   settled = 1.3, # bandwidths have settled when none would change by more than this factor
   rounds = 8L
 )

@@ -86,7 +86,7 @@ powell_density <- function(design, residuals, tau, hs) {
 iid_sparsity <- function(design, residuals, tau, hs) {
   n <- design$n
   p <- ncol(design$basis)
-  u <- as.vector(times(residuals, design$multipliers))
+  u <- times(residuals, design$multipliers)
   zeros <- sum(times(u == 0, design$counts))
   count <- min(max(p + 1, ceiling(n * bandwidth.rq(tau, n, hs))) + 1, n - zeros)
   if (count < 2) {

@@ -16,7 +16,7 @@ cluster_ids <- function(fit, cluster) {
       ". For their combinations, use `~ a:b`."
     )
   }
-  unname(lapply(columns, function(ids) complete_codes(on_fitted_rows(fit, ids))))
+  unname(lapply(columns, function(ids) complete_codes(on_weighted_rows(fit, ids))))
 }
 
 cluster_columns <- function(fit, cluster) {
@@ -27,7 +27,13 @@ cluster_columns <- function(fit, cluster) {
     return(formula_clusters(fit, cluster))
   }
   if (is.matrix(cluster)) cluster <- as.data.frame(cluster)
-  if (is.list(cluster) && !inherits(cluster, "POSIXlt")) cluster else list(cluster)
+  if (!is.list(cluster) || inherits(cluster, "POSIXlt")) cluster <- list(cluster)
+  lapply(cluster, function(ids) {
+    if (!is.atomic(ids) && !inherits(ids, "POSIXlt")) {
+      stop_argument(ids, "cluster", "a formula, a vector, or a list of two vectors")
+    }
+    on_frame_rows(fit, ids)
+  })
 }
 
 formula_clusters <- function(fit, formula) {
@@ -38,45 +44,76 @@ formula_clusters <- function(fit, formula) {
   if (length(labels(terms)) == 0L) {
     return(list())
   }
-  frame <- fit[["model"]]
-  values <- tryCatch(
-    eval(
-      attr(terms, "variables"),
-      if (all(all.vars(formula) %in% names(frame))) frame else fitted_data(fit), environment(formula)
-    ),
-    error = function(e) {
-      stop_tauline(
-        "cluster", "`cluster` cannot be found in the data of the fit: ", conditionMessage(e),
-        ". Pass it as a vector."
-      )
-    }
-  )
+  evaluate <- function(data) eval(attr(terms, "variables"), data, environment(formula))
+  values <- if (all(all.vars(formula) %in% names(fit[["model"]]))) {
+    evaluate(fit[["model"]])
+  } else {
+    data <- original_data(fit)
+    found <- tryCatch(evaluate(data), error = function(e) stop_no_clusters(conditionMessage(e)))
+    lapply(found, on_frame_rows, fit = fit, data = data)
+  }
   lapply(asplit(attr(terms, "factors"), 2L), function(used) Reduce(crossed_codes, values[used > 0]))
 }
 
+stop_no_clusters <- function(reason) {
+  stop_tauline(
+    "cluster", "`cluster` cannot be matched with the data of the fit: ", reason,
+    ". Pass a vector with a value for each row of the fit."
+  )
+}
+
 # The data are found again by name, so they may no longer be those that were fitted.
-fitted_data <- function(fit) {
-  data <- check_data(eval(fit[["call"]][["data"]], environment(fit[["terms"]])))
+original_data <- function(fit) {
+  data <- tryCatch(
+    check_data(eval(fit[["call"]][["data"]], environment(fit[["terms"]]))),
+    error = function(e) stop_no_clusters("they are no longer to be found")
+  )
   frame <- fit[["model"]]
-  for (name in utils::head(intersect(names(frame), names(data)), 2L)) {
-    now <- data[[name]]
-    if (is.numeric(now) && !is.object(now) && is.null(dim(now))) {
-      if (!isTRUE(all(on_residual_rows(fit, now) == frame[[name]]))) {
-        stop_tauline("cluster", "the data have changed since the fit")
-      }
+  is_plain <- function(name) is.numeric(data[[name]]) && is.null(attributes(data[[name]]))
+  for (name in utils::head(Filter(is_plain, intersect(names(frame), names(data))), 2L)) {
+    now <- on_frame_rows(fit, data[[name]], data)
+    if (length(now) != nrow(frame) || !isTRUE(all(now == frame[[name]]))) {
+      stop_no_clusters("they have changed since the fit")
     }
   }
   data
 }
 
-#' A vector over the rows of the data, or of a later stage, cut down to the rows of the fit
+#' A vector over the rows of the data, cut down to those of the model frame if its length fits
 #' @noRd
-on_fitted_rows <- function(fit, values) {
-  if (length(values) == nobs(fit) && is.null(fit[["call"]][["subset"]])) {
-    return(values)
+on_frame_rows <- function(fit, values, data = original_data(fit)) {
+  if (!is.null(fit[["call"]][["subset"]])) {
+    labels <- attr(model.frame(fit), "row.names")
+    # A vector as long as the frame needs no data, unless the subset may have reordered them.
+    settled <- length(values) == length(labels) && missing(data) && !is.unsorted(labels)
+    rows <- if (!settled) subset_positions(fit, data, labels, length(values))
+    if (!is.null(rows)) {
+      return(values[rows])
+    }
   }
+  omitted <- fit[["na.action"]]
+  whole <- NROW(fit[["model"]] %||% fit[["residuals"]]) + length(omitted)
+  if (length(omitted) > 0L && length(values) == whole) values[-omitted] else values
+}
+
+#' Where the rows with these `labels` lie in the data, or `NULL` unless those have `n` rows
+#'
+#' Row names are safer than `subset` itself, whose variables may have changed since.
+#' @noRd
+subset_positions <- function(fit, data, labels, n) {
+  terms <- fit[["terms"]]
+  first <- if (is.data.frame(data)) data else eval(terms[[2L]], data, environment(terms))
+  if (NROW(first) != n) {
+    return(NULL)
+  }
+  known <- (if (is.data.frame(data)) attr(data, "row.names") else names(first)) %||% seq_len(n)
+  rows <- match(labels, known)
+  repeats <- which(is.na(rows))
+  replace(rows, repeats, match(sub("[.][0-9]+$", "", labels[repeats]), known))
+}
+
+on_weighted_rows <- function(fit, values) {
   weights <- fit[["weights"]]
-  values <- on_residual_rows(fit, values)
   if (length(values) == length(weights)) values <- values[weights > 0]
   if (length(values) != nobs(fit)) {
     stop_tauline(
@@ -87,22 +124,9 @@ on_fitted_rows <- function(fit, values) {
   values
 }
 
-on_residual_rows <- function(fit, values) {
-  rows <- NROW(fit[["model"]] %||% fit[["residuals"]])
-  omitted <- fit[["na.action"]]
-  subset <- fit[["call"]][["subset"]]
-  if (!is.null(subset) && !length(values) %in% c(rows, rows + length(omitted), nobs(fit))) {
-    home <- environment(fit[["terms"]])
-    data <- check_data(eval(fit[["call"]][["data"]], home))
-    chosen <- eval(subset, data, home)
-    if (is.character(chosen)) chosen <- match(chosen, row.names(data))
-    values <- values[na.omit(seq_along(values)[chosen])]
-  }
-  if (length(omitted) > 0L && length(values) == rows + length(omitted)) values[-omitted] else values
-}
-
 first_appearance <- function(ids) {
-  ids <- if (inherits(ids, c("integer64", "POSIXlt"))) as.character(ids) else as.vector(unclass(ids))
+  if (inherits(ids, c("integer64", "POSIXlt"))) ids <- as.character(ids)
+  attributes(ids) <- NULL
   match(ids, unique(ids), incomparables = if (anyNA(ids)) NA)
 }
 

@@ -195,7 +195,7 @@ without_unusable <- function(errors) {
   for (k in which(colSums(unusable) > 0L)) {
     lost <- unusable[, k]
     errors$blocks[[k]][lost, ] <- errors$blocks[[k]][, lost] <- NA_real_
-    errors$notes[[k]] <- c(errors$notes[[k]], vanishing_note(rownames(b)[vanishing[, k]]))
+    errors$notes[k] <- list(c(errors$notes[[k]], vanishing_note(rownames(b)[vanishing[, k]])))
   }
   errors$std_errors[unusable] <- NA_real_
   if (!is.null(errors[["cov"]]) && any(unusable)) {

@@ -49,14 +49,19 @@ linear_problem <- function(fit, cluster = NULL) {
 #' Level k's residuals on the rows that have weight
 #' @noRd
 weighted_rows_residuals <- function(fit, k) {
-  residuals <- level_residuals(fit, k)
+  residuals <- plain_residuals(fit, k)
   weights <- fit[["weights"]]
   if (length(residuals) > nobs(fit) && !is.null(weights)) residuals[weights > 0] else residuals
 }
 
-level_residuals <- function(fit, k) {
+# Without their names, whose strings R would otherwise have to make.
+plain_residuals <- function(fit, k) {
   residuals <- fit[["residuals"]]
-  if (is.matrix(residuals)) residuals[, k] else residuals
+  if (!is.matrix(residuals)) {
+    return(c(residuals, use.names = FALSE))
+  }
+  before <- (k - 1) * nrow(residuals)
+  residuals[(before + 1):(before + nrow(residuals))]
 }
 
 # Sandwiches ----------------------------------------------------------------------------------------
@@ -205,17 +210,15 @@ pseudo_r2 <- function(fit) {
 }
 
 crossing_note <- function(fit) {
-  residuals <- fit[["residuals"]]
-  if (NCOL(residuals) < 2L) {
+  if (NCOL(fit[["residuals"]]) < 2L) {
     return(NULL)
   }
-  n <- nrow(residuals)
-  crossed <- logical(n)
-  above <- residuals[level_span(1L, n)]
-  slack <- 1e-10 * mean(abs(above))
-  for (k in 2:ncol(residuals)) {
+  above <- plain_residuals(fit, 1L)
+  crossed <- logical(length(above))
+  slack <- 1e-10 * sum(abs(above)) / length(above)
+  for (k in 2:ncol(fit[["residuals"]])) {
     below <- above
-    above <- residuals[level_span(k, as.double(n))]
+    above <- plain_residuals(fit, k)
     crossed[above - below > slack] <- TRUE
   }
   count <- sum(crossed & (fit[["weights"]] %||% 1) > 0)

@@ -195,7 +195,8 @@ equations_level <- function(design, pieces, dependence, known) {
 #' @param weights `NULL` or positive doubles.
 #' @noRd
 quantile_pieces <- function(x, residuals, tau, weights = NULL, instruments = NULL) {
-  density <- kernel_density_at_zero(instruments %||% x, as.vector(residuals), tau, weights)
+  residuals <- c(residuals, use.names = FALSE)
+  density <- kernel_density_at_zero(instruments %||% x, residuals, tau, weights)
   list(
     x = x, instruments = instruments, score = check_scores(residuals, tau), quantile = TRUE,
     curvature = pmax(density, 1e-9 * mean(density))
@@ -204,7 +205,7 @@ quantile_pieces <- function(x, residuals, tau, weights = NULL, instruments = NUL
 
 #' The slope of the check loss; halfway between its two slopes at zero
 #' @noRd
-check_scores <- function(residuals, tau) tau - 0.5 + 0.5 * sign(as.vector(residuals))
+check_scores <- function(residuals, tau) tau - 0.5 + 0.5 * sign(residuals)
 
 # The bootstrap of any estimator -------------------------------------------------------------------
 

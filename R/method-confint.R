@@ -56,7 +56,7 @@ confint.tauline_fit <- function(object, parm, level = 0.95, se = NULL, ..., unif
 }
 
 #' Estimates, tests and intervals as a data frame, level after level
-#' @param fit A fit, or its summary.
+#' @param fit A fit, or its summary. One with other columns keeps the usual table as `tests`.
 #' @inheritParams confint.tauline_fit
 #' @return The columns `term`, `tau`, `estimate`, `std.error`, `statistic`, `p.value`, `conf.low`
 #'   and `conf.high`. The bounds in a summary keep their own coverage, given as the attribute `level`.
@@ -70,8 +70,8 @@ coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE
     warn_dots(...)
     levels <- if (inherits(fit, "tauline_summaries")) unclass(fit) else list(fit)
     table <- stack_tables(
-      lapply(levels, coef), vapply(levels, `[[`, 0, "tau"), levels[[1L]][["bounds"]],
-      critical_value(level, levels[[1L]]$rdf)
+      lapply(levels, function(s) s[["tests"]] %||% coef(s)), vapply(levels, `[[`, 0, "tau"),
+      levels[[1L]][["bounds"]], critical_value(level, levels[[1L]]$rdf)
     )
     return(structure(table, level = levels[[1L]][["level"]]))
   }

@@ -118,10 +118,12 @@ summary.rqs <- summary.rq
 level_summary <- function(fit, errors, facts, k) {
   b <- errors$coefficients
   aliased <- rownames(b)[is.na(b[, k])]
+  residuals <- fit[["residuals"]]
+  if (NCOL(residuals) == ncol(b) && ncol(b) > 1L) residuals <- residuals[, k]
   list(
     call = fit[["call"]], terms = fit[["terms"]],
     coefficients = errors$tables[[k]] %||% test_table(errors, k),
-    residuals = if (is.numeric(fit[["residuals"]])) times(level_residuals(fit, k), fit[["weights"]]),
+    residuals = if (is.numeric(residuals)) times(residuals, fit[["weights"]]),
     rdf = errors$df, tau = fit[["tau"]][k], nobs = nobs(fit), method = errors$method,
     label = errors$label, bounds = errors[["bounds"]], level = errors[["level"]],
     pseudo_r2 = facts[["pseudo_r2"]][k],
