@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "driver/fit.h"
 #include "kernel/dispatch.h"
+#include "linalg/whiten.h"
 #include "problems.h"
 
 #include <float.h>
@@ -47,8 +48,20 @@ static const char *judge_rows(const tl_problem *problem, const tl_solution *fit)
   return NULL;
 }
 
+/* How much nearly collinear columns magnify the rounding of a sum over the rows. */
+static double cancellation(tl_context *context, const tl_problem *problem) {
+  double *present = TL_NEW(context, double, problem->x.n), most = 1;
+  for (int i = 0; i < problem->x.n; i++) present[i] = tl_row_is_present(&problem->slopes, i);
+  const tl_whitening whitening = tl_whiten(context, &problem->x, present);
+  for (int j = 0; j < problem->x.p; j++)
+    if (!whitening.aliased[j]) most = fmax(most, whitening.magnitude[j]);
+  return most;
+}
+
 /* X'a + pull = 0, to within the precision of its terms. */
-static const char *judge_columns(const tl_problem *problem, const tl_solution *fit) {
+static const char *judge_columns(tl_context *context, const tl_problem *problem,
+                                 const tl_solution *fit) {
+  const long double precision = 1e-10 + 100 * DBL_EPSILON * cancellation(context, problem);
   for (int j = 0; j < problem->x.p; j++) {
     long double sum = problem->pull ? problem->pull[j] : 0, squares = 0, duals = 0;
     for (int i = 0; i < problem->x.n; i++) {
@@ -57,7 +70,7 @@ static const char *judge_columns(const tl_problem *problem, const tl_solution *f
       squares += tl_row_is_present(&problem->slopes, i) ? entry * entry : 0;
       duals += dual * dual;
     }
-    if (!(fabsl(sum) <= 1e-9L * sqrtl(squares) * (sqrtl(duals) + 1e-5L)))
+    if (!(fabsl(sum) <= precision * sqrtl(squares) * (sqrtl(duals) + 1e-5L)))
       return "the duals do not balance";
   }
   return NULL;
@@ -84,7 +97,7 @@ static tl_status run_trial(tl_context *context, void *data) {
   tl_status status = tl_fit(context, &problem, method, NULL, &fit);
   if (status != TL_OK) return status;
   run->fault = judge_rows(&problem, &fit);
-  if (!run->fault) run->fault = judge_columns(&problem, &fit);
+  if (!run->fault) run->fault = judge_columns(context, &problem, &fit);
   if (run->fault || problem.x.n < 2000) return TL_OK;
   context->threads = 1;
   status = tl_fit(context, &problem, method, NULL, &again);
