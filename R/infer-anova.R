@@ -36,7 +36,8 @@
 #'   quantreg's default is `"nid"`.
 #' @param R Whole number: the replicates of `"anowar"`, or of a bootstrap `se`.
 #' @return A list with `table`, a data frame of `ndf`, `ddf`, `Tn` and `pvalue`; `topnote`, which
-#'   names the models; and `method`. `Tn` is an F statistic, or for `"anowar"` the fall in the loss.
+#'   names the models; `method`; and `loss`.
+#'   `Tn` is an F statistic, or for `"anowar"` the fall in the loss.
 #' @references
 #' Koenker and Bassett (1982). Robust tests for heteroscedasticity based on regression quantiles.
 #' *Econometrica* 50, 43-61.
@@ -64,13 +65,15 @@ anova.rq <- function(object, ..., test = "Wald", joint = TRUE, score = "tau", se
   fits <- given$fits
   levels <- lapply(fits, `[[`, "tau")
   if (length(unique(levels)) > 1L) fits <- list(merge_levels(fits))
-  if (length(fits) > 1L) {
+  result <- if (length(fits) > 1L) {
     anova_nested(fits, test, joint, options)
   } else if (length(fits[[1L]][["tau"]]) > 1L) {
     anova_slopes(fits[[1L]], test, joint, options)
   } else {
     anova_terms(fits[[1L]], test, options)
   }
+  result$loss <- loss_word(fits[[1L]])
+  result
 }
 
 #' @rdname anova.rq
@@ -94,8 +97,13 @@ anova_arguments <- function(object, ...) {
   if (any(vapply(given[is_fit], inherits, NA, "tauline_process"))) {
     stop_tauline("anova", "`anova()` needs fits at given levels. Refit, or see `KhmaladzeTest()`.")
   }
+  if (length(unique(vapply(given[is_fit], loss_word, ""))) > 1L) {
+    stop_tauline("anova", "Quantile and expectile fits cannot be compared: their losses differ.")
+  }
   list(fits = unname(given[is_fit]), options = given[!is_fit])
 }
+
+loss_word <- function(fit) if (inherits(fit, "tauline_expectile")) "Expectile" else "Quantile"
 
 is_plain_rq <- function(fit) class(fit)[1L] %in% c("tauline_rq", "tauline_rqs")
 
@@ -204,10 +212,11 @@ matrix_tester <- function(fits, test, options) {
   if (!all(vapply(fits, is_plain_rq, NA)) || length(tau) > 1L) {
     stop_tauline("anova", "`test = \"", test, "\"` needs plain `rq()` fits at one level. Use \"Wald\".")
   }
-  unknown <- setdiff(names(options), if (test == "rank") c("score", "trim", "iid") else "R")
-  if (length(unknown) > 0L) {
-    stop_tauline("argument", "`test = \"", test, "\"` does not take ", listed(unknown), ".")
-  }
+  taken <- names(options) %in% if (test == "rank") c("score", "trim", "iid") else "R"
+  binding <- intersect(names(options), binding_options)
+  if (length(binding) > 0L) stop_tauline("argument", listed(binding), " needs `test = \"Wald\"`.")
+  warn_idle(options[!taken], paste0("`test = \"", test, "\"` does not use it"))
+  options <- options[taken]
   if (test == "rank") options$score <- options$score %||% "tau"
   list(
     run = function(null, added) {
@@ -247,7 +256,7 @@ print.tauline_anova <- function(x, ...) {
   is_f <- !startsWith(x$method, "Fall")
   names(table) <- c("Df", "Resid Df", if (is_f) c("F value", "Pr(>F)") else c("Fall", "Pr(>Fall)"))
   heading <- c(
-    "Quantile Regression Analysis of Deviance Table\n", trimws(x$topnote),
+    paste(x$loss, "Regression Analysis of Deviance Table\n"), trimws(x$topnote),
     strwrap(x$method, exdent = 2L), ""
   )
   print(structure(table, heading = heading, class = c("anova", "data.frame")), ...)

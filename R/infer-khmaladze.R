@@ -9,9 +9,10 @@
 #'
 #' The statistic is the largest sum of absolute changes in the transformed process since the first
 #' level within `trim`, over the square root of the range of those levels. In the limit the process
-#' is a Brownian motion, but that limit is approached slowly. So the p-values come from a weighted
-#' bootstrap of the whole statistic under the null (Chernozhukov and Fernandez-Val 2005). It runs on
-#' a fixed seed of its own: the result is the same on every call.
+#' is a Brownian motion, but not on a finite grid with an estimated score function. So the p-values
+#' come from putting simulated Brownian bridges through every step of the statistic. They have a
+#' fixed seed of their own: the result is the same on every call. The rows must be independent.
+#' Against a change of scale, the test of equal slopes in [anova.rq()] has more power.
 #'
 #' `rqProcess()` gives quantreg's `vhat`. `Vhat` and the statistics differ from quantreg's, which
 #' change with the units of the data.
@@ -24,12 +25,13 @@
 #' @param taus Numeric vector: at least six levels strictly between 0 and 1.
 #' @param nullH String: `"location"` or `"location-scale"`.
 #' @param trim Two levels, or one to trim from both ends: the range that the statistic covers.
+#'   Levels outside it are left out if the tail is too thin to give standard errors there.
 #' @param h Number: the pilot bandwidth of [akj()] for the errors' score function, in standard
 #'   deviations of the fitted quantiles.
 #' @param ... For the first two functions, `se` (by default `"nid"`) and its options, which
-#'   standardise the process; see [summary.rq()]. A `cluster` also applies to the bootstrap. For
+#'   standardise the process; see [summary.rq()]. For
 #'   `plot()` and `autoplot()`, graphical settings.
-#' @param R Whole number: how many bootstrap replicates.
+#' @param R Whole number: how many processes to simulate.
 #' @param x,object A result of `KhmaladzeTest()`.
 #' @return `KhmaladzeTest()` gives a list: `nullH`; `Tn` and `pvalue`, for all slopes jointly; `THn`
 #'   and `pvalues`, for each slope; `taus`; and the process before and after the transformation,
@@ -41,9 +43,6 @@
 #' @references
 #' Koenker and Xiao (2002). Inference on the quantile regression process. *Econometrica* 70,
 #' 1583-1612.
-#'
-#' Chernozhukov and Fernandez-Val (2005). Subsampling inference on quantile regression processes.
-#' *Sankhya* 67, 253-276.
 #' @examples
 #' data(engel)
 #' test <- KhmaladzeTest(foodexp ~ income, engel, taus = 2:18 / 20)
@@ -52,68 +51,81 @@
 #' KhmaladzeTest(foodexp ~ income, engel, taus = 2:18 / 20, nullH = "location-scale")
 #' @export
 KhmaladzeTest <- function(formula, data = NULL, taus = 1:99 / 100, nullH = "location",
-                          trim = c(0.05, 0.95), h = 1, ..., R = 200) {
+                          trim = c(0.05, 0.95), h = 1, ..., R = 999) {
   range <- check_trim(trim)
   h <- check_number(h, 0, open = TRUE)
-  process <- null_process(formula, data, taus, nullH, ...)
-  taus <- process$problem$tau
-  inside <- which(taus >= range[1L] - 1e-12 & taus <= range[2L] + 1e-12)
+  R <- check_count(R)
+  if (any(c("cluster", "lag") %in% ...names())) {
+    stop_tauline("cluster", "This test needs independent rows. `anova()` takes `cluster` and `lag`.")
+  }
+  process <- null_process(formula, data, taus, nullH, range, ...)
+  taus <- process$taus
+  inside <- which(is_within(taus, range))
   if (length(inside) < 2L) stop_argument(trim, "trim", "a range that holds at least two of `taus`")
   transform <- martingale_transform(process, h)
-  statistics <- function(departures) {
-    paths <- lapply(standardised(process, departures), function(v) transform %*% t(v))
-    c(excursion(paths$Vhat, taus, inside), apply(paths$vhat, 2L, excursion, taus, inside))
-  }
-  observed <- statistics(process$departures)
-  draws <- null_departures(process, R)
-  reached <- vapply(draws, function(draw) statistics(draw) >= observed, logical(length(observed)))
-  pvalues <- (1 + rowSums(reached)) / (1 + length(draws))
-  path <- t(standardised(process, process$departures)$Vhat)
+  changes <- sweep(transform[inside, ], 2L, transform[inside[1L], ]) / sqrt(diff(range(taus[inside])))
+  observed <- excursions(process, changes, process$departures)[, 1L]
+  simulated <- excursions(process, changes, simulated_departures(process, R))
+  pvalues <- (1 + rowSums(simulated >= observed)) / (1 + R)
+  names(observed) <- names(pvalues) <- c("", colnames(process$departures))
+  path <- standardised(process, process$departures)$Vhat
   structure(class = c("tauline_khmaladze", "KhmaladzeTest"), list(
     nullH = process$nullH, Tn = observed[[1L]], THn = observed[-1L], pvalue = pvalues[[1L]],
     pvalues = pvalues[-1L], taus = taus, Vhat = path * sqrt(taus * (1 - taus)),
-    Vtil = transform %*% path, R = length(draws)
+    Vtil = transform %*% path, R = R
   ))
 }
 
 #' @rdname KhmaladzeTest
 #' @export
 rqProcess <- function(formula, data = NULL, taus, nullH = "location", ...) {
-  process <- null_process(formula, data, taus, nullH, ...)
+  process <- null_process(formula, data, taus, nullH, c(0, 1), ...)
   structure(class = c("tauline_standardised", "rqProcess"), c(
-    list(taus = process$problem$tau, qtaus = process$quantiles),
-    standardised(process, process$departures), list(n = nrow(process$problem$x))
+    list(taus = process$taus, qtaus = process$quantiles),
+    lapply(standardised(process, process$departures), t), list(n = process$n)
   ))
 }
 
-#' @return A list: `problem`; `nullH`; `quantiles`; the slopes' `departures` from the null, a column
-#'   for each level; and at each level the lower Cholesky factor of their covariance, in `roots`.
+# Departures from the null have a row for each level and a column for each slope. Those of several
+# samples stand side by side.
+
+#' @param needed Two levels. Outside them, a level without standard errors is left out.
+#' @return A list: `taus`, `n`, `nullH`, `quantiles`; `null`, the QR decomposition of the functions
+#'   of the level that the null allows a slope; the `departures` from those; and at each level the
+#'   lower Cholesky factor of their covariance, in `roots`.
 #' @noRd
-null_process <- function(formula, data, taus, nullH, ..., se = "nid", cluster = NULL) {
+null_process <- function(formula, data, taus, nullH, needed, ..., se = "nid") {
   nullH <- check_choice(nullH, c("location", "location-scale"))
-  taus <- unique(check_levels(taus, open = TRUE))
-  if (length(taus) < 6L) stop_argument(taus, "taus", "at least six levels, such as `1:19 / 20`")
+  taus <- check_levels(taus, open = TRUE)
   # The call holds the data itself, so that a formula for `cluster` can be looked up there.
   fit <- do.call(rq, list(formula, tau = taus, data = data))
-  problem <- linear_problem(fit, cluster)
+  problem <- linear_problem(fit)
   if (attr(fit[["terms"]], "intercept") == 0L || ncol(problem$x) < 2L) {
     stop_tauline("formula", "`formula` needs an intercept and at least one covariate.")
   }
   kept <- is_estimated(fit)
-  rownames(problem$coef) <- names(kept)[kept]
-  null <- fit_null(problem$coef, nullH)
-  blocks <- fit_covariance(fit, se, ..., cluster = cluster)$blocks
-  contrast <- cbind(-null$loadings, diag(nrow(null$departures)))
-  roots <- Map(blocks, problem$tau, f = function(block, tau) {
-    covariance <- contrast %*% tcrossprod(block[kept, kept], contrast)
-    if (anyNA(covariance) || ncol(whitener(covariance)) < ncol(covariance)) stop_no_scale(tau)
-    t(chol(covariance))
-  })
+  blocks <- lapply(fit_covariance(fit, se, ...)$blocks, function(block) block[kept, kept])
+  usable <- usable_levels(blocks, problem$tau, needed)
+  coef <- `colnames<-`(problem$coef[, usable], NULL)
+  slopes <- t(coef[-1L, , drop = FALSE])
+  scales <- nullH == "location-scale"
+  null <- qr(cbind(rep(1, ncol(coef)), if (scales) coef[1L, ] - mean(coef[1L, ])))
+  contrast <- cbind(if (scales) -qr.coef(null, slopes)[2L, ] else 0, diag(ncol(slopes)))
   list(
-    problem = problem, nullH = nullH, quantiles = crossprod(problem$coef, colMeans(problem$x)),
-    departures = null$departures, roots = roots,
-    errors = vapply(roots, function(root) sqrt(rowSums(root^2)), numeric(nrow(contrast)))
+    taus = problem$tau[usable], n = nrow(problem$x), nullH = nullH, null = null,
+    roots = lapply(blocks[usable], function(v) t(chol(contrast %*% tcrossprod(v, contrast)))),
+    quantiles = crossprod(coef, colMeans(problem$x)), departures = qr.resid(null, slopes)
   )
+}
+
+is_within <- function(taus, range) taus >= range[1L] - 1e-12 & taus <= range[2L] + 1e-12
+
+usable_levels <- function(blocks, taus, needed) {
+  usable <- vapply(blocks, function(v) !anyNA(v) && ncol(whitener(v)) == ncol(v), NA)
+  missed <- taus[!usable & is_within(taus, needed)]
+  if (length(missed) > 0L) stop_no_scale(missed[1L])
+  if (sum(usable) < 6L) stop_argument(taus, "taus", "at least six levels, such as `1:19 / 20`")
+  usable
 }
 
 stop_no_scale <- function(tau) {
@@ -123,36 +135,30 @@ stop_no_scale <- function(tau) {
   )
 }
 
-#' @param coefficients p x m, the intercept first.
-#' @return A list: the slopes' `departures` from the null, and their `loadings` on the intercept.
+#' @param f Function of one level's root and its departures, a column for each sample.
 #' @noRd
-fit_null <- function(coefficients, nullH) {
-  centred <- coefficients - rowMeans(coefficients)
-  intercept <- centred[1L, ]
-  slopes <- centred[-1L, , drop = FALSE]
-  scales <- nullH == "location-scale" && any(intercept != 0)
-  loadings <- if (scales) c(slopes %*% intercept) / sum(intercept^2) else numeric(nrow(slopes))
-  list(departures = slopes - outer(loadings, intercept), loadings = loadings)
+at_each_level <- function(process, departures, f) {
+  for (k in seq_along(process$roots)) {
+    root <- process$roots[[k]]
+    departures[k, ] <- f(root, matrix(departures[k, ], nrow(root)))
+  }
+  departures
 }
 
 standardised <- function(process, departures) {
-  dimnames(departures) <- list(rownames(process$departures), NULL)
-  joint <- departures
-  for (k in seq_along(process$roots)) joint[, k] <- forwardsolve(process$roots[[k]], departures[, k])
-  list(Vhat = joint, vhat = departures / process$errors)
+  list(
+    Vhat = at_each_level(process, departures, forwardsolve),
+    vhat = at_each_level(process, departures, function(root, v) v / sqrt(rowSums(root^2)))
+  )
 }
 
-#' The departures of bootstrap replicates that have been moved onto the fitted null
-#' @noRd
-null_departures <- function(process, R) {
-  problem <- process$problem
-  draws <- boot_draws(
-    problem$x, problem$y, problem$tau, problem$coef, problem$weights, R, "pwxy",
-    cluster = problem$cluster, seed = 1L
-  )$draws
-  lapply(which(complete.cases(draws)), function(k) {
-    fit_null(matrix(draws[k, ], ncol(problem$x)) - rbind(0, process$departures), process$nullH)[[1L]]
-  })
+simulated_departures <- function(process, R) {
+  taus <- process$taus
+  scheme <- new_scheme("pwy", length(taus), ncol(process$departures) * R, seed = 1L)
+  spans <- diff(c(0, taus / (1 - taus)))
+  # A bridge at t, over its standard deviation, is a Brownian motion at t / (1 - t), over its own.
+  bridges <- apply(sqrt(spans) * qnorm(native_draw(scheme)), 2L, cumsum) / sqrt(cumsum(spans))
+  qr.resid(process$null, at_each_level(process, bridges, `%*%`))
 }
 
 #' The linear map from a standardised process to its transform
@@ -162,7 +168,7 @@ null_departures <- function(process, R) {
 #' @return An m x m matrix.
 #' @noRd
 martingale_transform <- function(process, h) {
-  taus <- process$problem$tau
+  taus <- process$taus
   widths <- diff(taus)
   steps <- length(widths)
   quantiles <- sort(c(process$quantiles))
@@ -180,9 +186,15 @@ martingale_transform <- function(process, h) {
   rbind(0, apply(increments, 2L, cumsum))
 }
 
-excursion <- function(path, taus, inside) {
-  path <- as.matrix(path)[inside, , drop = FALSE]
-  max(colSums(abs(t(path) - path[1L, ]))) / sqrt(diff(range(taus[inside])))
+#' @param changes Matrix that takes a standardised process to the scaled changes in its transform.
+#' @return The joint statistic and then each slope's, with a column for each sample.
+#' @noRd
+excursions <- function(process, changes, departures) {
+  slopes <- ncol(process$departures)
+  sizes <- lapply(standardised(process, departures), function(v) t(abs(changes %*% v)))
+  joint <- rowsum(sizes$Vhat, gl(ncol(departures) / slopes, slopes))
+  largest <- function(x) x[cbind(seq_len(nrow(x)), max.col(x, "first"))]
+  rbind(largest(joint), matrix(largest(sizes$vhat), slopes))
 }
 
 #' @export
@@ -193,7 +205,7 @@ print.tauline_khmaladze <- function(x, digits = 4L, ...) {
   print(table, digits = digits, ...)
   cat(
     "\n", length(x$taus), " levels from ", min(x$taus), " to ", max(x$taus), "; p-values from ", x$R,
-    " bootstrap draws.\n",
+    " simulated processes.\n",
     sep = ""
   )
   invisible(x)

@@ -45,8 +45,9 @@ extreme_errors <- function(fit, alpha = 0.1, R = 200, mofn = NULL, kex = 20, cou
   alpha <- check_number(alpha, 0, 1, open = TRUE)
   kex <- check_number(kex, 1)
   n <- nrow(problem$x)
+  p <- ncol(problem$x)
   if (is.numeric(mofn)) mofn <- floor(mofn)
-  size <- check_count(mofn %||% (n %/% 5L), ncol(problem$x) + 1L, n, "mofn")
+  size <- check_count(mofn %||% min(n, max(n %/% 5L, 3L * p)), p, n, "mofn")
   scheme <- new_scheme("xy", n, check_count(R, 2L), size, seed = new_seed())
   tables <- lapply(seq_along(problem$tau), function(k) {
     errors <- extreme_error_draws(problem, problem$tau[k], scheme, kex)
@@ -58,7 +59,7 @@ extreme_errors <- function(fit, alpha = 0.1, R = 200, mofn = NULL, kex = 20, cou
     label = paste0("extremal subsampling, ", size, " of ", n, " rows, ", R, " draws"),
     tables = tables, bounds = c("ciL", "ciU"), level = 1 - alpha,
     notes = lapply(tables, function(table) {
-      if (anyNA(table)) "Ties in this tail leave no spacing to scale by, so bounds are missing."
+      if (anyNA(table)) "No bounds: this tail is tied, or holds less than one row."
     })
   )
 }
@@ -73,6 +74,9 @@ extreme_error_draws <- function(problem, tau, scheme, kex) {
   n <- nrow(problem$x)
   p <- ncol(problem$x)
   tail <- min(tau, 1 - tau)
+  if (tail * n < 1) {
+    return(matrix(NA_real_, 1L, p))
+  }
   sub_tail <- max(tail, min(tail * n / scheme$size, innermost_extreme_level))
   spacing <- min(1 + (p + kex) / (tail * n), 0.9 / sub_tail)
   tails <- c(tail, spacing * tail, sub_tail, spacing * sub_tail)

@@ -63,11 +63,9 @@ wald_rows <- function(fit, errors) {
 }
 
 joint_errors <- function(fit, options) {
-  idle <- intersect(names(options), c("score", "trim", "iid"))
-  if (length(idle) > 0L) {
-    stop_tauline("argument", listed(idle), " needs `test = \"rank\"`; a Wald test takes `se`.")
-  }
-  do.call(fit_covariance, c(list(quote(fit)), options, joint = TRUE))
+  for_ranks <- names(options) %in% c("score", "trim", "iid")
+  warn_idle(options[for_ranks], "it applies only with `test = \"rank\"`")
+  do.call(fit_covariance, c(list(quote(fit)), options[!for_ranks], joint = TRUE))
 }
 
 #' @param joint Flag: one test over all the levels, or one at each?

@@ -85,10 +85,10 @@ slope_rejections <- function() {
 
 tests <- function() {
   nested <- Map(c(0, 0, 1), c(0.5, 0.9, 0.5), f = function(fan, tau) {
-    size <- percent(1000, function() nested_rejections(fan, tau))
+    size <- percent(500, function() nested_rejections(fan, tau))
     data.frame(null = "nested", errors = c("iid", "fanning")[fan + 1], tau, test = names(size), size)
   })
-  size <- percent(1000, slope_rejections)
+  size <- percent(500, slope_rejections)
   slopes <- data.frame(null = "equal slopes", errors = "iid", tau = NA, test = names(size), size)
   do.call(rbind, c(nested, list(slopes)))
 }
@@ -111,7 +111,7 @@ intervals <- function() {
     "200 rows, fanning, median" = function() {
       fit <- rq(y ~ x + z1, data = null_data(1))
       c(
-        vapply(methods, function(m) covers(fit, 1, se = "boot", bsmethod = m), NA),
+        vapply(methods, function(m) covers(fit, 1, se = "boot", bsmethod = m, R = 100), NA),
         rank = covers(fit, 1, se = "rank"), `rank, not iid` = covers(fit, 1, se = "rank", iid = FALSE)
       )
     },
@@ -132,10 +132,10 @@ intervals <- function() {
 }
 
 khmaladze <- function() {
-  rates <- percent(300, function() {
+  rates <- percent(500, function() {
     d <- data.frame(x = runif(300), z = rnorm(300), e = rnorm(300))
     rejects <- function(formula, nullH) {
-      KhmaladzeTest(formula, d, 2:18 / 20, nullH, R = 99)$pvalue <= 0.05
+      KhmaladzeTest(formula, d, 1:19 / 20, nullH, R = 99)$pvalue <= 0.05
     }
     c(
       "location, true" = rejects(x + e ~ x + z, "location"),

@@ -96,8 +96,8 @@ test_that("arguments that a test cannot honour are refused", {
   fit <- rq(y ~ x + z, data = d)
   levels <- rq(y ~ x, 1:3 / 4, d)
   expect_error(anova(fit, test = "rank", cluster = ~g), "cluster")
-  expect_error(anova(fit, test = "anowar", se = "nid"), "`se`")
-  expect_error(anova(fit, score = "normal"), "score")
+  expect_warning(anova(fit, test = "anowar", se = "nid"), "`se`")
+  expect_warning(anova(fit, score = "normal"), "score")
   expect_error(anova(fit, se = "rank"), "covariance")
   expect_error(anova(levels, test = "rank"), "Wald")
   expect_error(anova(rq(y ~ 0 + x, 1:3 / 4, d)), "intercept")
@@ -121,7 +121,7 @@ test_that("the standardised process is quantreg's", {
 })
 
 test_that("Khmaladze's test tells a shift from a change of scale, in any units", {
-  run <- function(d, ...) KhmaladzeTest(y ~ x + z, d, 2:18 / 20, ..., R = 99)
+  run <- function(d, ...) KhmaladzeTest(y ~ x + z, d, 2:18 / 20, ...)
   fanned <- shifted(function(x) 1 + 5 * x, n = 800)
   with_seed(1, {
     before <- .Random.seed
@@ -139,7 +139,7 @@ test_that("Khmaladze's test tells a shift from a change of scale, in any units",
 
 test_that("the transformation removes a drift along the density", {
   taus <- 5:95 / 100
-  process <- list(problem = list(tau = taus), quantiles = qnorm(taus), nullH = "location")
+  process <- list(taus = taus, quantiles = qnorm(taus), nullH = "location")
   drift <- dnorm(qnorm(taus))
   left <- martingale_transform(process, 1) %*% (drift / sqrt(taus * (1 - taus)))
   expect_lt(max(abs(left)), 0.1 * diff(range(drift)))
