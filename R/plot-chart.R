@@ -98,15 +98,18 @@ layer_levels <- function(layers, column) {
 #' @noRd
 level_series <- function(tau) {
   levels <- sort(unique(as.vector(tau)))
-  factor(match(tau, levels), seq_along(levels), percent_labels(levels), ordered = TRUE)
+  digits <- if (any(levels > 0.999, na.rm = TRUE)) 7L else 3L
+  labels <- percent_labels(snap_to_ends(levels), digits)
+  factor(match(tau, levels), seq_along(levels), labels, ordered = TRUE)
 }
 
 #' @param probs Numeric vector.
+#' @param digits Integer: the fewest significant digits.
 #' @return Character vector, with as many digits as tell the numbers apart.
 #' @noRd
-percent_labels <- function(probs) {
-  for (format in c("%.7g%%", "%.12g%%", "%.17g%%")) {
-    labels <- sprintf(format, 100 * probs)
+percent_labels <- function(probs, digits = 7L) {
+  for (digits in digits:17L) {
+    labels <- sprintf("%.*g%%", digits, 100 * probs)
     if (!anyDuplicated(labels) || sum(duplicated(labels)) == sum(duplicated(probs))) break
   }
   labels
@@ -188,6 +191,7 @@ legend_keys <- function(chart, most = 11L) {
   in_ramp <- logical(nrow(keys))
   for (layer in chart$layers) {
     used <- keys$label %in% levels(layer$data$series)
+    if (!any(used)) next
     in_ramp[used] <- is.ordered(layer$data$series)
     keys[used, ] <- with_symbol(keys[used, ], layer)
   }

@@ -2,11 +2,14 @@
 
 least_squares_label <- "Least squares"
 
+level_word <- function(fit) if (inherits(fit, "tauline_expectile")) "Expectile" else "Quantile"
+
 #' Is this a plain linear fit, whose errors are cheap and which least squares can be set beside?
 #' @noRd
 is_plain_linear <- function(fit) {
-  linear <- c("tauline_rq", "tauline_rqs", "tauline_process", "tauline_dynrq", "tauline_dynrqs")
-  class(fit)[1L] %in% linear && length(coef_by_level(fit)[, 1L]) <= 500L
+  linear <- c("tauline_rq", "tauline_rqs", "tauline_process", "tauline_expectile")
+  series <- inherits(fit, c("dynrq", "dynrqs"))
+  (series || class(fit)[1L] %in% linear) && length(coef_by_level(fit)[, 1L]) <= 500L
 }
 
 #' @param ols The user's flag, or `NULL`.
@@ -64,8 +67,7 @@ fit_coefficient_chart <- function(fit, errors, parm = NULL, ols = NULL, bands = 
     do.call(table_of, errors, quote = TRUE)
   }
   lines <- least_squares(fit, ols, errors$level)[terms, , drop = FALSE]
-  steps <- inherits(fit, "tauline_process")
-  chart <- coefficient_chart(estimates, bounds, lines, errors$level, list(), steps)
+  chart <- coefficient_chart(fit, estimates, bounds, lines, errors$level)
   chart$value <- cbind(b[terms, , drop = FALSE], ols = lines[, 1L])
   chart
 }
@@ -85,7 +87,7 @@ summary_chart <- function(summary, parm, level, ols, paint) {
   table <- table[order(table$tau, match(table$term, terms)), ]
   fit <- if (is.function(attr(summary, "fit"))) attr(summary, "fit")()
   lines <- least_squares(fit, ols, level)[terms, , drop = FALSE]
-  chart <- coefficient_chart(table, table, lines, level, paint)
+  chart <- coefficient_chart(fit, table, table, lines, level, paint)
   slices <- c(split(table[c("estimate", "conf.low", "conf.high")], table$tau), list(lines))
   chart$value <- array(
     unlist(slices), c(length(terms), 3L, sum(lengths(slices) > 0L)),
@@ -111,42 +113,49 @@ chosen_terms <- function(terms, parm, estimated) {
 #' @param estimates Data frame with `term`, `tau` and `estimate`.
 #' @param bounds `NULL`, or a data frame with `term`, `tau`, `conf.low` and `conf.high`.
 #' @param lines From least_squares().
-#' @param steps Flag: does each estimate hold up to the next level?
 #' @noRd
-coefficient_chart <- function(estimates, bounds, lines, level, paint, steps = FALSE) {
+coefficient_chart <- function(fit, estimates, bounds, lines, level, paint = list()) {
   terms <- unique(estimates$term)
   level <- attr(bounds, "level") %||% level
   bounds <- bounds[bounds$term %in% terms, ]
   confidence <- paste(percent_labels(level), "confidence")
-  labels <- c("Quantile regression", least_squares_label, confidence)
+  labels <- c(paste(level_word(fit), "regression"), least_squares_label, confidence)
   own <- rep_len(as_colours(paint$col) %||% palette_of$fit, 2L)
   contrast <- as_colours(paint$lcol[1L]) %||% palette_of$contrast
   colours <- setNames(c(own[1L], contrast, own[2L]), labels)
-  if (length(unique(estimates$tau)) == 1L) {
-    return(interval_chart(estimates, bounds, lines, colours))
+  chart <- if (length(unique(estimates$tau)) == 1L) {
+    interval_chart(estimates, bounds, lines, colours)
+  } else {
+    level_chart(estimates, bounds, lines, labels, paint, inherits(fit, "tauline_process"))
   }
-  panel <- function(term) factor(term, terms)
-  dense <- nrow(estimates) > 40L * length(terms)
-  fit <- chart_lines(
-    estimates$tau, estimates$estimate,
-    panel = panel(estimates$term), series = labels[1L], cex = 0.6,
-    type = if (steps) "s" else if (dense) "l" else "b"
-  )
-  chart <- new_chart(
-    chart_band(
-      bounds$tau, bounds$conf.low, bounds$conf.high,
-      panel = panel(bounds$term), series = labels[3L], border = paint$border %||% NA,
-      alpha = if (length(paint$col) > 1L) 1 else 0.22
-    ),
-    zero_lines(estimates, bounds),
-    chart_hline(lines[, 1L], panel = panel(terms), series = labels[2L], lty = 2, lwd = 1.6),
-    chart_hline(lines[, -1L], panel = panel(terms), series = labels[2L], lty = 3),
-    fit,
-    xlab = "Quantile level", ylab = "Coefficient", colours = colours
-  )
+  chart$xlab <- paste(level_word(fit), "level")
   chart$panels <- terms
   chart$colours <- colours[labels %in% names(chart$colours)]
   chart
+}
+
+#' @param labels Strings: the series of the fit, least squares and the band.
+#' @param steps Flag: does each estimate hold up to the next level?
+#' @noRd
+level_chart <- function(estimates, bounds, lines, labels, paint, steps) {
+  terms <- unique(estimates$term)
+  dense <- nrow(estimates) > 40L * length(terms)
+  new_chart(
+    chart_band(
+      bounds$tau, bounds$conf.low, bounds$conf.high,
+      panel = bounds$term, series = labels[3L], border = paint$border %||% NA,
+      alpha = if (length(paint$col) > 1L) 1 else 0.22
+    ),
+    zero_lines(estimates, bounds),
+    chart_hline(lines[, 1L], panel = terms, series = labels[2L], lty = 2, lwd = 1.6),
+    chart_hline(lines[, -1L], panel = terms, series = labels[2L], lty = 3),
+    chart_lines(
+      estimates$tau, estimates$estimate,
+      panel = estimates$term, series = labels[1L], cex = 0.6,
+      type = if (steps) "s" else if (dense) "l" else "b"
+    ),
+    xlab = NULL, ylab = "Coefficient"
+  )
 }
 
 #' A line at zero, in the panels that reach it anyway
@@ -164,9 +173,9 @@ zero_lines <- function(estimates, bounds) {
 interval_chart <- function(estimates, bounds, lines, colours) {
   terms <- estimates$term
   labels <- names(colours)
-  places <- setNames(1:2, c(percent_labels(estimates$tau[1L]), "Mean"))
+  places <- setNames(1:2, c(levels(level_series(estimates$tau)), "Mean"))
   if (is.null(lines)) places <- places[1L]
-  chart <- new_chart(
+  new_chart(
     zero_lines(estimates, bounds),
     chart_segments(
       1, bounds$conf.low, 1, bounds$conf.high,
@@ -175,10 +184,6 @@ interval_chart <- function(estimates, bounds, lines, colours) {
     chart_segments(2, lines[, 2L], 2, lines[, 3L], panel = terms, col = colours[[2L]]),
     chart_points(1, estimates$estimate, panel = terms, series = labels[1L], cex = 1.2),
     chart_points(2, lines[, 1L], panel = terms, series = labels[2L], cex = 1.2),
-    xlab = "Quantile level", ylab = "Coefficient", colours = colours, xticks = places,
-    xlim = range(places) + c(-0.6, 0.6)
+    xlab = NULL, ylab = "Coefficient", xticks = places, xlim = range(places) + c(-0.6, 0.6)
   )
-  chart$panels <- terms
-  chart$colours <- colours[labels %in% names(chart$colours)]
-  chart
 }

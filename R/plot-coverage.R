@@ -60,7 +60,7 @@ share_layers <- function(coverage, x, series, panel = NA) {
 }
 
 diagnostic_chart <- function(fit) {
-  fit <- at_some_levels(fit, c(0.1, 0.5, 0.9))
+  fit <- at_some_levels(check_coverage(fit), c(0.1, 0.5, 0.9))
   tau <- fit[["tau"]]
   residuals <- own_residuals(fit)
   weights <- relative_weights(fit[["weights"]], nrow(residuals))

@@ -59,7 +59,7 @@ group_curves <- function(data, model) {
   fit <- do.call(rq, c(arguments, model$arguments))
   x <- seq(min(data$x), max(data$x), length.out = model$points)
   curves <- predicted_curves(fit, data.frame(x), model$errors)
-  series <- level_series(snap_to_ends(curves$tau))
+  series <- level_series(curves$tau)
   points <- data.frame(
     x,
     y = curves$fit, quantile = curves$tau, tau = series,

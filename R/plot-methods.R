@@ -149,12 +149,10 @@ implied_plot <- function(fit, given) {
   if (any(c("along", "by", "data") %in% given)) {
     return("curves")
   }
-  has_residuals <- is.numeric(fit[["residuals"]]) && has_plain_response(fit)
+  has_residuals <- is.numeric(fit[["residuals"]]) && is.null(why_no_coverage(fit))
   unasked <- length(fit[["tau"]]) == 1L && length(given) == 0L
   if (unasked && has_residuals) "diagnostics" else "coefficients"
 }
-
-has_plain_response <- function(fit) NCOL(fit[["model"]][[1L]]) == 1L
 
 #' Apply `type` to the lines of the fit, and `lty` to those and to least squares in turn
 #' @noRd

@@ -29,7 +29,7 @@
 #' plot(quantile_coverage(fit, engel, by = ~income, bins = 3))
 #' @export
 quantile_coverage <- function(fit, newdata = NULL, by = NULL, weights = NULL, bins = 5) {
-  fit <- at_some_levels(check_fit(fit), 1:9 / 10)
+  fit <- at_some_levels(check_coverage(fit), 1:9 / 10)
   newdata <- check_data(newdata, "newdata")
   residuals <- if (is.null(newdata)) own_residuals(fit) else new_residuals(fit, newdata)
   n <- nrow(residuals)
@@ -38,12 +38,27 @@ quantile_coverage <- function(fit, newdata = NULL, by = NULL, weights = NULL, bi
   coverage_table(residuals, fit[["tau"]], weights, groups)
 }
 
+#' @return `NULL`, or a string: why the share of responses below this fit says nothing about it.
+#' @noRd
+why_no_coverage <- function(fit) {
+  if (inherits(fit, "tauline_expectile")) {
+    "an expectile has no set share of the responses below it"
+  } else if (inherits(fit, c("crq", "crqs", "tauline_binary"))) {
+    "the response whose quantiles it describes is censored or hidden"
+  } else if (NCOL(fit[["model"]][[1L]]) > 1L) {
+    "its response has several columns"
+  }
+}
+
+check_coverage <- function(fit) {
+  reason <- why_no_coverage(check_fit(fit))
+  if (!is.null(reason)) stop_tauline("fit", "Coverage cannot judge this fit: ", reason, ".")
+  fit
+}
+
 #' @return The n x m matrix of the residuals of the rows that the fit used.
 #' @noRd
 own_residuals <- function(fit) {
-  if (!has_plain_response(fit)) {
-    stop_tauline("fit", "The response is censored, so its share below the fit is not observed.")
-  }
   if (!is.numeric(fit[["residuals"]])) {
     stop_tauline("fit", "This fit keeps no residuals. Use `quantile_coverage()` with `newdata`.")
   }

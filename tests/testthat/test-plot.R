@@ -75,6 +75,14 @@ test_that("bad plot arguments are named", {
   drawn(plot(fit, data = toy()))
 })
 
+test_that("layers with and without series mix", {
+  chart <- new_chart(
+    chart_band(1:2, 0, c(1, Inf)), chart_points(1:2, 1:2, series = level_series(1:2 / 3)),
+    xlab = "x", ylab = "y"
+  )
+  expect_equal(legend_keys(drawn(draw_chart(chart)))$label, c("33.3%", "66.7%"))
+})
+
 test_that("thinning keeps distinct rows from all parts", {
   rows <- thinned_rows(1e6)
   expect_equal(anyDuplicated(rows), 0)
