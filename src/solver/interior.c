@@ -25,9 +25,10 @@ static const double WIDEST_MARGIN = 0.01;
 /* No row counts for more than this many average rows, so an outlier cannot loosen the gap. */
 static const double COST_CAP = 100;
 /* An equation's dual moves in one step as if its slopes were this many typical ones. */
-static const double EQUATION_REACH = 100;
-/* Steps this short, or products grown this much, mean that there is no optimum to be reached. */
-static const double STALLED_STEP = 1e-10, DIVERGED = 1e20;
+static const double EQUATION_REACH = 10;
+/* Steps this short, or products grown or shrunk this much, mean that there is no optimum to be
+ * reached. */
+static const double STALLED_STEP = 1e-10, DIVERGED = 1e20, VANISHED = 1e-60;
 
 typedef struct interior interior;
 
@@ -306,12 +307,14 @@ static bool has_converged(const interior *work, const tl_barrier_sums *now, doub
 static tl_status iterate(interior *work, const tl_interior_settings *settings, int *iterations) {
   const int limit = settings->max_iterations > 0 ? settings->max_iterations : ITERATION_LIMIT;
   const double most_products = DIVERGED * work->plan.target * work->pairs;
+  const double least_products = work->pairs > 1 ? most_products * VANISHED / DIVERGED : 0;
   double *rhs = TL_NEW(work->context, double, work->x->p);
   double imbalance = 1;
   for (;; ++*iterations) {
     const tally now = run_pass(work, advance_step);
     if (has_converged(work, &now.sums, imbalance, settings->gap)) return TL_OK;
-    if (!(now.sums.products < most_products)) return TL_NUMERICAL_FAILURE;
+    if (!(now.sums.products < most_products && now.sums.products >= least_products))
+      return TL_NUMERICAL_FAILURE;
     if (*iterations == limit) return TL_ITERATION_LIMIT;
     const tl_status status = plan_step(work, &now, rhs);
     if (status != TL_OK) return status;

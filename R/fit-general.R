@@ -1,0 +1,128 @@
+# The general problem on a sparse design (design-sparse.R), by whichever solver suits its size.
+#
+# `slopes` is a list of `tau` and `weights`, or of `lo` and `hi`. Each function returns
+# `coefficients`, `residuals` and `dual` with a column for each level, `loss` and `iterations`.
+
+# A dense design with more entries than this (400 MB) is never made.
+largest_dense <- 5e7
+
+#' A vertex by the simplex where that is quick, and otherwise the sparse solver's answer
+#' @param start `NULL`, or coefficients near the answer.
+#' @noRd
+solve_general <- function(a, y, slopes, start = NULL) {
+  size <- as.double(a$n) * a$p
+  if (a$p - length(a$dense) <= 2L || (a$p <= 160L && size <= 2e6)) {
+    solve_as_dense(a, y, slopes, start = start)
+  } else {
+    solve_sparse(a, y, slopes)
+  }
+}
+
+solve_as_dense <- function(a, y, slopes, pull = NULL, start = NULL) {
+  x <- as_dense(a)
+  if (!is.null(slopes$tau)) {
+    return(native_fit(x, y, slopes$tau, slopes$weights, dual = TRUE))
+  }
+  found <- native_solve(x, y, slopes$lo, slopes$hi, pull, dual = TRUE, start = start)
+  shaped <- c("coefficients", "residuals", "dual")
+  replace(found, shaped, lapply(found[shaped], as.matrix))
+}
+
+#' @param pull `NULL` or a double vector; it needs `lo` and `hi`.
+#' @param max_iterations Integer; 0 for no limit.
+#' @noRd
+solve_sparse <- function(a, y, slopes, pull = NULL, max_iterations = 0L, library = cholmod()) {
+  is_dense <- seq_len(a$p) %in% a$dense
+  columns <- c(which(!is_dense), a$dense)
+  z <- list(i = a$i, j = cumsum(!is_dense)[a$j], value = a$value, n = a$n, p = sum(!is_dense))
+  tryCatch(
+    {
+      found <- native_sparse_fit(z, a$x, y, slopes, pull[columns], columns, max_iterations, library)
+      found$coefficients[columns, ] <- found$coefficients
+      found
+    },
+    # The simplex resolves closer collinearity, and proves infeasibility and unboundedness.
+    tauline_error_numerical = function(e) {
+      if (as.double(a$n) * a$p <= largest_dense) {
+        return(solve_as_dense(a, y, slopes, pull))
+      }
+      check_feasible(z, a$x, y, slopes)
+      stop(e)
+    }
+  )
+}
+
+# Minimises the constraints' violations alone.
+check_feasible <- function(z, x, y, slopes) {
+  violations <- list(lo = -as.double(slopes$lo == -Inf), hi = as.double(slopes$hi == Inf))
+  bound <- violations$lo < violations$hi
+  if (any(bound) && native_sparse_fit(z, x, y, violations)$loss > 1e-9 * sum(abs(y[bound]))) {
+    stop_tauline("infeasible", failures[["infeasible"]])
+  }
+}
+
+#' The slopes of n rows at one level
+#' @noRd
+row_slopes <- function(tau, weights, n) {
+  weights <- weights %||% rep(1, n)
+  list(lo = (tau - 1) * weights, hi = tau * weights)
+}
+
+#' The slopes of rows that keep their fitted values at or above their responses
+#' @noRd
+floor_slopes <- function(n) list(lo = numeric(n), hi = rep(Inf, n))
+
+#' @param ... Lists of `lo` and `hi`.
+#' @noRd
+bind_slopes <- function(...) {
+  lapply(c(lo = "lo", hi = "hi"), function(side) as.double(unlist(lapply(list(...), `[[`, side), use.names = FALSE)))
+}
+
+#' Results for one level each, side by side
+#' @param rows Integer vector: the rows whose residuals are kept.
+#' @noRd
+bind_levels <- function(found, rows) {
+  gather <- function(field, at = TRUE) do.call(cbind, lapply(found, function(one) one[[field]][at]))
+  list(
+    coefficients = gather("coefficients"), residuals = gather("residuals", rows),
+    iterations = c(gather("iterations"))
+  )
+}
+
+#' A basis in which the columns of `x` are orthonormal, for solvers that square its condition
+#' @return The matrix T, with a row for each column of `x` and a column for each that is not
+#'   aliased; the attribute `aliased` marks the others.
+#' @noRd
+orthonormal_basis <- function(x) {
+  decomposition <- qr(x, tol = 1e-11)
+  kept <- seq_len(decomposition$rank)
+  basis <- matrix(0, ncol(x), length(kept))
+  if (length(kept) > 0L) {
+    basis[decomposition$pivot[kept], ] <- backsolve(decomposition$qr, diag(length(kept)), length(kept))
+  }
+  structure(basis * sqrt(nrow(x)), aliased = !seq_len(ncol(x)) %in% decomposition$pivot[kept])
+}
+
+#' @param coordinates Vector or matrix, in that basis.
+#' @return A matrix of coefficients, `NA` where aliased.
+#' @noRd
+basis_coefficients <- function(basis, coordinates) {
+  coordinates[is.na(coordinates)] <- 0
+  coefficients <- basis %*% matrix(coordinates, ncol(basis))
+  coefficients[attr(basis, "aliased"), ] <- NA
+  coefficients
+}
+
+#' @param weights `NULL` for equal ones, or a number for each level.
+#' @param given,tau Double vectors: the levels as the user gave them, and as they are fitted.
+#' @return The weights in the order of `tau`.
+#' @noRd
+check_level_weights <- function(weights, given, tau, name = "tau_weights") {
+  if (is.null(weights)) {
+    return(rep(1 / length(tau), length(tau)))
+  }
+  if (!is.numeric(weights) || length(weights) != length(given) || !isTRUE(all(weights > 0 & weights < Inf))) {
+    stop_argument(weights, name, paste(length(given), "positive numbers, one for each level"))
+  }
+  c(rowsum(as.double(weights), given))
+}

@@ -1,0 +1,180 @@
+#' Linear constraints and quantiles that do not cross
+#'
+#' Two arguments of [rq()] restrict the coefficients. `R` and `r` impose \eqn{R b \ge r} at every
+#' level. `noncrossing = TRUE` fits all the levels together: it minimises their summed loss among
+#' the fits whose quantiles are in order at every row of the data (Bondell, Reich and Wang 2010).
+#' They are then also in order anywhere between those rows, but may cross beyond them. The two
+#' can be combined.
+#'
+#' `R` has a row for each constraint and a column for each coefficient. If it has column names, it
+#' needs only the columns that it uses. `r` has one bound, or one for each row of `R`. Write an
+#' equation as two opposite inequalities. Constraints that cannot all hold are an error.
+#'
+#' `summary()` reports the constrained fit itself. Its default errors do not count on any
+#' constraint to reduce the variance, so they are cautious where one binds, and it says so;
+#' `se = "boot"` refits under the constraints.
+#'
+#' @name rq_constraints
+#' @seealso [rq.fit.fnc()] for matrices, and [rearrange()] for sorting fitted quantiles.
+#' @examples
+#' rq(stack.loss ~ ., data = stackloss, R = cbind(Acid.Conc. = 1), r = 0)
+#'
+#' fit <- rq(stack.loss ~ ., tau = 1:4 / 5, data = stackloss, noncrossing = TRUE)
+#' all(diff(t(fitted(fit))) > -1e-10)
+NULL
+
+#' @param p Integer: the number of coefficients.
+#' @param names `NULL` or their names.
+#' @return A list: `rows`, a sparse design, and `bounds`.
+#' @noRd
+check_constraints <- function(R, r, p, names = NULL) {
+  if (missing(R) || missing(r) || is.null(R) || is.null(r)) {
+    stop_tauline("argument", "Constraints need both `R` and `r`; they mean `R %*% b >= r`.")
+  }
+  if (is.numeric(R) && is.null(dim(R))) R <- t(R)
+  rows <- constraint_columns(check_sparse_matrix(R, "R"), p, names)
+  if (!is.numeric(r) || !length(r) %in% c(1L, rows$n) || !all(is.finite(r))) {
+    stop_argument(r, "r", paste(rows$n, "finite numbers, one for each row of `R`"))
+  }
+  list(rows = rows, bounds = rep_len(as.double(r), rows$n))
+}
+
+constraint_columns <- function(rows, p, names) {
+  named <- match(rows$names, names)
+  if (length(named) > 0L && !anyNA(named) && !anyDuplicated(named)) {
+    return(sparse_design(rows$i, named[rows$j], rows$value, rows$n, p))
+  }
+  if (rows$p != p) {
+    stop_tauline(
+      "argument", "`R` must have ", p, " columns, one for each coefficient, but it has ", rows$p,
+      ".", if (!is.null(names)) paste0(" Or name its columns from ", listed(names), ".")
+    )
+  }
+  rows
+}
+
+#' @param x Double matrix.
+#' @param constraints `NULL`, or the result of `check_constraints()`.
+#' @noRd
+solve_constrained <- function(x, y, tau, weights, constraints) {
+  if (is.null(constraints)) {
+    return(native_fit(x, y, tau, weights))
+  }
+  whole <- rbind(x, as_dense(constraints$rows))
+  response <- c(y, constraints$bounds)
+  bind_levels(rows = seq_along(y), lapply_with_progress(tau, function(level) {
+    slopes <- bind_slopes(row_slopes(level, weights, length(y)), floor_slopes(constraints$rows$n))
+    native_solve(whole, response, slopes$lo, slopes$hi)
+  }))
+}
+
+fit_constrained <- function(design, tau, constraints, noncrossing) {
+  solver <- if (noncrossing) solve_noncrossing else solve_constrained
+  found <- solver(design$x, design$y, tau, design$weights, constraints)
+  solved_fit(
+    design, found, tau, c("tauline_constrained", rq_classes(tau)),
+    method = if (is.null(constraints)) "br" else "fnc", constraints = constraints,
+    noncrossing = if (noncrossing) TRUE
+  )
+}
+
+# Quantiles that do not cross ----------------------------------------------------------------------
+
+#' How far each level lies above the next, beyond rounding
+#' @param residuals Matrix with a column for each level.
+#' @param y Double vector.
+#' @noRd
+crossings <- function(residuals, y) {
+  m <- ncol(residuals)
+  excess <- residuals[, -1L, drop = FALSE] - residuals[, -m, drop = FALSE]
+  excess - residual_blur(residuals, y)
+}
+
+residual_blur <- function(residuals, y) 1e-12 * mean(abs(residuals)) + 1e-14 * mean(abs(y))
+
+# Starts from the separate fits. Rows far from a level's plane are summed into one above it and one
+# below, and only some rows are kept from crossing; both relax the problem, so a solution that
+# leaves every row on its side and in order solves the whole.
+solve_noncrossing <- function(x, y, tau, weights, constraints) {
+  found <- solve_constrained(x, y, tau, weights, constraints)
+  weights <- weights %||% rep(1, length(y))
+  used <- weights > 0
+  excess <- crossings(found$residuals, y) * used
+  if (!any(excess > 0)) {
+    return(found)
+  }
+  columns <- !is.na(found$coefficients[, 1L])
+  rows <- if (!is.null(constraints)) as_dense(constraints$rows)[, columns, drop = FALSE]
+  problem <- list(
+    x = x[, columns, drop = FALSE], y = y, tau = tau, weights = weights, rows = rows,
+    bounds = constraints$bounds
+  )
+  joint <- uncross(problem, found$residuals, excess)
+  found$coefficients[columns, ] <- joint$coefficients
+  found$residuals <- joint$residuals
+  found
+}
+
+uncross <- function(problem, separate, excess) {
+  used <- problem$weights > 0
+  band <- 10L * ncol(problem$x) + ceiling(2 * sqrt(length(used)))
+  above <- separate > 0
+  nearness <- -abs(separate)
+  nearness[!used, ] <- -Inf
+  near <- (largest_in_columns(nearness, band) | separate == 0) & used
+  ordered <- excess > Inf
+  repeat {
+    ordered <- ordered | largest_in_columns(excess, 2L * ncol(problem$x)) & excess > 0
+    joint <- solve_relaxed(problem, near, above, ordered)
+    blur <- residual_blur(joint$residuals, problem$y)
+    astray <- used & !near & joint$residuals * (2 * above - 1) < -blur
+    excess <- crossings(joint$residuals, problem$y) * (used & !ordered)
+    if (!any(astray) && !any(excess > 0)) {
+      return(joint)
+    }
+    # A plane that has run far from its band says little; widen the band instead.
+    near <- near | astray & largest_in_columns(ifelse(astray, nearness, -Inf), band)
+    band <- ceiling(1.5 * band)
+  }
+}
+
+largest_in_columns <- function(values, count) {
+  n <- nrow(values)
+  place <- max(n - count + 1L, 1L)
+  least <- apply(values, 2L, function(column) sort.int(column, partial = place)[place])
+  values >= rep(least, each = n)
+}
+
+#' @param near,above Logical matrices, rows by levels: the rows kept, and the others' sides.
+#' @param ordered Logical matrix: the rows at which each level is kept below the next.
+#' @noRd
+solve_relaxed <- function(problem, near, above, ordered) {
+  levels <- lapply(seq_along(problem$tau), function(k) level_rows(problem, k, near[, k], above[, k]))
+  spanning <- do.call(rbind, lapply(levels[unique(c(1L, length(levels)))], `[[`, "x"))
+  basis <- orthonormal_basis(spanning)
+  blocks <- lapply(levels, function(level) matrix_entries(level$x %*% basis))
+  pairs <- which(ordered, arr.ind = TRUE)
+  at <- matrix_entries(problem$x[pairs[, 1L], , drop = FALSE] %*% basis)
+  lower <- at$j + at$p * (pairs[at$i, 2L] - 1L)
+  gaps <- sparse_design(rep(at$i, 2L), c(lower, lower + at$p), c(-at$value, at$value), at$n, 0L)
+  a <- bind_entries(list(bind_entries(blocks, TRUE, TRUE), gaps), down = TRUE, across = FALSE)
+  y <- c(unlist(lapply(levels, `[[`, "y")), numeric(gaps$n))
+  found <- solve_general(a, y, do.call(bind_slopes, c(levels, list(floor_slopes(gaps$n)))))
+  coefficients <- basis_coefficients(basis, found$coefficients)
+  residuals <- problem$y - design_product(problem$x, coefficients)
+  is_data <- unlist(lapply(levels, function(level) seq_along(level$y) <= level$count))
+  residuals[near][found$residuals[which(is_data)] == 0] <- 0
+  list(coefficients = coefficients, residuals = residuals)
+}
+
+# The rows kept at level k, the means of the rest on each side, and the user's constraints.
+level_rows <- function(problem, k, near, above) {
+  sides <- cbind(above, !above) * (problem$weights * !near)
+  totals <- colSums(sides)
+  scale <- ifelse(totals > 0, 1 / totals, 0)
+  slopes <- row_slopes(problem$tau[k], c(problem$weights[near], totals))
+  c(bind_slopes(slopes, floor_slopes(length(problem$bounds))), list(
+    x = rbind(problem$x[near, , drop = FALSE], scale * crossprod(sides, problem$x), problem$rows),
+    y = c(problem$y[near], scale * crossprod(sides, problem$y), problem$bounds), count = sum(near)
+  ))
+}

@@ -1,0 +1,267 @@
+#' Fixed effects
+#'
+#' `rq(y ~ x | firm + year)` gives every firm and every year its own intercept at each level. The
+#' fit is exact: it has the loss of `y ~ x + firm + year`, but only the slopes are shown.
+#' `fixed_effects()` extracts the intercepts.
+#'
+#' Any number of variables may follow the bar, of any type; `a:b` makes a group of each
+#' combination. Groups with one row and groups that are not connected are allowed. A predictor
+#' that the effects absorb gets an `NA` slope.
+#'
+#' The first variable's effects carry the level of the response. The others are 0 at their first
+#' level, and at as many more as the data leave undetermined. `predict()` gives `NA`, with a
+#' warning, for a new group or a combination of groups that the data do not connect. Where a range
+#' of effects is optimal, as for the median of an even number of rows, the fit is near its centre.
+#'
+#' `summary()` clusters by the first variable after the bar. Choose other clusters with `cluster`,
+#' or use `se = "boot"` to resample them.
+#'
+#' @section Short panels:
+#' With T rows in a group, slopes away from the median have a bias of order 1 / T.
+#' `rq(..., jackknife = TRUE)` removes that term by the split-panel jackknife (Dhaene and Jochmans
+#' 2015): twice the estimate, less the mean of those from the earlier and the later half of each
+#' group of the first variable. Rows are ordered by the second variable after the bar or, if there
+#' is none, as they come; `jackknife = ~ date` names another order. The effects and residuals are
+#' then the best ones at the corrected slopes, and the field `uncorrected` holds the plain slopes.
+#'
+#' @param fit A fit of [rq()] with a bar in its formula, or of [rq_panel()].
+#' @return A list with an element for each variable after the bar: a named vector, or a matrix
+#'   with a column for each level if they have their own effects.
+#' @seealso [rq_panel()] for effects that are shrunken and shared by the levels.
+#' @examples
+#' fit <- rq(log(weight) ~ Time | Chick, tau = c(0.25, 0.75), data = ChickWeight)
+#' summary(fit)
+#' head(fixed_effects(fit)$Chick)
+#' predict(fit, data.frame(Time = 10, Chick = 3))
+#'
+#' rq(log(weight) ~ Time | Chick, tau = 0.75, data = ChickWeight, jackknife = ~Time)
+#' @export
+fixed_effects <- function(fit) {
+  if (!inherits(fit, "tauline_grouped")) {
+    stop_argument(fit, "fit", "a fit with fixed effects, such as rq(y ~ x | id)")
+  }
+  Map(function(values, groups) {
+    by_level(values, levels(groups), if (ncol(values) > 1L) level_labels(fit[["tau"]]))
+  }, fit[["effects"]], fit[["groups"]])
+}
+
+fit_effects <- function(call, env, formula, data, tau, ..., jackknife = FALSE, control = list()) {
+  options <- given_options(...)
+  refuse_unsupported(ci = options$ci, rhs = options$rhs)
+  limit <- check_sparse_control(control)$maxiter
+  is_order <- inherits(jackknife, "formula") && length(jackknife) == 2L
+  design <- panel_design(call, env, formula, data, if (is_order) jackknife[[2L]])
+  design[c("names", "assign")] <- list(design$names[-1L], design$assign[-1L])
+  problem <- effects_problem(design$x[, -1L, drop = FALSE], design$y, design$weights, design$groups)
+  design$x <- NULL
+  found <- solve_effects(problem, tau, limit)
+  if (is_order || check_flag(jackknife)) {
+    problem$time <- design$frame[["(time)"]] %||% design$groups[-1L][1L][[1L]] %||% seq_along(design$y)
+    found <- jackknifed(problem, tau, found)
+  }
+  solved_fit(
+    design, found, tau, c("tauline_effects", "tauline_grouped", rq_classes(tau)),
+    method = "sfn", formula = design$formula, effect_terms = design$effects, groups = design$groups,
+    effects = effects_by_factor(found$effects, problem), scores = found$dual, order = problem$time,
+    edf = as.integer(colSums(!is.na(found$coefficients)) + colSums(!is.na(found$effects))),
+    uncorrected = by_level(found$uncorrected, design$names, if (length(tau) > 1L) level_labels(tau))
+  )
+}
+
+effects_problem <- function(x, y, weights, groups) {
+  list(x = x, y = y, weights = weights, groups = groups, z = group_indicators(groups))
+}
+
+solve_effects <- function(problem, tau, max_iterations = 0L) {
+  slopes <- list(tau = tau, weights = problem$weights)
+  found <- native_sparse_fit(problem$z, problem$x, problem$y, slopes, max_iterations = max_iterations)
+  is_effect <- seq_len(nrow(found$coefficients)) <= problem$z$p
+  found$effects <- found$coefficients[is_effect, , drop = FALSE]
+  found$coefficients <- found$coefficients[!is_effect, , drop = FALSE]
+  found
+}
+
+#' @return A list of matrices, groups by levels; `NA` for a group none of whose rows has weight.
+#' @noRd
+effects_by_factor <- function(effects, problem) {
+  effects[is.na(effects)] <- 0
+  skipped <- as.integer(seq_along(problem$groups) > 1L)
+  owner <- rep(seq_along(skipped), vapply(problem$groups, nlevels, 0L) - skipped)
+  Map(function(groups, k) {
+    values <- rbind(matrix(0, skipped[k], ncol(effects)), effects[owner == k, , drop = FALSE])
+    if (!is.null(problem$weights)) {
+      values[tabulate(groups[problem$weights > 0], nlevels(groups)) == 0L, ] <- NA
+    }
+    values
+  }, problem$groups, seq_along(skipped))
+}
+
+# The split-panel jackknife ------------------------------------------------------------------------
+
+jackknifed <- function(problem, tau, plain) {
+  slopes <- jackknife_slopes(problem, tau, plain$coefficients)
+  lost <- is.na(slopes[, 1L]) & !is.na(plain$coefficients[, 1L])
+  if (any(lost)) {
+    stop_tauline(
+      "jackknife", "The jackknife needs each predictor to vary within the groups of both halves ",
+      "of the panel, but ", listed(colnames(problem$x)[lost]), " does not. Leave out `jackknife`."
+    )
+  }
+  left <- problem$y - slope_values(problem$x, slopes)
+  problem$x <- problem$x[, 0L, drop = FALSE]
+  refits <- lapply(seq_along(tau), function(k) {
+    solve_effects(replace(problem, "y", list(left[, k])), tau[k])
+  })
+  gather <- function(field) do.call(cbind, lapply(refits, `[[`, field))
+  list(
+    coefficients = slopes, effects = gather("effects"), residuals = gather("residuals"),
+    dual = gather("dual"), uncorrected = plain$coefficients
+  )
+}
+
+jackknife_slopes <- function(problem, tau, plain) {
+  weights <- problem$weights %||% rep(1, length(problem$y))
+  used <- which(weights > 0)
+  unit <- as.integer(problem$groups[[1L]])
+  counts <- tabulate(unit[used], nlevels(problem$groups[[1L]]))
+  place <- numeric(length(unit))
+  place[used[order(unit[used], problem$time[used], method = "radix")]] <- sequence(counts)
+  # A middle row goes with the earlier half, and then with the later one.
+  cuts <- unique(list(counts %/% 2L, (counts + 1L) %/% 2L))
+  halves <- unlist(recursive = FALSE, lapply(cuts, function(cut) {
+    list(place <= cut[unit], place > cut[unit])
+  }))
+  slopes <- lapply_with_progress(halves, function(half) {
+    solve_effects(replace(problem, "weights", list(weights * half)), tau)$coefficients
+  })
+  2 * plain - Reduce(`+`, slopes) / length(slopes)
+}
+
+# Methods of fits with groups ----------------------------------------------------------------------
+
+#' @export
+print.tauline_grouped <- function(x, digits = getOption("digits"), ...) {
+  print_call(x)
+  if (length(coef(x)) > 0L) {
+    cat("Coefficients:\n")
+    print(coef(x), digits = digits, ...)
+    cat("\n")
+  }
+  writeLines(strwrap(effects_note(x)))
+  print_degrees(x)
+}
+
+effects_note <- function(fit) {
+  groups <- fit[["groups"]]
+  sizes <- toString(paste0(names(groups), " (", vapply(groups, nlevels, 0L), ")"))
+  if (inherits(fit, "tauline_panel")) {
+    return(paste0(
+      "Individual effects: ", sizes, ", of which ", sum(fit[["effects"]][[1L]] != 0),
+      " are not zero at lambda = ", format(fit[["lambda"]]), "."
+    ))
+  }
+  c(
+    paste0("Fixed effects: ", sizes, "."),
+    if (!is.null(fit[["uncorrected"]])) "The slopes are corrected by the split-panel jackknife."
+  )
+}
+
+# Changes the two sides of the bar separately.
+#' @export
+update.tauline_grouped <- function(object, formula., ..., evaluate = TRUE) {
+  call <- match.call()
+  call[[1L]] <- quote(stats::update.default)
+  if (!missing(formula.)) {
+    old <- split_at_bar(object[["formula"]], parent.frame())
+    new <- as.formula(formula., parent.frame())
+    groups <- old$formula[[3L]][[3L]]
+    if (has_bar(new)) {
+      right <- new[[length(new)]]
+      groups <- do.call(substitute, list(right[[3L]], list(. = groups)))
+      new[[length(new)]] <- right[[2L]]
+    }
+    new <- update(plain_formula(object[["terms"]]), new)
+    new[[3L]] <- call("|", new[[3L]], groups)
+    object[["call"]][["formula"]] <- new
+    call[["formula."]] <- NULL
+  }
+  call[["object"]] <- object
+  eval(call, parent.frame())
+}
+
+#' @export
+new_design.tauline_grouped <- function(fit, newdata, na.action = na.pass, response = FALSE,
+                                       blocks = FALSE, ...) {
+  design <- frame_for(fit, newdata, na.action, response)
+  design$x <- slope_columns(fit, design$frame)
+  if (is.null(newdata)) {
+    return(c(design, list(codes = lapply(fit[["groups"]], as.integer))))
+  }
+  codes <- new_groups(fit, newdata)
+  rows <- length(codes[[1L]]) - length(design$na.action)
+  # A model with no slopes takes its rows from the groups.
+  if (ncol(design$frame) == 0L) design$frame <- list2DF(nrow = rows)
+  design$x <- slope_columns(fit, design$frame)
+  design$codes <- lapply(codes, function(code) code[!seq_along(code) %in% design$na.action])
+  c(design, list(is_new = TRUE))
+}
+
+# Unlike other fits, one with effects may have no slope at all.
+slope_values <- function(x, slopes) unname(x %*% replace(slopes, is.na(slopes), 0))
+
+slope_columns <- function(fit, frame) {
+  x <- design_columns(attr(frame, "terms") %||% terms(~1), frame, fit[["contrasts"]])$x
+  x[, rownames(coef_by_level(fit)), drop = FALSE]
+}
+
+#' @export
+fit_design.tauline_grouped <- function(fit, ...) {
+  design <- NextMethod(blocks = FALSE)
+  design$x <- design$x[, rownames(coef_by_level(fit)), drop = FALSE]
+  design$groups <- lapply(fit[["groups"]], function(groups) groups[design$rows %||% TRUE])
+  design
+}
+
+#' @export
+predict.tauline_grouped <- function(object, newdata = NULL, type = "none", interval = "none", ...,
+                                    se.fit = FALSE) {
+  if (!identical(interval, "none") || check_flag(se.fit)) {
+    stop_tauline(
+      "argument", "A fit with a bar has no `interval` or `se.fit`, since its effects have no ",
+      "standard errors. Fit the levels that you need, or write the groups as factors."
+    )
+  }
+  NextMethod()
+}
+
+#' @export
+predict_by_level.tauline_effects <- function(fit, design) {
+  values <- slope_values(design$x, coef_by_level(fit))
+  for (k in seq_along(design$codes)) {
+    values <- values + rbind(NA, fit[["effects"]][[k]])[design$codes[[k]] + 1L, , drop = FALSE]
+  }
+  if (isTRUE(design$is_new)) {
+    complete <- complete.cases(design$x, list2DF(design$codes))
+    unknown <- complete & (is.na(values[, 1L]) | is_unconnected(fit, design$codes))
+    values[unknown, ] <- NA
+    if (any(unknown)) {
+      warn_tauline(
+        "newdata", sum(unknown), " of the rows of `newdata` get NA: they have a new group, or ",
+        "groups that the data do not connect."
+      )
+    }
+  }
+  labelled_values(values, fit, design)
+}
+
+# Adding to the effects any combination that cancels on the data must leave a prediction alone.
+is_unconnected <- function(fit, codes) {
+  z <- group_indicators(fit[["groups"]])
+  if (fit[["edf"]][1L] == z$p + sum(!is.na(coef_by_level(fit)[, 1L]))) {
+    return(FALSE)
+  }
+  arbitrary <- sin(seq_len(z$p)^1.5)
+  matching <- native_sparse_project(z, native_sparse_product(z, arbitrary), fit[["weights"]])
+  new <- group_indicators(codes, vapply(fit[["groups"]], nlevels, 0L))
+  abs(c(native_sparse_product(new, arbitrary - matching$coefficients))) > 1e-7
+}

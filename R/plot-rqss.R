@@ -1,0 +1,159 @@
+# Plots of the smooth terms of an additive fit.
+
+#' @rdname summary.tauline_rqss
+#' @export
+plot.tauline_rqss <- function(x, rug = TRUE, jit = TRUE, bands = NULL, coverage = 0.95, add = FALSE,
+                              shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
+  add <- check_flag(add)
+  chart <- smooth_chart(x, rug, jit, bands, coverage, shade, select, titles, bcol, at_means = !add)
+  draw_chart(chart, add = add, ...)
+  invisible(attr(chart, "bands"))
+}
+
+#' @exportS3Method ggplot2::autoplot
+autoplot.tauline_rqss <- function(object, rug = TRUE, jit = TRUE, bands = NULL, coverage = 0.95,
+                                  shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
+  ggplot_chart(smooth_chart(object, rug, jit, bands, coverage, shade, select, titles, bcol), ...)
+}
+
+smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, bcol,
+                         at_means = TRUE) {
+  select <- check_selection(select, fit[["qss"]])
+  if (!is.null(titles) && (!is.character(titles) || length(titles) != length(select))) {
+    stop_argument(titles, "titles", paste(length(select), "strings, one for each term drawn"))
+  }
+  style <- list(
+    rug = check_flag(rug), jit = check_flag(jit), shade = check_flag(shade), kinds = band_kinds(bands),
+    coverage = check_number(coverage, 0, 1, open = TRUE), at_means = at_means,
+    colours = `names<-`(rep_len(bcol %||% palette_of$fit, 2L), c("uniform", "pointwise"))
+  )
+  models <- if (length(style$kinds) > 0L) lapply(seq_along(fit[["tau"]]), linearised, fit = fit)
+  panels <- Map(function(j, title) {
+    draw <- if (is.matrix(fit[["qss"]][[j]]$places)) surface_panels else curve_panel
+    draw(fit, j, title, style, models)
+  }, select, titles %||% paste0("qss(", names(fit[["qss"]])[select], ")"))
+  gather <- function(field) unlist(lapply(panels, `[[`, field), recursive = FALSE)
+  chart <- do.call(new_chart, c(gather("layers"), list(
+    xlab = gather("xlab"), ylab = gather("ylab"), legend = "Quantile", free = "xy",
+    note = band_note(style)
+  )))
+  structure(chart, bands = if (!is.null(models)) lapply(panels, `[[`, "bands"))
+}
+
+check_selection <- function(select, smooths) {
+  if (length(smooths) == 0L) stop_tauline("fit", "The fit has no `qss()` term to plot.")
+  if (!is.null(select) && !(is.numeric(select) && length(select) > 0L && all(select %in% seq_along(smooths)))) {
+    stop_argument(select, "select", paste("numbers of smooth terms, from 1 to", length(smooths)))
+  }
+  unique(select %||% seq_along(smooths))
+}
+
+band_kinds <- function(bands) {
+  if (!is.character(bands)) {
+    return(if (check_flag(bands %||% FALSE, "bands")) "pointwise")
+  }
+  bands <- check_choice(bands, c("pointwise", "uniform", "both"))
+  if (bands == "both") c("uniform", "pointwise") else bands
+}
+
+band_note <- function(style) {
+  if (length(style$kinds) > 0L) paste0(100 * style$coverage, "% bands: ", paste(style$kinds, collapse = " and "))
+}
+
+# What is added to term j at each level: the mean of the other terms, or the intercept.
+term_base <- function(fit, j, at_means) {
+  if (!at_means) {
+    return(colSums(coef_by_level(fit)[fit[["assign"]] == 0L, , drop = FALSE], na.rm = TRUE))
+  }
+  used <- (fit[["weights"]] %||% 1) > 0
+  others <- as.matrix(fit[["fitted.values"]]) - smooth_total(fit[["qss"]][j], model.frame(fit))
+  colMeans(others[used, , drop = FALSE])
+}
+
+curve_panel <- function(fit, j, title, style, models) {
+  term <- fit[["qss"]][[j]]
+  tau <- fit[["tau"]]
+  ends <- range(term$places)
+  knots <- term$places[unlist(term$active)]
+  # A point just before each knot makes steps upright.
+  before <- if (term$Dorder == 0L) pmax(knots - 1e-6 * diff(ends), ends[1L])
+  x <- sort(unique(c(seq(ends[1L], ends[2L], length.out = 200L), knots, before)))
+  heights <- term_heights(term, x) + rep(term_base(fit, j, style$at_means), each = length(x))
+  series <- if (length(tau) > 1L) level_series(rep(tau, each = length(x))) else NA
+  reaches <- Map(band_reach, models, seq_along(models), MoreArgs = list(fit = fit, j = j, x = x, style = style))
+  reach <- lapply(style$kinds, function(kind) vapply(reaches, function(one) one[, kind], x))
+  bands <- Map(function(half, kind) {
+    chart_band(
+      x, heights - half, heights + half,
+      panel = title, series = series, col = style$colours[[kind]], alpha = 0.2 * style$shade,
+      border = if (style$shade) NA else style$colours[[kind]]
+    )
+  }, reach, style$kinds)
+  rug <- if (style$rug) chart_rug(rug_marks(smooth_values(model.frame(fit), term), style$jit), panel = title)
+  list(
+    layers = c(bands, list(chart_lines(x, heights, panel = title, series = series), rug)),
+    xlab = term$label, ylab = names(model.frame(fit))[1L],
+    bands = list(
+      x = x, blo = drop(simplify2array(lapply(reach, function(half) drop(heights - half)))),
+      bhi = drop(simplify2array(lapply(reach, function(half) drop(heights + half))))
+    )
+  )
+}
+
+rug_marks <- function(x, jit) {
+  x <- x[thinned_rows(length(x))]
+  if (jit) with_private_stream(jitter(x)) else x
+}
+
+#' @return A matrix of the half-widths of the two kinds of band at `x`.
+#' @noRd
+band_reach <- function(model, k, fit, j, x, style) {
+  term <- fit[["qss"]][[j]]
+  others <- if (style$at_means) model$means else replace(0 * model$means, which(fit[["assign"]] == 0L), 1)
+  rows <- matrix(others, length(x), length(others), byrow = TRUE)
+  rows[, model$columns[[j + 1L]]] <- as_dense(term_basis(term, x, term$active[[k]]))
+  curve <- rows %*% model$root
+  se <- sqrt(rowSums(curve^2))
+  tube <- sum(sqrt(rowSums(diff(curve[se > 0, , drop = FALSE] / se[se > 0])^2)))
+  cbind(
+    uniform = critval(tube, 1 - style$coverage, model$df) * se,
+    pointwise = critical_value(style$coverage, model$df) * se
+  )
+}
+
+surface_panels <- function(fit, j, title, style, models) {
+  term <- fit[["qss"]][[j]]
+  tau <- fit[["tau"]]
+  axes <- lapply(1:2, function(k) seq(min(term$places[, k]), max(term$places[, k]), length.out = 100L))
+  grid <- unname(as.matrix(expand.grid(axes)))
+  inside <- in_hull(term$places, grid)
+  heights <- matrix(NA_real_, nrow(grid), length(tau))
+  heights[inside, ] <- term_heights(term, grid[inside, , drop = FALSE]) +
+    rep(term_base(fit, j, style$at_means), each = sum(inside))
+  titles <- if (length(tau) > 1L) paste0(title, level_labels(tau, ", tau = ")) else title
+  points <- term$places[thinned_rows(nrow(term$places)), , drop = FALSE]
+  layers <- lapply(seq_along(tau), function(k) {
+    marks <- if (style$rug) chart_points(points[, 1L], points[, 2L], panel = titles[k], cex = 0.4)
+    c(list(marks), contour_layers(axes, matrix(heights[, k], length(axes[[1L]])), titles[k]))
+  })
+  labels <- colnames(smooth_values(model.frame(fit), term)) %||% character(2L)
+  labels[labels == ""] <- paste0(term$label, "[, ", 1:2, "]")[labels == ""]
+  list(
+    layers = unlist(layers, recursive = FALSE), xlab = rep(labels[1L], length(tau)),
+    ylab = rep(labels[2L], length(tau))
+  )
+}
+
+contour_layers <- function(axes, heights, panel) {
+  is_level <- diff(range(heights, na.rm = TRUE)) <= 1e-10 * max(abs(heights), na.rm = TRUE)
+  lines <- if (!is_level) grDevices::contourLines(axes[[1L]], axes[[2L]], heights, nlevels = 8L)
+  along <- function(field) lapply(lines, `[[`, field)
+  middle <- function(field) vapply(along(field), function(v) v[ceiling(length(v) / 2)], 0)
+  list(
+    chart_lines(
+      as.double(unlist(along("x"))), as.double(unlist(along("y"))),
+      panel = panel, group = rep(seq_along(lines), lengths(along("x"))), lwd = 1
+    ),
+    chart_text(middle("x"), middle("y"), format(middle("level"), trim = TRUE), panel = panel, col = palette_of$contrast)
+  )
+}

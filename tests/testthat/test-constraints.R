@@ -1,0 +1,95 @@
+test_that("constrained fits equal the linear program", {
+  d <- toy()
+  x <- model.matrix(~ x + z + g, d)
+  limits <- rbind(c(0, -1, 0, 0, 0), c(0, 0, 1e6, 0, 0), c(0, 0, 0, 1, -1), c(0, 0, 0, -1, 1))
+  r <- c(-1, 2e5, 0, 0)
+  best <- by_lp(x, d$y, 0.3, d$w, r_matrix = limits, r = r)
+  for (method in c("auto", "fnc", "sfnc")) {
+    fit <- rq(y ~ x + z + g, 0.3, d, weights = w, method = method, R = limits, r = r)
+    expect_equal(fit$rho, best$loss, tolerance = 1e-10)
+    expect_equal(coef(summary(fit))[, 1], coef(fit))
+    expect_match(summary(fit)$notes, "bound of 4 of 4", all = FALSE)
+  }
+  expect_equal(rq.fit.fnc(x, d$y, limits, r, 0.3, weights = d$w)$rho, best$loss)
+  expect_equal(rq.fit.sfnc(x, d$y, limits, r, 0.3, weights = d$w)$rho, best$loss)
+  expect_equal(coef(rq(y ~ x + z, data = d, R = cbind(x = -1), r = -1))[["x"]], 1)
+})
+
+test_that("infeasible and malformed constraints are errors", {
+  for (method in c("fnc", "sfnc")) {
+    fit <- function(...) rq(y ~ x + g, data = toy(), method = method, ...)
+    expect_error(fit(R = cbind(gb = c(1, -1)), r = c(2, -1)), class = "tauline_error_infeasible")
+    expect_error(fit(R = diag(3), r = 0), "4 columns")
+    expect_error(fit(R = diag(4), r = 1:2), "`r` must be")
+    expect_error(fit(), "both `R` and `r`")
+  }
+  z <- sparse_design(1:3, rep(1L, 3), c(1, 1, -1), 3L, 1L)
+  slopes <- list(lo = c(-1, 0, 0), hi = c(1, Inf, Inf))
+  expect_error(check_feasible(z, z$x, c(0, 2, -1), slopes), "infeasible")
+  expect_null(check_feasible(z, z$x, c(0, 1, -2), slopes))
+})
+
+test_that("the non-crossing fit is the joint optimum", {
+  tau <- c(0.3, 0.35, 0.4, 0.45)
+  for (n in c(30, 150)) {
+    d <- toy(n, seed = n)
+    x <- model.matrix(~ poly(x, 2) + z, d)
+    fit <- rq(y ~ poly(x, 2) + z, tau, d, weights = w, noncrossing = TRUE)
+    order <- diff(diag(4)) %x% x
+    best <- by_lp(diag(4) %x% x, rep(d$y, 4), rep(tau, each = n), d$w, 0, order, numeric(3 * n))
+    expect_equal(sum(fit$rho), best$loss, tolerance = 1e-9)
+    expect_gt(min(diff(t(fitted(fit)))), -1e-10)
+    expect_match(summary(update(fit, noncrossing = FALSE))[[1]]$notes, "cross", all = FALSE)
+    expect_false(any(grepl("quantiles cross", summary(fit)[[1]]$notes)))
+  }
+})
+
+test_that("screening does not change the non-crossing fit", {
+  d <- transform(toy(1500), z = z^3, y = round(y * x, 1))
+  x <- model.matrix(~ x + z, d)
+  tau <- c(0.1, 0.12, 0.5)
+  whole <- rbind(diag(3) %x% x, diff(diag(3)) %x% x, diag(3) %x% cbind(0, 0, 1))
+  slopes <- bind_slopes(row_slopes(rep(tau, each = 1500), NULL, 4500), floor_slopes(3003))
+  best <- native_solve(whole, c(rep(d$y, 3), numeric(3003)), slopes$lo, slopes$hi, solver = "simplex")
+  fit <- rq(y ~ x + z + I(2 * x), tau, d, noncrossing = TRUE, R = cbind(z = 1), r = 0)
+  expect_equal(sum(fit$rho), best$loss, tolerance = 1e-10)
+})
+
+test_that("composite fits equal the linear program", {
+  d <- toy(40)
+  tau <- c(0.7, 0.2)
+  x <- cbind(diag(2) %x% rep(1, 40), rep(d$x, 2), rep(d$z, 2))
+  lp <- function(w, ...) by_lp(x, rep(d$y, 2), rep(tau, each = 40), w, ...)
+  fit <- rq_composite(y ~ x + z, tau, d, weights = w, tau_weights = c(3, 1))
+  expect_equal(sum(c(1, 3) * fit$rho), lp(c(3 * d$w, d$w))$loss)
+  expect_identical(coef(fit)[-1, 1], coef(fit)[-1, 2])
+  limit <- cbind(0, 0, -1, 0)
+  found <- rq.fit.hogg(cbind(d$x, d$z), d$y, tau, c(3, 1), limit, -0.5)
+  expect_equal(found$rho, lp(rep(c(3, 1), each = 40), r_matrix = limit, r = -0.5)$loss)
+  expect_error(rq_composite(y ~ 0 + x, data = d), "intercept")
+  expect_error(rq_composite(y ~ x, data = d, tau_weights = 1:2), "9 positive")
+})
+
+test_that("composite errors follow the theory for normal errors", {
+  d <- toy(4000)
+  tau <- 1:9 / 10
+  variance <- sum(outer(tau, tau, pmin) - tau %o% tau) / sum(dnorm(qnorm(tau)))^2
+  se <- coef(summary(rq_composite(y ~ x + z, tau, d))[[3]])["z", 2]
+  expect_equal(se / sqrt(variance / 4000), 1, tolerance = 0.1)
+})
+
+test_that("portfolios have the least risk at their mean", {
+  x <- with_seed(1, matrix(rt(300, 5), 100) %*% diag(1:3 / 20) + rep(c(0.03, 0.06, 0.1), each = 100))
+  shortfall <- function(h) -sum(c(0.7, 0.3) * (cumsum(sort(x %*% h)) / 1:100)[c(10, 30)])
+  free <- c(qr.Q(qr(cbind(1, colMeans(x))), complete = TRUE)[, 3])
+  best <- qrisk(x)
+  expect_equal(c(sum(best$pihat), best$muhat, best$shortfall), c(1, 0.07, shortfall(best$pihat)))
+  expect_lte(best$shortfall, optimize(function(t) shortfall(best$pihat + t * free), c(-2, 2))$objective + 1e-12)
+  safest <- srisk(x)
+  expect_equal(c(sum(safest$pihat), safest$muhat), c(1, 0.07))
+  expect_equal(c(free %*% cov(x) %*% safest$pihat), 0)
+  long <- qrisk(x, mu = max(colMeans(x)) - 0.002, R = diag(3), r = 0)
+  expect_gte(min(long$pihat), -1e-12)
+  expect_equal(qrisk(x, mu = long$muhat, R = rbind(-1, diag(2)), r = c(-1, 0, 0)), long)
+  expect_error(qrisk(x, mu = 1, R = diag(3), r = 0), "infeasible")
+})

@@ -1,0 +1,166 @@
+wavy <- function(n = 60, seed = 1) {
+  with_seed(seed, {
+    d <- data.frame(x = round(runif(n), 3), z = rnorm(n), u = runif(n), w = sample(3, n, TRUE))
+    d$y <- sin(5 * d$x) + d$z / 2 + rnorm(n, 0, 0.3)
+    d
+  })
+}
+
+# The columns, penalty rows and constraint rows of a curve with a knot at every value.
+full_curve <- function(x, constraint = "N", order = 1) {
+  places <- sort(unique(x))
+  rises <- diff(diag(length(places)))[, -1]
+  changes <- if (order == 1) diff(rises / diff(places)) else rises
+  shapes <- list(I = rises, D = -rises, V = changes, C = -changes, N = rises[0, ])
+  list(
+    columns = outer(x, places[-1], "==") + 0, changes = changes,
+    shape = do.call(rbind, shapes[strsplit(constraint, "")[[1]]])
+  )
+}
+
+smooth_by_lp <- function(linear, term, d, tau, lambda, ...) {
+  padded <- function(rows) cbind(matrix(0, nrow(rows), ncol(linear)), rows)
+  extra <- nrow(term$changes)
+  by_lp(
+    rbind(cbind(linear, term$columns), padded(term$changes)), c(d$y, numeric(extra)),
+    rep(c(tau, 0.5), c(nrow(d), extra)), c(d$w, rep_len(lambda, extra)), ...,
+    r_matrix = padded(term$shape), r = numeric(nrow(term$shape))
+  )$loss
+}
+
+penalised_loss <- function(fit) fit$fidelity + sum(vapply(fit$qss, function(s) s$lambda * s$penalty / 2, 0))
+
+test_that("every shape of curve equals the linear program with all its knots", {
+  shapes <- c("N", "I", "D", "V", "C", "VI", "VD", "CI", "CD")
+  cases <- rbind(data.frame(shape = shapes, order = 1), data.frame(shape = shapes[1:3], order = 0))
+  for (k in seq_len(nrow(cases))) {
+    for (lambda in c(0, 0.05, 1)) {
+      d <- wavy(seed = k)
+      if (lambda == 0.05) d$y <- round(2 * d$y)
+      shape <- cases$shape[k]
+      fit <- rqss(y ~ z + qss(x, shape, lambda, Dorder = cases$order[k]), 0.3, d, weights = w)
+      best <- smooth_by_lp(cbind(1, d$z), full_curve(d$x, shape, cases$order[k]), d, 0.3, lambda)
+      expect_equal(penalised_loss(fit), best, tolerance = 1e-8, label = paste(k, lambda))
+      expect_equal(predict(fit, d), fitted(fit))
+    }
+  }
+})
+
+test_that("two curves with a lasso equal the linear program", {
+  d <- wavy()
+  fit <- rqss(y ~ z + I(z^2) + qss(x, "C", 0.1) + qss(u, lambda = 0.3), 0.6, d, w, method = "lasso", lambda = 30)
+  a <- full_curve(d$x, "C")
+  b <- full_curve(d$u)
+  beside <- function(p, q) rbind(cbind(p, matrix(0, nrow(p), ncol(q))), cbind(matrix(0, nrow(q), ncol(p)), q))
+  both <- list(
+    columns = cbind(a$columns, b$columns), changes = beside(a$changes, 3 * b$changes),
+    shape = beside(a$shape, b$shape)
+  )
+  penalty <- c(0, 15, 15, numeric(ncol(both$columns)))
+  best <- smooth_by_lp(cbind(1, d$z, d$z^2), both, d, 0.6, 0.1, penalty = penalty)
+  expect_equal(penalised_loss(fit) + 15 * sum(abs(coef(fit)[2:3])), best, tolerance = 1e-8)
+})
+
+test_that("the dual of a large fit certifies every knot, however close the values", {
+  d <- wavy(20000)
+  d$x <- with_seed(2, d$x + 1e-9 * runif(20000))
+  for (lambda in c(1, 0.01)) {
+    fit <- rqss(y ~ qss(x, lambda = lambda), 0.2, d)
+    term <- fit$qss$x
+    knots <- term$places[term$active[[1]]]
+    slopes <- diff(term$heights[term$active[[1]]]) / diff(knots)
+    hinges <- function(at) outer(d$x, at, function(x, knot) pmax(x - knot, 0))
+    basis <- cbind(1, hinges(knots[-length(knots)]))
+    a <- 0.2 - (resid(fit) < 0)
+    on <- which(resid(fit) == 0)
+    pull <- c(0, 0, lambda / 2 * sign(diff(slopes))) - crossprod(basis[-on, ], a[-on])
+    a[on] <- qr.solve(t(basis[on, ]), pull, tol = 1e-15)
+    expect_true(all(a > -0.8 - 1e-4 & a < 0.2 + 1e-4))
+    beyond <- rev(cumsum(rev(a[order(d$x)])))[-1]
+    expect_lt(max(abs(cumsum(beyond * diff(sort(d$x))))), lambda / 2 * (1 + 1e-5))
+  }
+})
+
+test_that("a triogram equals the linear program built from its triangles' gradients", {
+  skip_if_not_installed("deldir")
+  d <- wavy(30)
+  for (shape in c("N", "C")) {
+    fit <- rqss(y ~ qss(cbind(x, u), shape, 0.2) + z, 0.4, d, w)
+    corners <- fit$qss[[1]]$corners
+    points <- cbind(1, d$x, d$u)
+    expect_identical(ncol(corners), 2L * 30L - 2L - length(chull(points[, -1])))
+    plane <- function(k) solve(points[corners[, k], ], diag(30)[corners[, k], ])
+    pairs <- Filter(function(p) length(intersect(corners[, p[1]], corners[, p[2]])) == 2, combn(ncol(corners), 2, simplify = FALSE))
+    changes <- t(vapply(pairs, FUN.VALUE = numeric(30), function(p) {
+      edge <- intersect(corners[, p[1]], corners[, p[2]])
+      normal <- c(1, -1) * rev(points[edge[1], -1] - points[edge[2], -1])
+      side <- sign(sum(normal * (points[setdiff(corners[, p[2]], edge), -1] - points[edge[1], -1])))
+      side * c(normal %*% (plane(p[2]) - plane(p[1]))[-1, ])
+    }))[, -1]
+    term <- list(columns = diag(30)[, -1], changes = changes, shape = -changes[shape == "C", , drop = FALSE])
+    expect_equal(penalised_loss(fit), smooth_by_lp(cbind(1, d$z), term, d, 0.4, 0.2), tolerance = 1e-8)
+    expect_equal(predict(fit, d), fitted(fit))
+  }
+  d$y <- d$x + 2 * d$u
+  flat <- rqss(y ~ qss(cbind(x, u), ndum = 10), data = d)
+  expect_equal(unname(predict(flat, data.frame(x = 0.5, u = 0.4))), 1.3)
+  expect_lte(predict(flat, data.frame(x = 9, u = 9)), max(d$y) + 1e-9)
+})
+
+test_that("levels, transformations, missing values and extrapolation work together", {
+  d <- wavy(200)
+  d$x[3] <- NA
+  d$w[1:20] <- 0
+  formula <- y ~ qss(scale(x), lambda = 0.5) + qss(u^2 + 1) + offset(z / 2)
+  fit <- rqss(formula, c(0.2, 0.8), d, w, na.action = na.exclude)
+  expect_equal(predict(fit, d[1:9, ]), fitted(fit)[1:9, ])
+  expect_equal(fitted(fit)[, 2], fitted(rqss(formula, 0.8, d, w, na.action = na.exclude)))
+  beyond <- predict(fit, data.frame(x = 2:4, u = 0.5, z = 0))
+  expect_equal(c(diff(beyond, differences = 2)), c(0, 0))
+  expect_identical(dim(predict(fit, d, interval = "confidence")), c(200L, 3L, 2L))
+})
+
+test_that("the automatic lambda finds a curve, and leaves a line alone", {
+  d <- wavy(1000)
+  fit <- rqss(y ~ qss(x, lambda = "auto") + qss(z, lambda = "auto"), data = d)
+  expect_lt(sqrt(mean((fitted(fit) - sin(5 * d$x) - d$z / 2)^2)), 0.05)
+  expect_lte(fit$qss$z$edf, 2)
+})
+
+test_that("summaries, bands and plots agree with each other", {
+  d <- wavy(400)
+  fit <- rqss(y ~ qss(x, lambda = 0.3) + z + qss(u, lambda = 1), data = d)
+  found <- summary(fit, cov = TRUE)
+  expect_equal(found$coef["z", "Std. Error"] / (0.3 * sqrt(pi / 2 / 400)), 1, tolerance = 0.3)
+  expect_equal(unname(vcov(fit)), found$Vcov)
+  expect_identical(unname(found$qsstab[, "Pr(>F)"] < 0.01), c(TRUE, FALSE))
+  expect_output(print(found), "Smooth terms")
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  one <- rqss(y ~ qss(x, lambda = 0.3), data = d)
+  bands <- plot(one, bands = "both")[[1]]
+  expect_equal(bands$blo[, 2], unname(predict(one, data.frame(x = bands$x), "confidence")[, "ylower"]))
+  expect_true(all(bands$blo[, 1] < bands$blo[, 2]))
+})
+
+test_that("bad smooth terms are named", {
+  d <- transform(wavy(), g = gl(2, 30), one = 1)
+  expect_error(rqss(y ~ qss(x):z, data = d), "only be added")
+  expect_error(rqss(y ~ qss(g), data = d), "`g` is not")
+  expect_error(rqss(y ~ qss(one), data = d), "one value")
+  expect_error(rqss(y ~ qss(x, "V", Dorder = 0), data = d), "`constraint`")
+  expect_error(rqss(y ~ qss(x, lambda = -1), data = d), "`lambda`")
+  expect_error(rqss(y ~ qss(x), data = d, lambda = 2), "put it in `qss()`", fixed = TRUE)
+  expect_error(rqss(y ~ qss(1 / (x - x[1])), data = d), "finite")
+})
+
+test_that("lprq() fits a weighted line at each point", {
+  d <- wavy()
+  fit <- lprq(d$x, d$y, 0.1, c(0.7, 0.3), m = 5)
+  for (k in 1:5) {
+    offsets <- d$x - fit$xx[k]
+    expect_optimal(cbind(1, offsets), d$y, 0.3, c(fit$fv[k, 2], fit$dv[k, 2]), dnorm(offsets / 0.1))
+  }
+  expect_equal(lprq(c(NA, d$x), c(1, d$y), 0.1, 0.7, 5)$fv, fit$fv[, 1])
+  expect_error(lprq(d$x, d$y, 0), "`h`")
+})
