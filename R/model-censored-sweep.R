@@ -111,6 +111,7 @@ sweep_solution <- function(x, y, event, weights, grid, ctype, method) {
     problem$x, problem$y, problem$event, problem$weights, problem$method, sweep_grid(grid, problem),
     every_vertex = identical(grid, "pivot")
   )
+  if (identical(grid, "pivot")) path <- with_plateaus(path, length(y))
   tau <- path$tau
   if (!any(tau > end_margin(length(y)))) {
     stop_tauline(
@@ -128,6 +129,16 @@ sweep_solution <- function(x, y, event, weights, grid, ctype, method) {
     "tau", colnames(x) %||% character(ncol(x)), if (method == "PengHuang") "Qhat" else "Qbar"
   )
   sol
+}
+
+# A plane that holds over the mass of many rows, as on tied times, is repeated where it ends, so
+# that interpolation stays on it.
+with_plateaus <- function(path, n) {
+  long <- which(diff(path$tau) > 10 / n)
+  long <- long[long < length(path$tau) - 1L]
+  tau <- c(path$tau, path$tau[long + 1L] - end_margin(n))
+  planes <- c(seq_along(path$tau), long)
+  list(tau = tau, coefficients = path$coefficients[, planes, drop = FALSE])
 }
 
 #' Coefficients between the levels of `sol`; NA outside them

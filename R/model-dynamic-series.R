@@ -14,6 +14,9 @@ as_timed <- function(x) {
   is_zoo <- inherits(x, "zoo")
   if (is_zoo) need_package("zoo", "A zoo series")
   index <- if (is_zoo) zoo::index(x)
+  if (is_zoo && (!is.numeric(unclass(index)) || anyNA(index) || anyDuplicated(index))) {
+    stop_tauline("data", "A zoo series needs distinct times, such as dates or numbers, as its index.")
+  }
   structure(class = "tauline_timed", list(
     values = if (is_zoo) zoo::coredata(x) else plain_column(x), time = as.double(index %||% time(x)),
     frequency = frequency(x), regular = !is_zoo || inherits(x, "zooreg"), index = index
@@ -49,11 +52,17 @@ time_keys <- function(parts) {
 #' @noRd
 shared_times <- function(parts) {
   keys <- lapply(lapply(parts, `[[`, "time"), time_keys(parts))
-  shared <- Reduce(function(a, b) a[a %in% b], keys)
+  shared <- Reduce(function(a, b) a[!is.na(sorted_match(a, b))], keys)
   if (length(shared) == 0L) {
     stop_tauline("data", "The series share no time once lagged. Use shorter lags or longer series.")
   }
-  Map(function(part, key) timed_rows(part, match(shared, key)), parts, keys)
+  Map(function(part, key) timed_rows(part, sorted_match(shared, key)), parts, keys)
+}
+
+# match() in a rising table, which needs no hashing.
+sorted_match <- function(x, table) {
+  at <- pmax(findInterval(x, table), 1L)
+  replace(at, table[at] != x | length(table) == 0L, NA)
 }
 
 # The functions of a formula ------------------------------------------------------------------------
@@ -70,7 +79,7 @@ lag_once <- function(k, x) {
     return(replace(x, c("time", "index"), list(x$time + k / x$frequency, NULL)))
   }
   rows <- seq_along(x$time)
-  rows <- rows[(rows - k) %in% rows]
+  rows <- rows[rows > k & rows - k <= length(rows)]
   with_values(timed_rows(x, rows), some_rows(x$values, rows - k))
 }
 
@@ -114,7 +123,8 @@ seasonal_frequency <- function(x, name) {
 season_series <- function(x, ref = NULL) {
   count <- round(seasonal_frequency(x, "season"))
   labels <- switch(as.character(count), "12" = month.abb, "4" = paste0("Q", 1:4), seq_len(count))
-  season <- factor(round(x$time * x$frequency) %% count + 1, seq_len(count), labels)
+  period <- as.integer(round(x$time * x$frequency) %% count + 1)
+  season <- structure(period, levels = as.character(labels), class = "factor")
   with_values(x, if (is.null(ref)) season else relevel(season, ref))
 }
 

@@ -57,7 +57,7 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   if (is.data.frame(fit)) {
     return(fit)
   }
-  clock <- timed_rows(parts[[1L]], match(row_labels(model.frame(fit)), row_labels(frame)))
+  clock <- timed_rows(parts[[1L]], match(attr(model.frame(fit), "row.names"), attr(frame, "row.names")))
   fit[c("call", "recipes")] <- list(call, recipes)
   as_dynamic(fit, with_values(clock, NULL), scope)
 }
@@ -77,10 +77,13 @@ as_dynamic <- function(fit, clock, scope) {
   structure(fit, class = c("tauline_dynrq", class(fit)[ours], theirs, class(fit)[!ours]))
 }
 
+# Writing out the times of a long series would cost more than fitting it.
 aligned_frame <- function(parts, labels) {
+  n <- length(parts[[1L]]$time)
+  rows <- if (n > 1e4) seq_len(n) else time_labels(parts[[1L]])
   structure(
     lapply(parts, `[[`, "values"),
-    names = labels, row.names = time_labels(parts[[1L]]),
+    names = labels, row.names = rows,
     class = "data.frame"
   )
 }
@@ -91,7 +94,7 @@ at_times <- function(value, clock) {
     return(value)
   }
   key <- time_keys(list(value, clock))
-  some_rows(value$values, match(key(clock$time), key(value$time)))
+  some_rows(value$values, sorted_match(key(clock$time), key(value$time)))
 }
 
 within_window <- function(timed, start, end) {

@@ -41,7 +41,17 @@ curve_values <- function(curve, theta) {
   if (length(values) == curve$n) as.double(values) else rep.int(as.double(values), curve$n)
 }
 
-#' The same at a point that the search chose, which may lie outside the model's domain
+starting_values <- function(curve, theta) {
+  withCallingHandlers(suppressWarnings(curve_values(curve, theta)), error = function(e) {
+    is_unknown <- function(name) is.function(get0(name, curve$data, ifnotfound = identity))
+    unknown <- Filter(is_unknown, setdiff(all.vars(curve$expression), names(curve$shape)))
+    if (length(unknown) > 0L) {
+      stop_tauline("start", "`formula` uses ", listed(unknown), ", which is in neither `data` nor `start`.")
+    }
+  })
+}
+
+#' The curve at a point that the search chose, which may lie outside the model's domain
 #' @return `NULL` there.
 #' @noRd
 trial_values <- function(curve, theta) {
@@ -49,11 +59,32 @@ trial_values <- function(curve, theta) {
   if (!is.null(values) && all_finite(values)) values
 }
 
-#' Derivatives by central differences, or one-sided ones at the edge of the domain
+#' The derivatives of the curve
 #' @param values The curve at `theta`.
 #' @return An n x p matrix.
 #' @noRd
 curve_jacobian <- function(curve, theta, values = curve_values(curve, theta)) {
+  own_gradient(curve, theta) %||% difference_quotients(curve, theta, values)
+}
+
+# Arithmetic keeps a "gradient" attribute without updating it, so only a bare model's is trusted.
+own_gradient <- function(curve, theta) {
+  if (is.null(self_starting_model(curve$expression, curve$data))) {
+    return(NULL)
+  }
+  gradient <- attr(evaluate_curve(curve, theta), "gradient")
+  parameters <- names(curve$shape)
+  fits <- identical(dim(gradient), c(curve$n, length(theta))) && all_finite(gradient)
+  if (fits && setequal(colnames(gradient), parameters)) gradient[, parameters, drop = FALSE]
+}
+
+self_starting_model <- function(expression, home) {
+  model <- if (is.call(expression)) tryCatch(eval(expression[[1L]], home), error = function(e) NULL)
+  if (inherits(model, "selfStart")) model
+}
+
+# Central differences, or one-sided ones at the edge of the domain.
+difference_quotients <- function(curve, theta, values) {
   known <- is.finite(values)
   size <- max(abs(values[known]), 0)
   shifted <- function(j, step) {
@@ -96,7 +127,8 @@ nonlinear_frame <- function(call, env, formula, data, parameters) {
   by_row <- vapply(values, function(v) is.atomic(v) && NROW(v) == n, NA)
   right <- Reduce(function(a, b) call("+", a, b), lapply(names[by_row], as.name), 1)
   model <- as.formula(call("~", response %||% call("numeric", n), right), home)
-  list(frame = model_frame(call, env, model, data, inspect = FALSE), constants = values[!by_row])
+  constants <- Filter(Negate(is.null), values[!by_row])
+  list(frame = model_frame(call, env, model, data, inspect = FALSE), constants = constants)
 }
 
 find_variable <- function(name, data, home) {
@@ -117,8 +149,8 @@ parameter_names <- function(formula, start) {
     }
     return(names(start))
   }
-  model <- if (is.call(right)) eval(right[[1L]], environment(formula))
-  if (!inherits(model, "selfStart")) {
+  model <- self_starting_model(right, environment(formula))
+  if (is.null(model)) {
     stop_tauline(
       "start", "`start` is missing. Give each parameter a starting value, as in ",
       "`start = list(a = 1, b = 0.5)`, or use a self-starting model such as `SSlogis()`."

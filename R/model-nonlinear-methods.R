@@ -33,9 +33,7 @@ linearised_design <- function(fit, k) {
   theta <- coef_by_level(fit)[, k]
   values <- curve_values(problem$curve, theta)
   x <- curve_jacobian(problem$curve, theta, values)
-  residuals <- problem$y - values
-  # The search ends within rounding of the rows that the curve passes through.
-  residuals[abs(residuals) < 1e-9 * mean(abs(residuals))] <- 0
+  residuals <- settled_residuals(problem$y - values)
   list(
     x = x, y = residuals + drop(design_product(x, theta)), weights = problem$weights,
     rows = problem$rows, residuals = residuals

@@ -18,7 +18,7 @@ minimise_curve <- function(problem, theta, control, trace = FALSE) {
     scale <- pmax(scale, sqrt(colMeans(jacobian^2)))
     spread <- mean(abs(problem$y - point$values))
     radius <- radius %||% (max(control$InitialStepSize, 1e-3) * spread)
-    move <- trusted_step(problem, point, jacobian, scale, radius, control$eps * spread)
+    move <- trusted_step(problem, point, scaled_model(jacobian, scale), radius, control$eps * spread)
     if (is.null(move$point)) {
       return(c(point, list(iterations = iteration, failure = move$failure %||% flatness(jacobian))))
     }
@@ -41,27 +41,40 @@ flatness <- function(jacobian) {
   }
 }
 
-#' Shrink the box until a step lowers the loss
+#' The linearised curve in units that move it by about 1 for each parameter
 #' @param scale Double vector: the typical change of the curve for a unit of each parameter.
+#' @return A list: the Jacobian `x`, `unit`, and `boxed`, which is `x` above the box's rows.
+#' @noRd
+scaled_model <- function(jacobian, scale) {
+  unit <- ifelse(scale > 0, 1 / scale, 0)
+  p <- length(unit)
+  x <- design_product(jacobian, diag(unit, p))
+  list(x = x, unit = unit, boxed = rbind(x, diag(1, p), diag(-1, p)))
+}
+
+#' Shrink the box until a step lowers the loss
+#' @param model A `scaled_model()`.
 #' @param radius,smallest Numbers in the units of the response: the box, and a box of no account.
 #' @return A list: `point` and the next `radius`; or, if no step helps, perhaps a `failure`.
 #' @noRd
-trusted_step <- function(problem, point, jacobian, scale, radius, smallest) {
+trusted_step <- function(problem, point, model, radius, smallest) {
   residuals <- problem$y - point$values
   trial <- point
   while (radius > smallest) {
-    linear <- boxed_step(problem, jacobian, residuals, radius / scale)
-    promised <- point$loss - linear$loss
+    step <- boxed_step(problem, model, residuals, radius)
+    change <- drop(design_product(model$x, step))
+    promised <- point$loss - level_losses(residuals - change, problem$tau, problem$weights)
     if (promised <= 1e-13 * point$loss) {
       return(list())
     }
-    trial <- curve_point(problem, point$theta + linear$step)
+    trial <- curve_point(problem, point$theta + step * model$unit)
     if (is.finite(trial$loss) && point$loss - trial$loss < 0.75 * promised) {
-      trial <- corrected_step(problem, point, trial, jacobian, radius / scale)
+      # The second-order correction follows a curved valley: add what the linearisation missed.
+      corrected <- boxed_step(problem, model, problem$y - trial$values + change, radius)
+      trial <- lower_point(trial, curve_point(problem, point$theta + corrected * model$unit))
     }
     kept <- (point$loss - trial$loss) / promised
-    length <- max(abs(linear$step) * scale)
-    radius <- if (kept > 0.75) max(radius, 3 * length) else length / if (kept > 0.25) 1 else 4
+    radius <- next_radius(radius, max(abs(step)), kept)
     if (kept > 1e-3) {
       return(list(point = trial, radius = radius))
     }
@@ -69,27 +82,22 @@ trusted_step <- function(problem, point, jacobian, scale, radius, smallest) {
   list(failure = if (is.infinite(trial$loss)) "it stopped at the edge of the model's domain")
 }
 
-#' The linearised problem, with each parameter's step at most its `reach`
-#' @return A list: `step` and `loss`.
+lower_point <- function(first, second) if (second$loss < (1 - 1e-12) * first$loss) second else first
+
+#' @param kept Number: the share of the promised fall in loss that came true.
 #' @noRd
-boxed_step <- function(problem, jacobian, residuals, reach) {
-  reach[!is.finite(reach)] <- 0
-  p <- length(reach)
-  weights <- problem$weights %||% rep.int(1, length(residuals))
-  found <- native_solve(
-    rbind(jacobian, diag(1, p), diag(-1, p)), c(residuals, reach, reach),
-    lo = c((problem$tau - 1) * weights, rep(-Inf, 2L * p)),
-    hi = c(problem$tau * weights, numeric(2L * p)), residuals = FALSE
-  )
-  step <- replace(found$coefficients, is.na(found$coefficients), 0)
-  left <- residuals - drop(design_product(jacobian, step))
-  list(step = step, loss = level_losses(left, problem$tau, problem$weights))
+next_radius <- function(radius, length, kept) {
+  if (kept > 0.75) max(radius, 3 * length) else if (kept > 0.25) length else length / 4
 }
 
-# The second-order correction, which follows a curved valley: solve again with what the
-# linearisation missed at the trial point.
-corrected_step <- function(problem, point, trial, jacobian, reach) {
-  residuals <- problem$y - trial$values + drop(design_product(jacobian, trial$theta - point$theta))
-  again <- curve_point(problem, point$theta + boxed_step(problem, jacobian, residuals, reach)$step)
-  if (again$loss < trial$loss) again else trial
+#' @return The step that minimises the linearised loss, with no entry beyond `radius`.
+#' @noRd
+boxed_step <- function(problem, model, residuals, radius) {
+  sides <- 2L * ncol(model$x)
+  weights <- unit_weights(problem$weights, length(residuals))
+  native_solve(
+    model$boxed, c(residuals, rep(radius, sides)),
+    lo = c((problem$tau - 1) * weights, rep(-Inf, sides)),
+    hi = c(problem$tau * weights, numeric(sides)), residuals = FALSE
+  )$coefficients
 }

@@ -86,7 +86,7 @@ nonlinear_problem <- function(fit) {
 
 # A search that fails or wanders had a poor start, and often does better from the median's curve.
 search_level <- function(problem, theta, control, trace = FALSE) {
-  values <- suppressWarnings(curve_values(problem$curve, theta))
+  values <- starting_values(problem$curve, theta)
   if (!all_finite(values)) {
     stop_tauline(
       "start", "At the starting values the model gives ", values[!is.finite(values)][1L], " in ",
@@ -98,8 +98,7 @@ search_level <- function(problem, theta, control, trace = FALSE) {
     return(found)
   }
   middle <- minimise_curve(replace(problem, "tau", 0.5), theta, control)
-  again <- minimise_curve(problem, middle$theta, control, trace)
-  if (again$loss < (1 - 1e-10) * found$loss) again else found
+  lower_point(found, minimise_curve(problem, middle$theta, control, trace))
 }
 
 nonlinear_fit <- function(fit, found, tau, call, control) {
@@ -110,16 +109,22 @@ nonlinear_fit <- function(fit, found, tau, call, control) {
     xlevels = frame_levels(frame), na.action = attr(frame, "na.action")
   ))
   failures <- vapply(found, function(level) level$failure %||% "", "")
+  fitted <- do.call(cbind, lapply(found, function(level) curve_values(curve, level$theta)))
   fit <- new_fit(
     design, unlist(lapply(found, `[[`, "theta")), tau, c("tauline_nlrq", "nlrq"),
     formula = fit$formula, constants = fit$constants, start = fit$start, control = control,
     data = call[["data"]], converged = failures == "", failures = failures,
     iterations = vapply(found, `[[`, 0L, "iterations"), rho = vapply(found, `[[`, 0, "loss"),
-    fitted = do.call(cbind, lapply(found, function(level) curve_values(curve, level$theta)))
+    fitted = fitted, residuals = settled_residuals(design$y - fitted)
   )
   for (note in unlist(convergence_notes(fit))) warn_tauline("convergence", note)
   fit[["m"]] <- model_functions(fit)
   fit
+}
+
+# The search ends within rounding of the rows that the curve passes through.
+settled_residuals <- function(residuals) {
+  replace(residuals, which(abs(residuals) < 1e-9 * mean(abs(residuals), na.rm = TRUE)), 0)
 }
 
 #' @return A list with a sentence, or `NULL`, for each level.

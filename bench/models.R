@@ -25,13 +25,18 @@ alone <- function(name, f) {
   data.frame(case = name, tauline_ms = signif(1e3 * seconds(f), 3), peer = NA, peer_ms = NA, ratio = NA)
 }
 
+# quantreg looks for these in the workspace.
+set.seed(1)
+d <- lifetimes(1000)
+series <- arima.sim(list(ar = 0.7), 5000)
+
 peer_races <- function() {
-  d <- lifetimes(1000)
-  fits <- lapply(list(crq, quantreg::crq), function(f) f(lifetime_model, data = d, method = "Portnoy"))
+  fits <- list(
+    crq(lifetime_model, data = d), quantreg::crq(lifetime_model, data = d, method = "Portnoy")
+  )
   x <- cbind(1, d$x, d$z)
   curve <- data.frame(x = runif(5000, 1, 25))
   curve$y <- SSlogis(curve$x, 10, 12, 2) * rnorm(5000, 1, 0.1)
-  series <- arima.sim(list(ar = 0.7), 5000)
   suppressMessages(library(zoo)) # quantreg's dynrq() needs it attached
   rbind(
     both("Portnoy 1000 x 3", "crq", lifetime_model, data = d, method = "Portnoy"),
@@ -42,7 +47,9 @@ peer_races <- function() {
       quantreg = function() quantreg::summary.crq(fits[[2L]], R = 100)
     )),
     both("nlrq 5000 x 3", "nlrq", y ~ SSlogis(x, a, b, s), curve, list(a = 8, b = 10, s = 1), 0.9),
-    both("dynrq 5000 x 5", "dynrq", series ~ L(series, 1:4)),
+    race("dynrq 5000 x 5", function() dynrq(series ~ L(series, 1:4)), list(
+      quantreg = function() quantreg::dynrq(series ~ L(series, 1:4), method = "fn")
+    )),
     both("Hill 1000 x 3", "Hill.fit", x, 5 + exp(d$time), 0.9),
     both("rqs.fit 1000 x 3, 100 responses", "rqs.fit", x, matrix(rnorm(1e5), 1000))
   )
@@ -66,7 +73,6 @@ large_fits <- function(n = 1e5) {
 }
 
 if ("speed" %in% parts) {
-  set.seed(1)
   report("models", rbind(peer_races(), large_fits()))
 }
 

@@ -1,0 +1,91 @@
+deaths <- log10(UKDriverDeaths)
+
+test_that("lags, differences, trends and seasons are the columns written by hand", {
+  fit <- dynrq(d(deaths) ~ L(deaths, c(1, 12)) + trend(deaths) + season(deaths, "Mar"), 0.3)
+  y <- c(deaths)
+  t <- 13:192
+  month <- relevel(factor(month.abb[(t - 1) %% 12 + 1], month.abb), "Mar")
+  by_hand <- rq(y[t] - y[t - 1] ~ y[t - 1] + y[t - 12] + I(t / 12) + month, 0.3)
+  expect_equal(model.matrix(fit), model.matrix(by_hand), ignore_attr = TRUE)
+  expect_equal(vcov(fit), vcov(by_hand), ignore_attr = TRUE)
+  expect_equal(tsp(resid(fit)), c(1970, 1984 + 11 / 12, 12))
+  expect_identical(fit$fitted, fitted(fit))
+  expect_equal(c(start(fit), end(fit)), c(1970, 1, 1984, 12))
+})
+
+test_that("names and values are quantreg's", {
+  skip_if_not_installed("quantreg")
+  skip_if_not_installed("zoo")
+  skip_if_not_installed("withr")
+  withr::local_package("zoo")
+  call <- quote(fitter(
+    deaths ~ L(deaths, 1:2) + d(L(deaths), 3) + harmon(deaths, 2) + time(deaths), 0.3,
+    start = c(1975, 1), end = c(1982, 12)
+  ))
+  fit_by <- function(fitter) coef(eval(call))
+  expect_equal(fit_by(dynrq), fit_by(quantreg::dynrq))
+})
+
+test_that("series are lined up by time, whatever wraps a lag", {
+  early <- window(deaths, end = c(1980, 6))
+  fit <- dynrq(deaths ~ factor(L(early) > 3.2) + poly(L(deaths, 2), 2))
+  y <- c(deaths)
+  t <- 3:139
+  expect_equal(c(fitted(fit)), fitted(rq(y[t] ~ I(y[t - 1] > 3.2) + poly(y[t - 2], 2))), ignore_attr = TRUE)
+  later <- list(deaths = window(deaths, 1979), early = early)
+  expect_equal(predict(fit, later)[["Jul 1980"]], fitted(fit)[[137]])
+})
+
+test_that("data frames, weights, subsets and clusters follow their rows", {
+  d <- transform(toy(), id = rep(1:21, each = 5)[1:101])
+  d$x[50] <- NA
+  fit <- dynrq(y ~ L(y) + L(g) + x, data = d, weights = w, subset = z > -1)
+  lagged <- transform(d, before = c(NA, y[-101]), was = g[c(NA, 1:100)])
+  by_hand <- rq(y ~ before + was + x, data = lagged, weights = w, subset = z > -1)
+  expect_equal(coef(fit), coef(by_hand), ignore_attr = TRUE)
+  expect_equal(vcov(fit, cluster = ~id), vcov(by_hand, cluster = ~id), ignore_attr = TRUE)
+  expect_equal(predict(fit, d[1:9, ]), predict(by_hand, lagged[1:9, ]))
+})
+
+test_that("an irregular zoo series lags by observation", {
+  skip_if_not_installed("zoo")
+  z <- zoo::zoo(toy()$y, as.Date("2020-01-01") + cumsum(toy()$w))
+  fit <- dynrq(z ~ L(z))
+  expect_equal(coef(fit), coef(rq(toy()$y[-1] ~ toy()$y[-101])), ignore_attr = TRUE)
+  expect_identical(zoo::index(resid(fit)), zoo::index(z)[-1])
+  expect_identical(nobs(update(fit, start = "2020-06-01")), sum(zoo::index(z) >= "2020-06-01"))
+})
+
+test_that("update and anova work on a window", {
+  fit <- dynrq(deaths ~ L(deaths) + L(deaths, 12), start = c(1975, 1))
+  expect_lt(anova(update(fit, . ~ . - L(deaths, 12)), fit)$table$pvalue, 1e-6)
+})
+
+test_that("the fan of an autoregression has the known quantiles", {
+  y <- with_seed(1, arima.sim(list(ar = 0.6), 5000))
+  tau <- c(0.1, 0.5, 0.9)
+  fan <- with_seed(2, forecast_fan(dynrq(y ~ L(y)), 3, tau))
+  spread <- sqrt(cumsum(0.36^(0:2)))
+  expect_lt(max(abs(fan$quantiles - (y[5000] * 0.6^(1:3) + outer(spread, qnorm(tau))))), 0.12)
+  expect_equal(c(time(fan$quantiles)), 5001:5003)
+  expect_output(print(fan), "5003")
+})
+
+test_that("forecasts undo differences, continue seasons and take future predictors", {
+  x <- ts(toy()$z, frequency = 4)
+  y <- ts(cumsum(c(1, 5, 2, 3)[cycle(x)] + 2 * x), frequency = 4)
+  fit <- dynrq(d(y) ~ season(y) + x)
+  paths <- simulate(fit, 2, horizon = 3, newdata = data.frame(x = c(1, 0, -1)))
+  expect_equal(c(paths[, 2]), y[101] + cumsum(c(5, 2, 3) + c(2, 0, -2)))
+  expect_error(forecast_fan(fit), "newdata")
+  expect_error(forecast_fan(dynrq(exp(x) ~ L(x))), "lags of `exp\\(x\\)`")
+})
+
+test_that("bad input is named", {
+  expect_error(dynrq(deaths ~ L(UKgas)), "frequencies")
+  expect_error(dynrq(deaths ~ L(deaths, 500)), "share no time")
+  expect_error(dynrq(deaths ~ L(deaths, 0.5)), "whole numbers")
+  expect_error(dynrq(deaths ~ cars$speed), "not a time series")
+  expect_error(dynrq(lynx ~ season(lynx)), "frequency")
+  expect_error(dynrq(deaths ~ 1, start = 2001), "Jan 1969 to Dec 1984")
+})

@@ -1,0 +1,75 @@
+trial <- function(n, strength = 1, seed = 1) {
+  with_seed(seed, {
+    d <- data.frame(x = rnorm(n), z = rnorm(n), other = rnorm(n), rank = runif(n))
+    d$treat <- as.double(strength * (d$z + d$other) + qnorm(d$rank) + rnorm(n) > 0)
+    within(d, y <- x + qnorm(rank) + treat * (1 + 2 * rank))
+  })
+}
+
+test_that("instruments recover an effect that changes with the level", {
+  d <- trial(20000)
+  tau <- c(0.25, 0.75)
+  fit <- rq_iv(y ~ x | treat ~ z + other, tau, d)
+  expect_lt(max(abs(coef(fit) - rbind(qnorm(tau), 1, 1 + 2 * tau))), 0.1)
+  expect_gt(min(coef(rq(y ~ x + treat, tau, d))["treat", ] - (1 + 2 * tau)), 0.5)
+})
+
+test_that("at the estimate the instrument has no effect, as a grid search finds", {
+  d <- trial(1000)
+  fit <- rq_iv(y ~ x | treat ~ z, 0.4, d)
+  effect <- coef(fit)[["treat"]]
+  expect_lt(abs(coef(rq(y - effect * treat ~ x + z, 0.4, d))[["z"]]), 1e-3)
+  expect_optimal(cbind(1, d$x), d$y - effect * d$treat, 0.4, coef(fit)[1:2])
+  expect_equal(coef(update(fit, grid = 50:120 / 50))[["treat"]], effect, tolerance = 0.02)
+  expect_equal(unname(predict(fit, data.frame(x = 0, treat = 1))), effect + coef(fit)[[1]])
+})
+
+test_that("a treatment that is its own instrument gives rq's fit", {
+  d <- toy(501)
+  fit <- rq_iv(y ~ g | x ~ I(2 * x), 0.3, d, weights = w)
+  plain <- rq(y ~ g + x, 0.3, d, weights = w)
+  expect_equal(coef(fit), coef(plain), tolerance = 1e-5)
+  expect_equal(sqrt(diag(vcov(fit))), sqrt(diag(vcov(plain))), tolerance = 0.15)
+})
+
+test_that("the robust set is near Wald's when instruments are strong, and open when irrelevant", {
+  strong <- rq_iv(y ~ x | treat ~ z, data = trial(3000))
+  expect_equal(confint(strong, "treat"), confint(strong, "treat", robust = FALSE), tolerance = 0.05)
+  expect_output(print(summary(strong)), "robust to weak instruments")
+  weak <- suppressWarnings(rq_iv(y ~ x | treat ~ z, data = trial(300, 0)))
+  expect_equal(c(confint(weak, "treat")), c(-Inf, Inf))
+})
+
+test_that("the robust test keeps its size with irrelevant instruments", {
+  rejected <- vapply(1:200, FUN.VALUE = NA, function(seed) {
+    d <- trial(150, 0, seed)
+    problem <- list(y = d$y, x = cbind(1, d$x), d = cbind(d$treat), xz = cbind(1, d$x, d$z), z = 3L)
+    iv_score(problem, 0.5, 2) > qchisq(0.9, 1)
+  })
+  expect_lt(abs(mean(rejected) - 0.1), 0.06)
+})
+
+test_that("several treatments are fitted, and a false instrument is noticed", {
+  d <- within(trial(3000), {
+    a <- z + qnorm(rank)
+    b <- other - z + rank
+    y <- a - b + qnorm(rank)
+  })
+  fit <- rq_iv(y ~ 1 | a + b ~ z + other, data = d)
+  expect_lt(max(abs(coef(fit) - c(0, 1, -1))), 0.1)
+  set <- iv_confidence_set(fit, grid = expand.grid(a = 1 + -2:2 / 5, b = -1 + -2:2 / 5))
+  expect_equal(set$intervals$lower, c(1, -1))
+  false <- rq_iv(y + b + x ~ 1 | a ~ z + x, data = d)
+  expect_gt(false$wald, 100)
+  expect_true(is.na(iv_confidence_set(false)$intervals$lower))
+})
+
+test_that("bad input is named", {
+  d <- trial(50)
+  expect_error(rq_iv(y ~ x + treat, data = d), "instruments")
+  expect_error(rq_iv(y ~ x | treat ~ x, data = d), "only 0 instruments")
+  expect_error(rq_iv(y ~ treat | treat ~ z, data = d), "add nothing")
+  expect_error(rq_iv(y ~ x | treat ~ I(z / 0), data = d), "z/0")
+  expect_error(rq_iv(y ~ x | treat ~ z, data = d, grid = "fine"), "grid")
+  expect_warning(rq_iv(y ~ x | treat ~ z, data = trial(500), grid = 1:3 / 10), "edge")
+})

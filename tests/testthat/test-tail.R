@@ -1,0 +1,34 @@
+pareto <- function(n) with_seed(1, within(data.frame(x = runif(n)), y <- (1 + x) / sqrt(runif(n))))
+
+test_that("both estimators recover a Pareto index, and extrapolate its quantiles", {
+  d <- pareto(1e5)
+  for (fit in list(Hill(y ~ x, 0.9, d), Pickands(y ~ x, 0.9, d), Pickands(y ~ x, 0.95, d, m = 3))) {
+    expect_equal(fit$xi, 0.5, tolerance = 0.08)
+    expect_equal(c(predict(fit, data.frame(x = 0.5), tau = 0.999)), 1.5 * sqrt(1000), tolerance = 0.15)
+  }
+  expect_equal(Hill(-y ~ x, 0.1, d)$xi, Hill(y ~ x, 0.9, d)$xi)
+})
+
+test_that("the estimates are quantreg's", {
+  skip_if_not_installed("quantreg")
+  d <- pareto(501)
+  x <- cbind(1, d$x)
+  expect_equal(Hill.fit(x, -d$y, 0.1)$xi, quantreg::Hill.fit(x, -d$y, 0.1)$xi)
+  expect_equal(Pickands.fit(x, -d$y, 0.1)$xi, quantreg::Pickands.fit(x, -d$y, 0.1, 2)$xi, ignore_attr = TRUE)
+})
+
+test_that("the summary has the error that theory gives", {
+  d <- pareto(4000)
+  z <- ParetoTest(y ~ x, 0.9, d, cicov = 0.8, B = 100, subset = x > 0.5)$z
+  expect_equal(z[["Std. Error"]], 0.5 / sqrt(0.1 * sum(d$x > 0.5)), tolerance = 0.25)
+  fit <- Hill(y ~ x, 0.9, d, subset = x > 0.5)
+  expect_equal(unname(z[c("Lower 10%", "Upper 90%")]), c(confint(fit, level = 0.8, R = 100)))
+})
+
+test_that("bad input is named", {
+  d <- pareto(100)
+  expect_warning(Hill(y ~ x, 0.1, d), "Pickands")
+  expect_error(Pickands(y ~ x, 0.3, d), "tau")
+  expect_error(Pickands(pmin(y, 1.5) ~ 1, 0.9, d), "distinct values")
+  expect_error(Hill(y ~ x, 0.9, d, wieghts = x), "wieghts")
+})
