@@ -39,7 +39,8 @@ rq_binary <- function(formula, tau = 0.5, data, subset, weights, na.action, band
   starts <- check_count(starts)
   design <- model_design(match.call(), parent.frame(), response = binary_response)
   problem <- score_problem(weighted_rows(design))
-  bandwidth <- check_number(bandwidth %||% (2 * nrow(problem$x)^-0.2), 0, open = TRUE, name = "bandwidth")
+  bandwidth <- bandwidth %||% (2 * nrow(problem$x)^-0.2)
+  bandwidth <- check_number(bandwidth, 0, open = TRUE)
   b <- over_levels(tau, ncol(design$x), function(level) {
     unit_coefficients(problem, best_direction(problem, level, bandwidth, starts))
   })
@@ -58,14 +59,14 @@ rq_binary <- function(formula, tau = 0.5, data, subset, weights, na.action, band
 
 binary_response <- function(frame) {
   if (!is.null(frame_offset(frame))) {
-    stop_tauline("formula", "A binary fit has no scale, so it cannot take an offset. Make it a term.")
+    stop_tauline("formula", "A binary fit has no scale, so it takes no offset. Make it a term.")
   }
   y <- raw_response(frame)
   if (is.factor(y) || is.character(y)) y <- as.integer(factor(y)) - 1L
   if (NCOL(y) != 1L || !setequal(as_numbers(y), 0:1)) {
     stop_tauline(
-      "response", "The response ", listed(names(frame)[1L]), " must take exactly two values: 0 and ",
-      "1, FALSE and TRUE, or two levels of a factor. It takes ", length(unique(y)), "."
+      "response", "The response ", listed(names(frame)[1L]), " must take exactly two values: 0 ",
+      "and 1, FALSE and TRUE, or two levels of a factor. It takes ", length(unique(y)), "."
     )
   }
   as_numbers(y)

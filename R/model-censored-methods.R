@@ -3,8 +3,9 @@
 #' Coefficients, predictions and errors of a censored fit
 #'
 #' A sweep holds the whole quantile process, so these take any `taus`: coefficients are interpolated
-#' between the levels of its grid, and are `NA` at levels that the data do not identify. A Powell fit
-#' has only its own levels. `confint()`, `vcov()` and `tidy()` work too, at the `taus` of the fit.
+#' between the levels of its grid, and are `NA` at levels that the data do not identify. A Powell
+#' fit has only its own levels. `confint()`, `vcov()` and `tidy()` work too, at the `taus` of the
+#' fit.
 #'
 #' The standard errors come from refitting under exponential weights, 200 times. The draws are fixed
 #' unless `se = "boot"` is given, and then follow [set.seed()]. Replicates that do not reach a level
@@ -24,8 +25,8 @@
 #' @param ... For `summary()`: `R`, `cluster`, and `bmethod` and `mboot` (see [boot.crq()]) or for
 #'   Powell's method `bsmethod` and `mofn` (see [boot.rq()]). For `predict()` and `plot()`, the
 #'   arguments of their methods for [rq()].
-#' @return `summary()` gives a list with an entry for each level, or for one level of Powell's method
-#'   that entry itself. Its `coefficients` have the columns `Value`, `Lower Bd`, `Upper Bd`,
+#' @return `summary()` gives a list with an entry for each level, or for one level of Powell's
+#'   method that entry itself. Its `coefficients` have the columns `Value`, `Lower Bd`, `Upper Bd`,
 #'   `Std Error`, `T Value` and `Pr(>|t|)`; `Brep` and `NAs` count the replicates kept and lost.
 #' @examples
 #' if (requireNamespace("survival", quietly = TRUE)) {
@@ -41,9 +42,8 @@ summary.tauline_crq <- function(object, taus = NULL, alpha = 0.05, se = NULL, co
                                 ...) {
   coverage <- 1 - check_number(alpha, 0, 1, open = TRUE)
   shared <- summary.tauline_fit(sweep_at(object, taus), se, covariance = TRUE, ...)
-  levels <- lapply(if (inherits(shared, "tauline_summaries")) shared else list(shared), function(level) {
-    with_bounds(level, coverage, check_flag(covariance))
-  })
+  levels <- if (inherits(shared, "tauline_summaries")) shared else list(shared)
+  levels <- lapply(levels, with_bounds, coverage, check_flag(covariance))
   if (object[["method"]] == "Powell" && length(levels) == 1L) {
     return(levels[[1L]])
   }
@@ -92,7 +92,9 @@ predict.tauline_crq <- function(object, newdata = NULL, taus = NULL, ...) {
 summary.crq <- function(object, ...) summary(check_fit(object), ...)
 
 #' @rawNamespace export(coef.crq)
-coef.crq <- function(object, ...) coef(object, ...)
+coef.crq <- function(object, ...) {
+  coef(if (inherits(object, "tauline_sweep")) object else check_fit(object), ...)
+}
 
 #' @rawNamespace export(predict.crq)
 predict.crq <- function(object, ...) predict(check_fit(object), ...)
@@ -117,12 +119,14 @@ refitter.tauline_crq <- function(fit) {
   }
   used <- fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    interpolate_solution(taus = tau, if (is.null(multipliers)) {
-      fit[["sol"]]
-    } else {
-      weights <- multiplied_weights(used$weights, multipliers)
-      sweep_solution(used$x, used$y, used$censoring, weights, fit[["grid"]], fit[["ctype"]], fit[["method"]])
-    })
+    sol <- fit[["sol"]]
+    if (!is.null(multipliers)) {
+      sol <- sweep_solution(
+        used$x, used$y, used$censoring, multiplied_weights(used$weights, multipliers),
+        fit[["grid"]], fit[["ctype"]], fit[["method"]]
+      )
+    }
+    interpolate_solution(sol, tau)
   }
 }
 
@@ -133,7 +137,9 @@ error_methods.tauline_crq <- function(fit) {
 
 sweep_errors <- function(fit, R = 200, bmethod = "Bose", mboot = NULL, cluster = NULL) {
   used <- fit_design(fit)
-  problem <- sweep_problem(used$x, used$y, used$censoring, used$weights, fit[["ctype"]], fit[["method"]])
+  problem <- sweep_problem(
+    used$x, used$y, used$censoring, used$weights, fit[["ctype"]], fit[["method"]]
+  )
   b <- coef_by_level(fit)
   over_clusterings(cluster_ids(fit, cluster), ncol(b), NULL, function(cluster, seed) {
     scheme <- sweep_scheme(bmethod, mboot, length(used$y), R, cluster, seed)

@@ -68,13 +68,14 @@ powell_start <- function(start, design, free) {
       " planes, and the limit is 1e8. Leave `start` out."
     )
   }
-  if (is.null(start) || identical(start, "global")) {
-    return(start)
-  }
+  if (is.null(start) || identical(start, "global")) start else starting_plane(start, design, free)
+}
+
+starting_plane <- function(start, design, free) {
   if (!is.numeric(start) || length(start) != length(free) || !all(is.finite(start))) {
     stop_argument(start, "start", paste(length(free), "coefficients or row numbers, or \"global\""))
   }
-  if (anyDuplicated(start) || !all(start %in% seq_len(n))) {
+  if (anyDuplicated(start) || !all(start %in% seq_len(nrow(design$x)))) {
     return(as.double(start[free]))
   }
   through <- native_fit(design$x[start, free, drop = FALSE], design$y[start, 1L], 0.5, drop = TRUE)

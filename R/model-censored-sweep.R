@@ -116,8 +116,8 @@ sweep_solution <- function(x, y, event, weights, grid, ctype, method) {
   if (!any(tau > end_margin(length(y)))) {
     stop_tauline(
       "unbounded", "No quantile is identified: ", sum(event == 0), " of ", length(y), " rows are ",
-      "censored, and the others do not determine a plane. Check that the status is 1 for an event, ",
-      "and drop or merge groups that have no event."
+      "censored, and the others do not determine a plane. Check that the status is 1 for an ",
+      "event, and drop or merge groups that have no event."
     )
   }
   at_end <- pmin(tau, 1 - tau) < 1.001 * end_margin(length(y))

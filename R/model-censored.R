@@ -23,7 +23,8 @@
 #' @inheritParams rq
 #' @param formula Formula whose response is a `Surv` object, of type "right" or "left", or a `Curv`.
 #' @param taus Numeric vector of levels, strictly between 0 and 1. The default is 0.5 for Powell's
-#'   method and `1:4 / 5` for the others, whose other levels `coef()` and `summary()` can give later.
+#'   method and `1:4 / 5` for the others, whose other levels `coef()` and `summary()` can give
+#'   later.
 #' @param method String: see the table. The default is `"Powell"` for a `Curv` response and
 #'   `"Portnoy"` otherwise.
 #' @param ... `grid` for the sweeps, or `start` and `maxit` for Powell's method: see

@@ -13,7 +13,8 @@ print.tauline_contour <- function(x, digits = max(3L, getOption("digits") - 3L),
 predict.tauline_contour <- function(object, newdata = NULL, type = c("region", "inside"), ...) {
   warn_dots(...)
   if (check_choice(type, c("region", "inside")) == "inside") {
-    frame <- if (is.null(newdata)) model.frame(object) else new_frame(object, newdata, response = TRUE)
+    frame <- model.frame(object)
+    if (!is.null(newdata)) frame <- new_frame(object, newdata, response = TRUE)
     x <- design_columns(attr(frame, "terms"), frame, object[["contrasts"]])$x
     return(`rownames<-`(inside_regions(coef(object), x, paired_response(frame)), row_labels(frame)))
   }
@@ -53,7 +54,7 @@ typical_design <- function(fit) {
     typical[[j]] <- some_rows(frame[[j]], rep(rows_for(frame[[j]], 0.5), length(rows)))
   }
   first <- typical[[columns[1L]]]
-  labels <- if (is.matrix(first)) paste("quartile", 1:3) else format(first, digits = 3L, trim = TRUE)
+  labels <- if (is.matrix(first)) paste("quartile", 1:3) else format(first, digits = 3L)
   list(
     x = design_columns(attr(frame, "terms"), typical, fit[["contrasts"]])$x,
     labels = trimws(labels), legend = names(frame)[columns[1L]]
@@ -96,7 +97,9 @@ autoplot.tauline_contour <- function(object, newdata = NULL, ...) {
 #' @rdname rq_contour
 #' @export
 contour_line <- function(object, angle = 0) {
-  if (!inherits(object, "tauline_contour")) stop_argument(object, "object", "a fit of `rq_contour()`")
+  if (!inherits(object, "tauline_contour")) {
+    stop_argument(object, "object", "a fit of `rq_contour()`")
+  }
   axes <- rotation(check_number(angle) / 180)
   frame <- model.frame(object)
   y <- paired_response(frame)
@@ -104,7 +107,8 @@ contour_line <- function(object, angle = 0) {
   names <- vapply(list(axes[, 1L], across), combination_name, "", colnames(y))
   data <- frame[-1L]
   data[names] <- list(drop(y %*% axes[, 1L]), drop(y %*% across))
-  model <- update(plain_formula(object[["terms"]]), bquote(.(as.name(names[1L])) ~ . + .(as.name(names[2L]))))
+  change <- bquote(.(as.name(names[1L])) ~ . + .(as.name(names[2L])))
+  model <- update(plain_formula(object[["terms"]]), change)
   fit <- do.call(rq, list(
     evaluated_terms(terms(model)), object[["tau"]], data,
     weights = object[["weights"]], contrasts = object[["contrasts"]]
@@ -117,15 +121,20 @@ combination_name <- function(direction, responses) {
   if (any(direction == 1)) {
     return(responses[direction == 1])
   }
-  sub("+ -", "- ", paste(paste(signif(direction, 3L), responses)[direction != 0], collapse = " + "), fixed = TRUE)
+  parts <- paste(signif(direction, 3L), responses)[direction != 0]
+  sub("+ -", "- ", paste(parts, collapse = " + "), fixed = TRUE)
 }
 
 #' @rdname rq_contour
 #' @export
-summary.tauline_contour <- function(object, angle = 0, ...) summary(contour_line(object, angle), ...)
+summary.tauline_contour <- function(object, angle = 0, ...) {
+  summary(contour_line(object, angle), ...)
+}
 
 #' @export
-confint.tauline_contour <- function(object, ..., angle = 0) confint(contour_line(object, angle), ...)
+confint.tauline_contour <- function(object, ..., angle = 0) {
+  confint(contour_line(object, angle), ...)
+}
 
 #' @export
 vcov.tauline_contour <- function(object, ..., angle = 0) vcov(contour_line(object, angle), ...)

@@ -53,7 +53,8 @@ rq_contour <- function(formula, tau = 0.1, data, subset, weights, na.action, dir
   planes <- lapply_with_progress(seq_len(directions) - 1L, label = "fitting", function(k) {
     direction_planes(used, axes %*% rotation(2 * k / directions), tau)
   })
-  planes <- aperm(array(unlist(planes), c(2L + ncol(used$x), length(tau), directions)), c(1L, 3L, 2L))
+  planes <- array(unlist(planes), c(2L + ncol(used$x), length(tau), directions))
+  planes <- aperm(planes, c(1L, 3L, 2L))
   dimnames(planes) <- list(c(colnames(design$y), design$names), NULL, level_labels(tau))
   inside <- inside_regions(planes, used$x, used$y)
   bare_fit(design, "tauline_contour", list(
@@ -107,7 +108,8 @@ rotation <- function(half_turns) {
 #' @noRd
 direction_planes <- function(used, frame, tau) {
   along <- function(j) drop(design_product(used$y, frame[, j]))
-  b <- native_fit(list(used$x, along(2L)), along(1L), tau, used$weights, residuals = FALSE)$coefficients
+  x <- list(used$x, along(2L))
+  b <- native_fit(x, along(1L), tau, used$weights, residuals = FALSE)$coefficients
   rbind(frame[, 1L] - outer(frame[, 2L], b[nrow(b), ]), b[-nrow(b), , drop = FALSE])
 }
 
@@ -142,7 +144,8 @@ clipped_polygon <- function(normals, bounds) {
     after <- c(seq_along(height)[-1L], 1L)
     crossings <- corners + height / (height - height[after]) * (corners[after, ] - corners)
     wanted <- rbind(kept, kept != kept[after] & pmax(height, height[after]) > 1e-10 * size)
-    corners <- rbind(corners, crossings)[t(matrix(seq_along(wanted), ncol = 2L))[wanted], , drop = FALSE]
+    in_turn <- rbind(seq_along(kept), length(kept) + seq_along(kept))
+    corners <- rbind(corners, crossings)[in_turn[wanted], , drop = FALSE]
   }
   sweep(corners, 2L, centre, `+`)
 }
@@ -152,7 +155,8 @@ region_corners <- function(fit, x, k) {
   bounds <- drop(design_product(x, planes[-1:-2, , drop = FALSE]))
   # Clipping in the standardised plane keeps its tolerances free of units.
   back <- solve(fit[["axes"]], tol = 0)
-  corners <- if (anyNA(bounds)) matrix(0, 0L, 2L) else clipped_polygon(t(back %*% planes[1:2, ]), bounds) %*% back
+  corners <- matrix(0, 0L, 2L)
+  if (!anyNA(bounds)) corners <- clipped_polygon(t(back %*% planes[1:2, ]), bounds) %*% back
   if (det(back) < 0) corners <- corners[rev(seq_len(nrow(corners))), , drop = FALSE]
   `colnames<-`(corners, rownames(planes)[1:2])
 }

@@ -50,8 +50,8 @@ count_response <- function(frame) {
   bad <- which(y < 0 | y != round(y))[1L]
   if (!is.na(bad)) {
     stop_tauline(
-      "response", "The response ", listed(names(frame)[1L]), " must hold counts, but it is ", y[bad],
-      " in row ", row_labels(frame)[bad], ". For a rate, put `offset(log(exposure))` in the formula."
+      "response", "The response ", listed(names(frame)[1L]), " must hold counts, but it is ",
+      y[bad], " in row ", row_labels(frame)[bad], ". For a rate, add `offset(log(exposure))`."
     )
   }
   y
@@ -78,7 +78,8 @@ jittered_coefficients <- function(used, tau, jitters) {
       y <- log(pmax(used$y + noise - (noise >= 1) - level, floor)) - used$offset %||% 0
       total <- total + native_fit(
         used$x, y, level, used$weights,
-        residuals = FALSE, drop = TRUE, start = if (k > 1L) total / (k - 1L), doubt = 2 * sqrt(n * ncol(used$x))
+        residuals = FALSE, drop = TRUE, start = if (k > 1L) total / (k - 1L),
+        doubt = 2 * sqrt(n * ncol(used$x))
       )$coefficients
     }
     total / jitters
@@ -99,7 +100,7 @@ refitter.tauline_counts <- function(fit) {
 
 #' @export
 error_methods.tauline_counts <- function(fit) {
-  list(sandwich = sandwich_method(count_pieces, "sandwich of the averaged jitters"), boot = refit_method())
+  list(sandwich = sandwich_method(count_pieces, "averaged-jitter sandwich"), boot = refit_method())
 }
 
 # Over the jitters, a row's score averages to tau less the share of its unit interval that lies

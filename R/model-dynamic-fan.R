@@ -21,7 +21,8 @@
 #' @param history Whole number: how many past periods to draw.
 #' @param ... For the plots, graphical arguments such as `main` and `ylab`.
 #' @return `forecast_fan()` gives a list of class `"tauline_fan"`: `quantiles` and `paths`, which
-#'   are `ts` matrices with a row for each period, `tau` and `history`. `simulate()` gives the paths.
+#'   are `ts` matrices with a row for each period, `tau` and `history`. `simulate()` gives the
+#'   paths.
 #' @examples
 #' z <- log(lynx)
 #' fan <- forecast_fan(dynrq(z ~ L(z, 1:2)), horizon = 12)
@@ -35,8 +36,9 @@ forecast_fan <- function(object, horizon = 12, tau = c(0.05, 0.25, 0.5, 0.75, 0.
   future <- future_model(object, check_count(horizon), newdata)
   paths <- simulate_paths(object, future, check_count(nsim))
   quantiles <- matrix(apply(paths, 1L, weighted_quantile, tau), ncol = length(tau), byrow = TRUE)
+  labels <- level_labels(tau)
   structure(class = "tauline_fan", list(
-    quantiles = ts(quantiles, start(paths), frequency = frequency(paths), names = level_labels(tau)),
+    quantiles = ts(quantiles, tsp(paths)[1L], frequency = frequency(paths), names = labels),
     paths = paths, tau = tau, history = future$history, label = deparse1(future$state)
   ))
 }
@@ -134,7 +136,8 @@ uses_state <- function(expression, state) {
 #' @noRd
 path_values <- function(expression, step, future, paths) {
   is_state <- identical(expression, future$state)
-  if (!uses_state(expression, future$state) || (is_state && step <= 0)) {
+  is_known <- if (is_state) step <= 0 else !uses_state(expression, future$state)
+  if (is_known) {
     value <- future$known(expression, step)
     return(if (is_timed(value)) some_rows(value$values, rep(1L, nrow(paths))) else value)
   }
@@ -147,13 +150,17 @@ path_values <- function(expression, step, future, paths) {
       listed(deparse1(future$state)), "."
     )
   }
-  at <- function(lag) path_values(expression[[2L]], step - lag, future, paths)
+  path_call(expression, step, future, paths)
+}
+
+path_call <- function(expression, step, future, paths) {
+  arguments <- as.list(expression)[-1L]
+  at <- function(lag) path_values(arguments[[1L]], step - lag, future, paths)
   shift <- path_shifts(at)[[call_name(expression)]]
   if (!is.null(shift)) {
-    return(do.call(shift, lapply(as.list(expression)[-1:-2], eval, future$scope$variables, future$home)))
+    return(do.call(shift, lapply(arguments[-1L], eval, future$scope$variables, future$home)))
   }
-  arguments <- lapply(as.list(expression)[-1L], path_values, step, future, paths)
-  do.call(eval(expression[[1L]], future$home), arguments)
+  do.call(eval(expression[[1L]], future$home), lapply(arguments, path_values, step, future, paths))
 }
 
 #' @param at Function of a lag.
@@ -211,7 +218,7 @@ fan_chart <- function(fan, history) {
   m <- length(fan$tau)
   outer <- seq_len(m %/% 2L)
   new_chart(
-    chart_band(time, values[, outer], values[, m + 1L - outer], group = rep(outer, each = length(time))),
+    chart_band(time, values[, outer], values[, m + 1L - outer], group = c(col(values)[, outer])),
     chart_lines(past$time, past$values, col = palette_of$data),
     chart_lines(time, values, series = level_series(rep(fan$tau, each = length(time))), lwd = 1.2),
     xlab = "Time", ylab = fan$label, legend = "Quantile"

@@ -15,10 +15,11 @@ as_timed <- function(x) {
   if (is_zoo) need_package("zoo", "A zoo series")
   index <- if (is_zoo) zoo::index(x)
   if (is_zoo && (!is.numeric(unclass(index)) || anyNA(index) || anyDuplicated(index))) {
-    stop_tauline("data", "A zoo series needs distinct times, such as dates or numbers, as its index.")
+    stop_tauline("data", "A zoo series needs distinct dates, times or numbers as its index.")
   }
   structure(class = "tauline_timed", list(
-    values = if (is_zoo) zoo::coredata(x) else plain_column(x), time = as.double(index %||% time(x)),
+    values = if (is_zoo) zoo::coredata(x) else plain_column(x),
+    time = as.double(index %||% time(x)),
     frequency = frequency(x), regular = !is_zoo || inherits(x, "zooreg"), index = index
   ))
 }
@@ -65,7 +66,7 @@ sorted_match <- function(x, table) {
   replace(at, table[at] != x | length(table) == 0L, NA)
 }
 
-# The functions of a formula ------------------------------------------------------------------------
+# The functions of a formula -----------------------------------------------------------------------
 
 check_lags <- function(k) {
   if (!is.numeric(k) || length(k) == 0L || !all(is.finite(k) & k == round(k))) {
@@ -148,7 +149,7 @@ series_generics <- list(
   time = function(x) with_values(x, x$time)
 )
 
-# Evaluation ----------------------------------------------------------------------------------------
+# Evaluation ---------------------------------------------------------------------------------------
 
 call_name <- function(expression) {
   if (is.call(expression)) sub("^(stats|base)::", "", deparse1(expression[[1L]])) else ""
@@ -173,7 +174,7 @@ series_scope <- function(expressions, data, home) {
   clocks <- unlist(lapply(variables, function(v) {
     Filter(is_series, if (is.list(v)) unname(as.list(v)) else list(v))
   }), recursive = FALSE)
-  if (length(clocks) == 0L) clocks <- list(ts(seq_len(max(vapply(variables, NROW, 0L)[1L], 1L, na.rm = TRUE))))
+  if (length(clocks) == 0L) clocks <- list(ts(seq_len(c(vapply(variables, NROW, 0L), 1L)[[1L]])))
   list(variables = variables, home = home, clocks = lapply(clocks, as_timed))
 }
 

@@ -41,15 +41,14 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   terms <- model_terms(formula, data, parent.frame())
   if (attr(terms, "response") == 0L) raw_response(structure(list(), terms = terms))
   expressions <- as.list(attr(terms, "variables"))[-1L]
-  scope <- series_scope(c(expressions, call[["subset"]], call[["weights"]]), data, environment(terms))
+  extras <- as.list(call)[intersect(c("subset", "weights"), names(call))]
+  scope <- series_scope(c(expressions, extras), data, environment(terms))
   parts <- lapply(expressions, timed_variable, scope)
   recipes <- Map(function(part, e) makepredictcall(part$values, e), parts, expressions)
   parts <- lapply(shared_times(parts), within_window, start, end)
   frame <- aligned_frame(parts, variable_labels(terms))
   terms <- evaluated_terms(terms)
-  by_row <- lapply(as.list(call)[intersect(c("subset", "weights"), names(call))], function(e) {
-    at_times(evaluate_series(e, scope), parts[[1L]])
-  })
+  by_row <- lapply(extras, function(e) at_times(evaluate_series(e, scope), parts[[1L]]))
   fit <- eval(as.call(c(
     quote(rq), alist(terms, tau, frame, method = method, contrasts = contrasts, ...), by_row,
     if (!missing(na.action)) alist(na.action = na.action)
@@ -57,7 +56,8 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   if (is.data.frame(fit)) {
     return(fit)
   }
-  clock <- timed_rows(parts[[1L]], match(attr(model.frame(fit), "row.names"), attr(frame, "row.names")))
+  rows <- match(attr(model.frame(fit), "row.names"), attr(frame, "row.names"))
+  clock <- timed_rows(parts[[1L]], rows)
   fit[c("call", "recipes")] <- list(call, recipes)
   as_dynamic(fit, with_values(clock, NULL), scope)
 }
@@ -106,7 +106,7 @@ within_window <- function(timed, start, end) {
   last <- if (is.null(end)) Inf else window_time(end, timed, "end")
   rows <- which(timed$time >= first - slack & timed$time <= last + slack)
   if (length(rows) == 0L) {
-    stop_tauline("data", "No time lies between `start` and `end`; the data span ", span_of(timed), ".")
+    stop_tauline("data", "`start` and `end` leave no time. The data span ", span_of(timed), ".")
   }
   timed_rows(timed, rows)
 }
@@ -135,14 +135,17 @@ as_series <- function(values, clock) {
     return(zoo::zoo(values, clock$index, frequency = if (clock$regular) clock$frequency))
   }
   place <- round((clock$time - min(clock$time)) * clock$frequency) + 1
-  ts(some_rows(values, match(seq_len(max(place)), place)), min(clock$time), frequency = clock$frequency)
+  values <- some_rows(values, match(seq_len(max(place)), place))
+  ts(values, min(clock$time), frequency = clock$frequency)
 }
 
 #' @export
 residuals.tauline_dynrq <- function(object, ...) as_series(object[["residuals"]], object[["clock"]])
 
 #' @export
-fitted.tauline_dynrq <- function(object, ...) as_series(object[["fitted.values"]], object[["clock"]])
+fitted.tauline_dynrq <- function(object, ...) {
+  as_series(object[["fitted.values"]], object[["clock"]])
+}
 
 #' @export
 `$.tauline_dynrq` <- function(x, name) {

@@ -3,9 +3,10 @@
 #' Confidence sets that are robust to weak instruments
 #'
 #' The values `a` of the treatments' coefficients at which the instruments have no significant
-#' effect on the quantile of `y - d'a`. The test is the rank-score form of Chernozhukov and Hansen's,
-#' and keeps its size whether or not the instruments are related to the treatment. When they are
-#' weak the set is wide, unbounded or in several pieces; when they contradict each other it is empty.
+#' effect on the quantile of `y - d'a`. The test is the rank-score form of Chernozhukov and
+#' Hansen's, and keeps its size whether or not the instruments are related to the treatment. When
+#' they are weak the set is wide, unbounded or in several pieces; when they contradict each other it
+#' is empty.
 #'
 #' With one treatment the whole line is searched and the ends are refined. With two or three, the
 #' default grid spans six standard errors each way, and each coefficient's range over the set is
@@ -52,7 +53,8 @@ iv_confidence_set <- function(object, level = 0.95, grid = NULL, cluster = NULL)
     }
     list(
       intervals = data.frame(
-        term = rep_len(colnames(values), nrow(pieces)), tau, lower = pieces[, 1L], upper = pieces[, 2L]
+        term = rep_len(colnames(values), nrow(pieces)), tau,
+        lower = pieces[, 1L], upper = pieces[, 2L]
       ),
       tests = data.frame(
         values, tau, statistic,
@@ -119,7 +121,7 @@ set_words <- function(pieces) {
 print.tauline_iv_set <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
   cat(100 * x$level, "% confidence set, robust to weak instruments:\n", sep = "")
   print(x$intervals, digits = digits, row.names = FALSE, ...)
-  if (anyNA(x$intervals$lower)) cat("NA: the set is empty, as no value tried satisfies all the instruments.\n")
+  if (anyNA(x$intervals$lower)) cat("NA: the set is empty; no value tried suits all instruments.\n")
   invisible(x)
 }
 
@@ -137,7 +139,8 @@ confint.tauline_iv <- function(object, parm, level = 0.95, ...,
   }
   pieces <- iv_confidence_set(object, level, cluster = list(...)[["cluster"]])$intervals
   b <- coef_by_level(object)
-  names <- stacked_names(b)[(match(pieces$tau, object[["tau"]]) - 1L) * nrow(b) + match(pieces$term, rownames(b))]
+  level_start <- (match(pieces$tau, object[["tau"]]) - 1L) * nrow(b)
+  names <- stacked_names(b)[level_start + match(pieces$term, rownames(b))]
   for (name in intersect(names, rownames(bounds))) {
     bounds[name, ] <- range(pieces[names == name, c("lower", "upper")])
   }
@@ -155,7 +158,10 @@ set_chart <- function(set) {
   }))
   new_chart(
     chart_hline(1 - set$level),
-    chart_lines(profiles$value, profiles$p.value, panel = profiles$term, series = level_series(profiles$tau)),
+    chart_lines(
+      profiles$value, profiles$p.value,
+      panel = profiles$term, series = level_series(profiles$tau)
+    ),
     xlab = "Coefficient", ylab = "p-value", legend = "Quantile", free = "x", ylim = 0:1
   )
 }

@@ -5,8 +5,8 @@
 #' Chernozhukov and Hansen's inverse quantile regression, for treatments that are not independent
 #' of the error. The estimate of the treatment's coefficient `a` is the value at which the
 #' instruments explain least of the quantile of `y - d'a`, by the Wald statistic of their
-#' coefficients. It is found by Newton's method from two-stage least squares; with one treatment, the
-#' whole line is searched if that leaves the instruments any effect.
+#' coefficients. It is found by Newton's method from two-stage least squares; with one treatment,
+#' the whole line is searched if that leaves the instruments any effect.
 #'
 #' The standard errors assume strong instruments. [iv_confidence_set()] does not, and with one
 #' treatment `summary()` prints its set, and `confint()` gives its range.
@@ -70,7 +70,8 @@ iv_terms <- function(formula, data) {
   }
   treatments <- head[[3L]][[3L]]
   instruments <- formula[[3L]]
-  others <- if (is.data.frame(data)) data[setdiff(names(data), c(all.vars(treatments), all.vars(instruments)))]
+  taken <- c(all.vars(treatments), all.vars(instruments))
+  others <- if (is.data.frame(data)) data[setdiff(names(data), taken)]
   terms_of <- function(right) {
     terms(as.formula(call("~", head[[2L]], right), environment(formula)), data = others)
   }
@@ -90,7 +91,8 @@ iv_terms <- function(formula, data) {
 #' @noRd
 iv_problem <- function(design, parts, contrasts) {
   columns <- function(terms) {
-    design_columns(terms, design$frame, contrasts[names(contrasts) %in% rownames(attr(terms, "factors"))])$x
+    own <- contrasts[names(contrasts) %in% variable_labels(terms)]
+    design_columns(terms, design$frame, own)$x
   }
   controls <- colnames(design$x) %in% colnames(columns(parts$controls))
   first <- columns(parts$first)
@@ -128,16 +130,18 @@ check_iv_counts <- function(controls, treatments, instruments) {
 
 check_iv_grid <- function(grid, problem) {
   values <- if (is.data.frame(grid) || is.numeric(grid)) as.matrix(grid)
-  if (!is.numeric(values) || !isTRUE(ncol(values) == ncol(problem$d)) || nrow(values) < 2L ||
-    !all(is.finite(values))) {
-    stop_argument(grid, "grid", paste("two or more finite values for each of", listed(colnames(problem$d))))
+  names <- colnames(problem$d)
+  has_shape <- is.numeric(values) && ncol(values) == length(names) && nrow(values) > 1L
+  if (!has_shape || !all(is.finite(values))) {
+    stop_argument(grid, "grid", paste("two or more finite values for each of", listed(names)))
   }
-  if (setequal(colnames(values), colnames(problem$d))) values <- values[, colnames(problem$d), drop = FALSE]
+  if (setequal(colnames(values), names)) values <- values[, names, drop = FALSE]
   unname(values) + 0
 }
 
 fit_iv_problem <- function(fit) {
-  iv_problem(frame_design(model.frame(fit), NULL, fit[["contrasts"]]), fit[["parts"]], fit[["contrasts"]])
+  contrasts <- fit[["contrasts"]]
+  iv_problem(frame_design(model.frame(fit), NULL, contrasts), fit[["parts"]], contrasts)
 }
 
 #' @export
@@ -145,7 +149,8 @@ refitter.tauline_iv <- function(fit) {
   problem <- fit_iv_problem(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
     problem$weights <- multiplied_weights(problem$weights, multipliers)
-    over_levels(tau, problem$p, function(level) iv_level(problem, level, fit[["grid"]])$coefficients)
+    refit <- function(level) iv_level(problem, level, fit[["grid"]])$coefficients
+    over_levels(tau, problem$p, refit)
   }
 }
 
@@ -169,18 +174,19 @@ error_methods.tauline_iv <- function(fit) {
 summary_facts.tauline_iv <- function(fit) {
   spare <- length(fit[["instruments"]]) - length(fit[["endogenous"]])
   sets <- if (length(fit[["endogenous"]]) == 1L) iv_confidence_set(fit)$intervals
-  list(notes = lapply(seq_along(fit[["tau"]]), function(k) {
+  roles <- lapply(fit[c("endogenous", "instruments")], toString)
+  list(notes = Map(fit[["tau"]], fit[["wald"]], f = function(tau, wald) {
     c(
-      paste0("Instruments for ", toString(fit[["endogenous"]]), ": ", toString(fit[["instruments"]]), "."),
+      paste0("Instruments for ", roles$endogenous, ": ", roles$instruments, "."),
       if (is.null(sets)) {
         "These errors assume strong instruments; iv_confidence_set() does not."
       } else {
-        paste0("95% set, robust to weak instruments: ", set_words(sets[sets$tau == fit[["tau"]][k], ]), ".")
+        paste0("95% set, robust to weak instruments: ", set_words(sets[sets$tau == tau, ]), ".")
       },
       if (spare > 0L) {
         sprintf(
-          "Agreement of the instruments: chi-squared %.3g on %d df, p = %.2g.", fit[["wald"]][k], spare,
-          pchisq(fit[["wald"]][k], spare, lower.tail = FALSE)
+          "Agreement of the instruments: chi-squared %.3g on %d df, p = %.2g.",
+          wald, spare, pchisq(wald, spare, lower.tail = FALSE)
         )
       }
     )

@@ -46,7 +46,7 @@ starting_values <- function(curve, theta) {
     is_unknown <- function(name) is.function(get0(name, curve$data, ifnotfound = identity))
     unknown <- Filter(is_unknown, setdiff(all.vars(curve$expression), names(curve$shape)))
     if (length(unknown) > 0L) {
-      stop_tauline("start", "`formula` uses ", listed(unknown), ", which is in neither `data` nor `start`.")
+      stop_tauline("start", listed(unknown), " in `formula` is in neither `data` nor `start`.")
     }
   })
 }
@@ -123,7 +123,8 @@ nonlinear_frame <- function(call, env, formula, data, parameters) {
   response <- if (length(formula) == 3L) formula[[2L]]
   names <- setdiff(all.vars(formula[[length(formula)]]), parameters)
   values <- lapply(structure(names, names = names), find_variable, data, home)
-  n <- if (is.null(response)) max(vapply(values, NROW, 0L), 0L) else NROW(eval(response, data, home))
+  sized <- if (is.null(response)) values else list(eval(response, data, home))
+  n <- max(0L, vapply(sized, NROW, 0L))
   by_row <- vapply(values, function(v) is.atomic(v) && NROW(v) == n, NA)
   right <- Reduce(function(a, b) call("+", a, b), lapply(names[by_row], as.name), 1)
   model <- as.formula(call("~", response %||% call("numeric", n), right), home)
@@ -163,10 +164,10 @@ parameter_names <- function(formula, start) {
 #' @noRd
 check_start <- function(start) {
   values <- if (is.list(start) || is.numeric(start)) as.list(start)
-  named <- length(values) > 0L && !is.null(names(values)) && all(nzchar(names(values)))
-  finite <- all(vapply(values, function(v) is.numeric(v) && length(v) > 0L && all(is.finite(v)), NA))
-  if (!named || !finite || anyDuplicated(names(values))) {
-    stop_argument(start, "start", "finite numbers with distinct names, such as `list(a = 1, b = 2)`")
+  named <- length(setdiff(names(values), "")) == max(length(values), 1L)
+  finite <- vapply(values, function(v) is.numeric(v) && length(v) > 0L && all(is.finite(v)), NA)
+  if (!named || !all(finite)) {
+    stop_argument(start, "start", "finite numbers with distinct names, as in `list(a = 1, b = 2)`")
   }
   lapply(values, function(v) (if (length(v) == 1L) unname(v) else v) + 0)
 }

@@ -121,7 +121,8 @@ predict.tauline_nlrq <- function(object, newdata = NULL,
   if (!se.fit) {
     return(stacked(found))
   }
-  c(sapply(c("fit", "se.fit"), function(part) stacked(lapply(found, `[[`, part)), simplify = FALSE), found[[1L]]["df"])
+  part <- function(name) stacked(lapply(found, `[[`, name))
+  list(fit = part("fit"), se.fit = part("se.fit"), df = found[[1L]]$df)
 }
 
 one_curve <- function(fit, k) {
@@ -131,3 +132,9 @@ one_curve <- function(fit, k) {
   fit[by_column] <- lapply(fit[by_column], function(values) values[, k])
   fit
 }
+
+#' @rawNamespace export(summary.nlrq)
+summary.nlrq <- function(object, ...) summary(check_fit(object), ...)
+
+#' @rawNamespace export(predict.nlrq)
+predict.nlrq <- function(object, ...) predict(check_fit(object), ...)

@@ -18,7 +18,8 @@ minimise_curve <- function(problem, theta, control, trace = FALSE) {
     scale <- pmax(scale, sqrt(colMeans(jacobian^2)))
     spread <- mean(abs(problem$y - point$values))
     radius <- radius %||% (max(control$InitialStepSize, 1e-3) * spread)
-    move <- trusted_step(problem, point, scaled_model(jacobian, scale), radius, control$eps * spread)
+    model <- scaled_model(jacobian, scale)
+    move <- trusted_step(problem, point, model, radius, control$eps * spread)
     if (is.null(move$point)) {
       return(c(point, list(iterations = iteration, failure = move$failure %||% flatness(jacobian))))
     }
@@ -30,8 +31,8 @@ minimise_curve <- function(problem, theta, control, trace = FALSE) {
 }
 
 curve_point <- function(problem, theta, values = trial_values(problem$curve, theta)) {
-  loss <- if (is.null(values)) Inf else level_losses(problem$y - values, problem$tau, problem$weights)
-  list(theta = theta, values = values, loss = loss)
+  loss <- if (!is.null(values)) level_losses(problem$y - values, problem$tau, problem$weights)
+  list(theta = theta, values = values, loss = loss %||% Inf)
 }
 
 flatness <- function(jacobian) {

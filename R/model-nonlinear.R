@@ -7,7 +7,7 @@
 #' one gives a warning, and says so when printed or summarised.
 #'
 #' @inheritParams rq
-#' @param formula Formula whose right side is an expression in variables and parameters, or a
+#' @param formula,form Formula whose right side is an expression in variables and parameters, or a
 #'   self-starting model such as [SSlogis()].
 #' @param data Data frame, list or environment.
 #' @param start Named list or vector of starting values. A parameter may be a vector, as in
@@ -28,7 +28,9 @@
 #' @return A fit of class `"tauline_nlrq"`, with the fields of an [rq()] fit and with `converged`
 #'   and `iterations`, one for each level. `m` is a list of functions in the manner of [nls()]:
 #'   `fitted`, `resid`, `rho`, `deviance`, `gradient`, `getPars`, `getAllPars`, `getEnv`, `formula`,
-#'   `tau` and `predict`. Standard errors are those of the model linearised at the estimate.
+#'   `tau` and `predict`; `nlrqModel()` gives that list at `start`. Standard errors are those of the
+#'   model linearised at the estimate.
+#' @aliases summary.nlrq predict.nlrq
 #' @examples
 #' fit <- nlrq(rate ~ SSmicmen(conc, top, half), Puromycin, tau = c(0.25, 0.75))
 #' fit
@@ -38,23 +40,40 @@
 nlrq <- function(formula, data = NULL, start = NULL, tau = 0.5, control = list(), trace = FALSE,
                  method = "L-BFGS-B", subset, weights, na.action) {
   call <- match.call()
-  if (is.character(formula)) formula <- as.formula(formula, parent.frame())
-  if (!inherits(formula, "formula")) stop_argument(formula, "formula", "a formula")
   tau <- open_levels(tau)
   trace <- check_flag(trace)
   if (!is.list(control)) stop_argument(control, "control", "a list, as from `nlrq.control()`")
   control <- do.call(nlrq.control, control)
   warn_idle(list(method = setdiff(method, "L-BFGS-B")), no_such_setting)
-  if (!is.null(start)) start <- check_start(start)
-  data <- check_data(data)
-  model <- nonlinear_frame(call, parent.frame(), formula, data, parameter_names(formula, start))
-  start <- start %||% self_start(formula, model$frame, model$constants)
-  fit <- list(formula = formula, model = model$frame, constants = model$constants, start = start)
+  fit <- nonlinear_model(call, parent.frame(), formula, data, start)
   problem <- nonlinear_problem(fit)
   found <- lapply_with_progress(tau, label = "fitting", function(level) {
-    search_level(c(problem, tau = level), unlist(start, use.names = FALSE), control, trace)
+    search_level(c(problem, tau = level), unlist(fit$start, use.names = FALSE), control, trace)
   })
   nonlinear_fit(fit, found, tau, call, control)
+}
+
+#' @return A list: `formula`, the frame `model`, `constants` and `start`.
+#' @noRd
+nonlinear_model <- function(call, env, formula, data, start) {
+  if (is.character(formula)) formula <- as.formula(formula, env)
+  if (!inherits(formula, "formula")) stop_argument(formula, "formula", "a formula")
+  if (!is.null(start)) start <- check_start(start)
+  model <- nonlinear_frame(call, env, formula, check_data(data), parameter_names(formula, start))
+  list(
+    formula = formula, model = model$frame, constants = model$constants,
+    start = start %||% self_start(formula, model$frame, model$constants)
+  )
+}
+
+#' @rdname nlrq
+#' @export
+nlrqModel <- function(form, tau, data, start) {
+  model <- nonlinear_model(quote(nlrqModel()), parent.frame(), form, data, start)
+  problem <- c(nonlinear_problem(model), tau = check_number(tau, 0, 1, open = TRUE))
+  theta <- unlist(model$start, use.names = FALSE)
+  point <- c(curve_point(problem, theta, starting_values(problem$curve, theta)), iterations = 0L)
+  nonlinear_fit(model, list(point), problem$tau, match.call(), NULL)[["m"]]
 }
 
 #' @rdname nlrq

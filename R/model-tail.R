@@ -3,8 +3,9 @@
 #' The tail index of a linear model
 #'
 #' Estimates the extreme-value index `xi` of the response given the predictors: about 1/df for a t
-#' distribution, 0 for a normal or exponential one, and negative for a bounded one. A `tau` below 0.5
-#' describes the lower tail and one above it the upper. `ParetoTest()` fits and summarises at once.
+#' distribution, 0 for a normal or exponential one, and negative for a bounded one. A `tau` below
+#' 0.5 describes the lower tail and one above it the upper. `ParetoTest()` fits and summarises at
+#' once.
 #'
 #' `Hill()` averages `log(y / q)` over the rows beyond their fitted quantile `q`. It needs a heavy
 #' tail, and quantiles that lie on that tail's side of zero. `Pickands()` compares the spacings of
@@ -22,15 +23,16 @@
 #' @param flavor String: `"Hill"` or `"Pickands"`.
 #' @param ci,cicov Number: the coverage of the interval.
 #' @param object,x A fit of `Hill()` or `Pickands()`.
-#' @param se String: `"boot"` makes the bootstrap follow [set.seed()]. By default it has fixed draws.
+#' @param se String: `"boot"` makes the bootstrap follow [set.seed()]. By default it has fixed
+#'   draws.
 #' @param B Whole number of bootstrap replicates.
 #' @param newdata Data frame of predictors; by default the rows of the fit.
 #' @return A fit of class `"tauline_tail"` with `xi` and `tau`. Its summary, which `ParetoTest()`
-#'   returns, has `z`: the estimate, the estimate less its bootstrap bias, the interval, the standard
-#'   error and the number of replicates. `predict()` extrapolates the tail, and gives a matrix of
-#'   quantiles with a column for each level.
-#' @references Chernozhukov, V., Fernandez-Val, I. and Kaji, T. (2018). Extremal quantile regression.
-#'   In *Handbook of Quantile Regression*. CRC Press.
+#'   returns, has `z`: the estimate, the estimate less its bootstrap bias, the interval, the
+#'   standard error and the number of replicates. `predict()` extrapolates the tail, and gives a
+#'   matrix of quantiles with a column for each level.
+#' @references Chernozhukov, V., Fernandez-Val, I. and Kaji, T. (2018). Extremal quantile
+#'   regression. In *Handbook of Quantile Regression*. CRC Press.
 #' @examples
 #' returns <- as.data.frame(diff(log(EuStockMarkets)))
 #' fit <- Hill(DAX ~ 1, tau = 0.05, data = returns)
@@ -65,7 +67,8 @@ ParetoTest <- function(formula, tau = 0.1, data = NULL, flavor = "Hill", m = 2, 
   if (is_hill && !missing(m)) warn_idle(list(m = m), "Hill's estimator has one level")
   call <- match.call()
   for_summary <- names(call) %in% setdiff(...names(), frame_arguments)
-  fit <- tail_model(call[!for_summary], parent.frame(), tau, if (!is_hill) check_number(m, 1, open = TRUE))
+  m <- if (!is_hill) check_number(m, 1, open = TRUE)
+  fit <- tail_model(call[!for_summary], parent.frame(), tau, m)
   options <- lapply(as.list(call)[for_summary], eval, parent.frame())
   do.call(summary, c(list(fit, ci = check_number(cicov, 0, 1, open = TRUE)), options))
 }
@@ -130,9 +133,9 @@ check_tail <- function(found, tau) {
   }
   if (isTRUE(found$astray > 0L)) {
     warn_tauline(
-      "data", "Hill's estimator needs quantiles ", if (tau > 0.5) "above" else "below", " zero, but ",
-      found$astray, " of the ", found$beyond, " rows in the tail have none. Centre the response, or ",
-      "use `Pickands()`."
+      "data", "Hill's estimator needs quantiles ", if (tau > 0.5) "above" else "below", " zero, ",
+      "but those of ", found$astray, " of the ", found$beyond, " rows in the tail are not. ",
+      "Centre the response, or use `Pickands()`."
     )
   }
 }
@@ -159,7 +162,7 @@ error_methods.tauline_tail <- function(fit) {
 #' @export
 print.tauline_tail <- function(x, digits = getOption("digits"), ...) {
   print_call(x)
-  cat(x[["method"]], " estimate of the tail index: ", format(x[["xi"]], digits = digits), "\n", sep = "")
+  cat(x[["method"]], "estimate of the tail index:", format(x[["xi"]], digits = digits), "\n")
   invisible(x)
 }
 
@@ -174,11 +177,13 @@ summary.tauline_tail <- function(object, se = NULL, B = 200, ci = 0.9, ...) {
   summary$z <- structure(
     c(xi, 2 * xi - mean(draws), xi + qt(ends, summary$rdf) * error, error, length(draws)),
     names = c(
-      "Estimate", "Bias-Corrected", paste0(c("Lower ", "Upper "), 100 * ends, "%"), "Std. Error", "B"
+      "Estimate", "Bias-Corrected", paste0(c("Lower ", "Upper "), 100 * ends, "%"),
+      "Std. Error", "B"
     )
   )
   summary$flavor <- object[["method"]]
-  structure(summary, class = c("tauline_tail_summary", "tauline_summary", paste0("summary.", summary$flavor)))
+  theirs <- paste0("summary.", summary$flavor)
+  structure(summary, class = c("tauline_tail_summary", "tauline_summary", theirs))
 }
 
 #' @export
@@ -197,7 +202,7 @@ predict.tauline_tail <- function(object, newdata = NULL, tau = object$tau, ...) 
   tau <- check_levels(tau, open = TRUE)
   upper <- object[["tau"]] > 0.5
   ratio <- abs(upper - tau) / abs(upper - object[["tau"]])
-  if (any(ratio > 1 + 1e-12)) stop_argument(tau, "tau", paste("in the tail beyond", object[["tau"]]))
+  if (any(ratio > 1 + 1e-12)) stop_argument(tau, "tau", paste("no nearer 0.5 than", object$tau))
   planes <- object[["planes"]]
   xi <- object[["xi"]]
   stretch <- function(ratio) if (xi == 0) -log(ratio) else expm1(-xi * log(ratio))
@@ -213,7 +218,8 @@ predict.tauline_tail <- function(object, newdata = NULL, tau = object$tau, ...) 
 tail_chart <- function(fit) {
   share <- min(fit[["tau"]], 1 - fit[["tau"]])
   widest <- min(3 * share, 0.49, 0.99 / (fit[["m"]] %||% 1)^2)
-  shares <- seq(min(max(share / 5, 5 * fit[["edf"]] / nobs(fit)), share), max(widest, share), length.out = 40L)
+  narrowest <- min(max(share / 5, 5 * fit[["edf"]] / nobs(fit)), share)
+  shares <- seq(narrowest, max(widest, share), length.out = 40L)
   tau <- if (fit[["tau"]] > 0.5) 1 - shares else shares
   new_chart(
     chart_lines(tau, c(refitter(fit)(tau = tau))),

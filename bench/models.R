@@ -22,7 +22,8 @@ both <- function(name, fitter, ...) {
 }
 
 alone <- function(name, f) {
-  data.frame(case = name, tauline_ms = signif(1e3 * seconds(f), 3), peer = NA, peer_ms = NA, ratio = NA)
+  own <- signif(1e3 * seconds(f), 3)
+  data.frame(case = name, tauline_ms = own, peer = NA, peer_ms = NA, ratio = NA)
 }
 
 # quantreg looks for these in the workspace.
@@ -40,7 +41,7 @@ peer_races <- function() {
   suppressMessages(library(zoo)) # quantreg's dynrq() needs it attached
   rbind(
     both("Portnoy 1000 x 3", "crq", lifetime_model, data = d, method = "Portnoy"),
-    both("Portnoy, every vertex", "crq", lifetime_model, data = d, method = "Portnoy", grid = "pivot"),
+    both("Portnoy, pivots", "crq", lifetime_model, data = d, method = "Portnoy", grid = "pivot"),
     both("Peng-Huang 1000 x 3", "crq", lifetime_model, data = d, method = "PengHuang"),
     both("Powell 1000 x 3", "crq.fit.pow", x, pmax(d$time, 0), numeric(1000)),
     race("Portnoy summary, 100 draws", function() summary(fits[[1L]], R = 100), list(
@@ -60,11 +61,12 @@ large_fits <- function(n = 1e5) {
     count <- rpois(n, exp(0.5 * x))
     treat <- z + time
   })
+  start <- c(a = 0, b = 1, k = 0)
   rbind(
     alone("Portnoy 1e5 x 3", function() crq(lifetime_model, data = d)),
     alone("Peng-Huang 1e5 x 3", function() crq(lifetime_model, data = d, method = "PengHuang")),
     alone("Powell 1e5 x 3", function() crq(Curv(pmax(time, 0), 0) ~ x + z, data = d)),
-    alone("nlrq 1e5 x 3", function() nlrq(time ~ a + exp(b * x) + c * z, d, c(a = 0, b = 1, c = 0))),
+    alone("nlrq 1e5 x 3", function() nlrq(time ~ a + exp(b * x) + k * z, d, start)),
     alone("rq_counts 1e5 x 3", function() rq_counts(count ~ x + z, data = d)),
     alone("rq_binary 1e5 x 3", function() rq_binary(time > 0 ~ x + z, data = d)),
     alone("rq_iv 1e5 x 3", function() rq_iv(time ~ x | treat ~ z, data = d)),

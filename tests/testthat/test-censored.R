@@ -132,7 +132,9 @@ test_that("boot.crq follows the seed and refits its samples", {
   d <- lifetimes(100)
   x <- cbind(1, d$x)
   grid <- 1:40 / 100
-  drawn <- with_seed(2, boot.crq(x, d$y, d$event, c(0.2, 0.4), "PH", R = 3, bmethod = "Bose", grid = grid))
+  drawn <- with_seed(2, {
+    boot.crq(x, d$y, d$event, c(0.2, 0.4), "PH", R = 3, bmethod = "Bose", grid = grid)
+  })
   first <- sweep_of(d, crq.fit.pen, weights = with_seed(2, rexp(100)), grid = grid)
   expect_identical(dim(drawn$A), c(2L, 2L, 3L))
   expect_equal(drawn$A[, , 1], coef(first, c(0.2, 0.4)), ignore_attr = TRUE)

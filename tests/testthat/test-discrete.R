@@ -3,7 +3,9 @@ jittered_link <- function(mean, tau) {
   k <- qpois(tau, mean)
   log(k + (tau - ppois(k - 1, mean)) / dpois(k, mean) - tau)
 }
-visits <- function(n) with_seed(1, within(data.frame(g = rep(0:1, n / 2)), y <- rpois(n, 1.5 + 4 * g)))
+visits <- function(n) {
+  with_seed(1, within(data.frame(g = rep(0:1, n / 2)), y <- rpois(n, 1.5 + 4 * g)))
+}
 
 test_that("jittering recovers Poisson quantiles, on both scales", {
   tau <- c(0.3, 0.75)
@@ -13,10 +15,11 @@ test_that("jittering recovers Poisson quantiles, on both scales", {
     predict(fit, new, "link"), outer(c(1.5, 5.5), tau, jittered_link),
     tolerance = 0.03, ignore_attr = TRUE
   )
-  expect_equal(predict(fit, new), outer(c(1.5, 5.5), tau, function(m, t) qpois(t, m)), ignore_attr = TRUE)
+  expect_equal(predict(fit, new), t(outer(tau, c(1.5, 5.5), qpois)), ignore_attr = TRUE)
   expect_equal(fitted(fit)[1:2, ], predict(fit, new))
   expect_equal(
-    unname(predict(fit, new, interval = "prediction", level = 0.7)[2, -1, 1]), qpois(c(0.15, 0.85), 5.5)
+    unname(predict(fit, new, interval = "prediction", level = 0.7)[2, -1, 1]),
+    qpois(c(0.15, 0.85), 5.5)
   )
 })
 

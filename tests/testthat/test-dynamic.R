@@ -31,7 +31,8 @@ test_that("series are lined up by time, whatever wraps a lag", {
   fit <- dynrq(deaths ~ factor(L(early) > 3.2) + poly(L(deaths, 2), 2))
   y <- c(deaths)
   t <- 3:139
-  expect_equal(c(fitted(fit)), fitted(rq(y[t] ~ I(y[t - 1] > 3.2) + poly(y[t - 2], 2))), ignore_attr = TRUE)
+  by_hand <- rq(y[t] ~ I(y[t - 1] > 3.2) + poly(y[t - 2], 2))
+  expect_equal(c(fitted(fit)), fitted(by_hand), ignore_attr = TRUE)
   later <- list(deaths = window(deaths, 1979), early = early)
   expect_equal(predict(fit, later)[["Jul 1980"]], fitted(fit)[[137]])
 })

@@ -10,9 +10,10 @@ test_that("a linear model gives rq's fit, errors and intervals", {
   linear <- rq(y ~ x, 0.3, d, weights = w)
   expect_equal(coef(fit), coef(linear), ignore_attr = TRUE)
   expect_equal(AIC(fit), AIC(linear))
-  expect_equal(vcov(fit, se = "nid"), vcov(linear, se = "nid"), ignore_attr = TRUE, tolerance = 1e-5)
+  expect_equal(unname(vcov(fit, se = "nid")), unname(vcov(linear, se = "nid")), tolerance = 1e-5)
   expect_equal(
-    predict(fit, d[1:3, ], interval = "confidence"), predict(linear, d[1:3, ], interval = "confidence"),
+    predict(fit, d[1:3, ], interval = "confidence"),
+    predict(linear, d[1:3, ], interval = "confidence"),
     tolerance = 1e-5
   )
 })
@@ -21,6 +22,7 @@ test_that("the fit solves its own linearisation, and is no worse than quantreg's
   d <- growth()
   fit <- nlrq(y ~ SSlogis(x, top, middle, scale), d, tau = 0.9)
   expect_true(fit$converged)
+  expect_equal(nlrqModel(formula(fit), 0.9, d, coef(fit))$deviance(), deviance(fit))
   expect_equal(rq.fit(fit$m$gradient(), fit$m$resid(), 0.9)$rho, deviance(fit), tolerance = 1e-9)
   expect_equal(sum(abs(resid(fit, "rho"))), fit$m$deviance())
   skip_if_not_installed("quantreg")
@@ -36,7 +38,8 @@ test_that("several levels recover the truth from a poor start", {
   expect_equal(unname(predict(fit, new)[1, ]), qnorm(tau, 5, 0.5), tolerance = 0.02)
   expect_identical(dim(predict(fit, new, interval = "confidence")), c(2L, 3L, 3L))
   expect_equal(
-    unname(predict(fit, new, interval = "prediction", level = 0.8)[1, -1, 2]), qnorm(tau[-2], 5, 0.5),
+    unname(predict(fit, new, interval = "prediction", level = 0.8)[1, -1, 2]),
+    qnorm(tau[-2], 5, 0.5),
     tolerance = 0.02
   )
   expect_identical(dim(confint(fit)), c(9L, 2L))
@@ -51,7 +54,8 @@ test_that("a minimum between vertices is found", {
 test_that("weights, units, vector parameters and wrapped models are handled", {
   d <- growth()
   fit <- nlrq(y ~ SSlogis(x, a, b, s), d, weights = w)
-  expect_equal(coef(fit), coef(nlrq(y ~ SSlogis(x, a, b, s), d[rep(1:200, d$w), ])), tolerance = 1e-6)
+  repeated <- nlrq(y ~ SSlogis(x, a, b, s), d[rep(1:200, d$w), ])
+  expect_equal(coef(fit), coef(repeated), tolerance = 1e-6)
   tiny <- nlrq(
     I(y * 1e-9) ~ a / (1 + exp((b - x * 1e6) / s)), d, c(a = 8e-9, b = 1e7, s = 1e6),
     weights = w
@@ -59,7 +63,8 @@ test_that("weights, units, vector parameters and wrapped models are handled", {
   expect_equal(coef(tiny) * c(1e9, 1e-6, 1e-6), coef(fit), tolerance = 1e-6)
   doubled <- nlrq(y ~ 2 * SSlogis(x, a, b, s), d, c(a = 4, b = 10, s = 1), weights = w)
   expect_equal(coef(doubled) * c(2, 1, 1), coef(fit), tolerance = 1e-6)
-  by_state <- nlrq(rate ~ top[state] * conc / (k + conc), Puromycin, list(top = c(200, 160), k = 0.1))
+  start <- list(top = c(200, 160), k = 0.1)
+  by_state <- nlrq(rate ~ top[state] * conc / (k + conc), Puromycin, start)
   expect_named(coef(by_state), c("top1", "top2", "k"))
   restored <- unserialize(serialize(by_state, NULL))
   expect_equal(predict(restored, Puromycin[20:23, ]), fitted(by_state)[20:23])

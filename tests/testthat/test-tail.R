@@ -4,7 +4,8 @@ test_that("both estimators recover a Pareto index, and extrapolate its quantiles
   d <- pareto(1e5)
   for (fit in list(Hill(y ~ x, 0.9, d), Pickands(y ~ x, 0.9, d), Pickands(y ~ x, 0.95, d, m = 3))) {
     expect_equal(fit$xi, 0.5, tolerance = 0.08)
-    expect_equal(c(predict(fit, data.frame(x = 0.5), tau = 0.999)), 1.5 * sqrt(1000), tolerance = 0.15)
+    far <- predict(fit, data.frame(x = 0.5), tau = 0.999)
+    expect_equal(c(far), 1.5 * sqrt(1000), tolerance = 0.15)
   }
   expect_equal(Hill(-y ~ x, 0.1, d)$xi, Hill(y ~ x, 0.9, d)$xi)
 })
@@ -14,7 +15,7 @@ test_that("the estimates are quantreg's", {
   d <- pareto(501)
   x <- cbind(1, d$x)
   expect_equal(Hill.fit(x, -d$y, 0.1)$xi, quantreg::Hill.fit(x, -d$y, 0.1)$xi)
-  expect_equal(Pickands.fit(x, -d$y, 0.1)$xi, quantreg::Pickands.fit(x, -d$y, 0.1, 2)$xi, ignore_attr = TRUE)
+  expect_equal(Pickands.fit(x, -d$y, 0.1)$xi, unname(quantreg::Pickands.fit(x, -d$y, 0.1, 2)$xi))
 })
 
 test_that("the summary has the error that theory gives", {
