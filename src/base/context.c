@@ -9,8 +9,18 @@
 
 enum { CACHE_LINE = 64, PAGE = 4096, LARGE = 4 << 20 };
 
+/* Small arrays are cut from chunks, except where a sanitizer should see each one's ends. */
+#ifdef __SANITIZE_ADDRESS__
+enum { CHUNK = 0 };
+#else
+enum { CHUNK = 96 << 10 };
+#endif
+
+/* Stands before each array, and holds the context's state from before it. */
 struct tl_allocation {
   tl_allocation *older;
+  char *spare, *spare_end;
+  bool from_malloc;
 };
 
 static char *align_up(void *address, size_t alignment) {
@@ -46,10 +56,15 @@ void *tl_allocate(tl_context *context, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX - overhead)
     tl_escape(context, TL_NO_MEMORY);
-  tl_allocation *block = malloc(bytes + overhead);
+  const size_t needed = (bytes + overhead) & ~(sizeof(double) - 1);
+  const bool fits = context->spare && needed <= (size_t)(context->spare_end - context->spare);
+  const size_t taken = !fits && 3 * needed < CHUNK ? CHUNK : needed;
+  tl_allocation *block = fits ? (void *)context->spare : malloc(taken);
   if (!block) tl_escape(context, TL_NO_MEMORY);
-  block->older = context->newest;
+  *block = (tl_allocation){context->newest, context->spare, context->spare_end, !fits};
   context->newest = block;
+  if (fits || taken > needed) context->spare = (char *)block + needed;
+  if (taken > needed) context->spare_end = (char *)block + taken;
   tl_advise_large(block + 1, bytes);
   return align_up(block + 1, CACHE_LINE);
 }
@@ -67,7 +82,9 @@ void tl_release(tl_context *context, tl_mark mark) {
   while (context->newest != mark) {
     tl_allocation *block = context->newest;
     context->newest = block->older;
-    free(block);
+    context->spare = block->spare;
+    context->spare_end = block->spare_end;
+    if (block->from_malloc) free(block);
   }
 }
 

@@ -26,6 +26,7 @@ typedef struct {
   tl_isa isa;
   tl_monitor monitor; /* optional */
   tl_allocation *newest;
+  char *spare, *spare_end; /* what is left of the newest chunk */
   jmp_buf *exit;
   tl_status exit_status;
 } tl_context;

@@ -11,7 +11,8 @@ enum { MAX_SEARCHES = 6, WITNESSES = 4 };
 
 /* Its Gram matrix should cost well under a pass over all the rows. */
 static int head_size(const tl_matrix *x) {
-  return tl_max(6 * x->p + 100, tl_min(x->n / tl_max(x->p, 16), 200 * x->p));
+  return tl_max(tl_min(6 * x->p, 2 * x->p + 200) + 100,
+                tl_min(x->n / tl_max(x->p, 16), 200 * x->p));
 }
 
 static void whiten_head(tl_context *context, const tl_problem *problem, int count,

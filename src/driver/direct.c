@@ -31,10 +31,12 @@ static const int *nearest_rows(tl_context *context, const tl_problem *problem, d
   return rows;
 }
 
+bool tl_interior_pays(int n, int p) { return p >= 70 && n > 3 * p; }
+
 tl_status tl_solve_directly(tl_context *context, const tl_problem *problem, const double *start,
                             tl_solution *out) {
   const int n = problem->x.n, p = problem->x.p;
-  if (p < 100 || n < 2 * p) return tl_solve_by_simplex(context, problem, start, NULL, out);
+  if (!tl_interior_pays(n, p)) return tl_solve_by_simplex(context, problem, start, NULL, out);
   const tl_mark mark = tl_mark_now(context);
   tl_solution centre = {.coef = TL_NEW(context, double, p),
                         .residuals = TL_NEW(context, double, n)};

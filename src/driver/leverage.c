@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "base/threads.h"
 #include "kernel/dense.h"
-#include "kernel/screen.h"
+
 #include "linalg/matrix.h"
 
 #include <math.h>
@@ -34,13 +34,11 @@ typedef struct {
 static tl_status measure_slice(tl_context *worker, void *data, int index) {
   const measuring *job = data;
   const tl_range slice = tl_block(job->x->n, job->slice_rows, index);
-  double **tile = tl_columns_new(worker, TILE_ROWS, job->by.p);
+
   for (int k = 0; k < tl_block_count(slice.count, TILE_ROWS); k++) {
     tl_range rows = tl_block(slice.count, TILE_ROWS, k);
     rows.from += slice.from;
-    const tl_matrix image = tl_matrix_of(tile, rows.count, job->by.p);
-    tl_dense(worker)->product(job->x, rows, &job->by, tile);
-    tl_screen(worker)->row_lengths(&image, job->spread + rows.from);
+    tl_dense(worker)->product_lengths(job->x, rows, &job->by, job->spread + rows.from);
   }
   return TL_OK;
 }

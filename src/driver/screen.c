@@ -4,6 +4,7 @@
 #include "driver/leverage.h"
 #include "linalg/matrix.h"
 #include "solver/band.h"
+#include "solver/interior.h"
 #include "solver/sample.h"
 #include "solver/smooth.h"
 
@@ -20,7 +21,8 @@ bool tl_worth_screening(const tl_matrix *x) { return x->p > 0 && x->n > 8 * x->p
 /* With ties there is no smoothing to narrow the band quickly, so the simplex takes over sooner. */
 static bool worth_screening(const tl_scene *scene) {
   const tl_matrix *x = &scene->problem.x;
-  return scene->guide ? x->n > 100 * x->p + 500 : tl_worth_screening(x);
+  if (scene->guide) return x->n > 50 * x->p + 500;
+  return tl_worth_screening(x);
 }
 
 /* Rows to keep when a row's rank among the residuals is uncertain by `error` rows: so many standard
@@ -133,7 +135,7 @@ static tl_status solve_in_band(tl_context *context, const tl_scene *scene, tl_ba
 tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double doubt,
                               tl_solution *out) {
   doubt = fmax(doubt, fewest_kept(scene->problem.x.p));
-  if (doubt > scene->problem.x.n / 3 || scene->guide) return narrow(context, scene, 0.5, out);
+  if (3 * doubt > scene->problem.x.n || scene->guide) return narrow(context, scene, 0.5, out);
   return solve_in_band(context, scene, band_from_sample(context, scene, out->coef, doubt), doubt,
                        out);
 }
@@ -156,7 +158,7 @@ static tl_status smooth(tl_context *context, const tl_scene *scene, double band_
   /* Iterating further would gain less than smoothing itself loses. */
   const tl_smooth_settings settings = {.band_rows = band_rows,
                                        .spread = scene->spread,
-                                       .tolerance = 0.2 * sqrt(p / band_rows),
+                                       .tolerance = 0.3 * sqrt(p / band_rows),
                                        .max_steps = SMOOTHING_STEPS,
                                        .curvature = &out->curvature};
   const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, &out->fit);
@@ -164,13 +166,33 @@ static tl_status smooth(tl_context *context, const tl_scene *scene, double band_
   return out->curvature.whitening.rank == p ? TL_OK : TL_RANK_DEFICIENT;
 }
 
+/* With many columns pivots are dear, and a few interior-point steps on the rows in the band leave
+ * few to do. Moves `coef`, and narrows the band and the doubt to match. */
+static void centre(tl_context *context, const tl_scene *scene, double *coef, tl_band *band,
+                   double *doubt) {
+  const tl_matrix *x = &scene->problem.x;
+  const tl_mark mark = tl_mark_now(context);
+  const tl_interior_settings settings = {.start = coef, .gap = 1e-2, .max_iterations = 20};
+  estimate central = new_estimate(context, x, coef);
+  tl_split split;
+  if (tl_split_rows(context, scene, coef, *band, (int)*doubt, &split) &&
+      tl_interior_solve(context, &split.kept.problem, &settings, &central.fit) == TL_OK) {
+    memcpy(coef, central.fit.coef, (size_t)x->p * sizeof *coef);
+    tl_matrix_combine(context, x, -1, coef, scene->problem.y, central.fit.residuals);
+    *doubt = 1.6 * x->p;
+    *band = tl_band_holding(
+        context, &(tl_residuals){x->n, x->p, central.fit.residuals, scene->spread, NULL}, *doubt);
+  }
+  tl_release(context, mark);
+}
+
 /* Smoothing over k rows moves a row's rank by about 0.4 sqrt(k p). */
 static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, double tail,
                                    tl_solution *out) {
   const tl_matrix *x = &scene->problem.x;
   const tl_mark mark = tl_mark_now(context);
-  const double band_rows = fmax(2.5 * x->p + 10, fmin(1 / 6, tail) * x->n);
-  const double doubt = rows_to_keep(x, 0.4 * sqrt(band_rows * x->p));
+  const double band_rows = fmax(3 * x->p + 10, fmin(1 / 6, tail) * x->n);
+  double doubt = rows_to_keep(x, 0.4 * sqrt(band_rows * x->p));
   estimate near = new_estimate(context, x, out->coef);
   tl_status status = smooth(context, scene, band_rows, &near);
   if (status == TL_OK) {
@@ -179,7 +201,11 @@ static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, d
       revised.spread = tl_revised_spread(context, x, scene->spread, &near.curvature, false);
     memcpy(out->coef, near.fit.coef, (size_t)x->p * sizeof *out->coef);
     const tl_residuals rows = {x->n, x->p, near.fit.residuals, revised.spread, NULL};
-    status = solve_in_band(context, &revised, tl_band_holding(context, &rows, doubt), doubt, out);
+    tl_band band = tl_band_holding(context, &rows, doubt);
+    const tl_matrix kept = {(int)doubt, x->p, NULL};
+    if (tl_interior_pays(kept.n, kept.p) && !tl_worth_screening(&kept))
+      centre(context, &revised, out->coef, &band, &doubt);
+    status = solve_in_band(context, &revised, band, doubt, out);
   } else if (status == TL_NUMERICAL_FAILURE || !scene->is_part) {
     status = tl_solve_directly(context, &scene->problem, out->coef, out);
   }
@@ -199,7 +225,7 @@ static tl_status fit_pilot(tl_context *context, const tl_scene *pilot, double ba
                            estimate *out) {
   const tl_matrix *x = &pilot->problem.x;
   if (pilot->guide) return narrow(context, pilot, 0.5, &out->fit);
-  return smooth(context, pilot, fmax(2.5 * x->p + 10, band_share * x->n), out);
+  return smooth(context, pilot, fmax(5 * x->p + 10, band_share * x->n), out);
 }
 
 /* Moves `coef` to a pilot fit, and finds the band round it. May revise the scene's spread. */

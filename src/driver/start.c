@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PROBES = 128, SLOTS = 1024, COMMON = 8, FENCE_SAMPLE = 32 };
+enum { PROBES = 96, SLOTS = 1024, COMMON = 6, FENCE_SAMPLE = 32, FENCE_GROUPS = 3 };
 
 static int head_row(const tl_columns_used *used, int k) {
   return used->head_rows ? used->head_rows[k] : k;
@@ -25,20 +25,27 @@ static bool has_common_value(const double *y, int n) {
   for (int i = 0; i < n; i += stride) {
     uint64_t bits;
     memcpy(&bits, y + i, sizeof bits);
-    common |= ++count[tl_hash(bits) % SLOTS] >= COMMON;
+    common |=
+        ++count[((bits ^ (bits >> 32)) * UINT64_C(0x9e3779b97f4a7c15) >> 32) % SLOTS] >= COMMON;
   }
   return common;
 }
 
-/* Twice the range of the middle 80% beyond each of its ends. */
+/* From the narrowest of the ranges of a few groups of values, which outliers seldom all reach. */
 static void find_fences(const double *y, int n, double *low, double *high) {
-  double sample[FENCE_SAMPLE];
-  const int size = tl_min(n, FENCE_SAMPLE), tail = size / 10;
-  for (int k = 0; k < size; k++) sample[k] = y[(int64_t)n * k / size];
-  const double upper = tl_select(sample, size, size - 1 - tail);
-  const double lower = tl_select(sample, size - tail, tail);
-  *low = lower - 2 * (upper - lower);
-  *high = upper + 2 * (upper - lower);
+  double least_top = INFINITY, greatest_bottom = -INFINITY;
+  for (int group = 0; group < FENCE_GROUPS; group++) {
+    double top = -INFINITY, bottom = INFINITY;
+    for (int k = group; k < FENCE_SAMPLE; k += FENCE_GROUPS) {
+      const double value = y[(int64_t)n * k / FENCE_SAMPLE];
+      top = value > top ? value : top;
+      bottom = value < bottom ? value : bottom;
+    }
+    least_top = top < least_top ? top : least_top;
+    greatest_bottom = bottom > greatest_bottom ? bottom : greatest_bottom;
+  }
+  *low = greatest_bottom - 4 * fabs(least_top - greatest_bottom);
+  *high = least_top + 4 * fabs(least_top - greatest_bottom);
 }
 
 /* `v` is overwritten. */

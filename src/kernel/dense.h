@@ -27,6 +27,8 @@ typedef struct {
   /* out[j] = X by->column[j], where by->n = x->p. Trailing zeros of `by` cost nothing, so an upper
    * triangle takes half the time. */
   void (*product)(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *const *out);
+  /* out = the length of each row of that product */
+  void (*product_lengths)(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *out);
   /* to[j][at + k] = X[rows[k], j]. */
   void (*gather)(const tl_matrix *x, const int *rows, int count, double *const *to, int at);
 } tl_dense_kernels;

@@ -11,7 +11,8 @@ KERNEL double dot(int n, const double *a, const double *b) {
     UNROLL
     for (int k = 0; k < 4; k++) sum[k] += load(a + i + k * LANES) * load(b + i + k * LANES);
   }
-  for (; i < n; i += LANES) sum[0] += load_first(a + i, n - i, 0) * load_first(b + i, n - i, 0);
+  for (; i + LANES <= n; i += LANES) sum[0] += load(a + i) * load(b + i);
+  if (i < n) sum[1] += load_first(a + i, n - i, 0) * load_first(b + i, n - i, 0);
   return lane_sum((sum[0] + sum[1]) + (sum[2] + sum[3]));
 }
 
@@ -33,6 +34,13 @@ KERNEL void add_squares(int n, const double *v, double *sum) {
   for (; i < n; i++) sum[i] += v[i] * v[i];
 }
 
+INLINE void combine_vector(const double *const *column, const double *factor, int width, int i,
+                           int count, const double *start, double *out) {
+  vec sum = start ? load_first(start + i, count, 0) : splat(0);
+  for (int j = 0; j < width; j++) sum += factor[j] * load_first(column[j] + i, count, 0);
+  store_first(out + i, count, sum);
+}
+
 KERNEL void combine(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
                     const double *start, double *out) {
   const int n = rows.count;
@@ -50,18 +58,17 @@ KERNEL void combine(const tl_matrix *x, tl_range rows, double alpha, const doubl
       vec sum[4];
       UNROLL
       for (int k = 0; k < 4; k++) sum[k] = start ? load(start + i + k * LANES) : splat(0);
-      for (int j = 0; j < width; j++) {
+      UNROLL
+      for (int j = 0; j < STREAMS; j++) {
+        if (j == width) break;
         UNROLL
         for (int k = 0; k < 4; k++) sum[k] += factor[j] * load(column[j] + i + k * LANES);
       }
       UNROLL
       for (int k = 0; k < 4; k++) store(out + i + k * LANES, sum[k]);
     }
-    for (; i < n; i += LANES) {
-      vec sum = start ? load_first(start + i, n - i, 0) : splat(0);
-      for (int j = 0; j < width; j++) sum += factor[j] * load_first(column[j] + i, n - i, 0);
-      store_first(out + i, n - i, sum);
-    }
+    for (; i + LANES <= n; i += LANES) combine_vector(column, factor, width, i, LANES, start, out);
+    if (i < n) combine_vector(column, factor, width, i, n - i, start, out);
     start = out;
     first += STREAMS;
   } while (first < x->p);
@@ -171,19 +178,25 @@ INLINE void product_tile(const tl_matrix *x, int row, int vectors, int count, in
   }
 }
 
+/* The rows of a tile of factors above their trailing zeros. */
+INLINE int tile_depth(const double *const *factor, int height) {
+  int depth = 0;
+  for (int j = 0; j < TILE_WIDE; j++) {
+    int used = height;
+    while (used > depth && factor[j][used - 1] == 0) used--;
+    depth = used;
+  }
+  return depth;
+}
+
 KERNEL void product(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *const *out) {
   const int n = rows.count;
   for (int first = 0; first < by->p; first += TILE_WIDE) {
     const double *factor[TILE_WIDE];
     double *to[TILE_WIDE];
     tile_columns(by, first, TILE_WIDE, 0, factor);
-    int depth = 0;
-    for (int j = 0; j < TILE_WIDE; j++) {
-      int used = by->n;
-      while (used > depth && factor[j][used - 1] == 0) used--;
-      depth = used;
-      to[j] = out[tl_min(first + j, by->p - 1)];
-    }
+    const int depth = tile_depth(factor, by->n);
+    for (int j = 0; j < TILE_WIDE; j++) to[j] = out[tl_min(first + j, by->p - 1)];
     int i = 0;
     for (; i + TILE_NARROW * LANES <= n; i += TILE_NARROW * LANES) {
       vec sum[TILE_WIDE][TILE_NARROW] = {{{0}}};
@@ -201,6 +214,43 @@ KERNEL void product(const tl_matrix *x, tl_range rows, const tl_matrix *by, doub
       for (int j = 0; j < TILE_WIDE; j++) store_first(to[j] + i, n - i, sum[j][0]);
     }
   }
+}
+
+/* Adds the squares of a tile's first `width` columns to `count` rows of `out`. */
+INLINE void add_tile_squares(vec sum[TILE_WIDE][TILE_NARROW], int width, int vectors, int count,
+                             double *out) {
+  UNROLL
+  for (int k = 0; k < vectors; k++) {
+    vec square = load_first(out + k * LANES, count, 0);
+    UNROLL
+    for (int j = 0; j < TILE_WIDE; j++)
+      if (j < width) square += sum[j][k] * sum[j][k];
+    store_first(out + k * LANES, count, square);
+  }
+}
+
+KERNEL void product_lengths(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *out) {
+  const int n = rows.count;
+  memset(out, 0, (size_t)n * sizeof *out);
+  for (int first = 0; first < by->p; first += TILE_WIDE) {
+    const double *factor[TILE_WIDE];
+    tile_columns(by, first, TILE_WIDE, 0, factor);
+    const int depth = tile_depth(factor, by->n);
+    int i = 0;
+    for (; i + TILE_NARROW * LANES <= n; i += TILE_NARROW * LANES) {
+      vec sum[TILE_WIDE][TILE_NARROW] = {{{0}}};
+      product_tile(x, rows.from + i, TILE_NARROW, LANES, depth, factor, sum);
+      add_tile_squares(sum, by->p - first, TILE_NARROW, LANES, out + i);
+    }
+    for (; i < n; i += LANES) {
+      vec sum[TILE_WIDE][TILE_NARROW] = {{{0}}};
+      product_tile(x, rows.from + i, 1, n - i, depth, factor, sum);
+      add_tile_squares(sum, by->p - first, 1, n - i, out + i);
+    }
+  }
+  int i = 0;
+  for (; i + LANES <= n; i += LANES) store(out + i, vec_sqrt(load(out + i)));
+  if (i < n) store_first(out + i, n - i, vec_sqrt(load_first(out + i, n - i, 0)));
 }
 
 /* Two columns at a time share the indices, and keep more cache misses in flight. */
@@ -239,4 +289,5 @@ const tl_dense_kernels KERNELS(dense) = {.dot = dot,
                                          .accumulate = accumulate,
                                          .cross = cross,
                                          .product = product,
+                                         .product_lengths = product_lengths,
                                          .gather = gather};

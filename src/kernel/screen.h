@@ -10,6 +10,13 @@ typedef struct {
   double width, boost;
 } tl_band;
 
+/* Residuals of all the rows, or of a sample in which row i stands for inflation[i]. */
+typedef struct {
+  int n, p;
+  const double *residual;
+  const double *spread, *inflation; /* each may be NULL */
+} tl_residuals;
+
 typedef struct {
   int n;
   double *residual;
@@ -21,6 +28,8 @@ typedef struct {
 typedef struct {
   /* Writes the slopes of some rows out in full. */
   void (*fill_slopes)(const tl_slopes *slopes, tl_range rows, double *lo, double *hi);
+  /* The rows within the band, or those that they stand for. */
+  double (*count_within)(const tl_residuals *rows, tl_band band);
   /* Marks the rows beyond the band as above or below, and lists the others, absent ones aside.
    * Overwrites each residual by the row's dual, or by 0 if it is listed. */
   int (*classify)(const tl_screen_block *block, tl_band band, int *near);
@@ -30,8 +39,6 @@ typedef struct {
   double (*loss)(const tl_screen_block *block);
   /* out = a - b */
   void (*subtract)(int n, const double *a, const double *b, double *out);
-  /* out = the length of each row of z */
-  void (*row_lengths)(const tl_matrix *z, double *out);
 } tl_screen_kernels;
 
 TL_DECLARE_KERNELS(screen)

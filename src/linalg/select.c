@@ -44,7 +44,7 @@ double tl_select(double *v, int n, int k) {
 }
 
 double tl_rough_quantile(tl_context *context, const double *v, int n, double share, bool absolute) {
-  const double rarer = fmin(share, 1 - share), on_rarer_side = 32;
+  const double rarer = fmin(share, 1 - share), on_rarer_side = n < 1000 ? 10 : 32;
   const int size = rarer * n > on_rarer_side ? (int)(on_rarer_side / rarer) : n;
   const tl_mark mark = tl_mark_now(context);
   double *sample = TL_NEW(context, double, size);

@@ -9,7 +9,7 @@
 double tl_select(double *v, int n, int k);
 
 /* Roughly the value that a `share` of v, or of its absolute values, lies below: from a sample
- * large enough to put the count on the rarer side within about a fifth. */
+ * large enough to put the count on the rarer side within a third, or a fifth if n is large. */
 double tl_rough_quantile(tl_context *context, const double *v, int n, double share, bool absolute);
 
 #endif

@@ -20,6 +20,7 @@ static const double SAFE_SQUARE = 1e200;
 typedef struct {
   tl_context *context;
   int p;
+  double strictness;
   double *transform; /* p x p */
   double *gram;      /* of X times the transform */
   double *norm;      /* of the columns of X */
@@ -72,7 +73,8 @@ static double magnitude(const state *s, int j) {
 /* Is a remainder of column j too small to use, or no more than the rounding of its own terms? */
 static bool is_negligible(const state *s, int j, double remainder) {
   const double own = fabs(*entry(s->transform, s->p, j, j)) * s->norm[j];
-  return remainder <= fmax(TL_ALIAS_TOLERANCE * own, 64 * DBL_EPSILON * magnitude(s, j));
+  return remainder <=
+         s->strictness * fmax(TL_ALIAS_TOLERANCE * own, 64 * DBL_EPSILON * magnitude(s, j));
 }
 
 /* Factors the Gram matrix of the columns not aliased. False if that reveals another alias. */
@@ -136,10 +138,12 @@ static bool improve(state *s) {
   return settled;
 }
 
-tl_whitening tl_whiten(tl_context *context, const tl_matrix *x, const double *weight) {
+static tl_whitening whiten(tl_context *context, const tl_matrix *x, const double *weight,
+                           double strictness) {
   const int p = x->p;
   state s = {.context = context,
              .p = p,
+             .strictness = strictness,
              .is_diagonal = true,
              .transform = TL_ZEROS(context, double, tl_offset(p, p))};
   s.result = (tl_whitening){-1, tl_matrix_view(context, s.transform, p, p),
@@ -160,6 +164,14 @@ tl_whitening tl_whiten(tl_context *context, const tl_matrix *x, const double *we
   }
   tl_release(context, mark);
   return s.result;
+}
+
+tl_whitening tl_whiten(tl_context *context, const tl_matrix *x, const double *weight) {
+  return whiten(context, x, weight, 1);
+}
+
+tl_whitening tl_whiten_leniently(tl_context *context, const tl_matrix *x, const double *weight) {
+  return whiten(context, x, weight, 1.0 / 32);
 }
 
 void tl_whiten_rows(tl_context *context, const tl_whitening *whitening, const tl_matrix *x,

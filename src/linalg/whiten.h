@@ -21,6 +21,10 @@ typedef struct {
 /* `weight` may be NULL. */
 tl_whitening tl_whiten(tl_context *context, const tl_matrix *x, const double *weight);
 
+/* The same, but slower to call a column aliased: for columns that have passed tl_whiten() on other
+ * rows or weights, and may lie just on the other side of its limit here. */
+tl_whitening tl_whiten_leniently(tl_context *context, const tl_matrix *x, const double *weight);
+
 /* out = X T, to nearly full precision however much cancels. */
 void tl_whiten_rows(tl_context *context, const tl_whitening *whitening, const tl_matrix *x,
                     double *const *out);

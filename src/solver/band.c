@@ -1,47 +1,52 @@
 #include "solver/band.h"
 
-#include "linalg/select.h"
-
 #include <math.h>
 
-/* Sampled rows that should fall inside the band: enough to size it within a sixth or so. */
-static const double INSIDE = 36;
+enum { MAX_ROUNDS = 48, PROBES = 8 };
 /* Rows to hold for each coefficient, however few rows bear on it. */
 static const double ROWS_PER_COEFFICIENT = 4;
+static const double CLOSE_ENOUGH = 0.12;
 
-static double distance(const tl_residuals *rows, int i, double boost) {
-  if (!rows->spread) return fabs(rows->residual[i]);
-  const double spread = rows->spread[i];
-  return spread > 0 ? fabs(rows->residual[i]) / (spread * (1 + boost * spread)) : INFINITY;
-}
+typedef struct {
+  double width, count;
+} trial;
 
-/* Systematic sampling, in which every row that is stood for has the same chance. */
-static int sample_distances(const tl_residuals *rows, double total, double boost, int size,
-                            double *out) {
-  const double gap = total / size;
-  if (!rows->inflation) {
-    for (int k = 0; k < size; k++) out[k] = distance(rows, (int)((k + 0.5) * gap), boost);
-    return size;
+static double first_width(const tl_residuals *rows, double wanted) {
+  double distance = 0, stands_for = 0;
+  for (int k = 0; k < PROBES; k++) {
+    const int i = (int)((int64_t)rows->n * k / PROBES);
+    distance += fabs(rows->residual[i]) / PROBES;
+    stands_for += (rows->inflation ? rows->inflation[i] : 1) / PROBES;
   }
-  int count = 0;
-  double room = gap / 2;
-  for (int i = 0; i < rows->n; i++)
-    for (room -= rows->inflation[i]; room < 0 && count < size; room += gap)
-      out[count++] = distance(rows, i, boost);
-  return count;
+  const double width = 1.4 * distance * wanted / (stands_for * rows->n);
+  return width > 0 && width < INFINITY ? width : 1;
 }
 
-tl_band tl_band_holding(tl_context *context, const tl_residuals *rows, double wanted) {
-  double total = rows->inflation ? 0 : rows->n;
-  for (int i = 0; rows->inflation && i < rows->n; i++) total += rows->inflation[i];
+/* The count is about proportional to the width. Where it is not, as with ties, the steps grow
+ * until they bracket the answer, and every other one then halves the bracket. */
+static double next_width(trial narrow, trial wide, double wanted, int round) {
+  if (narrow.width > 0 && wide.width < INFINITY) {
+    const double share = (wanted - narrow.count) / (wide.count - narrow.count);
+    return round > 3 && round % 2 ? sqrt(narrow.width) * sqrt(wide.width)
+                                  : narrow.width + share * (wide.width - narrow.width);
+  }
+  const trial last = narrow.width > 0 ? narrow : wide;
+  const double factor = wanted / (last.count + 0.5);
+  return last.width * (round < 2 ? factor : pow(factor, 1 << tl_min(round - 1, 4)));
+}
+
+tl_band tl_band_holding(const tl_context *context, const tl_residuals *rows, double wanted) {
   tl_band band = {INFINITY, fmin(2, ROWS_PER_COEFFICIENT * rows->p / wanted)};
-  if (!(wanted < total)) return band;
-  const double inside = wanted > 2000 ? 4 * INSIDE : INSIDE;
-  const int size = (int)fmin(rows->n, inside * total / wanted);
-  const tl_mark mark = tl_mark_now(context);
-  double *sample = TL_NEW(context, double, size);
-  const int count = sample_distances(rows, total, band.boost, size, sample);
-  if (count > 0) band.width = tl_select(sample, count, (int)(wanted / total * count));
-  tl_release(context, mark);
+  if (rows->n == 0) return band;
+  trial narrow = {0, 0}, wide = {INFINITY, INFINITY};
+  band.width = first_width(rows, wanted);
+  for (int round = 0; round < MAX_ROUNDS && band.width > 1e-280 && band.width < 1e280; round++) {
+    const double count = tl_screen(context)->count_within(rows, band);
+    if (fabs(count - wanted) <= CLOSE_ENOUGH * wanted) return band;
+    *(count < wanted ? &narrow : &wide) = (trial){band.width, count};
+    if (wide.width < 1.01 * narrow.width) break;
+    band.width = next_width(narrow, wide, wanted, round);
+  }
+  band.width = wide.width;
   return band;
 }

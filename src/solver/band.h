@@ -4,14 +4,7 @@
 
 #include "kernel/screen.h"
 
-/* Residuals of all the rows, or of a sample in which row i stands for inflation[i]. */
-typedef struct {
-  int n, p;
-  const double *residual;
-  const double *spread, *inflation; /* each may be NULL */
-} tl_residuals;
-
 /* A band that holds about `wanted` rows, and a few of every rare kind. */
-tl_band tl_band_holding(tl_context *context, const tl_residuals *rows, double wanted);
+tl_band tl_band_holding(const tl_context *context, const tl_residuals *rows, double wanted);
 
 #endif

@@ -1,17 +1,15 @@
 #include "solver/rounding.h"
 
-#include "linalg/select.h"
-
 #include <float.h>
 #include <math.h>
 
-enum { SAMPLE = 24, FEWEST_UNEQUAL = 6, PROBED_ROWS = 4 };
+enum { SAMPLE = 16, FEWEST_UNEQUAL = 6, PROBED_ROWS = 4 };
 static const double ROW_TOLERANCE = 3 * DBL_EPSILON;      /* of |y| + |x|'|b| */
 static const double SPREAD_TOLERANCE = 256 * DBL_EPSILON; /* of the response's spread */
 
 static int spaced_row(int n, int k, int count) { return (int)((int64_t)n * k / count); }
 
-/* A low quantile of the gaps, so that outliers cannot widen it. */
+/* From the smallest gaps, so that outliers cannot widen it. */
 double tl_response_spread(const double *y, int n) {
   const int size = tl_min(n, SAMPLE);
   double gap[SAMPLE];
@@ -20,7 +18,15 @@ double tl_response_spread(const double *y, int n) {
     gap[count] = fabs(y[spaced_row(n, k, size)] - y[spaced_row(n, k - 1, size)]);
     count += gap[count] > 0;
   }
-  return count < FEWEST_UNEQUAL ? 0 : tl_select(gap, count, count / 3);
+  double spread = 0;
+  if (count < FEWEST_UNEQUAL) return spread;
+  for (int half = 0; half < 2; half++) {
+    double least = INFINITY;
+    for (int k = half * count / 2; k < (half + 1) * count / 2; k++)
+      least = gap[k] < least ? gap[k] : least;
+    spread += least;
+  }
+  return spread;
 }
 
 static double row_magnitude(const tl_problem *problem, const double *coef, int row) {

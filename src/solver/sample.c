@@ -2,9 +2,12 @@
 
 #include "base/random.h"
 #include "kernel/dense.h"
+#include "kernel/screen.h"
 #include "linalg/matrix.h"
 
 #include <math.h>
+
+enum { MAX_ROUNDS = 16 };
 
 tl_slopes tl_slopes_rows(tl_context *context, const tl_slopes *slopes, const int *rows, int count) {
   return (tl_slopes){slopes->lo, slopes->hi, tl_vector_rows(context, slopes->row_lo, rows, count),
@@ -57,54 +60,68 @@ static tl_sample sample_evenly(tl_context *context, const tl_problem *problem, i
 }
 
 /* A run matters as much as its weightiest row; a constraint, infinitely. */
-static double run_importance(const tl_slopes *slopes, const double *emphasis, tl_range run) {
-  double most = 0;
-  for (int i = run.from; i < run.from + run.count; i++) {
-    const double own =
-        (tl_slope_hi(slopes, i) - tl_slope_lo(slopes, i)) * (emphasis ? emphasis[i] : 1);
-    most = own > most ? own : most;
+static void weigh_runs(tl_context *context, const tl_problem *problem, const double *emphasis,
+                       int length, double *importance) {
+  const tl_slopes *slopes = &problem->slopes;
+  const int n = problem->x.n;
+  const tl_mark mark = tl_mark_now(context);
+  double *lo = TL_NEW(context, double, 2 * TL_BLOCK_ROWS), *hi = lo + TL_BLOCK_ROWS;
+  for (int block = 0; block < tl_block_count(n, TL_BLOCK_ROWS); block++) {
+    const tl_range rows = tl_block(n, TL_BLOCK_ROWS, block);
+    tl_screen(context)->fill_slopes(slopes, rows, lo, hi);
+    tl_screen(context)->subtract(rows.count, hi, lo, hi);
+    if (emphasis) tl_dense(context)->multiply_each(rows.count, emphasis + rows.from, hi, hi);
+    for (int i = rows.count; i < TL_BLOCK_ROWS; i++) hi[i] = 0;
+    for (int i = 0; i < rows.count; i += length) {
+      double most = 0;
+      for (int k = i; k < i + length; k += 2) {
+        const double larger = hi[k] > hi[k + 1] ? hi[k] : hi[k + 1];
+        most = larger > most ? larger : most;
+      }
+      *importance++ = most;
+    }
   }
-  return most;
+  tl_release(context, mark);
 }
 
-/* The factor that turns importances into chances of at most 1 that add up to about `wanted`. */
-static double chance_per_importance(const double *importance, int runs, double wanted) {
+/* The factor that turns importances into chances, capped at 1, whose `total` is about `wanted`. */
+static double chance_per_importance(const double *importance, int runs, double wanted,
+                                    double *total) {
   double factor = 0;
-  for (int round = 0; round < 16; round++) {
-    double certain = 0, rest = 0;
+  for (int round = 0;; round++) {
+    double rest = 0;
+    int certain = 0;
     for (int k = 0; k < runs; k++) {
-      const bool sure = importance[k] * factor >= 1 || isinf(importance[k]);
-      certain += sure;
-      rest += sure ? 0 : importance[k];
+      if (importance[k] * factor < 1)
+        rest += importance[k];
+      else
+        certain++;
     }
-    if (!(rest > 0) || certain + factor * rest > 0.9 * wanted) break;
+    *total = certain + factor * rest;
+    if (round == MAX_ROUNDS || !(rest > 1e-290) || *total > 0.9 * wanted) return factor;
     factor = (wanted - certain) / rest;
   }
-  return factor;
 }
 
 static tl_sample sample_by_importance(tl_context *context, const tl_problem *problem,
                                       const double *emphasis, int size) {
   const int n = problem->x.n, length = run_length(size), runs = tl_block_count(n, length);
-  double *chance = TL_NEW(context, double, runs), total = 0;
-  for (int k = 0; k < runs; k++)
-    chance[k] = run_importance(&problem->slopes, emphasis, tl_block(n, length, k));
-  const double factor = chance_per_importance(chance, runs, (double)size / length);
-  for (int k = 0; k < runs; k++) {
-    chance[k] = chance[k] * factor < 1 ? chance[k] * factor : 1;
-    total += chance[k];
-  }
+  double *importance = TL_NEW(context, double, runs), total;
+  weigh_runs(context, problem, emphasis, length, importance);
+  const double factor = chance_per_importance(importance, runs, (double)size / length, &total);
+
   tl_sample sample = new_sample(context, (int)fmin(n, (total + 2) * length) + 1);
   tl_random random = tl_random_stream(0, (uint64_t)size);
   /* Systematic sampling on the running sum, with a random place in each unit of it. */
   double sum = 0, unit = 0, next = tl_random_uniform(&random);
   for (int k = 0; k < runs; k++) {
-    if (chance[k] < 1) {
-      sum += chance[k];
-      if (sum < next || chance[k] == 0) continue;
+    const double chance = importance[k] * factor;
+    if (chance < 1) {
+      sum += chance;
+      if (sum < next || chance == 0) continue;
       next = ++unit + tl_random_uniform(&random);
     }
-    add_run(&sample, &problem->slopes, tl_block(n, length, k), 1 / chance[k]);
+    add_run(&sample, &problem->slopes, tl_block(n, length, k), chance < 1 ? 1 / chance : 1);
   }
   return sample;
 }

@@ -35,9 +35,9 @@ static tl_whitening whiten_present_rows(tl_simplex *s, double *weight) {
     uniform &= weight[i] > 0.999;
   }
   const tl_whitening weighted = tl_whiten(s->context, &s->problem.x, uniform ? NULL : weight);
-  if (uniform || weighted.rank == s->p) return weighted;
+  if (weighted.rank == s->p) return weighted;
   for (int i = 0; i < s->n; i++) weight[i] = weight[i] > 0;
-  return tl_whiten(s->context, &s->problem.x, weight);
+  return tl_whiten_leniently(s->context, &s->problem.x, weight);
 }
 
 static tl_simplex_rows new_rows(tl_context *context, int n, int p) {
@@ -63,7 +63,7 @@ static void allocate(tl_simplex *s) {
   s->basis_x = tl_columns_new(context, p, p + 1);
   s->basis = TL_NEW(context, int, 2 * p);
   s->basis_at = s->basis + p;
-  s->side = TL_ZEROS(context, signed char, n);
+  s->side = TL_ZEROS(context, int8_t, n);
   s->listed = TL_NEW(context, int, (size_t)n + (size_t)p + 1);
   s->breakpoints = TL_NEW(context, tl_breakpoint, n);
   s->all = new_rows(context, n, p);

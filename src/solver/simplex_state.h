@@ -37,7 +37,7 @@ struct tl_simplex {
   /* By row. */
   double *lo, *hi; /* the problem's own slopes */
   double *length, *reciprocal, *nudge;
-  signed char *side;
+  int8_t *side;
   double slope_unit; /* slopes are multiplied by this, to be of order 1 */
   double cap;        /* stands in for an infinite slope: an exact penalty once large enough */
   bool constrained;
@@ -86,7 +86,7 @@ static inline int tl_simplex_row_at(const tl_simplex_rows *rows, int at) {
 
 static inline void tl_simplex_set_side(tl_simplex *s, int row, int side) {
   if (s->watcher && side != s->side[row]) s->watcher(s->watcher_data, row, s->side[row], side);
-  s->side[row] = (signed char)side;
+  s->side[row] = (int8_t)side;
 }
 
 /* Gains below this, per unit length of an edge, are rounding. */
