@@ -12,6 +12,14 @@ variable_names <- function(x, name) {
   names
 }
 
+#' The response as typed, also in a formula of several parts, which R nests to the left
+#' @noRd
+response_expression <- function(fit) {
+  left <- formula(fit)
+  while (is.call(left) && identical(left[[1L]], quote(`~`))) left <- left[[2L]]
+  left
+}
+
 #' Variables in the rows that a fit used
 #' @param names Character vector.
 #' @param data The user's `data`, or `NULL` to look in the model frame and then where the fit did.
@@ -25,7 +33,7 @@ fit_variables <- function(fit, names, data = NULL) {
   }
   data <- check_data(data %||% tryCatch(eval(fit[["call"]][["data"]], home), error = lost_data))
   value_of <- function(expression) eval(expression, data, home)
-  response <- tryCatch(value_of(formula(fit)[[2L]]), error = lost_data)
+  response <- tryCatch(value_of(response_expression(fit)), error = lost_data)
   labels <- frame_row_names(list(y = response), data, TRUE)
   rows <- attr(frame, "row.names")
   if (!(is.integer(rows) && anyNA(labels))) {

@@ -4,6 +4,9 @@
 #' @noRd
 curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols = NULL,
                         bands = NULL) {
+  if (inherits(fit, c("dynrq", "dynrqs"))) {
+    stop_tauline("fit", "A dynamic model has no curves. Plot its `fitted()` or `forecast_fan()`.")
+  }
   fit <- at_some_levels(fit, 1:9 / 10)
   scene <- curve_scene(fit, along, by, data)
   grid <- curve_grid(scene)
@@ -25,7 +28,7 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
       panel = grid$panel, series = series, lwd = 2, type = if (discrete) "b" else "l"
     ),
     chart_lines(grid$x, mean_curve, panel = grid$panel, series = least_squares_label, lty = 2),
-    xlab = scene$along, ylab = deparse1(formula(fit)[[2L]]), legend = level_word(fit), free = "",
+    xlab = scene$along, ylab = deparse1(response_expression(fit)), legend = level_word(fit), free = "",
     colours = setNames(palette_of$contrast, least_squares_label), xticks = scene$ticks,
     note = curve_note(scene, if (with_bands) errors$level, length(shown))
   )
@@ -38,6 +41,7 @@ curve_note <- function(scene, level, shown) {
   notes <- c(
     if (!is.null(level)) paste(percent_labels(level), "confidence bands"),
     if (length(scene$variables) > length(c(scene$along, scene$by))) "other predictors held fixed",
+    if (scene$censored) "points include censored values",
     if (shown < length(scene$y)) paste(shown, "of", length(scene$y), "rows shown")
   )
   if (!is.null(notes)) sub("^(.)", "\\U\\1", paste(notes, collapse = "; "), perl = TRUE)
@@ -45,11 +49,14 @@ curve_note <- function(scene, level, shown) {
 
 #' What a plot of curves is about
 #' @return A list: the predictors, as `variables`; which are `discrete`; the names `along` and `by`;
-#'   each row's `x`, `y` and `panel`; and the `ticks` of a discrete axis.
+#'   each row's `x`, `y` and `panel`; the flag `censored`; and the `ticks` of a discrete axis.
 #' @noRd
 curve_scene <- function(fit, along, by, data) {
   frame <- model.frame(fit)
-  predictors <- all.vars(call("+", formula(fit)[[3L]], fit[["call"]][["offset"]]))
+  mentioned <- all.vars(call("+", formula(fit), fit[["call"]][["offset"]]))
+  predictors <- union(
+    setdiff(mentioned, all.vars(response_expression(fit))), all.vars(formula(fit)[[3L]])
+  )
   rows <- if (is.null(fit[["weights"]])) seq_len(nrow(frame)) else which(fit[["weights"]] > 0)
   variables <- lapply(fit_variables(fit, predictors, data), value_rows, rows)
   in_factor <- unlist(lapply(setdiff(names(fit[["xlevels"]]), predictors), factor_arguments))
@@ -60,7 +67,8 @@ curve_scene <- function(fit, along, by, data) {
   by <- panel_predictors(by, variables[setdiff(plain, along)], discrete)
   scene <- list(
     variables = variables, discrete = discrete, along = along, by = by, x = variables[[along]],
-    y = as_numbers(as.matrix(frame[[1L]])[rows, 1L]), panel = panel_labels(variables[by], rows)
+    y = as_numbers(as.matrix(frame[[1L]])[rows, 1L]), panel = panel_labels(variables[by], rows),
+    censored = is.matrix(frame[[1L]]) && ncol(frame[[1L]]) > 1L
   )
   if (discrete[[along]]) {
     x <- as_groups(scene$x, length(rows))
@@ -163,7 +171,9 @@ typical_value <- function(x, discrete, times) {
 predicted_curves <- function(fit, newdata, errors) {
   tau <- rep(fit[["tau"]], each = nrow(newdata))
   if (is.null(errors)) {
-    return(data.frame(tau, fit = c(predict(fit, newdata)), row.names = NULL))
+    swept <- isTRUE(fit[["whole"]]) # a censored fit would predict at every step of its sweep
+    values <- if (swept) predict(fit, newdata, taus = fit[["tau"]]) else predict(fit, newdata)
+    return(data.frame(tau, fit = c(values), row.names = NULL))
   }
   with_interval <- function(...) predict(fit, newdata, interval = "confidence", ...)
   values <- do.call(with_interval, errors, quote = TRUE)

@@ -68,7 +68,7 @@ own_residuals <- function(fit) {
 #' Residuals on new data, in which rounding error counts as lying on the fit
 #' @noRd
 new_residuals <- function(fit, newdata) {
-  y <- numeric_response(new_frame(fit, newdata, response = TRUE))
+  y <- new_design(fit, newdata, response = TRUE, blocks = TRUE)$y
   residuals <- matrix(y - predict(fit, newdata), length(y))
   spread <- weighted_quantile(abs(residuals[is.finite(residuals)]), 0.5)
   residuals[abs(residuals) <= 1e-9 * spread + 1e-14 * abs(y) & is.finite(y)] <- 0
