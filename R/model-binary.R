@@ -115,10 +115,10 @@ fit_design.tauline_binary <- function(fit, ...) response_design(fit, binary_resp
 refitter.tauline_binary <- function(fit) {
   problem <- score_problem(fit_design(fit))
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    problem$weights <- multiplied_weights(problem$weights, multipliers)
+    drawn <- reweighted(problem, multipliers)
     starts <- if (is.null(multipliers)) fit[["starts"]] else min(fit[["starts"]], 4L)
     over_levels(tau, length(problem$free), function(level) {
-      unit_coefficients(problem, best_direction(problem, level, fit[["bandwidth"]], starts))
+      unit_coefficients(problem, best_direction(drawn, level, fit[["bandwidth"]], starts))
     })
   }
 }

@@ -122,7 +122,7 @@ refitter.tauline_crq <- function(fit) {
     sol <- fit[["sol"]]
     if (!is.null(multipliers)) {
       sol <- sweep_solution(
-        used$x, used$y, used$censoring, multiplied_weights(used$weights, multipliers),
+        used$x, used$y, used$censoring, reweighted(used, multipliers)$weights,
         fit[["grid"]], fit[["ctype"]], fit[["method"]]
       )
     }
@@ -149,8 +149,15 @@ sweep_errors <- function(fit, R = 200, bmethod = "Bose", mboot = NULL, cluster =
     errors$extras <- lapply(lost, function(count) {
       list(NAs = count, Brep = scheme$replicates - count, bmethod = scheme$bmethod)
     })
+    errors$notes <- Map(lost_note, lost * (colSums(!is.na(b)) > 0L), scheme$replicates)
     errors
   })
+}
+
+lost_note <- function(lost, replicates) {
+  if (lost > 0.05 * replicates) {
+    paste(lost, "of", replicates, "replicates do not reach this level, so errors are too low.")
+  }
 }
 
 censored_summary_chart <- function(summary, cox, parm, level) {

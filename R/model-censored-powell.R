@@ -125,14 +125,13 @@ powell_refitter <- function(fit) {
   estimate <- coef_by_level(fit)
   free <- free_columns(used$x)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    used$weights <- multiplied_weights(used$weights, multipliers)
-    used <- weighted_rows(used)
+    drawn <- weighted_rows(reweighted(used, multipliers))
     with_aliased(free = free, over_levels(tau, sum(free), function(level) {
       start <- estimate[free, match(level, fit[["tau"]])]
       if (anyNA(start) && level %in% fit[["tau"]]) {
         return(start)
       }
-      powell_level(used, free, level, fit[["ctype"]], if (!anyNA(start)) start)$coefficients
+      powell_level(drawn, free, level, fit[["ctype"]], if (!anyNA(start)) start)$coefficients
     }))
   }
 }

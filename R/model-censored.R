@@ -60,6 +60,9 @@ crq <- function(formula, taus, data, subset, weights, na.action,
                 method = c("Powell", "Portnoy", "Portnoy2", "PengHuang"), contrasts = NULL, ...) {
   taus <- if (!missing(taus)) open_levels(taus, "taus")
   design <- model_design(match.call(), parent.frame(), response = censored_response)
+  if (any(grepl("^(survival::)?cluster[(]", names(design$frame)))) {
+    stop_tauline("formula", "`cluster()` is no term here. Use `summary(fit, cluster = ~ id)`.")
+  }
   response <- raw_response(design$frame)
   method <- censored_method(if (!missing(method)) method, response)
   ctype <- attr(response, "ctype") %||% attr(response, "type")

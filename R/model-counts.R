@@ -93,8 +93,7 @@ fit_design.tauline_counts <- function(fit, ...) response_design(fit, count_respo
 refitter.tauline_counts <- function(fit) {
   used <- fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    used$weights <- multiplied_weights(used$weights, multipliers)
-    jittered_coefficients(used, tau, fit[["jitters"]])
+    jittered_coefficients(reweighted(used, multipliers), tau, fit[["jitters"]])
   }
 }
 

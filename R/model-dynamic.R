@@ -37,6 +37,7 @@
 dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method = "auto",
                   contrasts = NULL, start = NULL, end = NULL, ...) {
   call <- match.call()
+  if ("model" %in% ...names()) stop_tauline("argument", "`model` is always kept. Leave it out.")
   data <- if (!missing(data)) series_data(data)
   terms <- model_terms(formula, data, parent.frame())
   if (attr(terms, "response") == 0L) raw_response(structure(list(), terms = terms))

@@ -16,15 +16,16 @@ residual_density <- function(problem, residuals, tau) {
 #' How gamma varies
 #' @param density Double vector: each row's density at its quantile.
 #' @return A list: `precision`, the inverse covariance of gamma; `slope`, its fall for a unit of
-#'   each effect; `net()`, the instruments net of the controls, whose products with the scores are
+#'   each effect; `net`, the instruments net of the controls, whose products with the scores are
 #'   gamma's error; and `instruments()`, the combinations of those that the estimate sets to zero.
 #' @noRd
 iv_slopes <- function(problem, density, tau) {
   weights <- problem$weights %||% 1
   # The floor keeps the Hessian invertible where a group has no row near the plane.
-  weighted <- weights * (density + 1e-6 * mean(density)) * problem$xz
-  net <- design_product(problem$xz, solve(crossprod(weighted, problem$xz))[, problem$z])
-  precision <- solve(tau * (1 - tau) * crossprod(weights * net))
+  density <- if (any(density > 0)) density + 1e-6 * mean(density) else density + 1
+  hessian <- native_basis_gram(problem$xz, weights * density)
+  net <- design_product(problem$xz, invert_hessian(hessian)$bread[, problem$z])
+  precision <- invert_hessian(tau * (1 - tau) * crossprod(weights * net))$bread
   slope <- crossprod(net, weights * density * problem$d)
   list(
     precision = precision, slope = slope, net = net,
@@ -43,7 +44,8 @@ with_slopes <- function(problem, tau, point) {
 #' The least-squares solution of `slope %*% step = target` in the metric `precision`
 #' @noRd
 metric_solve <- function(slope, precision, target) {
-  root <- chol(precision)
+  parts <- eigen(precision, symmetric = TRUE)
+  root <- sqrt(pmax(parts$values, 0)) * t(parts$vectors)
   step <- qr.coef(qr(root %*% slope), root %*% target)
   drop(replace(step, is.na(step), 0))
 }

@@ -148,8 +148,8 @@ fit_iv_problem <- function(fit) {
 refitter.tauline_iv <- function(fit) {
   problem <- fit_iv_problem(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    problem$weights <- multiplied_weights(problem$weights, multipliers)
-    refit <- function(level) iv_level(problem, level, fit[["grid"]])$coefficients
+    drawn <- reweighted(problem, multipliers)
+    refit <- function(level) iv_level(drawn, level, fit[["grid"]])$coefficients
     over_levels(tau, problem$p, refit)
   }
 }

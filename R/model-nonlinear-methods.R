@@ -49,7 +49,7 @@ refitter.tauline_nlrq <- function(fit) {
   estimate <- coef_by_level(fit)
   linear <- lapply(seq_along(fit[["tau"]]), linearised_design, fit = fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    weights <- multiplied_weights(problem$weights, multipliers)
+    weights <- reweighted(problem, multipliers)$weights
     over_levels(tau, nrow(estimate), function(level) {
       k <- which.min(abs(fit[["tau"]] - level))
       if (fit[["tau"]][k] != level) {
@@ -71,6 +71,13 @@ error_methods.tauline_nlrq <- function(fit) {
     quantile_pieces(design$x, design$residuals, fit[["tau"]][k], design$weights)
   }
   list(sandwich = sandwich_method(pieces, "kernel sandwich"), boot = refit_method())
+}
+
+#' @export
+summary.tauline_nlrq <- function(object, ...) {
+  summary <- NextMethod()
+  if (inherits(summary, "summary.rq")) class(summary) <- c("tauline_summary", "summary.nlrq")
+  summary
 }
 
 #' @export

@@ -40,11 +40,13 @@ unit_weights <- function(weights, n = 1L) {
   if (is.null(weights)) rep(1, n) else weights / mean(weights)
 }
 
-#' @param weights,multipliers `NULL` or double vectors.
-#' @return Their product, or `NULL` if both are.
+#' @param rows List with the field `weights`, which may be `NULL`.
+#' @param multipliers `NULL` or a double vector.
+#' @return `rows` with their weights multiplied.
 #' @noRd
-multiplied_weights <- function(weights, multipliers) {
-  if (is.null(multipliers)) weights else (weights %||% 1) * multipliers
+reweighted <- function(rows, multipliers) {
+  if (!is.null(multipliers)) rows$weights <- times(multipliers, rows$weights)
+  rows
 }
 
 #' @return Levels to fit: sorted, distinct and strictly between 0 and 1.

@@ -144,8 +144,8 @@ check_tail <- function(found, tau) {
 refitter.tauline_tail <- function(fit) {
   used <- fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    used$weights <- multiplied_weights(used$weights, multipliers)
-    xi <- vapply(tau, function(level) suppressWarnings(tail_index(used, level, fit[["m"]])$xi), 0)
+    drawn <- reweighted(used, multipliers)
+    xi <- vapply(tau, function(level) suppressWarnings(tail_index(drawn, level, fit[["m"]])$xi), 0)
     rbind(replace(xi, !is.finite(xi), NA))
   }
 }

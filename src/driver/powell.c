@@ -29,11 +29,16 @@ typedef struct {
   int *basis;                       /* p */
   double *edges;                    /* p x 2 p */
   double *trial;                    /* p */
+  double rounding;                  /* of the loss */
 } descent;
 
 static double row_loss(const tl_powell *problem, int i, double fitted) {
   const double limit = problem->limit[i], r = problem->y[i] - (fitted < limit ? fitted : limit);
   return problem->weight[i] * r * (problem->tau - (r < 0));
+}
+
+static bool is_lower(const descent *d, double loss, double than) {
+  return loss < (1 - PROGRESS) * than - d->rounding;
 }
 
 /* Leaves the plane's values in `fitted`. */
@@ -158,7 +163,7 @@ static bool jump_along_edge(descent *d, tl_powell_fit *fit) {
     tl_poll(d->context);
   }
   const double loss = found ? loss_at(d, d->trial) : fit->loss;
-  if (!(loss < (1 - PROGRESS) * fit->loss)) return false;
+  if (!is_lower(d, loss, fit->loss)) return false;
   memcpy(fit->coef, d->trial, (size_t)x->p * sizeof(double));
   fit->loss = loss;
   return true;
@@ -177,6 +182,7 @@ tl_status tl_powell_descend(tl_context *context, const tl_powell *problem, tl_po
                .basis = TL_NEW(context, int, p),
                .edges = TL_NEW(context, double, 2 * p * p),
                .trial = TL_NEW(context, double, p)};
+  for (size_t i = 0; i < n; i++) d.rounding += 1e-14 * problem->weight[i] * fabs(problem->y[i]);
   fit->loss = loss_at(&d, fit->coef);
   fit->converged = false;
   for (int step = 0; step < problem->max_steps && !fit->converged; step++) {
@@ -186,7 +192,7 @@ tl_status tl_powell_descend(tl_context *context, const tl_powell *problem, tl_po
     tl_release(context, mark);
     const double before = fit->loss;
     fit->loss = loss_at(&d, fit->coef);
-    fit->converged = !(fit->loss < (1 - PROGRESS) * before) && !jump_along_edge(&d, fit);
+    fit->converged = !is_lower(&d, fit->loss, before) && !jump_along_edge(&d, fit);
   }
   return TL_OK;
 }

@@ -169,6 +169,12 @@ test_that("Powell's fit is as good as quantreg's, and recovers the truth", {
   expect_lte(mirrored$rho[1], powell_loss(theirs$coefficients, d[1:200, ], 0.8) * (1 + 1e-10))
 })
 
+test_that("a perfect Powell fit converges", {
+  d <- data.frame(x = toy()$x, y = pmax(0.1 + toy()$x / 3, 0.2))
+  expect_silent(fit <- crq(Curv(y, 0.2) ~ x, data = d))
+  expect_equal(unname(coef(fit)), c(0.1, 1 / 3))
+})
+
 test_that("a level that censoring hides is NA", {
   d <- data.frame(g = gl(2, 20), y = c(1:20, rep(0, 15), 1:5))
   expect_warning(fit <- crq(Curv(y, 0) ~ g, c(0.5, 0.9), d), class = "tauline_warning_unidentified")

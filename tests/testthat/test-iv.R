@@ -29,6 +29,7 @@ test_that("a treatment that is its own instrument gives rq's fit", {
   fit <- rq_iv(y ~ g | x ~ I(2 * x), 0.3, d, weights = w)
   plain <- rq(y ~ g + x, 0.3, d, weights = w)
   expect_equal(coef(fit), coef(plain), tolerance = 1e-5)
+  expect_equal(unname(coef(rq_iv(0 * y ~ 1 | x ~ I(2 * x), data = d))), c(0, 0))
   expect_equal(sqrt(diag(vcov(fit))), sqrt(diag(vcov(plain))), tolerance = 0.15)
 })
 
