@@ -228,17 +228,21 @@ static tl_status fit_pilot(tl_context *context, const tl_scene *pilot, double ba
   return smooth(context, pilot, fmax(5 * x->p + 10, band_share * x->n), out);
 }
 
+typedef struct {
+  int size;
+  double tail, doubt; /* doubt: the rows to keep afterwards */
+} pilot_plan;
+
 /* Moves `coef` to a pilot fit, and finds the band round it. May revise the scene's spread. */
-static bool follow_pilot(tl_context *context, tl_scene *scene, int size, double tail, double *coef,
+static bool follow_pilot(tl_context *context, tl_scene *scene, pilot_plan plan, double *coef,
                          tl_band *band) {
   const tl_matrix *x = &scene->problem.x;
-  const double doubt = doubt_after(x, tail, size);
   const tl_mark mark = tl_mark_now(context);
-  const tl_sample sample = tl_sample_rows(context, &scene->problem, scene->spread, size);
+  const tl_sample sample = tl_sample_rows(context, &scene->problem, scene->spread, plan.size);
   tl_scene pilot = sample_scene(context, scene, &sample);
   estimate rough = new_estimate(context, &pilot.problem.x, coef);
-  const bool fitted =
-      fit_pilot(context, &pilot, fmin(fmin(0.2, 2 * doubt / x->n), tail), &rough) == TL_OK;
+  const bool fitted = fit_pilot(context, &pilot, fmin(fmin(0.2, 2 * plan.doubt / x->n), plan.tail),
+                                &rough) == TL_OK;
   const bool revised = fitted && !scene->guide &&
                        tl_density_varies(context, &pilot.problem.x, pilot.spread, &rough.curvature);
   if (revised) {
@@ -249,7 +253,7 @@ static bool follow_pilot(tl_context *context, tl_scene *scene, int size, double 
     memcpy(coef, rough.fit.coef, (size_t)x->p * sizeof *coef);
     const tl_residuals rows = {sample.count, x->p, rough.fit.residuals, pilot.spread,
                                sample.inflation};
-    *band = tl_band_holding(context, &rows, doubt);
+    *band = tl_band_holding(context, &rows, plan.doubt);
   }
   if (!revised) tl_release(context, mark);
   return fitted;
@@ -266,7 +270,7 @@ tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double
   tl_scene seen = *scene;
   tl_band band;
   tl_status status;
-  if (pilot_pays && follow_pilot(context, &seen, size, tail, out->coef, &band))
+  if (pilot_pays && follow_pilot(context, &seen, (pilot_plan){size, tail, doubt}, out->coef, &band))
     status = solve_in_band(context, &seen, band, doubt, out);
   else if (!scene->guide && worth_screening(scene))
     status = smooth_and_screen(context, scene, tail, out);
@@ -274,4 +278,16 @@ tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double
     status = tl_solve_directly(context, &scene->problem, out->coef, out);
   tl_release(context, mark);
   return status;
+}
+
+bool tl_split_for_levels(tl_context *context, tl_scene *scene, double tau, double span,
+                         double *coef, tl_split *out) {
+  const tl_matrix *x = &scene->problem.x;
+  const double tail = fmin(tau, 1 - tau);
+  const int size = pilot_size(x);
+  /* Planes of different levels are not parallel, so the band is wider than their share of rows. */
+  const pilot_plan plan = {size, tail, 1.3 * span * x->n + doubt_after(x, tail + span / 2, size)};
+  tl_band band;
+  return plan.doubt < 0.45 * x->n && follow_pilot(context, scene, plan, coef, &band) &&
+         tl_split_rows(context, scene, coef, band, (int)plan.doubt, out);
 }

@@ -18,6 +18,11 @@ tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double
 tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double doubt,
                               tl_solution *out);
 
+/* One split meant to serve all the levels within `span` round `tau`, from the rough start `coef`,
+ * which it improves. It may revise the scene's spread. False if it would keep too many rows. */
+bool tl_split_for_levels(tl_context *context, tl_scene *scene, double tau, double span,
+                         double *coef, tl_split *out);
+
 /* The rows that tl_screen_from_afar() would leave in doubt after its pilot. */
 double tl_doubt_after_pilot(const tl_matrix *x, double tail);
 

@@ -1,0 +1,106 @@
+#include "driver/plan.h"
+
+#include "driver/direct.h"
+#include "driver/leverage.h"
+#include "driver/screen.h"
+#include "linalg/matrix.h"
+#include "solver/interior.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The interior point stops here; the crossover does the rest. */
+static const double CROSSOVER_GAP = 1e-6;
+
+static bool has_constraints(const tl_problem *problem) {
+  const tl_slopes *slopes = &problem->slopes;
+  if (!slopes->row_lo) return isinf(slopes->hi - slopes->lo);
+  return !tl_vector_is_finite(slopes->row_lo, problem->x.n) ||
+         !tl_vector_is_finite(slopes->row_hi, problem->x.n);
+}
+
+tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method method,
+                       tl_plan *out) {
+  *out = (tl_plan){.method = method};
+  const tl_status status = tl_find_columns(context, problem, &out->used);
+  out->screened = status == TL_OK && method != TL_METHOD_SIMPLEX &&
+                  tl_worth_screening(&out->used.problem.x) && !has_constraints(problem);
+  if (!out->screened) return status;
+  out->outline = tl_outline_head(context, &out->used);
+  if (tl_leverage_varies(context, &out->used))
+    out->spread = tl_row_spread(context, &out->used.problem.x, &out->used.whitening);
+  return TL_OK;
+}
+
+/* Near the centre of the optimal set. Normal equations need columns that are not nearly collinear.
+ */
+static const double *interior_point(tl_context *context, const tl_plan *plan,
+                                    const tl_problem *problem, int *iterations) {
+  const tl_whitening *whitening = &plan->used.whitening;
+  const int n = problem->x.n, p = problem->x.p;
+  double *coef = TL_NEW(context, double, p), cancellation = 0;
+  const tl_mark mark = tl_mark_now(context);
+  for (int j = 0; j < p; j++) cancellation = fmax(cancellation, whitening->magnitude[j]);
+  const bool whitened = cancellation > 1e3;
+  tl_problem white = *problem;
+  if (whitened) {
+    double **columns = tl_columns_new(context, n, p), *pull = TL_ZEROS(context, double, p);
+    tl_matrix_product(context, &problem->x, &whitening->transform, columns);
+    if (problem->pull) tl_whiten_gradient(context, whitening, problem->pull, pull);
+    white.x = tl_matrix_of(columns, n, p);
+    white.pull = pull;
+  }
+  tl_solution centre = {.coef = TL_NEW(context, double, p)};
+  tl_interior_solve(context, &white, &(tl_interior_settings){.gap = CROSSOVER_GAP}, &centre);
+  memcpy(coef, centre.coef, (size_t)p * sizeof *coef);
+  if (whitened) tl_unwhiten_step(context, whitening, centre.coef, NULL, coef);
+  *iterations = centre.iterations;
+  tl_release(context, mark);
+  return coef;
+}
+
+static tl_status screen(tl_context *context, const tl_plan *plan, const tl_problem *problem,
+                        const tl_hint *hint, tl_solution *out) {
+  const int n = problem->x.n, p = problem->x.p;
+  const double level = tl_implied_level(&plan->used, &problem->slopes),
+               tail = fmin(level, 1 - level);
+  tl_scene scene = {.problem = *problem, .spread = plan->spread};
+  if (hint->coef)
+    memcpy(out->coef, hint->coef, (size_t)p * sizeof *out->coef);
+  else
+    tl_rough_plane(context, &plan->used, &plan->outline, level, out->coef);
+  if (plan->outline.repeats) {
+    double *exact = TL_CLONE(context, double, out->coef, p);
+    if (tl_plane_is_crowded(context, &plan->used, &plan->outline, &problem->slopes, exact))
+      scene.guide = tl_break_ties(context, problem->y, n);
+    if (!hint->coef) memcpy(out->coef, exact, (size_t)p * sizeof *exact);
+  }
+  const double doubt = tl_hint_rows(hint);
+  if (hint->coef && !scene.guide && doubt < tl_doubt_after_pilot(&problem->x, tail))
+    return tl_screen_from_near(context, &scene, doubt, out);
+  return tl_screen_from_afar(context, &scene, tail, out);
+}
+
+tl_status tl_plan_solve(tl_context *context, const tl_plan *plan, tl_slopes slopes, tl_hint hint,
+                        tl_solution *out) {
+  const tl_mark mark = tl_mark_now(context);
+  tl_problem problem = plan->used.problem;
+  problem.slopes = slopes;
+  int interior_steps = 0;
+  if (plan->method == TL_METHOD_INTERIOR && problem.x.p > 0)
+    hint = (tl_hint){interior_point(context, plan, &problem, &interior_steps), 0};
+  out->iterations = 0;
+  const tl_status status = plan->screened ? screen(context, plan, &problem, &hint, out)
+                           : plan->method == TL_METHOD_SCREEN && !hint.coef
+                               ? tl_solve_directly(context, &problem, NULL, out)
+                               : tl_solve_by_simplex(context, &problem, hint.coef, NULL, out);
+  if (plan->method == TL_METHOD_INTERIOR) out->iterations = interior_steps;
+  tl_release(context, mark);
+  return status;
+}
+
+void tl_plan_restore_aliased(const tl_plan *plan, tl_solution *out) {
+  const tl_columns_used *used = &plan->used;
+  tl_spread_coef(used, out->coef, out->coef);
+  for (int j = used->problem.x.p; out->basis && j < used->offered; j++) out->basis[j] = -1;
+}

@@ -1,0 +1,94 @@
+# The C solvers on the general problem, below any user interface.
+
+fanning <- function(n, p, seed = 1) {
+  with_seed(seed, {
+    x <- cbind(1, matrix(rexp(n * (p - 1)), n))
+    list(x = x, y = rowSums(x) + (0.2 + x[, 2]) * rnorm(n), w = rpois(n, 2) + 0)
+  })
+}
+
+test_that("levels that share a band are each optimal, with their own duals", {
+  d <- fanning(12000, 4)
+  tau <- c(1:9 / 100, 40:52 / 100, 0.9)
+  for (weights in list(NULL, d$w)) {
+    fit <- native_fit(d$x, d$y, tau, weights, dual = TRUE)
+    for (k in seq_along(tau)) expect_optimal(d$x, d$y, tau[k], fit$coefficients[, k], weights)
+    expect_lt(max(abs(crossprod(d$x, fit$dual))), 1e-7)
+    expect_equal(fit$residuals, d$y - d$x %*% fit$coefficients)
+  }
+})
+
+test_that("a wide problem ends at a vertex", {
+  d <- fanning(1500, 80)
+  fit <- native_fit(d$x, d$y, 0.3, drop = TRUE)
+  expect_optimal(d$x, d$y, 0.3, fit$coefficients)
+  expect_setequal(which(fit$residuals == 0), fit$basis)
+})
+
+test_that("a wrong hint changes nothing", {
+  d <- fanning(20000, 3)
+  hinted <- native_fit(d$x, d$y, 0.8, start = c(-1e6, 40, 0), doubt = 1)
+  expect_equal(hinted$coefficients, native_fit(d$x, d$y, 0.8)$coefficients)
+})
+
+test_that("ties on a plane whose coefficients are not representable are solved", {
+  with_seed(2, {
+    x <- cbind(1, matrix(rbinom(15000, 1, 0.3), 5000), rbinom(5000, 1, 0.1) * sample(14, 5000, TRUE))
+    y <- rbinom(5000, 1, 0.1 + 0.06 * x[, 5]) + 0
+  })
+  for (solver in names(solvers)) {
+    expect_optimal(x, y, 0.6, native_fit(x, y, 0.6, solver = solver)$coefficients)
+  }
+})
+
+test_that("values that are not finite are found wherever they lie", {
+  d <- fanning(30000, 3)
+  for (bad in c(NA, Inf)) {
+    for (row in c(1, 17777, 30000)) {
+      expect_error(native_fit(d$x, replace(d$y, row, bad), 0.5), class = "tauline_error_not_finite")
+      x <- replace(d$x, cbind(row, 3), bad)
+      expect_error(native_fit(x, d$y, 1:9 / 10), class = "tauline_error_not_finite")
+      expect_error(native_fit(x, d$y, 0.5, solver = "interior"), class = "tauline_error_not_finite")
+    }
+  }
+})
+
+test_that("units at the ends of the range of doubles do not matter", {
+  d <- fanning(2000, 3)
+  plain <- native_fit(d$x, d$y, 0.4)$coefficients
+  for (unit in c(1e-250, 1e250)) {
+    expect_equal(native_fit(d$x, d$y * unit, 0.4)$coefficients / unit, plain)
+    expect_equal(native_fit(d$x * unit, d$y, 0.4)$coefficients * unit, plain)
+    expect_equal(native_fit(d$x, d$y, 0.4, rep(unit, 2000))$coefficients, plain)
+  }
+})
+
+test_that("problems without an optimum say which kind they are", {
+  one <- matrix(1, 4)
+  expect_error(native_solve(one, 1:4 + 0, -1, 1, pull = 5), class = "tauline_error_unbounded")
+  expect_error(
+    native_solve(one, 1:4 + 0, c(-Inf, -1, -1, 0), c(0, 1, 1, Inf)),
+    class = "tauline_error_infeasible"
+  )
+  expect_equal(native_solve(one, 1:4 + 0, c(-Inf, -1, -1, -1), c(0, 1, 1, 1))$coefficients, 1)
+})
+
+test_that("the process is optimal between its breakpoints, with ties and weights", {
+  d <- fanning(600, 3)
+  for (y in list(d$y, round(d$y))) {
+    path <- native_process(round(d$x), y, d$w)
+    expect_true(all(diff(path$tau) > 0))
+    for (k in round(seq(1, length(path$tau) - 1, length.out = 12))) {
+      expect_optimal(round(d$x), y, mean(path$tau[k + 0:1]), path$coefficients[, k], d$w)
+      residuals <- y - round(d$x) %*% path$coefficients[, k]
+      expect_equal(path$loss[k], sum(d$w * residuals * (path$tau[k] - (residuals < 0))))
+    }
+  }
+})
+
+test_that("a forked child can use threads after its parent has", {
+  skip_on_os("windows")
+  d <- fanning(1e5, 12)
+  fit <- function(tau) native_fit(d$x, d$y, tau)$coefficients
+  expect_identical(lapply(1:2 / 3, fit), parallel::mclapply(1:2 / 3, fit, mc.cores = 2))
+})
