@@ -61,11 +61,11 @@ time_unit <- function(x) if (inherits(x, "difftime")) units(x) else class(x)[cla
 #' @param n Integer: the rows of the first column.
 #' @noRd
 check_column <- function(x, labels, n) {
-  if (!is.atomic(x) || is.null(x) || is.complex(x) || is.raw(x) || length(dim(x)) > 2L) {
+  usable <- is.double(x) | is.integer(x) | is.logical(x) | is.character(x) | inherits(x, "factor")
+  if (!usable || length(dim(x)) > 2L) {
     stop_tauline(
       "data", column_words(labels[1L]), " must hold numbers, text or a factor, but it is ",
-      if (is.function(x)) "a function. Is that column missing from the data?" else describe(x),
-      if (!is.function(x)) "."
+      describe(x), ".", if (is.function(x)) " Is that column missing from the data?"
     )
   }
   if (NROW(x) != n) {
@@ -101,7 +101,11 @@ settle_factors <- function(frame, inspect) {
 }
 
 # `frame[[j]] <- value`, without the checks that make that slow.
-with_column <- function(frame, j, value) `oldClass<-`(`[[<-`(unclass(frame), j, value), "data.frame")
+with_column <- function(frame, j, value) {
+  frame <- unclass(frame)
+  frame[[j]] <- value
+  `oldClass<-`(frame, "data.frame")
+}
 
 text_factor <- function(x, label) {
   if (is.matrix(x) && ncol(x) > 1L) {
@@ -118,7 +122,7 @@ without_unused_levels <- function(x, label) {
   }
   contrasts <- attr(x, "contrasts")
   if (!is.null(contrasts) && !is.character(contrasts)) {
-    warn_tauline("data", "The contrasts of ", listed(label), " are dropped: some levels have no row.")
+    warn_tauline("data", listed(label), " loses its contrasts, as some levels have no row.")
     contrasts <- NULL
   }
   structure(cumsum(used)[x], levels = levels(x)[used], class = class(x), contrasts = contrasts)
@@ -140,7 +144,8 @@ inspect_levels <- function(x, label, was_text) {
 }
 
 inspect_text <- function(values, label, crowded) {
-  is_number <- grepl("^\\s*[-+$]?[0-9.,]*[0-9][.]?([eE][-+]?[0-9]+)?%?\\s*$", values, useBytes = TRUE)
+  number <- "^\\s*[-+$]?[0-9.,]*[0-9][.]?([eE][-+]?[0-9]+)?%?\\s*$"
+  is_number <- grepl(number, values, useBytes = TRUE)
   if (mean(is_number) < 0.8) {
     return()
   }

@@ -116,7 +116,7 @@ evaluate_frame <- function(terms, data, extras = list()) {
 #' @return The names that the variables of `terms` have in a frame.
 #' @noRd
 variable_labels <- function(terms) {
-  label <- function(variable) if (is.symbol(variable)) as.character(variable) else deparse1(variable)
+  label <- function(x) if (is.symbol(x)) as.character(x) else deparse1(x)
   vapply(as.vector(attr(terms, "variables"), "list")[-1L], label, "")
 }
 

@@ -10,17 +10,28 @@ design_columns <- function(terms, frame, contrasts = NULL, blocks = FALSE) {
   n <- .row_names_info(frame, 2L)
   plan <- design_plan(terms, frame, contrasts)
   x <- within_memory(n, plan$widths, if (blocks) {
-    lapply(plan$terms, term_block, n)
+    design_blocks(plan$terms, n)
   } else {
     native_expand(plan$terms, n, plan$names, assign = plan$assign, contrasts = plan$contrasts)
   })
   list(x = x, names = plan$names, assign = plan$assign, contrasts = plan$contrasts)
 }
 
-term_block <- function(term, n) {
-  in_place <- length(term) == 1L && is.null(term[[1L]]$codes)
-  if (in_place) term[[1L]]$values else native_expand(list(term), n)
+# Each run of terms that must be built becomes one block.
+design_blocks <- function(terms, n) {
+  blocks <- waiting <- list()
+  for (term in terms) {
+    if (length(term) == 1L && is.null(term[[1L]]$codes)) {
+      blocks <- c(blocks, built_block(waiting, n), list(term[[1L]]$values))
+      waiting <- list()
+    } else {
+      waiting <- c(waiting, list(term))
+    }
+  }
+  c(blocks, built_block(waiting, n))
 }
+
+built_block <- function(terms, n) if (length(terms) > 0L) list(native_expand(terms, n))
 
 #' What a design holds, short of building it
 #' @param code `NULL`, or a function to use in place of `coded_variable()`, for a design that will
@@ -153,7 +164,8 @@ small_design <- 1e7
 check_expected_size <- function(frame, pattern, templates, term_labels) {
   levels <- pmax.int(lengths(lapply(templates, attr, "levels")), 1L)[seq_len(nrow(pattern))]
   widths <- exp(.colSums(log(levels) * (pattern > 0L), nrow(pattern), ncol(pattern)))
-  within_memory(max(.row_names_info(frame, 2L), levels), `names<-`(round(widths), term_labels), NULL)
+  names(widths) <- term_labels
+  within_memory(max(.row_names_info(frame, 2L), levels), round(widths), NULL)
 }
 
 #' Evaluate `code`, which allocates n rows of these terms, or say which term is too large

@@ -32,13 +32,16 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
     evaluate_frame(terms, newdata, list(offset = eval(offset, newdata, environment(terms)))),
     error = function(e) stop_if_absent(terms, newdata)
   )
-  if (is.data.frame(newdata) && nrow(frame) != nrow(newdata)) {
+  if (is.data.frame(newdata) && .row_names_info(frame, 2L) != .row_names_info(newdata, 2L)) {
     warn_tauline(
       "newdata", "`newdata` has ", nrow(newdata), " rows, but the model's variables were found ",
       "elsewhere and have ", nrow(frame), ". Give its columns the names used in the formula."
     )
   }
-  for (j in predictor_columns(terms)) {
+  used <- predictor_columns(terms)
+  numeric <- attr(attr(frame, "terms"), "dataClasses")[used] == "numeric" &
+    attr(terms, "dataClasses")[names(frame)[used]] %in% "numeric"
+  for (j in used[!numeric]) {
     frame <- with_column(frame, j, like_fitted(.subset2(frame, j), names(frame)[j], fit))
   }
   drop_missing(frame, na.action)

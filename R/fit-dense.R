@@ -15,10 +15,11 @@ dense_options <- function(method, tau, ...) {
     return(NULL)
   }
   options <- given_options(...)
-  if (!is.null(options$rhs) && (length(tau) > 1L || tau < 0 || !is.null(options$ci))) {
+  several <- length(tau) > 1L | tau[1L] < 0
+  if (!is.null(options$rhs) && any(several, !is.null(options$ci))) {
     stop_tauline("argument", "`rhs` needs one level in `tau`, and cannot be used with `ci`.")
   }
-  if (!is.null(options$ci) && (length(tau) > 1L || tau < 0)) {
+  if (!is.null(options$ci) && several) {
     stop_tauline("argument", "`ci = TRUE` needs one level. Use `summary(fit, se = \"rank\")`.")
   }
   options

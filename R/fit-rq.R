@@ -14,8 +14,8 @@
 #' | `"br"` | The simplex of Barrodale and Roberts on all rows. |
 #' | `"fn"`, `"fnb"` | The Frisch-Newton interior point, then the simplex to reach a vertex. |
 #' | `"pfn"`, `"pfnb"`, `"qfnb"`, `"ppro"` | Other names for the screening of `"auto"`. |
-#' | `"sfn"` | For sparse designs. `"auto"` picks it for factors with very many levels. |
-#' | `"fnc"`, `"sfnc"` | Under linear constraints `R %*% coef >= r`. |
+#' | `"sfn"` | Sparse: [rq.fit.sfn()]. `"auto"` picks it for factors with many levels. |
+#' | `"fnc"`, `"sfnc"` | Under linear constraints: see [rq_constraints]. |
 #' | `"lasso"`, `"scad"` | Penalised by `lambda`. |
 #' | `"conquer"` | The smoothed loss. |
 #' | `"model.frame"` | Returns the model frame and fits nothing. |
@@ -30,7 +30,8 @@
 #' numbers held as text draw a warning or an error. A dense design takes 8 bytes an entry and is
 #' refused if it would not fit in memory; numeric columns are read where they lie.
 #'
-#' @param formula A model formula. Factors after a bar, as in `y ~ x | firm`, are fixed effects.
+#' @param formula A model formula. Factors after a bar, as in `y ~ x | firm`, are fixed effects
+#'   (see [fixed_effects()]).
 #' @param tau Numeric vector of levels from 0 to 1, which are sorted and made distinct. One
 #'   negative number fits the whole quantile process: every level at which the solution changes.
 #' @param data A data frame, list or environment, or a dbplyr table that stays in its database
@@ -43,7 +44,8 @@
 #' @param contrasts Named list, as for [model.matrix()].
 #' @param ... Arguments of the method, listed under [rq.fit()]. For instance, `ci = TRUE` adds
 #'   rank-inversion intervals to the coefficients, and `noncrossing = TRUE` fits several levels
-#'   whose planes do not cross within the data. An unknown argument is an error.
+#'   whose planes do not cross within the data (see [rq_constraints]).
+#'   An unknown argument is an error.
 #' @param offset Numeric vector: a known part of the quantile, like an [offset()] term.
 #'
 #' @return A list of class `"tauline_rq"` at one level or `"tauline_rqs"` at several, which also
@@ -85,7 +87,7 @@ rq <- function(formula, tau = 0.5, data, subset, weights, na.action, method = "a
   model <- check_flag(model)
   fit <- if (inherits(data, "tbl_lazy")) {
     fit_table(call, env, tau, data, ...)
-  } else if (exists("wants_sparse_model") && wants_sparse_model(formula, method, ...)) {
+  } else if (wants_sparse_model(formula, method, ...)) {
     fit_sparse_model(call, env, formula, data, tau, method, ...)
   } else {
     frame <- model_frame(call, env, formula, data)
@@ -114,7 +116,7 @@ fit_frame <- function(frame, call, env, tau, method, contrasts, ...) {
     fitter <- named_fitter(method, tau, env)
     return(fit_with(fitter, frame_design(frame, call, contrasts), tau, method, ...))
   }
-  if (method == "auto" && tau[1L] > 0 && ...length() == 0L && exists("wants_sparse_design") && wants_sparse_design(frame)) {
+  if (method == "auto" && tau[1L] > 0 && ...length() == 0L && wants_sparse_design(frame)) {
     return(fit_sparse_frame(frame, call, contrasts, tau))
   }
   design <- frame_design(frame, call, contrasts, blocks = TRUE)
@@ -140,7 +142,9 @@ fit_dense <- function(design, tau, method, options) {
 }
 
 # Other packages refit with `fit$method`, so it names a solver that serves them at this size.
-public_method <- function(method, n) if (method != "auto") method else if (n <= 5000L) "br" else "fn"
+public_method <- function(method, n) {
+  if (method != "auto") method else if (n <= 5000L) "br" else "fn"
+}
 
 # Methods that are functions of their own ----------------------------------------------------------
 

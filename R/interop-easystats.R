@@ -23,7 +23,8 @@ model_performance.tauline_fit <- function(model, ...) {
   shown <- data.frame(nobs = nobs(model))
   if (length(model[["tau"]]) == 1L) {
     facts <- glance.tauline_fit(model)
-    shown[c("AIC", "BIC", "Pseudo R2")] <- c(facts$AIC, facts$BIC, round(facts$pseudo.r.squared, 3L))
+    shown[c("AIC", "BIC")] <- c(facts$AIC, facts$BIC)
+    shown[["Pseudo R2"]] <- round(facts$pseudo.r.squared, 3L)
   }
   structure(shown, class = c("performance_model", "data.frame"))
 }

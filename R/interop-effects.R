@@ -13,20 +13,40 @@ recover_data.tauline_fit <- function(object, data = NULL, ...) {
 emm_basis.tauline_fit <- function(object, trms, xlev, grid, ..., tau = object[["tau"]],
                                   vcov. = NULL) {
   levels <- matching_levels(tau, object[["tau"]])
+  model <- linear_form(object, grid)
   b <- coef_by_level(object)
   errors <- do.call(errors_for_others, c(list(quote(object), vcov.), error_arguments(object, ...)))
-  chosen <- as.vector(matrix(seq_along(b), nrow(b))[, levels])
-  kept <- chosen[!is.na(b[chosen])]
-  null <- null_directions(object)
+  kept <- matrix(seq_along(b), nrow(b))[, levels]
+  kept <- kept[!is.na(b[c(kept)])]
   each_level <- function(x) kronecker(diag(length(levels)), x)
-  object[["call"]]$offset <- NULL # emmeans adds offsets itself
   list(
-    X = each_level(new_design(object, grid)$x), bhat = b[chosen],
-    nbasis = if (is.null(null)) matrix(NA) else each_level(qr.Q(qr(null))),
+    X = each_level(model$x), bhat = c(model$b[, levels]),
+    nbasis = if (is.null(model$null)) matrix(NA) else each_level(qr.Q(qr(model$null))),
     V = errors$cov[kept, kept, drop = FALSE], dffun = function(k, dfargs) dfargs$df,
     dfargs = list(df = errors$df),
     misc = if (ncol(b) > 1L) list(ylevs = list(tau = object[["tau"]][levels])) else list()
   )
+}
+
+#' A fit on a grid, as columns times coefficients
+#' @return A list: `x`, `b` and `null`, the directions that the data leave open (or `NULL`).
+#' @noRd
+linear_form <- function(fit, grid) {
+  fit[["call"]]$offset <- NULL # emmeans adds offsets itself
+  b <- coef_by_level(fit)
+  grouped <- inherits(fit, "tauline_grouped")
+  if (inherits(fit, c("tauline_nlrq", "tauline_rqss"))) {
+    stop_tauline("fit", "emmeans needs a model that is linear in coef(). Use predict() instead.")
+  }
+  x <- if (grouped) slope_columns(fit, new_frame(fit, grid)) else new_design(fit, grid)$x
+  if (grouped && !"(Intercept)" %in% rownames(b)) {
+    # The effects absorb the intercept, so only contrasts are known.
+    x <- cbind(1, x)
+    b <- rbind(NA, b)
+  }
+  open <- is.na(b[, 1L])
+  null <- if (!grouped) null_directions(fit)
+  list(x = x, b = b, null = null %||% if (any(open)) diag(length(open))[, open, drop = FALSE])
 }
 
 matching_levels <- function(wanted, tau) {
@@ -64,7 +84,12 @@ errors_for_others <- function(fit, covariance = NULL, ...) {
 
 # marginaleffects refuses quantreg's fits at several levels here. The methods below handle ours.
 #' @exportS3Method marginaleffects::sanitize_model_specific
-sanitize_model_specific.tauline_fit <- function(model, ...) model
+sanitize_model_specific.tauline_fit <- function(model, ...) {
+  if (inherits(model, c("tauline_counts", "tauline_binary"))) {
+    stop_tauline("fit", "These quantiles are steps, so they have no slopes. Use predict().")
+  }
+  model
+}
 
 #' @exportS3Method marginaleffects::get_coef
 get_coef.tauline_fit <- function(model, ...) {
@@ -74,7 +99,8 @@ get_coef.tauline_fit <- function(model, ...) {
 
 #' @exportS3Method marginaleffects::set_coef
 set_coef.tauline_fit <- function(model, coefs, ...) {
-  at <- which(!is.na(c(coef_by_level(model))))
+  b <- coef_by_level(model) # its rows are the first of the field's
+  at <- (row(b) + NROW(model[["coefficients"]]) * (col(b) - 1L))[!is.na(b)]
   model[["coefficients"]][at] <- coefs
   model
 }
@@ -92,7 +118,7 @@ get_vcov.tauline_fit <- function(model, vcov = NULL, ...) {
 
 #' @exportS3Method marginaleffects::get_predict
 get_predict.tauline_fit <- function(model, newdata = NULL, type = "response", ...) {
-  values <- as.matrix(predict(model, newdata))
+  values <- as.matrix(level_predictor(model)(model, newdata))
   found <- data.frame(rowid = newdata[["rowid"]] %||% seq_len(nrow(values)), estimate = c(values))
   if (ncol(values) > 1L) found$group <- rep(get_group_names.tauline_fit(model), each = nrow(values))
   found

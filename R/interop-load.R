@@ -16,6 +16,10 @@
 #' | parsnip | `linear_reg(engine = "tauline")` | `quantile_levels =` | |
 #' | knitr | a summary prints as a table | a table each | |
 #'
+#' With fixed effects, emmeans gives contrasts but not means. It needs a model that is linear in its
+#' coefficients, so use marginaleffects for [nlrq()]. Count and binary fits are on the scale of
+#' their link in emmeans; marginaleffects refuses them, as their quantiles are steps.
+#'
 #' Covariances include those between levels, so contrasts across levels are valid. The stacked
 #' coefficients have the names that `vcov()` gives them. The parsnip engine has the modes
 #' `"quantile regression"` and `"regression"`, which fits the median, and takes case weights.
@@ -45,8 +49,8 @@ register_marginaleffects <- function() {
 
 # texreg -------------------------------------------------------------------------------------------
 
-# S4 looks only at the first class of an S3 object that it has not been told of, and telling it, with
-# setOldClass(), would attach quantreg. So each of our classes gets the method.
+# S4 looks only at the first class of an S3 object that it has not been told of, and telling it,
+# with setOldClass(), would attach quantreg. So each of our classes gets the method.
 register_texreg <- function() {
   classes <- getNamespaceInfo("tauline", "S3methods")[, 2L]
   for (class in unique(classes[startsWith(classes, "tauline_")])) {

@@ -1,7 +1,6 @@
 # lmtest, car and multcomp. They need only coef() and vcov() at one level. At several they get the
 # coefficients as one vector, so that hypotheses can span levels.
 
-#' @param ... Arguments of `vcov()`.
 #' @return Named vector: the coefficients, level after level, named as by `vcov()`.
 #' @noRd
 stacked_coef <- function(fit) {

@@ -124,7 +124,8 @@ augment.tauline_fit <- function(x, data = NULL, newdata = NULL, ...) {
 #' @return Named list of vectors that run through the rows at one level and then the next.
 #' @noRd
 augmented_columns <- function(fit, newdata, ..., se_fit = FALSE) {
-  found <- if (se_fit) predict(fit, newdata, ..., se.fit = TRUE) else predict(fit, newdata, ...)
+  at_levels <- level_predictor(fit)
+  found <- if (se_fit) at_levels(fit, newdata, ..., se.fit = TRUE) else at_levels(fit, newdata, ...)
   values <- if (is.list(found)) found$fit else found
   columns <- if ("higher" %in% colnames(values)) {
     parts <- split(c(values), slice.index(values, 2L))
@@ -133,6 +134,11 @@ augmented_columns <- function(fit, newdata, ..., se_fit = FALSE) {
     list(.fitted = c(values))
   }
   c(columns, if (is.list(found)) list(.se.fit = c(found$se.fit)))
+}
+
+# A censored sweep predicts on its whole grid, where other packages want the levels of coef().
+level_predictor <- function(fit) {
+  if (inherits(fit, "tauline_crq")) predict.tauline_fit else predict
 }
 
 known_response <- function(fit, newdata) {

@@ -52,7 +52,7 @@ latex_summary <- function(cells, title, notes) {
 html_summary <- function(cells, title, notes) {
   escape <- function(text) gsub(">", "&gt;", gsub("<", "&lt;", gsub("&", "&amp;", text)))
   c(
-    knitr::kable(cells, "html", align = "r", caption = escape(title), table.attr = "class=\"table\""),
+    knitr::kable(cells, "html", align = "r", caption = escape(title), table.attr = "class='table'"),
     sprintf("<p><small>%s</small></p>", escape(notes))
   )
 }

@@ -53,6 +53,8 @@ latex.tauline_summaries <- function(x, transpose = FALSE, caption = NULL, digits
     number(table$std.error)
   }
   cells <- sprintf("$\\underset{(%s)}{%s}$", under, number(table$estimate))
+  bare <- is.na(table$std.error) & is.na(table$conf.low)
+  cells[bare] <- paste0("$", number(table$estimate[bare]), "$")
   tau <- unique(table$tau)
   cells <- matrix(replace(cells, is.na(table$estimate), ""), ncol = length(tau))
   dimnames(cells) <- list(table$term[seq_len(nrow(cells))], level_labels(tau, ""))
@@ -82,7 +84,7 @@ latex.summary.rqs <- latex.tauline_summaries
 latex.table.rq <- latex.tauline_summaries
 
 #' @rdname latex
-#' @export table.rq
+#' @export
 table.rq <- function(x, taus = c(0.05, 0.25, 0.5, 0.75, 0.95), ...) {
   call <- match.call()
   call[[1L]] <- quote(tauline::rq)
@@ -95,11 +97,7 @@ table.rq <- function(x, taus = c(0.05, 0.25, 0.5, 0.75, 0.95), ...) {
 file_name <- function(expression) if (is.symbol(expression)) as.character(expression) else "table"
 
 #' @rdname latex
-#' @usage latex.table(x, file, rowlabel = "", rowlabel.just = "l", cgroup = NULL,
-#'   n.cgroup = NULL, rgroup = NULL, n.rgroup = NULL, digits = NULL, dec = NULL,
-#'   rdec = NULL, cdec = NULL, append = FALSE, dcolumn = FALSE, cdot = FALSE,
-#'   longtable = FALSE, table.env = TRUE, lines.page = 40, caption = NULL,
-#'   caption.lot = NULL, label = basename(file), double.slash = FALSE, ...)
+#' @export
 #' @rawNamespace export(latex.table)
 latex.table <- function(x, file, rowlabel = "", rowlabel.just = "l", cgroup = NULL,
                         n.cgroup = NULL, rgroup = NULL, n.rgroup = NULL, digits = NULL, dec = NULL,

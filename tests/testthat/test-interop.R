@@ -60,6 +60,17 @@ test_that("emmeans gets means, offsets, aliasing and contrasts across levels", {
   expect_identical(is.na(grid$emmean), grid$g == "b" & grid$h == "FALSE")
 })
 
+test_that("emmeans gives contrasts under fixed effects, and refuses a curve", {
+  skip_if_not_installed("emmeans")
+  skip_if_not_installed("Matrix")
+  within <- rq(y ~ x + g | id, data = d)
+  means <- emmeans::emmeans(within, "g")
+  expect_true(all(is.na(summary(means)$emmean)))
+  expect_equal(summary(pairs(means))$estimate[1], -coef(within)[["gb"]])
+  expect_equal(summary(pairs(means))$SE[1], errors_of(within)[2])
+  expect_error(emmeans::emmeans(nlrq(y ~ a * exp(b * x), d, list(a = 1, b = 1)), "x"), "linear")
+})
+
 test_that("lmtest, car and multcomp test within and across levels", {
   skip_if_not_installed("lmtest")
   expect_equal(c(lmtest::coeftest(one)), c(coef(summary(one))))

@@ -8,7 +8,8 @@ test_that("known answers are reproduced", {
 for (method in c("auto", "br", "fn")) {
   test_that(paste("method", method, "ends at a certified optimum on hard problems"), {
     for (family in names(hard_families)) {
-      for (seed in if (startsWith(family, "large_")) match(method, c("auto", "br", "fn")) else 1:3) {
+      large <- startsWith(family, "large_")
+      for (seed in if (large) match(method, c("auto", "br", "fn")) else 1:3) {
         h <- hard_families[[family]](seed)
         fit <- rq(h$y ~ h$x - 1, h$tau, weights = h$weights, method = method)
         expect_false(anyNA(coef(fit)))
