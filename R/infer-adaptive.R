@@ -5,47 +5,55 @@
 
 adaptive_tuning <- list(
   width = 1.5, # the kernel's half-width, in Hall-Sheather bandwidths for the rows per column
-  discount = 0.6, # the power of one minus a row's leverage that multiplies its weight...
-  tail_discount = 1.6, # ...and what that power gains towards the extreme levels
+  least_growth = 1.5, # how a kernel that holds only its own row widens in a round, at least...
+  most_growth = c(3, 2, 1), # ...and at most, in the first rounds and from then on
+  discount = 0.72, # the power of one minus a row's leverage that multiplies its weight...
+  tail_discount = 1.45, # ...what that power gains towards the extreme levels...
+  least_weight = 0.2, # ...and the least that the weight is multiplied by
+  cluster_leverage = 0.5, # the most that is ascribed to one cluster
   settled = 1.3, # bandwidths have settled when none would change by more than this factor
   rounds = 8L
 )
 
 #' @param design A `whitened_design()`.
-#' @return A function of a level's `residuals`, `tau`, `hs` and the effective number of rows. It
-#'   gives the whitened `hessian`, and the `rows` that count with their weighted `density`.
+#' @param norms The lengths of its whitened rows.
+#' @param size Number: the effective number of rows.
+#' @return A list: the whitened `hessian`, and the `rows` that count towards it, whitened in `z`,
+#'   with their weighted `density`.
 #' @noRd
-adaptive_kernel <- function(design) {
-  norms <- native_basis_norms(design$x, design$basis)
+adaptive_hessian <- function(design, norms, residuals, tau, hs = TRUE, size = design$size) {
   p <- ncol(design$basis)
-  function(residuals, tau, hs = TRUE, size = design$size) {
-    h <- adaptive_tuning$width * bandwidth.rq(tau, size / p, hs)
-    sparsity <- pilot_sparsity(design, residuals, tau)
-    if (is.na(sparsity)) {
-      return(list(hessian = matrix(0, p, p), rows = integer(), density = numeric()))
-    }
-    band <- settle_bandwidths(design, residuals, norms, sparsity, c(
-      stretch = h * sqrt(design$size / p), gain = smoothing_gain(tau, h)
-    ))
-    power <- adaptive_tuning$discount + adaptive_tuning$tail_discount * abs(2 * tau - 1)
-    density <- band$density * (1 - band_leverage(band, design$counts))^power
-    list(hessian = native_basis_gram(band$z, density), rows = band$rows, density = density)
+  pilot <- pilot_estimate(design, residuals, tau)
+  if (is.na(pilot$sparsity)) {
+    return(list(hessian = matrix(0, p, p), rows = integer(), density = numeric()))
   }
+  h <- adaptive_tuning$width * bandwidth.rq(tau, size / p, hs)
+  # Rounding gathers a stretch of residuals at zero, and the kernel must span several of those.
+  h <- h + min(3 * max(pilot$tied - p / design$size, 0), 2 * h, max(0.5 - h, 0))
+  gain <- smoothing_gain(tau, h)
+  kernel <- c(stretch = h * sqrt(design$size / p), gain = gain, peak = gain * native_triweight(0, 1))
+  band <- settle_bandwidths(design, residuals, norms, pilot$sparsity, kernel)
+  density <- band$density * leverage_discount(band, design, tau)
+  list(hessian = native_basis_gram(band$z, density), rows = band$rows, z = band$z, density = density)
 }
 
-#' One over the density of all the residuals near zero, apart from those that are zero
-#' @return A number, `NA` if every residual is zero.
+discount_power <- function(tau) {
+  adaptive_tuning$discount + adaptive_tuning$tail_discount * abs(2 * tau - 1)
+}
+
+#' @return A list: the share of the rows that are `tied` with the fit, and the `sparsity` (one over
+#'   the density) of all the others near zero, `NA` if there are none.
 #' @noRd
-pilot_sparsity <- function(design, residuals, tau) {
+pilot_estimate <- function(design, residuals, tau) {
   h <- min(bandwidth.rq(tau, design$size), 0.9 * min(tau, 1 - tau))
   distance <- abs(residuals)
   off <- distance > 0
   share <- sum(times(off, design$mass)) / design$size
   if (share == 0) {
-    return(NA_real_)
+    return(list(tied = 1, sparsity = NA_real_))
   }
   reach <- weighted_quantile(distance, max(0, 1 - share * (1 - 2 * h)), design$mass)
-  (if (reach > 0) reach else min(distance[off])) / h
+  list(tied = 1 - share, sparsity = (if (reach > 0) reach else min(distance[off])) / h)
 }
 
 # Smoothing flattens a peak and fills a tail. This undoes that for normal errors, and tends to 1.
@@ -55,20 +63,21 @@ smoothing_gain <- function(tau, h) {
   spread * dnorm(z) / dnorm(z / spread)
 }
 
-# The bandwidths give the Hessian and the Hessian gives the bandwidths, so the two take turns.
+# The bandwidths give the Hessian and the Hessian gives the bandwidths, so the two take turns. A
+# row's bandwidth is its `spread`, the length of its influence on the fit, times its `stretch`.
 settle_bandwidths <- function(design, residuals, norms, sparsity, kernel) {
+  stretch <- kernel[["stretch"]]
+  extent <- kernel_extents(design, norms, kernel)
   root <- diag(sparsity, ncol(design$basis))
   widest <- sparsity
   band <- list(reach = 0)
   for (round in seq_len(adaptive_tuning$rounds)) {
-    reach <- kernel[["stretch"]] * widest
-    if (reach > band$reach) band <- gather_band(design, residuals, norms, 1.5 * reach, kernel)
-    width <- if (round == 1L) {
-      reach * norms[band$rows]
-    } else {
-      native_basis_norms(band$z, kernel[["stretch"]] * root)
+    if (stretch * widest > band$reach) {
+      band <- gather_band(design, residuals, norms, extent, 1.5 * stretch * widest, kernel)
     }
-    band$density <- native_triweight(band$residuals, width, band$mass)
+    spread <- if (round == 1L) sparsity * band$norms else native_basis_norms(band$z, root)
+    most <- adaptive_tuning$most_growth[min(round, 3L)] * band$ceiling
+    band$density <- native_triweight(band$residuals, spread * pmin.int(band$stretch, most), band$mass)
     hessian <- native_basis_gram(band$z, band$density)
     change <- eigen(crossprod(hessian %*% root), symmetric = TRUE, only.values = TRUE)$values
     band$parts <- floored_eigen(hessian, 1e-3 / widest)
@@ -82,24 +91,75 @@ settle_bandwidths <- function(design, residuals, norms, sparsity, kernel) {
 # A direction without any row in the band widens its bandwidths in the next round.
 floored_eigen <- function(hessian, floor) {
   parts <- eigen(hessian, symmetric = TRUE)
-  parts$values <- pmax(parts$values, floor, 1e-13 * parts$values[1L])
+  parts$values <- pmax.int(parts$values, floor, 1e-13 * parts$values[1L])
   parts
 }
 
-gather_band <- function(design, residuals, norms, reach, kernel) {
-  rows <- native_density_band(residuals, norms, reach)
+# A kernel that holds only its own row, of leverage l, is scaled each round by its stretch over
+# `peak * sqrt(l)`. A floor and a ceiling on the stretch keep it from closing, or opening without end.
+kernel_extents <- function(design, norms, kernel) {
+  roots <- times(norms, design$multipliers)
+  floor <- adaptive_tuning$least_growth * kernel[["peak"]] / kernel[["stretch"]]
+  if (floor * max(roots) > 1) norms * pmax.int(1, floor * roots) else norms
+}
+
+gather_band <- function(design, residuals, norms, extent, reach, kernel) {
+  rows <- native_density_band(residuals, extent, reach)
+  norms <- norms[rows]
   list(
-    reach = reach, rows = rows, z = native_basis_rows(design$x, design$basis, rows),
-    residuals = residuals[rows], mass = times(rep(kernel[["gain"]], length(rows)), design$mass[rows])
+    reach = reach, rows = rows, z = native_basis_rows(design$x, design$basis, rows), norms = norms,
+    stretch = kernel[["stretch"]] * extent[rows] / norms, residuals = residuals[rows],
+    ceiling = kernel[["peak"]] / times(norms, design$multipliers[rows]),
+    mass = times(rep(kernel[["gain"]], length(rows)), design$mass[rows])
   )
 }
 
 # A row that makes up much of the Hessian is near the plane because it pulled the plane to itself,
 # and says little about the density. One that the plane must pass through says nothing.
-band_leverage <- function(band, counts) {
+leverage_discount <- function(band, design, tau) {
   root <- band$parts$vectors * rep(band$parts$values^-0.5, each = ncol(band$z))
-  leverage <- band$density * native_basis_norms(band$z, root)^2 / (counts[band$rows] %||% 1)
-  replace(leverage, leverage > 1 - 1e-8, 1)
+  leverage <- band$density * native_basis_norms(band$z, root)^2 / (design$counts[band$rows] %||% 1)
+  discount <- pmax.int(pmax.int(1 - leverage, 0)^discount_power(tau), adaptive_tuning$least_weight)
+  discount * (times(band$norms, design$multipliers[band$rows]) < 1 - 1e-12)
+}
+
+#' A factor for the bread, where the plane only approximates a curved quantile
+#'
+#' The scores then have the covariance `sum(psi^2 z z')` (Angrist, Chernozhukov and Fernandez-Val
+#' 2006). Only its excess over `tau (1 - tau)` that chance would not explain is counted.
+#' @param fourth_moment Number: the sum of the weighted, whitened rows' lengths to the fourth, over p.
+#' @return A symmetric matrix, or `NULL` for the identity.
+#' @noRd
+curvature_factor <- function(design, fourth_moment, residuals, tau) {
+  if (tau == 0.5) {
+    return(NULL)
+  }
+  rows <- which(if (tau > 0.5) residuals > 0 else residuals < 0)
+  squares <- if (is.null(design$multipliers)) design$counts[rows] else design$multipliers[rows]^2
+  parts <- eigen(native_basis_gram(design$x, squares, design$basis, rows), symmetric = TRUE)
+  variance <- tau * (1 - tau)
+  chance <- 2 * sqrt(variance * fourth_moment)
+  excess <- abs(2 * tau - 1) * pmax.int(parts$values - min(tau, 1 - tau) - chance, 0) / variance
+  if (excess[1L] > 0) parts$vectors %*% (sqrt(1 + excess) * t(parts$vectors))
+}
+
+#' Clusters' summed scores, as they would be had each not pulled the fit towards itself
+#'
+#' A cluster's leverage is its share of the Hessian in the direction of its pull.
+#' @param sums Matrix with a whitened row for each cluster.
+#' @param cluster Integer vector: each row's cluster.
+#' @param band What `adaptive_hessian()` gives.
+#' @noRd
+without_own_pull <- function(sums, cluster, band, tau) {
+  if (length(band$rows) == 0L) {
+    return(sums)
+  }
+  pulls <- design_product(sums, invert_hessian(band$hessian)$bread)
+  cluster <- cluster[band$rows]
+  moves <- rowSums(band$z * pulls[cluster, , drop = FALSE])
+  own <- native_cluster_sums(moves^2, band$density, cluster, nrow(sums))
+  leverage <- c(own) / pmax(rowSums(pulls * sums), .Machine$double.xmin)
+  sums / (1 - pmin(leverage, adaptive_tuning$cluster_leverage))^discount_power(tau)
 }
 
 #' The default's density at zero of each residual, for any estimator
@@ -117,7 +177,7 @@ kernel_density_at_zero <- function(x, residuals, tau, weights = NULL) {
   x <- cbind(1, x[rows, , drop = FALSE])
   design <- whitened_design(x, rep(TRUE, ncol(x)), weights[rows])
   design$basis <- design$basis[, !design$aliased, drop = FALSE]
-  found <- adaptive_kernel(design)(residuals[rows], tau)
+  found <- adaptive_hessian(design, native_basis_norms(x, design$basis), residuals[rows], tau)
   density[rows[found$rows]] <- found$density / (design$mass[found$rows] %||% 1)
   density
 }

@@ -30,7 +30,7 @@ bandwidth.rq <- function(p, n, hs = TRUE, alpha = 0.05) {
 #' @noRd
 inner_bandwidth <- function(tau, n, hs = TRUE) {
   h <- bandwidth.rq(tau, n, hs)
-  h / 2^pmax(0, ceiling(log2(h / pmin(tau, 1 - tau))))
+  h / 2^pmax.int(0, ceiling(log2(h / pmin.int(tau, 1 - tau))))
 }
 
 #' Hendricks and Koenker's difference quotients, from fits on both sides of each level
@@ -41,15 +41,16 @@ inner_bandwidth <- function(tau, n, hs = TRUE) {
 nid_densities <- function(problem, hs, n, levels = seq_along(problem$tau)) {
   tau <- problem$tau
   h <- inner_bandwidth(tau, n, hs)
-  ends <- pmin(pmax(cbind(tau - h, tau + h), level_margin / 4), 1 - level_margin / 4)
-  wanted <- sort(unique(c(ends[levels, ])))
+  ends <- cbind(pmax.int(tau - h, level_margin / 4), pmin.int(tau + h, 1 - level_margin / 4))
+  wanted <- sort.int(unique(c(ends[levels, ])), method = "quick")
   fits <- native_fit(problem$x, problem$y, wanted, problem$weights, residuals = FALSE)
   planes <- replace(fits$coefficients, is.na(fits$coefficients), 0)
   function(k) {
     pair <- match(ends[k, ], wanted)
     rise <- design_product(problem$x, planes[, pair[2L]] - planes[, pair[1L]])
     # A row that lies on both planes rises by nothing but rounding.
-    touched <- native_basis_rows(problem$x, diag(nrow(planes)), c(na.omit(c(fits$basis[, pair]))))
+    rows <- fits$basis[, pair]
+    touched <- native_basis_rows(problem$x, diag(nrow(planes)), rows[!is.na(rows)])
     noise <- 16 * .Machine$double.eps * max(abs(touched) %*% abs(planes[, pair, drop = FALSE]))
     density <- 2 * h[k] / rise
     density[rise <= max(noise, sqrt(.Machine$double.eps) * mean(rise))] <- 0
@@ -74,9 +75,10 @@ powell_density <- function(design, residuals, tau, hs) {
   centred <- u - sum(times(u, design$counts)) / n
   deviation <- sqrt(sum(times(centred^2, design$counts)) / (n - 1))
   position <- 1 + (n - 1) * c(0.25, 0.75)
-  ends <- weighted_quantile(u, (c(floor(position), ceiling(position)) - 0.5) / n, design$counts)
-  quartiles <- ends[1:2] + (ends[3:4] - ends[1:2]) * (position %% 1)
-  width <- (qnorm(tau + h) - qnorm(tau - h)) * min(deviation, diff(quartiles) / 1.34)
+  ranks <- c(rbind(floor(position), ceiling(position)))
+  ends <- weighted_quantile(u, (ranks - 0.5) / n, design$counts)
+  quartiles <- ends[c(1L, 3L)] + (ends[c(2L, 4L)] - ends[c(1L, 3L)]) * (position %% 1)
+  width <- (qnorm(tau + h) - qnorm(tau - h)) * min(deviation, (quartiles[2L] - quartiles[1L]) / 1.34)
   times(exp(-0.5 * (u / width)^2) / (sqrt(2 * pi) * width), design$multipliers)
 }
 

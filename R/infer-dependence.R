@@ -165,7 +165,8 @@ check_counts <- function(weights) {
 #' @param n Integer: the number of rows.
 #' @param counts `NULL`, or how often each row is repeated.
 #' @return `NULL` for independent rows, or a list: `sums(x, score)` gives a list of matrices whose
-#'   cross-products, times `factors`, add up to the middle; and `label`, `df` and `notes`.
+#'   cross-products, times `factors`, add up to the middle; `label`, `df` and `notes`; and the codes
+#'   of any `clusters` behind each matrix.
 #' @noRd
 row_dependence <- function(fit, n, cluster = NULL, lag = NULL, counts = NULL) {
   if (!is.null(cluster) && !is.null(lag)) {
@@ -184,7 +185,7 @@ cluster_dependence <- function(ids) {
   ways <- if (length(ids) == 2L) c(ids, list(crossed_codes(ids[[1L]], ids[[2L]]))) else ids
   groups <- vapply(ways, max, 0L)
   list(
-    sums = function(x, score) lapply(ways, native_cluster_sums, x = x, score = score),
+    sums = function(x, score) lapply(ways, native_cluster_sums, x = x, score = score), clusters = ways,
     factors = c(1, 1, -1)[seq_along(ways)] * groups / (groups - 1), df = min(sizes) - 1L,
     label = paste(paste(sizes, collapse = " by "), "clusters"),
     notes = if (min(sizes) < few_clusters) {

@@ -45,7 +45,7 @@ error_method_name <- function(methods, se) {
   if (is.null(se)) names(methods)[1L] else check_choice(se, names(methods), "se")
 }
 
-method_options <- function(method) attr(method, "options") %||% names(formals(method))[-1L]
+method_options <- function(method) names(formals(attr(method, "wraps") %||% method))[-1L]
 
 # Ignoring one of these would answer another question than the one asked.
 binding_options <- c("cluster", "lag", "counts")
@@ -53,6 +53,9 @@ binding_options <- c("cluster", "lag", "counts")
 accepted_options <- function(options, methods, name) {
   options <- options[!vapply(options, is.null, NA)]
   if (isFALSE(options[["counts"]])) options$counts <- NULL
+  if (length(options) == 0L) {
+    return(options)
+  }
   given <- names(options) %||% character(length(options))
   takes <- method_options(methods[[name]])
   unused <- !given %in% takes & !"..." %in% takes
@@ -112,14 +115,14 @@ with_covariances <- function(errors, joint) {
     from_matrices(errors)
   }
   variances <- vapply(errors$blocks, diag, numeric(nrow(b)))
-  errors$std_errors <- array(sqrt(pmax(variances, 0)), dim(b), dimnames(b))
+  errors$std_errors <- replace(b, TRUE, sqrt(pmax.int(variances, 0)))
   without_unusable(errors)
 }
 
 #' A square matrix over all the coefficients, from one that may lack those not `kept`
 #' @noRd
 padded <- function(square, kept) {
-  square <- unname(as.matrix(square))
+  attributes(square) <- list(dim = rep(NROW(square), 2L))
   if (nrow(square) == length(kept)) {
     return(square)
   }
@@ -138,7 +141,7 @@ diagonal_blocks <- function(cov, m) {
 from_matrices <- function(errors) {
   kept <- !is.na(errors$coefficients)
   if (is.null(errors[["cov"]])) {
-    errors$blocks <- Map(padded, errors$blocks, asplit(kept, 2L))
+    errors$blocks <- lapply(seq_len(ncol(kept)), function(k) padded(errors$blocks[[k]], kept[, k]))
     if (ncol(kept) == 1L) errors$cov <- errors$blocks[[1L]]
   } else {
     errors$cov <- padded(errors$cov, c(kept))
@@ -160,14 +163,18 @@ from_basis <- function(errors, joint) {
 #' `A %*% middle %*% t(A)`, where `A` is block-diagonal with the matrices `sides`
 #' @noRd
 congruent <- function(sides, middle) {
+  if (length(sides) == 1L) {
+    return(symmetric_part(tcrossprod(sides[[1L]] %*% middle, sides[[1L]])))
+  }
   apply_sides <- function(square) {
     do.call(rbind, lapply(seq_along(sides), function(k) {
       sides[[k]] %*% square[level_span(k, ncol(sides[[k]])), , drop = FALSE]
     }))
   }
-  product <- apply_sides(t(apply_sides(middle)))
-  (product + t(product)) / 2
+  symmetric_part(apply_sides(t(apply_sides(middle))))
 }
+
+symmetric_part <- function(square) (square + t.default(square)) / 2
 
 from_draws <- function(errors, joint) {
   b <- errors$coefficients
@@ -192,15 +199,16 @@ without_unusable <- function(errors) {
   excused <- is.na(b) | undetermined_coefficients(errors)
   vanishing <- !excused & !is.na(se) & se <= 4 * .Machine$double.eps * abs(b)
   unusable <- excused | vanishing | !is.finite(se)
+  if (!any(unusable)) {
+    return(errors)
+  }
   for (k in which(colSums(unusable) > 0L)) {
     lost <- unusable[, k]
     errors$blocks[[k]][lost, ] <- errors$blocks[[k]][, lost] <- NA_real_
     errors$notes[k] <- list(c(errors$notes[[k]], vanishing_note(rownames(b)[vanishing[, k]])))
   }
   errors$std_errors[unusable] <- NA_real_
-  if (!is.null(errors[["cov"]]) && any(unusable)) {
-    errors$cov[c(unusable), ] <- errors$cov[, c(unusable)] <- NA_real_
-  }
+  if (!is.null(errors[["cov"]])) errors$cov[c(unusable), ] <- errors$cov[, c(unusable)] <- NA_real_
   errors
 }
 

@@ -60,7 +60,7 @@ tie_findings <- function(design, residuals, zeros, tau, strict) {
   if (length(pinned) == 0L) {
     return(NULL)
   }
-  usual <- sqrt(tau * (1 - tau)) * pilot_sparsity(design, residuals, tau)
+  usual <- sqrt(tau * (1 - tau)) * pilot_estimate(design, residuals, tau)$sparsity
   tied <- sum(design$counts[zeros] %||% length(zeros))
   list(
     undetermined = function(x, se) {
@@ -70,9 +70,8 @@ tie_findings <- function(design, residuals, zeros, tau, strict) {
     },
     notes = paste0(
       tied, " of ", design$n, " rows are tied with the fit, so this quantile sits on a mass point. ",
-      "Estimates there jump rather than vary smoothly, and a standard error ",
-      if (strict) "that would not describe them is NA" else "may not describe them",
-      ". For rounded values see dither(), and for counts rq_counts()."
+      "Estimates there jump rather than vary smoothly, so standard errors are rough",
+      if (strict) ", and NA for terms that the ties fix", ". For rounded values see dither(), and for counts rq_counts()."
     )
   )
 }

@@ -69,10 +69,22 @@ plain_residuals <- function(fit, k) {
 adaptive_errors <- function(fit, hs = TRUE, cluster = NULL, lag = NULL, counts = FALSE,
                             joint = FALSE) {
   setting <- linear_setting(fit, cluster, lag, counts)
-  kernel <- adaptive_kernel(setting$design)
+  design <- setting$design
+  norms <- native_basis_norms(design$x, design$basis)
+  delayedAssign("fourth_moment", {
+    sum(times((times(norms, design$multipliers)^2)^2, design$counts)) / ncol(design$basis)
+  })
   linear_sandwich(setting, "adaptive kernel sandwich", joint, strict = TRUE, function(level) {
-    found <- kernel(level$residuals, level$tau, hs, setting$design$size / level$design_effect)
-    list(hessian = found$hessian, scale = sum(found$density) / setting$design$size)
+    size <- design$size / level$design_effect
+    band <- adaptive_hessian(design, norms, level$residuals, level$tau, hs, size)
+    found <- list(hessian = band$hessian, scale = sum(band$density) / design$size)
+    clusters <- setting$dependence$clusters
+    if (!is.null(clusters)) {
+      found$sums <- Map(without_own_pull, level$sums, clusters, list(band), level$tau)
+    } else if (is.null(setting$dependence)) {
+      found$factor <- curvature_factor(design, fourth_moment, level$residuals, level$tau)
+    }
+    found
   })
 }
 
@@ -119,7 +131,8 @@ linear_setting <- function(fit, cluster = NULL, lag = NULL, counts = FALSE) {
   )
 }
 
-#' @param estimate Function of a `linear_level()` that gives its whitened `hessian` and `scale`.
+#' @param estimate Function of a `linear_level()` that gives its whitened `hessian` and `scale`,
+#'   and may correct its `sums` or give a `factor` for its bread.
 #' @noRd
 linear_sandwich <- function(setting, label, joint, estimate, strict = FALSE) {
   design <- setting$design
@@ -136,7 +149,8 @@ linear_sandwich <- function(setting, label, joint, estimate, strict = FALSE) {
       level_findings(function() design, level$residuals, tau[k], design$n, sum(design$kept), strict),
       open_findings(design, inverse$open, design$kept, terms)
     )
-    c(findings, list(bread = inverse$bread, sums = level$sums, extras = list(
+    bread <- if (is.null(found$factor)) inverse$bread else inverse$bread %*% found$factor
+    c(findings, list(bread = bread, sums = found$sums %||% level$sums, extras = list(
       Hinv = congruent(list(design$basis), inverse$bread) / design$unit,
       J = gram, scale = found$scale
     )))
@@ -163,7 +177,7 @@ linear_level <- function(setting, k) {
 #' An error method that also reports mass points and thin tails
 #' @noRd
 with_findings <- function(method) {
-  structure(options = method_options(method), function(fit, ...) {
+  wrapper <- function(fit, ...) {
     errors <- method(fit, ...)
     counts <- list(...)[["counts"]] %||% FALSE
     delayedAssign("design", linear_setting(fit, counts = counts)$design)
@@ -177,7 +191,8 @@ with_findings <- function(method) {
     errors$undetermined <- lapply(findings, `[[`, "undetermined")
     errors$df <- errors[["df"]] %||% (n - fit_rank(fit)[1L])
     errors
-  })
+  }
+  `attr<-`(wrapper, "wraps", method)
 }
 
 # What a summary adds -------------------------------------------------------------------------------

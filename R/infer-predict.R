@@ -186,7 +186,7 @@ response_bounds <- function(fit, x, estimate, level, conformal, calibration) {
   band <- if (conformal) {
     conformal_band(fit, level, calibration %||% 0.5)
   } else {
-    list(planes = refitter(fit)(tau = interval_levels(level, fit, nobs(fit))), margin = 0)
+    fitted_band(fit, level)
   }
   ends <- sorted_ends(design_product(x, band$planes) + prediction_offset(fit, x, estimate))
   # A negative margin can empty an interval; its midpoint then stands for it.
@@ -203,8 +203,41 @@ interval_levels <- function(level, fit, n) {
   pmin(pmax((1 + c(-inflated, inflated)) / 2, level_margin), 1 - level_margin)
 }
 
-#' Conformalised quantile regression (Romano, Patterson and Candes 2019)
+prediction_folds <- 10L
+
+#' The planes at the two ends of an interval
+#'
+#' With few rows in each tail for each coefficient, no plane covers as it should: even the one that
+#' lies above all the rows misses `p / n` of new ones. Cross-validation then finds the shortfall.
 #' @return A list: the two `planes`, and the `margin` by which to widen them.
+#' @noRd
+fitted_band <- function(fit, level) {
+  refit <- refitter(fit)
+  n <- nobs(fit)
+  tau <- interval_levels(level, fit, n)
+  band <- list(planes = refit(tau = tau), margin = 0)
+  if (n * (1 - level) / 2 < 2 * max(fit_rank(fit)) && n > 1L) {
+    data <- fit_design(fit, blocks = TRUE)
+    fold <- with_private_stream(sample(rep_len(seq_len(prediction_folds), n)))
+    misses <- lapply(split(seq_len(n), fold), held_out_misses, refit = refit, data = data, tau = tau)
+    band$margin <- max(0, conformal_margin(unlist(misses, use.names = FALSE), level))
+  }
+  band
+}
+
+held_out_misses <- function(rows, refit, data, tau) {
+  band_misses(data, refit(replace(rep(1, length(data$y)), rows, 0), tau))[rows]
+}
+
+#' How far each response lies outside two planes; negative between them
+#' @noRd
+band_misses <- function(data, planes) {
+  ends <- sorted_ends(design_product(data$x, planes))
+  pmax(ends[[1L]] - data$y, data$y - ends[[2L]])
+}
+
+#' Conformalised quantile regression (Romano, Patterson and Candes 2019)
+#' @return A list like that of `fitted_band()`.
 #' @noRd
 conformal_band <- function(fit, level, calibration) {
   refit <- refitter(fit)
@@ -212,18 +245,14 @@ conformal_band <- function(fit, level, calibration) {
   if (is.list(calibration)) {
     planes <- refit(tau = interval_levels(level, fit, n))
     held <- new_design(fit, calibration, na.action = na.omit, response = TRUE)
-    y <- held$y - (held$offset %||% 0)
-    ends <- design_product(held$x, planes)
+    misses <- band_misses(list(x = held$x, y = held$y - (held$offset %||% 0)), planes)
   } else {
     share <- check_number(calibration, 0, 1, open = TRUE)
     rows <- with_private_stream(sample.int(n, min(round(share * n), n - 1L)))
     planes <- refit(replace(rep(1, n), rows, 0), interval_levels(level, fit, n - length(rows)))
-    held <- fit_design(fit, blocks = TRUE)
-    y <- held$y[rows]
-    ends <- design_product(held$x, planes)[rows, , drop = FALSE]
+    misses <- band_misses(fit_design(fit, blocks = TRUE), planes)[rows]
   }
-  ends <- sorted_ends(ends)
-  list(planes = planes, margin = conformal_margin(pmax(ends[[1L]] - y, y - ends[[2L]]), level))
+  list(planes = planes, margin = conformal_margin(misses, level))
 }
 
 conformal_margin <- function(misses, level) {
@@ -232,7 +261,7 @@ conformal_margin <- function(misses, level) {
     return(sort(misses, partial = rank)[rank])
   }
   warn_tauline(
-    "calibration", "With ", length(misses), " rows for calibration, only an infinite interval can ",
+    "calibration", "With ", length(misses), " rows to judge by, only an infinite interval can ",
     "guarantee `level = ", level, "`. That takes ", ceiling(level / (1 - level) - 1e-9), " rows."
   )
   Inf

@@ -53,7 +53,7 @@ invert_hessian <- function(hessian, symmetric = TRUE) {
 
 #' The covariance of indicators that a uniform variable lies below each level
 #' @noRd
-bridge_covariance <- function(tau) outer(tau, tau, pmin) - tcrossprod(tau)
+bridge_covariance <- function(tau) pmin.int(tau, rep(tau, each = length(tau))) - tcrossprod(tau)
 
 #' Put the levels' sandwiches together
 #' @param design A `whitened_design()`.

@@ -93,7 +93,7 @@ summary.tauline_fit <- function(object, se = NULL, covariance = FALSE, hs = TRUE
     summary <- level_summary(object, errors, facts, k)
     if (covariance) summary <- c(summary, list(cov = errors$blocks[[k]]), errors$extras[[k]])
     summary <- summary[!vapply(summary, is.null, NA)]
-    structure(summary, class = c(facts[["class"]], "tauline_summary", "summary.rq"))
+    `class<-`(summary, c(facts[["class"]], "tauline_summary", "summary.rq"))
   })
   if (m > 1L) class(levels) <- c("tauline_summaries", "summary.rqs")
   structure(if (m > 1L) levels else levels[[1L]], fit = fit_reader(object))

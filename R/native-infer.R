@@ -11,10 +11,13 @@ native_whitening <- function(x, weights, columns) {
 }
 
 #' @param weights `NULL` or a double vector.
+#' @param rows `NULL`, or with a `basis` the integer rows to use, to which `weights` then belong.
 #' @return `t(z) %*% (weights * z)`, where `z` is `x %*% basis`, or `x` itself.
 #' @noRd
-native_basis_gram <- function(x, weights = NULL, basis = NULL) {
-  checked(.Call(ffi_basis_gram, list(x = x, weights = weights, basis = basis), runtime()))$value
+native_basis_gram <- function(x, weights = NULL, basis = NULL, rows = NULL) {
+  checked(.Call(ffi_basis_gram, list(
+    x = x, weights = weights, basis = basis, rows = rows
+  ), runtime()))$value
 }
 
 #' @param rows Integer vector.
@@ -38,12 +41,12 @@ native_basis_ranked <- function(x, basis, ranks) {
 }
 
 #' @param score Double vector.
-#' @param cluster Integer vector of codes from 1.
+#' @param cluster Integer vector of codes from 1 to `count`.
 #' @return The sums of `score * x` by cluster.
 #' @noRd
-native_cluster_sums <- function(x, score, cluster) {
+native_cluster_sums <- function(x, score, cluster, count = max(cluster)) {
   checked(.Call(ffi_cluster_sums, list(
-    x = x, score = score, cluster = cluster, count = max(cluster)
+    x = x, score = score, cluster = cluster, count = count
   ), runtime()))$value
 }
 

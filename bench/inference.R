@@ -45,6 +45,15 @@ independent <- function(name, n, tau, noise = 1) {
   })
 }
 
+# The fitted line only approximates a parabola; by symmetry its slope is zero.
+curved <- function(n, tau) {
+  share_covered(sprintf("parabola, n = %d, tau = %g", n, tau), function() {
+    x <- rnorm(n)
+    fit <- rq(y ~ x, tau, data.frame(x, y = x^2 + rnorm(n)))
+    c(default = holds(fit, 0), nid = holds(fit, 0, se = "nid"))
+  })
+}
+
 # Both the predictor and the error have a part that is shared within each cluster.
 clustered <- function(firms, years, tau, two_way = FALSE) {
   case <- sprintf("%d clusters of %d%s, tau = %g", firms, years, if (two_way) ", two-way" else "", tau)
@@ -91,6 +100,7 @@ if ("coverage" %in% parts) {
   report("inference-coverage", rbind(
     over(independent, name = names(designs), n = c(100, 1000), tau = c(0.5, 0.9)),
     over(independent, name = "skewed", n = 400, tau = c(0.5, 0.9), noise = 18),
+    over(curved, n = 1000, tau = c(0.5, 0.9)),
     over(clustered, firms = c(15, 50), years = 20, tau = c(0.5, 0.9)),
     over(clustered, firms = 40, years = 30, tau = c(0.5, 0.9), two_way = TRUE),
     over(serial, n = c(200, 1000), tau = c(0.5, 0.9)),

@@ -46,13 +46,17 @@ SEXP ffi_whitening(SEXP args, SEXP runtime) { return r_with_context(whitening, a
 
 static SEXP gram(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x");
-  const double *weights = r_optional_doubles(args, "weights", x.n);
+  const bool all = r_field(args, "rows") == R_NilValue || r_field(args, "basis") == R_NilValue;
+  const int count = all ? x.n : r_length(args, "rows");
+  const double *weights = r_optional_doubles(args, "weights", count);
   SEXP result = R_RESULT(context, "value");
   if (r_field(args, "basis") == R_NilValue) {
     tl_matrix_gram(context, &x, weights, r_new_doubles(result, "value", x.p, x.p));
   } else {
     const tl_matrix basis = r_basis(context, args, &x);
-    tl_basis_gram(context, &x, &basis, weights, r_new_doubles(result, "value", basis.p, basis.p));
+    const int *rows = all ? NULL : r_positions(context, args, "rows", count, x.n);
+    tl_basis_gram(context, &x, &basis, rows, count, weights,
+                  r_new_doubles(result, "value", basis.p, basis.p));
   }
   return r_finish(result, TL_OK);
 }

@@ -110,13 +110,14 @@ static void square_tile(tl_context *worker, const sweep *job, double *const *z, 
   dense->cross(&left, &plain, (tl_range){0, tile.count}, true, sum);
 }
 
-void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis,
-                   const double *weight, double *gram) {
+void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
+                   int count, const double *weight, double *gram) {
   const int p = basis->p;
   sweep job = {.use = square_tile,
                .x = x,
                .basis = basis,
-               .n = x->n,
+               .rows = rows,
+               .n = count,
                .weight = weight,
                .out = gram,
                .sum_length = tl_offset(p, p)};

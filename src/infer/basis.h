@@ -12,9 +12,9 @@ void tl_basis_rows(tl_context *context, const tl_matrix *x, const tl_matrix *bas
 /* out_i = |z_i| */
 void tl_basis_norms(tl_context *context, const tl_matrix *x, const tl_matrix *basis, double *out);
 
-/* gram = sum_i weight_i z_i z_i'; `weight` may be NULL. */
-void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis,
-                   const double *weight, double *gram);
+/* gram = sum_k weight_k z z' at rows[k]. NULL `rows` are the first `count`; NULL weights are 1. */
+void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
+                   int count, const double *weight, double *gram);
 
 /* Column k of `out`, x->n x count, holds the ranks[k]-th smallest entry of each z_i, from 0. */
 void tl_basis_order_statistics(tl_context *context, const tl_matrix *x, const tl_matrix *basis,

@@ -53,6 +53,16 @@ test_that("conformal intervals cover in small samples from a wrong model", {
   expect_equal(rowMeans(shares), c(0.8, 0.8), tolerance = 0.04)
 })
 
+test_that("prediction intervals cover with few rows for each coefficient", {
+  draw <- function(n) data.frame(x = matrix(rnorm(8 * n), n), y = rexp(n))
+  shares <- with_seed(1, replicate(60, {
+    new <- draw(200)
+    bounds <- predict(rq(y ~ ., data = draw(80)), new, interval = "prediction")
+    mean(bounds[, "lower"] <= new$y & new$y <= bounds[, "higher"])
+  }))
+  expect_equal(mean(shares), 0.95, tolerance = 0.02)
+})
+
 test_that("requests that cannot be met are named", {
   fit <- rq(y ~ x, data = toy(20))
   expect_warning(wide <- predict(fit, type = "conformal", interval = "prediction"), "19 rows")

@@ -32,6 +32,13 @@ test_that("the default finds the asymptotic errors of groups whose spreads diffe
   }
 })
 
+test_that("the default agrees with the pairs bootstrap where the quantile is curved", {
+  d <- with_seed(1, within(data.frame(x = runif(4000, -2, 2)), y <- x^2 + rnorm(4000)))
+  fit <- rq(y ~ x, 0.9, d)
+  ratio <- errors_of(fit) / with_seed(1, errors_of(fit, se = "boot"))
+  expect_equal(unname(ratio), c(1, 1), tolerance = 0.15)
+})
+
 test_that("the default covers under heteroskedasticity and leverage", {
   covered <- with_seed(1, replicate(200, {
     x <- rlnorm(150, 0, 0.75)
