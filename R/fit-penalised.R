@@ -1,0 +1,126 @@
+#' Penalised fits with quantreg's interface
+#'
+#' The fitters behind `rq(method = "lasso")` and `rq(method = "scad")`. They keep quantreg's
+#' convention: the summed check loss plus **half** of \eqn{\sum_j \lambda_j |b_j|}, on columns that
+#' are not standardised. The solver is that of [rq_path()], so zeros are exact.
+#'
+#' SCAD's slope is that of the lasso up to \eqn{|b_j| = \lambda_j}, and falls evenly to zero at
+#' `alpha` times that. Weighted lassos are solved until their weights settle.
+#'
+#' `LassoLambdaHat()` gives the pivotal rule of Belloni and Chernozhukov (2011) in this convention:
+#' twice `C` times the `alpha` quantile of the largest standardised score, times each column's
+#' spread. A constant column gets 0, and the others are then centred. The simulation leaves R's
+#' random stream alone.
+#'
+#' `summary()` of these fits reports the penalised coefficients, with errors from bootstrapping the
+#' penalised fit. Those describe its stability; for intervals that cover, use [rq_effect()].
+#'
+#' @inheritParams rq.fit
+#' @param x,X Numeric matrix, dense or sparse, with a first column of ones if you want an intercept.
+#' @param tau Number from 0 to 1: the level. [rq()] takes several.
+#' @param lambda Numeric vector with a penalty for each column, none negative; or one number for all
+#'   columns but the first. `NULL` uses `LassoLambdaHat()`.
+#' @param alpha Number. For SCAD, its concavity, above 1. For `LassoLambdaHat()`, the chance that
+#'   the penalty keeps out every column of no effect.
+#' @param start String: start from the unpenalised fit, `"rq"`, or from the `"lasso"`.
+#' @param beta A tuning constant of quantreg's solver, which draws a warning.
+#' @param R Whole number: the number of simulations.
+#' @param C Number that multiplies the penalty.
+#' @return The fitters give a list with `coefficients`, `residuals`, `fitted.values`, `tau`, `lambda`
+#'   (one for each column) and `edf`, the number of coefficients that are not zero.
+#'   `LassoLambdaHat()` gives a `lambda`.
+#' @inherit rq_path references
+#' @examples
+#' coef(rq(mpg ~ ., data = mtcars, method = "lasso", lambda = 10))
+#' coef(rq(mpg ~ ., data = mtcars, method = "scad", lambda = 2))
+#' LassoLambdaHat(model.matrix(mpg ~ wt + hp, mtcars))
+#' @export
+rq.fit.lasso <- function(x, y, tau = 0.5, lambda = NULL, beta = NULL, eps = NULL, weights = NULL) {
+  problem <- classic_problem(x, y, tau, weights, beta, eps)
+  lambda <- lambda %||% LassoLambdaHat(problem$x, tau = problem$tau, weights = problem$weights)
+  c(classic_fit(problem, lambda), list(class = c("tauline_lasso", "lassorq")))
+}
+
+#' @rdname rq.fit.lasso
+#' @export
+rq.fit.scad <- function(x, y, tau = 0.5, alpha = 3.2, lambda = 1, start = "rq", beta = NULL,
+                        eps = NULL, weights = NULL) {
+  problem <- classic_problem(x, y, tau, weights, beta, eps)
+  alpha <- check_number(alpha, 1, open = TRUE)
+  start <- check_choice(start, c("rq", "lasso"))
+  fit <- classic_fit(problem, lambda, name = "scad", gamma = alpha, unshrunk = start == "rq")
+  c(fit, list(alpha = alpha, start = start, class = c("tauline_lasso", "scadrq")))
+}
+
+#' @rdname rq.fit.lasso
+#' @export
+LassoLambdaHat <- function(X, R = 1000, tau = 0.5, C = 1, alpha = 0.95, weights = NULL) {
+  X <- check_features(X, "X")
+  problem <- with_loss(feature_problem(X, numeric(nrow(X)), weights, FALSE), tau, "quantile")
+  moments <- native_moments(X, problem$weights)
+  problem$intercept <- any(moments$sd == 0 & moments$mean != 0)
+  spread <- if (problem$intercept) moments$sd else sqrt(moments$sd^2 + moments$mean^2)
+  lambda <- pivotal_lambda(
+    problem, new_penalty(spread, standardize = FALSE), check_number(C, 0),
+    check_number(alpha, 0, 1), check_count(R)
+  )
+  setNames(2 * total_weight(problem) * lambda * spread, colnames(X))
+}
+
+classic_problem <- function(x, y, tau, weights, beta, eps) {
+  given_options(beta = beta, eps = eps)
+  with_loss(feature_problem(x, y, weights, FALSE), inner_levels(tau), "quantile")
+}
+
+#' @param ... Passed to `new_penalty()`.
+#' @noRd
+classic_fit <- function(problem, lambda, ...) {
+  p <- ncol(problem$x)
+  lambda <- check_lambda(lambda)
+  if (length(lambda) == 1L) lambda <- c(0, rep(lambda, p - 1L))
+  if (length(lambda) != p) stop_argument(lambda, "lambda", paste("one number, or", p, "of them"))
+  halved <- 2 * total_weight(problem)
+  penalty <- new_penalty(lambda, standardize = FALSE, knot = halved, ...)
+  step <- native_path(problem, penalty, 1 / halved)
+  residuals <- matrix(step_residuals(problem, step, 1L))
+  list(
+    coefficients = setNames(replace(numeric(p), step$active, step$slopes), colnames(problem$x)),
+    residuals = residuals, fitted.values = problem$y - residuals, tau = problem$tau,
+    lambda = lambda, edf = step$df
+  )
+}
+
+#' @export
+error_methods.tauline_lasso <- function(fit) list(boot = refit_method())
+
+#' @export
+refitter.tauline_lasso <- function(fit) {
+  design <- fit_design(fit)
+  lambda <- matrix(fit[["lambda"]], ncol = length(fit[["tau"]]))
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    weights <- times_weights(design$weights, multipliers)
+    do.call(cbind, lapply(tau, function(level) {
+      nearest <- lambda[, which.min(abs(fit[["tau"]] - level))]
+      found <- if (fit[["method"]] == "scad") {
+        rq.fit.scad(design$x, design$y, level, fit$alpha[1L], nearest, fit$start, weights = weights)
+      } else {
+        rq.fit.lasso(design$x, design$y, level, nearest, weights = weights)
+      }
+      found$coefficients
+    }))
+  }
+}
+
+#' @export
+summary_facts.tauline_lasso <- function(fit) {
+  list(notes = "The fit is penalised, so intervals from these errors need not cover; see rq_effect().")
+}
+
+#' @export
+error_methods.tauline_lassos <- error_methods.tauline_lasso
+
+#' @export
+refitter.tauline_lassos <- refitter.tauline_lasso
+
+#' @export
+summary_facts.tauline_lassos <- summary_facts.tauline_lasso

@@ -1,0 +1,143 @@
+#' Expectile regression
+#'
+#' Expectiles are to the mean what quantiles are to the median (Newey and Powell 1987). The fit
+#' minimises \eqn{\sum_i w_i |\tau - [r_i < 0]| r_i^2} over the residuals \eqn{r_i}, so
+#' `tau = 0.5` is least squares. Expectiles are unique, and more precise than quantiles under light
+#' tails, but one outlier can move them any distance.
+#'
+#' The fit has the methods of an [rq()] fit, such as `summary()`, `confint()`, `predict()`,
+#' `plot()` and `tidy()`. Its errors are `se = "sandwich"`, the default, which allows for unequal
+#' variances and takes `cluster` and `lag`; or `se = "boot"`. `logLik()` is that of asymmetric
+#' normal errors with the best scale. Prediction intervals come from quantile fits of the same model.
+#'
+#' @inheritParams rq
+#' @param formula A model formula.
+#' @param tau Numeric vector of levels strictly between 0 and 1, which are sorted and made distinct.
+#' @param data A data frame, list or environment.
+#' @param cluster Formula or vector: the clusters that standard errors allow for by default.
+#' @param x,y Numeric matrix of predictors without an intercept, dense or sparse, and the response.
+#'   A sparse `x` stays sparse. Its fit predicts from matrices, without intervals, and takes one
+#'   clustering, as a vector.
+#' @param intercept Flag: fit an intercept?
+#' @param ... Passed from the matrix method to the formula method. Unknown arguments are an error.
+#' @return A list of class `"tauline_expectile"` and `"tauline_fit"`, with the fields of an [rq()]
+#'   fit that apply. `rho` is the minimum loss at each level.
+#' @references Newey, W. K. and Powell, J. L. (1987). Asymmetric least squares estimation and
+#'   testing. *Econometrica*, 55, 819-847.
+#' @examples
+#' fit <- expectile_reg(foodexp ~ income, tau = c(0.1, 0.5, 0.9), data = engel)
+#' fit
+#' summary(expectile_reg(mpg ~ wt, 0.9, mtcars), cluster = ~carb)
+#' @export
+expectile_reg <- function(x, ...) UseMethod("expectile_reg", formula_or_first(x, ...))
+
+#' @rdname expectile_reg
+#' @export
+expectile_reg.formula <- function(formula, tau = 0.5, data, weights, subset, na.action,
+                                  model = TRUE, contrasts = NULL, cluster = NULL, ..., offset) {
+  refuse_dots(...)
+  tau <- sort(unique(check_levels(tau, open = TRUE)))
+  call <- generic_call(match.call(), "expectile_reg")
+  frame <- model_frame(call, parent.frame(), formula, if (!missing(data)) data)
+  design <- frame_design(frame, call, contrasts, blocks = TRUE)
+  found <- naming_bad_values(frame, native_expectiles(design$x, design$y, tau, design$weights))
+  fit <- new_fit(
+    design, found$coefficients, tau, "tauline_expectile",
+    method = "expectile", cluster = cluster, fitted = found$fitted, residuals = found$residuals,
+    rho = found$loss
+  )
+  if (!is.null(cluster)) cluster_ids(fit, cluster)
+  if (!check_flag(model)) fit[["model"]] <- NULL
+  fit
+}
+
+#' @rdname expectile_reg
+#' @export
+expectile_reg.default <- function(x, y, tau = 0.5, weights = NULL, intercept = TRUE, ...) {
+  problem <- feature_problem(x, y, weights, intercept)
+  call <- generic_call(match.call(), "expectile_reg")
+  if (isS4(problem$x)) {
+    return(sparse_expectile(problem, sort(unique(check_levels(tau, open = TRUE))), call, ...))
+  }
+  columns <- `colnames<-`(problem$x, make.unique(problem$names))
+  extra <- utils::tail(make.unique(c(colnames(columns), "y", "weights")), 2L)
+  data <- as.data.frame(columns, optional = TRUE)
+  data[[extra[1L]]] <- problem$y
+  data[[extra[2L]]] <- problem$weights
+  formula <- reformulate(sprintf("`%s`", colnames(columns)), extra[1L], problem$intercept, baseenv())
+  fitting <- quote(expectile_reg.formula(formula, tau, data, ...))
+  if (!is.null(weights)) fitting$weights <- as.name(extra[2L])
+  fit <- eval(fitting)
+  fit[["call"]] <- call
+  fit
+}
+
+#' What a generic of `(x, ...)` dispatches on: a formula wherever it was given, or else `x`
+#' @noRd
+formula_or_first <- function(x, ...) {
+  if ("formula" %in% ...names() || (!missing(x) && is_string(x))) y ~ x else if (!missing(x)) x
+}
+
+#' A method's matched call, as the user typed it
+#' @param name String: the generic.
+#' @noRd
+generic_call <- function(call, name) {
+  call[[1L]] <- as.name(name)
+  call
+}
+
+expectile_weights <- function(residuals, tau) abs(tau - (residuals < 0))
+
+expectile_pieces <- function(fit, k) {
+  design <- fit_design(fit)
+  residuals <- design$y - drop(design_product(design$x, coef_by_level(fit)[, k]))
+  curvature <- expectile_weights(residuals, fit[["tau"]][k])
+  list(x = design$x, score = curvature * residuals, curvature = curvature)
+}
+
+#' @export
+error_methods.tauline_expectile <- function(fit) {
+  list(
+    sandwich = sandwich_method(expectile_pieces, cluster = fit[["cluster"]]),
+    boot = refit_method(cluster = fit[["cluster"]])
+  )
+}
+
+#' @export
+refitter.tauline_expectile <- function(fit) {
+  design <- fit_design(fit)
+  start <- unname(coef_by_level(fit)[, 1L])
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    weights <- times_weights(design$weights, multipliers)
+    # Levels are named only to bound a new response, and expectiles have no stated coverage.
+    if (!missing(tau)) {
+      return(native_fit(design$x, design$y, tau, weights, residuals = FALSE)$coefficients)
+    }
+    native_expectiles(design$x, design$y, tau, weights, FALSE, start)$coefficients
+  }
+}
+
+#' @param weights,multipliers `NULL` or numeric vectors.
+#' @return Their product as doubles, or `NULL`.
+#' @noRd
+times_weights <- function(weights, multipliers) {
+  if (is.null(multipliers)) weights else as.double(multipliers) * (weights %||% 1)
+}
+
+#' @export
+summary_facts.tauline_expectile <- function(fit) {
+  design <- fit_design(fit, blocks = TRUE)
+  ones <- matrix(1, length(design$y))
+  null <- native_expectiles(ones, design$y, fit[["tau"]], design$weights, FALSE)$loss
+  list(pseudo_r2 = 1 - fit[["rho"]] / null, notes = "The levels are expectiles.")
+}
+
+#' @export
+logLik.tauline_expectile <- function(object, ...) {
+  warn_dots(...)
+  n <- nobs(object)
+  tau <- object[["tau"]]
+  height <- 2 / (1 / sqrt(tau) + 1 / sqrt(1 - tau))
+  value <- n * (log(height) - (log(2 * pi * object[["rho"]] / n) + 1) / 2)
+  structure(value, n = n, nobs = n, df = max(fit_rank(object)), class = "logLik")
+}

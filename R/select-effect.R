@@ -1,0 +1,187 @@
+#' Inference after selection
+#'
+#' Estimates the coefficients of a few named columns when there are too many others to fit them
+#' all. Intervals from a refit on the columns that a lasso chose do not cover: the lasso drops
+#' columns whose effect is small, even when they are strongly related to the target. Double
+#' selection (Belloni, Chernozhukov and Kato 2019) also keeps the columns that predict the target.
+#'
+#' For each target and level:
+#' 1. A lasso of `y` on all the columns, at the pivotal `lambda`, chooses controls.
+#' 2. Refits at two nearby levels estimate each row's density at its quantile.
+#' 3. A least-squares lasso of the target on the other columns, weighted by the squared densities,
+#'    chooses more controls.
+#' 4. The fit on the target and both sets of controls, weighted by the densities, gives the estimate,
+#'    with the default standard error of [summary.rq()].
+#'
+#' For expectiles, the weights of step 3 are the loss's own and step 4 has none. The method needs
+#' both `y` and the target to depend mostly on a few columns, far fewer than \eqn{\sqrt n}.
+#'
+#' @inheritParams rq_path
+#' @param tau Numeric vector of levels strictly between 0 and 1.
+#' @param targets The columns whose coefficients are wanted: their numbers or names, or terms of the
+#'   formula.
+#' @param keep Columns that are always among the controls, given in the same way.
+#' @param level Number: the coverage of the intervals.
+#' @return A list of class `"tauline_effect"`: `table`, with a row for each target and level, and
+#'   `controls`, the names of the columns chosen for each row. It has `print()`, `coef()`,
+#'   `confint()`, `plot()` and `tidy()` methods. `predict()` gives the targets' part of the quantile.
+#'   `confint()` on a path or subset calls this function for `parm`.
+#' @references Belloni, A., Chernozhukov, V. and Kato, K. (2019). Valid post-selection inference in
+#'   high-dimensional approximately sparse quantile regression models. *Journal of the American
+#'   Statistical Association*, 114, 749-758.
+#' @examples
+#' x <- matrix(rnorm(200 * 100), 200)
+#' dose <- x[, 1] + rnorm(200)
+#' y <- 0.5 * dose + 0.3 * x[, 1] + x[, 2] + rnorm(200)
+#' rq_effect(cbind(dose, x), y, tau = c(0.25, 0.5), targets = "dose")
+#' @export
+rq_effect <- function(x, ...) UseMethod("rq_effect", formula_or_first(x, ...))
+
+#' @rdname rq_effect
+#' @export
+rq_effect.default <- function(x, y, tau = 0.5, targets, keep = NULL, loss = "quantile",
+                              weights = NULL, intercept = TRUE, level = 0.95, ...) {
+  refuse_dots(...)
+  problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, match.call(), "rq_effect")
+  targets <- find_columns(problem, if (!missing(targets)) targets, "targets")
+  if (length(targets) == 0L) {
+    stop_tauline("argument", "`targets` is missing. Name the columns whose effects you want.")
+  }
+  keep <- find_columns(problem, keep, "keep")
+  level <- check_number(level, 0, 1, open = TRUE)
+  tau <- sort(unique(check_levels(tau, open = TRUE)))
+  rows <- expand.grid(target = targets, tau = tau)
+  found <- lapply_with_progress(seq_len(nrow(rows)), function(k) {
+    target <- rows$target[k]
+    double_selection(with_loss(problem, rows$tau[k], loss), target, setdiff(keep, target))
+  })
+  structure(class = "tauline_effect", list(
+    table = data.frame(
+      term = problem$names[rows$target], tau = rows$tau, do.call(rbind, lapply(found, `[[`, "row"))
+    ),
+    controls = lapply(found, `[[`, "controls"), tau = tau, level = level, targets = targets,
+    loss = with_loss(problem, 0.5, loss)$loss, problem = problem, call = problem$call
+  ))
+}
+
+#' @rdname rq_effect
+#' @export
+rq_effect.formula <- function(formula, tau = 0.5, data, subset, weights, na.action,
+                              contrasts = NULL, ...) {
+  data <- if (!missing(data)) data
+  tau <- check_levels(tau, open = TRUE)
+  problem <- formula_problem(match.call(), parent.frame(), "rq_effect", formula, data)
+  rq_effect.default(problem, tau = tau, ...)
+}
+
+#' The columns of a lasso at the pivotal lambda
+#' @param free,barred Integer vectors: the columns that are always in, and never.
+#' @noRd
+pivotal_columns <- function(problem, free, barred = NULL) {
+  penalty <- new_penalty(replace(replace(rep(1, length(problem$names)), free, 0), barred, Inf))
+  union(free, native_path(problem, penalty, pivotal_lambda(problem, penalty))$active)
+}
+
+#' Each row's density at its quantile, over the median one; within limits, as the estimate is noisy
+#' @noRd
+relative_densities <- function(problem, columns, limit = 2) {
+  tau <- problem$tau
+  h <- min(bandwidth.rq(tau, rows_with_weight(problem), hs = FALSE), tau / 1.5, (1 - tau) / 1.5)
+  x <- chosen_design(problem, columns)
+  ends <- native_fit(x, problem$y, tau + c(-h, h), problem$weights)$residuals
+  spread <- ends[, 1L] - ends[, 2L]
+  typical <- weighted_quantile(spread, 0.5, problem$weights)
+  if (typical > 0) 1 / pmin(pmax(spread / typical, 1 / limit), limit) else rep(1, length(spread))
+}
+
+double_selection <- function(problem, target, keep) {
+  is_quantile <- problem$loss == "quantile"
+  first <- pivotal_columns(problem, c(target, keep))
+  densities <- if (is_quantile) relative_densities(problem, first)
+  curvature <- densities^2
+  if (!is_quantile) curvature <- expectile_weights(refit_columns(problem, first)$residuals, problem$tau)
+
+  auxiliary <- with_loss(problem, 0.5, "expectile")
+  auxiliary$y <- as.vector(problem$x[, target])
+  auxiliary$weights <- times_weights(problem$weights, curvature)
+  controls <- sort(setdiff(union(first, pivotal_columns(auxiliary, keep, target)), target))
+
+  # The target comes last, so that it is the one found aliased if the controls explain it.
+  data <- list(y = problem$y, x = chosen_design(problem, c(controls, target)))
+  weights <- times_weights(problem$weights, densities)
+  fit <- (if (is_quantile) rq else expectile_reg)(y ~ x - 1, problem$tau, data, weights = weights)
+  if (is.na(coef(fit)[ncol(data$x)]) || df.residual(fit) < 1L) {
+    stop_tauline(
+      "rank", "The effect of ", listed(problem$names[target]), " cannot be told from those of the ",
+      "other columns. Drop the columns that repeat it."
+    )
+  }
+  errors <- fit_errors(fit)
+  row <- c(errors$coefficients[ncol(data$x)], errors$std_errors[ncol(data$x)], errors$df[1L])
+  list(row = setNames(row, c("estimate", "std.error", "df")), controls = problem$names[controls])
+}
+
+#' @exportS3Method generics::tidy
+tidy.tauline_effect <- function(x, conf.level = x$level, conf.int = TRUE, ...) {
+  warn_dots(...)
+  table <- x$table
+  margin <- qt((1 + check_number(conf.level, 0, 1, open = TRUE)) / 2, table$df) * table$std.error
+  statistic <- table$estimate / table$std.error
+  ends <- list(conf.low = table$estimate - margin, conf.high = table$estimate + margin)
+  as_tidy(c(
+    table[1:4], list(statistic = statistic, p.value = 2 * pt(-abs(statistic), table$df)),
+    if (check_flag(conf.int)) ends
+  ))
+}
+
+#' @export
+print.tauline_effect <- function(x, digits = 4L, ...) {
+  warn_dots(...)
+  print_call(x)
+  cat(
+    "Effects on the ", x$loss, " after double selection from ", length(x$problem$names),
+    " columns, with ", percent_labels(x$level), " intervals\n\n",
+    sep = ""
+  )
+  table <- data.frame(tidy.tauline_effect(x)[-5L], controls = lengths(x$controls))
+  table$p.value <- format.pval(table$p.value, 2L, 1e-4)
+  print(table, digits = digits, row.names = FALSE)
+  invisible(x)
+}
+
+#' @export
+coef.tauline_effect <- function(object, ...) {
+  labels <- if (length(object$tau) > 1L) level_labels(object$tau)
+  by_level(object$table$estimate, object$problem$names[object$targets], labels)
+}
+
+#' @export
+confint.tauline_effect <- function(object, parm = NULL, level = object$level, ...) {
+  warn_dots(...)
+  table <- tidy.tauline_effect(object, check_number(level, 0, 1, open = TRUE))
+  labels <- if (length(object$tau) > 1L) paste0(", ", level_labels(table$tau))
+  ends <- cbind(table$conf.low, table$conf.high)
+  dimnames(ends) <- list(paste0(table$term, labels), sub("%", " %", percent_labels((1 + c(-level, level)) / 2)))
+  terms <- unique(table$term)
+  wanted <- if (is.numeric(parm)) terms[parm] else parm %||% terms
+  if (!all(wanted %in% terms)) stop_argument(parm, "parm", paste("among", listed(terms)))
+  ends[table$term %in% wanted, , drop = FALSE]
+}
+
+#' @export
+confint.tauline_steps <- function(object, parm, level = 0.95, ...) {
+  if (missing(parm)) stop_tauline("argument", "`parm` is missing. Name the columns that you want.")
+  problem <- structure(object$problem, class = "tauline_problem")
+  keep <- object$keep %||% which(object$penalty$factors[object$penalty$group] == 0)
+  targets <- find_columns(problem, parm, "parm")
+  fit <- rq_effect.default(problem, tau = object$tau, targets = targets, keep = keep, loss = object$loss)
+  confint(fit, level = level, ...)
+}
+
+#' @export
+predict.tauline_effect <- function(object, newx = NULL, newdata = NULL, ...) {
+  warn_dots(...)
+  new <- new_features(object$problem, newx %||% newdata)
+  values <- as.matrix(new$x[, object$targets, drop = FALSE] %*% coef(object))
+  by_level(values, new$rows, if (length(object$tau) > 1L) level_labels(object$tau))
+}

@@ -1,0 +1,52 @@
+#include "select/folds.h"
+
+#include "base/threads.h"
+#include "linalg/matrix.h"
+
+#include <math.h>
+
+typedef struct {
+  const tl_selection *model;
+  const tl_sequence *sequence;
+  const int *fold;
+  double *losses;
+} validation;
+
+typedef struct {
+  const tl_selection *model;
+  const double *weight;
+  double *losses;
+} held_out;
+
+static void score_step(tl_context *context, void *data, int step, const tl_sparse_fit *fit) {
+  const held_out *rows = data;
+  const tl_mark mark = tl_mark_now(context);
+  const tl_matrix x = tl_features_matrix(context, &rows->model->x, fit->column, fit->count);
+  double *residuals = TL_NEW(context, double, x.n);
+  tl_matrix_combine(context, &x, -1, fit->coef, rows->model->y, residuals);
+  rows->losses[step] = tl_selection_loss(rows->model, rows->weight, residuals);
+  tl_release(context, mark);
+}
+
+static tl_status run_fold(tl_context *worker, void *data, int index) {
+  const validation *job = data;
+  const tl_sequence *sequence = job->sequence;
+  tl_selection training = *job->model;
+  const int n = training.x.n;
+  double *kept = TL_ZEROS(worker, double, n), *held = TL_ZEROS(worker, double, n);
+  for (int i = 0; i < n; i++)
+    (job->fold[i] == index ? held : kept)[i] = training.weight ? training.weight[i] : 1;
+  training.weight = kept;
+  held_out rows = {job->model, held, job->losses + tl_offset(sequence->steps, index)};
+  for (int step = 0; step < sequence->steps; step++) rows.losses[step] = NAN;
+  return sequence->run(worker, &training, sequence->settings, index,
+                       (tl_fit_sink){score_step, &rows});
+}
+
+tl_status tl_cross_validate(tl_context *context, const tl_selection *model,
+                            const tl_sequence *sequence, const int *fold, int folds,
+                            double *losses) {
+  const double work = 10.0 * folds * sequence->steps * model->x.n * model->x.p;
+  return tl_parallel_steps(context, folds, work, run_fold,
+                           &(validation){model, sequence, fold, losses});
+}

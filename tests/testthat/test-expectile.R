@@ -1,0 +1,77 @@
+test_that("the middle expectile is least squares", {
+  d <- toy()
+  d$twice <- 2 * d$x
+  fit <- expectile_reg(y ~ x + twice + g + offset(z), 0.5, d, weights = w)
+  least <- lm(y ~ x + twice + g + offset(z), d, weights = w)
+  expect_equal(coef(fit), coef(least))
+  expect_equal(fitted(fit), fitted(least))
+  expect_equal(c(logLik(expectile_reg(y ~ x, data = d))), c(logLik(lm(y ~ x, d))))
+})
+
+test_that("expectiles match reweighted least squares, small and large", {
+  for (n in c(101, 60000)) {
+    d <- toy(n)
+    x <- model.matrix(~ x + z + g, d)
+    fit <- expectile_reg(y ~ x + z + g, c(0.001, 0.3, 0.95), d, weights = w - 1)
+    for (k in 1:3) {
+      want <- by_irls(x, d$y, fit$tau[k], d$w - 1)
+      expect_equal(unname(coef(fit)[, k]), want$coef, tolerance = 1e-10)
+      expect_equal(fit$rho[k], want$loss)
+    }
+  }
+})
+
+test_that("timestamps and raw polynomials lose no accuracy", {
+  d <- toy(300)
+  d$time <- 1.7e9 + 1000 * d$x
+  expect_equal(fitted(expectile_reg(y ~ time, 0.8, d)), fitted(expectile_reg(y ~ x, 0.8, d)))
+  expect_equal(
+    fitted(expectile_reg(y ~ poly(x + 10, 4, raw = TRUE), 0.8, d)),
+    fitted(expectile_reg(y ~ poly(x, 4), 0.8, d)),
+    tolerance = 1e-6
+  )
+})
+
+test_that("expectile errors are the sandwich, with and without clusters", {
+  d <- toy(4000)
+  d$id <- rep(1:1000, 4)
+  fit <- expectile_reg(y ~ x + z, 0.85, d, weights = w)
+  x <- model.matrix(fit)
+  sides <- d$w * abs(0.85 - (resid(fit) < 0))
+  bread <- solve(crossprod(x, sides * x))
+  scores <- x * sides * resid(fit)
+  expect_equal(vcov(fit), bread %*% crossprod(scores) %*% bread, tolerance = 0.02)
+  clustered <- bread %*% crossprod(rowsum(scores, d$id)) %*% bread
+  expect_equal(vcov(fit, cluster = ~id), clustered, tolerance = 0.02)
+  expect_equal(vcov(update(fit, cluster = ~id)), vcov(fit, cluster = ~id))
+  expect_equal(diag(with_seed(1, vcov(fit, se = "boot"))), diag(vcov(fit)), tolerance = 0.25)
+  band <- predict(fit, d, interval = "prediction", level = 0.8)
+  expect_equal(weighted.mean(band[, 2] < d$y & d$y < band[, 3], d$w), 0.8, tolerance = 0.02)
+})
+
+test_that("expectile_reg takes matrices, and names bad input", {
+  d <- toy()
+  x <- cbind(x = d$x, y = d$z)
+  fit <- expectile_reg(x, d$y, 0.2, weights = d$w)
+  expect_equal(unname(coef(fit)), unname(coef(expectile_reg(y ~ x + z, 0.2, d, w))))
+  expect_equal(unname(predict(fit, x)), unname(fitted(fit)))
+  expect_length(coef(expectile_reg(x, d$y, intercept = FALSE)), 2)
+  expect_error(expectile_reg(y ~ x, 1, d), "strictly")
+  expect_error(expectile_reg(y ~ log(w - 1), 0.5, d), "log(w - 1)", fixed = TRUE)
+})
+
+test_that("a sparse design gives the dense fit, errors and predictions", {
+  skip_if_not_installed("Matrix")
+  d <- toy(3000)
+  x <- model.matrix(~ x + g + I(g == "b"), d)[, -1]
+  sparse_x <- Matrix::Matrix(x, sparse = TRUE)
+  dense <- expectile_reg(x, d$y, c(0.1, 0.7), weights = d$w - 1)
+  sparse <- expectile_reg(sparse_x, d$y, c(0.1, 0.7), weights = d$w - 1)
+  expect_equal(unname(coef(sparse)), unname(coef(dense)))
+  expect_equal(sparse$rho, dense$rho)
+  expect_equal(unname(predict(sparse, sparse_x[1:5, ])), unname(fitted(dense)[1:5, ]))
+  expect_equal(unname(vcov(sparse)), unname(vcov(dense)), tolerance = 0.02)
+  id <- rep(1:1000, 3)
+  expect_equal(unname(vcov(sparse, cluster = id)), unname(vcov(dense, cluster = id)), tolerance = 0.02)
+  expect_equal(summary(sparse)[[1]]$pseudo_r2, summary(dense)[[1]]$pseudo_r2)
+})
