@@ -13,6 +13,8 @@
 
 enum { PROBES = 96, SLOTS = 1024, COMMON = 6, FENCE_SAMPLE = 32, FENCE_GROUPS = 3 };
 
+enum { JITTER_TABLE = 2048, JITTER_BLOCK = 128 };
+
 static int head_row(const tl_columns_used *used, int k) {
   return used->head_rows ? used->head_rows[k] : k;
 }
@@ -115,9 +117,17 @@ const double *tl_break_ties(tl_context *context, const double *y, int n) {
   for (int i = 0; i < n; i += tl_block_count(n, FENCE_SAMPLE)) size += fabs(y[i]) / FENCE_SAMPLE;
   const double spread = tl_response_spread(y, n);
   /* Far below the real gaps, yet far enough above rounding to order a million ties. */
-  const double amount = spread > 0 ? 1e-7 * spread : size > 0 ? 1e-7 * size : 1e-100;
+  const double amount = spread > 0 ? 1e-7 * spread + 1e-11 * size : size > 0 ? 1e-7 * size : 1e-100;
+  /* Each block of rows takes its own stretch of one table of random numbers. */
+  double table[JITTER_TABLE];
   tl_random random = {0};
-  for (int i = 0; i < n; i++)
-    guide[i] = y[i] + (amount + 1e-11 * fabs(y[i])) * (tl_random_uniform(&random) - 0.5);
+  for (int k = 0; k < JITTER_TABLE; k++) table[k] = tl_random_uniform(&random) - 0.5;
+  for (int block = 0; block < tl_block_count(n, JITTER_BLOCK); block++) {
+    const tl_range rows = tl_block(n, JITTER_BLOCK, block);
+    const double *stretch = table + tl_random_below(&random, JITTER_TABLE - JITTER_BLOCK);
+    const double scale = amount * (1 + tl_random_uniform(&random) / 8);
+    tl_dense(context)->combine(&(tl_matrix){rows.count, 1, &stretch}, (tl_range){0, rows.count}, 1,
+                               &scale, y + rows.from, guide + rows.from);
+  }
   return guide;
 }
