@@ -35,6 +35,12 @@ check_data <- function(data, name = "data") {
   if (is.null(data) || is.data.frame(data) || is.environment(data)) {
     return(data)
   }
+  if (inherits(data, "tbl_lazy")) {
+    stop_tauline(
+      "data", "`", name, "` is a table in a database, which only rq() and predict() of its fits ",
+      "can read in place. Bring it into R with `dplyr::collect()`."
+    )
+  }
   if (is.matrix(data) || (is.object(data) && !is.function(data))) {
     return(as.data.frame(data))
   }

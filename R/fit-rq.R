@@ -5,20 +5,18 @@
 #' is an exact minimum, whose optimality has been checked; otherwise there is an error.
 #'
 #' @section Methods:
-#' The first four rows reach the same minimum. They can return different coefficients only if the
-#' minimum is not unique.
+#' The first four of these reach the same minimum. They can return different coefficients only if
+#' the minimum is not unique.
 #'
-#' | `method` | Solver |
-#' |---|---|
-#' | `"auto"` | Sets aside rows far from the plane, solves the rest, and checks every row. |
-#' | `"br"` | The simplex of Barrodale and Roberts on all rows. |
-#' | `"fn"`, `"fnb"` | The Frisch-Newton interior point, then the simplex to reach a vertex. |
-#' | `"pfn"`, `"pfnb"`, `"qfnb"`, `"ppro"` | Other names for the screening of `"auto"`. |
-#' | `"sfn"` | Sparse: [rq.fit.sfn()]. `"auto"` picks it for factors with many levels. |
-#' | `"fnc"`, `"sfnc"` | Under linear constraints: see [rq_constraints]. |
-#' | `"lasso"`, `"scad"` | Penalised by `lambda`. |
-#' | `"conquer"` | The smoothed loss. |
-#' | `"model.frame"` | Returns the model frame and fits nothing. |
+#' * `"auto"`: sets aside rows far from the plane, solves the rest, and checks every row.
+#' * `"br"`: the simplex of Barrodale and Roberts on all rows.
+#' * `"fn"`, `"fnb"`: the Frisch-Newton interior point, then the simplex to reach a vertex.
+#' * `"pfn"`, `"pfnb"`, `"qfnb"`, `"ppro"`: other names for the screening of `"auto"`.
+#' * `"sfn"`: sparse, by [rq.fit.sfn()]. `"auto"` picks it for factors with many levels.
+#' * `"fnc"`, `"sfnc"`: under linear constraints (see [rq_constraints]).
+#' * `"lasso"`, `"scad"`: penalised by `lambda`.
+#' * `"conquer"`: the smoothed loss.
+#' * `"model.frame"`: returns the model frame and fits nothing.
 #'
 #' Any other `"foo"` calls your function `rq.fit.foo(x, y, tau, ...)` at each level. It returns a
 #' list with `coefficients`. If it has no argument `weights`, it gets rows multiplied by them.
@@ -51,16 +49,14 @@
 #' @return A list of class `"tauline_rq"` at one level or `"tauline_rqs"` at several, which also
 #'   inherits from `"tauline_fit"` and from quantreg's `"rq"` or `"rqs"`:
 #'
-#'   | Field | Value |
-#'   |---|---|
-#'   | `coefficients` | A vector, or a matrix with a column for each level; `NA` if aliased. |
-#'   | `residuals`, `fitted.values` | Likewise, with a row for each row used. |
-#'   | `rho` | The minimum loss at each level. |
-#'   | `unique` | Whether no other coefficients reach it; `NA` if that was too dear to decide. |
-#'   | `basis` | The rows that each plane passes through; their residuals are exactly zero. |
-#'   | `x`, `y` | The design and response times the weights. Computed when read with `$`. |
-#'   | `dual` | The dual solution at the last level, from 0 to 1. Computed likewise. |
-#'   | `tau`, `method`, `call`, `terms`, `model` | As given. `method` names a quantreg solver. |
+#'   * `coefficients`: a vector, or a matrix with a column for each level; `NA` if aliased.
+#'   * `residuals`, `fitted.values`: likewise, with a row for each row used.
+#'   * `rho`: the minimum loss at each level.
+#'   * `unique`: whether no other coefficients reach it; `NA` if that was too dear to decide.
+#'   * `basis`: the rows that each plane passes through; their residuals are exactly zero.
+#'   * `x`, `y`: the design and response times the weights. Computed when read with `$`.
+#'   * `dual`: the dual solution at the last level, from 0 to 1. Computed likewise.
+#'   * `tau`, `method`, `call`, `terms`, `model`: as given. `method` names a quantreg solver.
 #'
 #'   The process has class `"tauline_process"` and `"rq.process"`. Each column of its `sol` holds a
 #'   level, the quantile at the mean of the design, the loss, and the coefficients from that level

@@ -3,18 +3,21 @@
 #' These packages work on fits at one level or many, with or without quantreg installed. None is
 #' loaded until you use it.
 #'
-#' | Package | What works | At several levels | Other errors |
-#' |---|---|---|---|
-#' | broom | [tidiers] | a `tau` column | `se.type =`, `cluster =` |
-#' | emmeans | `emmeans()`, `emtrends()` | a factor `tau` | `se =`, `cluster =`, `vcov. =` |
-#' | marginaleffects | predictions, slopes, contrasts | `group` | `vcov = "nid"`, `vcov = ~id` |
-#' | lmtest | `coeftest()`, `coefci()` | one stacked vector | `se =`, `cluster =`, `vcov. =` |
-#' | car | `Anova()`, `linearHypothesis()` | a list; one stacked vector | `vcov. =` |
-#' | multcomp | `glht()` | one stacked vector | `vcov. =` |
-#' | texreg | `screenreg()`, `texreg()`, `htmlreg()` | a column each | `se =`, `cluster =` |
-#' | modelsummary | `modelsummary()` | `shape = term ~ tau` | `se =`, `cluster =`, `vcov =` |
-#' | parsnip | `linear_reg(engine = "tauline")` | `quantile_levels =` | |
-#' | knitr | a summary prints as a table | a table each | |
+#' * broom: see [tidiers].
+#' * emmeans: `emmeans()` and `emtrends()`, with a factor `tau` at several levels. They take `se`,
+#'   `cluster` or `vcov.`, and `tau` to choose levels.
+#' * marginaleffects: predictions, slopes and comparisons, with the level as `group`. `vcov` may be
+#'   a kind of error, such as `"nid"`, a formula of clusters or a matrix.
+#' * lmtest: `coeftest()` and `coefci()`, which take `se`, `cluster` or `vcov.`; at one level, also
+#'   `waldtest()` and `lrtest()`.
+#' * car and multcomp: `linearHypothesis()` and `glht()` on the stacked coefficients, and `Anova()`
+#'   for each level.
+#' * texreg: `screenreg()`, `texreg()` and `htmlreg()`, with a column for each level. They take `se`
+#'   and `cluster`.
+#' * modelsummary: use `shape = term ~ tau` at several levels. It takes `se`, `cluster` or a matrix
+#'   `vcov`.
+#' * parsnip: `linear_reg(engine = "tauline")`. Predicted quantiles are put in rising order.
+#' * knitr: a summary prints as a table; see [latex()].
 #'
 #' With fixed effects, emmeans gives contrasts but not means. It needs a model that is linear in its
 #' coefficients, so use marginaleffects for [nlrq()]. Count and binary fits are on the scale of

@@ -134,6 +134,7 @@ test_that("slips in the data are named", {
   expect_error(design_of(cbind(x, y) ~ z, d), "one numeric column")
   expect_error(design_of(~x, d), "no response")
   expect_error(design_of(y ~ 0, d), "no term")
+  expect_error(design_of(y ~ x, structure(list(), class = "tbl_lazy")), "collect")
   expect_error(design_of(y ~ x, d[0, ]), "no rows")
   expect_error(design_of(y ~ x, transform(d, x = NA)), "missing in `x`")
   expect_error(design_of(y ~ x + offset(g), d), "offset")
