@@ -151,7 +151,8 @@ anova_nested <- function(fits, test, joint, options) {
   errors <- joint_errors(larger, options)
   rows <- wald_nested(larger, fits[-1L], errors, joint)
   if (length(rows) >= length(fits)) {
-    names(rows) <- outer(level_labels(larger[["tau"]]), seq_along(fits)[-1L], paste, sep = ", model ")
+    levels <- level_labels(larger[["tau"]])
+    names(rows) <- outer(levels, seq_along(fits)[-1L], paste, sep = ", model ")
   }
   new_anova(rows, models, wald_words(errors), larger)
 }
@@ -200,8 +201,8 @@ term_columns <- function(fit) {
   present <- setdiff(assign[estimated], 0L)
   if (length(present) == 0L) stop_tauline("anova", "The model has no terms to test.")
   lapply(setNames(present, colnames(factors)[present]), function(term) {
-    containing <- which(colSums(factors[, term] & !factors) == 0)
-    list(own = estimated & assign == term, above = estimated & assign %in% setdiff(containing, term))
+    containing <- setdiff(which(colSums(factors[, term] & !factors) == 0), term)
+    list(own = estimated & assign == term, above = estimated & assign %in% containing)
   })
 }
 
@@ -210,7 +211,7 @@ term_columns <- function(fit) {
 matrix_tester <- function(fits, test, options) {
   tau <- fits[[1L]][["tau"]]
   if (!all(vapply(fits, is_plain_rq, NA)) || length(tau) > 1L) {
-    stop_tauline("anova", "`test = \"", test, "\"` needs plain `rq()` fits at one level. Use \"Wald\".")
+    stop_tauline("anova", "The ", test, " test needs plain `rq()` fits at one level. Use \"Wald\".")
   }
   taken <- names(options) %in% if (test == "rank") c("score", "trim", "iid") else "R"
   binding <- intersect(names(options), binding_options)

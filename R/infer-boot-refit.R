@@ -57,7 +57,7 @@ fill_lost_draws <- function(draws) {
 
 #' Run a one-way bootstrap once, or three times for two-way clusters
 #' @param levels Integer: the draws' columns are this many levels, one after another.
-#' @param one_way Function of a cluster vector (or `NULL`) and a seed, which gives a `boot_result()`.
+#' @param one_way Function of a cluster vector (or `NULL`) and a seed; gives a `boot_result()`.
 #' @noRd
 over_clusterings <- function(cluster, levels, seed, one_way) {
   if (!is.list(cluster)) cluster <- list(cluster)

@@ -65,7 +65,7 @@
 #' @param w Matrix of weights, with a column for each replicate.
 #' @param W The gradients, as `U`.
 #' @param tol,eps Number: a tolerance, which an exact answer always meets.
-#' @param method,Mm.factor,m0 Tuning of quantreg's solvers. These need none, and warn if it is given.
+#' @param method,Mm.factor,m0 Tuning of quantreg's solvers. It has no effect here, and warns.
 #' @param ... Nothing; other arguments are an error.
 #' @return `boot.rq()` and `boot.rq.pwxy()` give a list:
 #'   * `B`: the replicates, R x p, or R x p x m for m levels. For `mofn` rows they are multiplied by

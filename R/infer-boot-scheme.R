@@ -171,7 +171,7 @@ check_multipliers <- function(U, n, kind) {
   )
   if (nrow(U) != n || !all_finite(U) || min(U) < allowed$range[1L] || max(U) > allowed$range[2L]) {
     stop_tauline(
-      "argument", "`U` must have ", n, " rows of ", allowed$words, ", and a column for each replicate."
+      "argument", "`U` must have ", n, " rows of ", allowed$words, ", and a column for each draw."
     )
   }
 }

@@ -28,9 +28,9 @@
 #'   Levels outside it are left out if the tail is too thin to give standard errors there.
 #' @param h Number: the pilot bandwidth of [akj()] for the errors' score function, in standard
 #'   deviations of the fitted quantiles.
-#' @param ... For the first two functions, `se` (by default `"nid"`) and its options, which
-#'   standardise the process; see [summary.rq()]. For
-#'   `plot()` and `autoplot()`, graphical settings.
+#' @param se String: the standard errors that standardise the process; see [summary.rq()]. `NULL`
+#'   takes the default. With `"nid"` or `"ker"` the test rejects too often in small samples.
+#' @param ... Options of `se`. For `plot()` and `autoplot()`, graphical settings.
 #' @param R Whole number: how many processes to simulate.
 #' @param x,object A result of `KhmaladzeTest()`.
 #' @return `KhmaladzeTest()` gives a list: `nullH`; `Tn` and `pvalue`, for all slopes jointly; `THn`
@@ -51,19 +51,20 @@
 #' KhmaladzeTest(foodexp ~ income, engel, taus = 2:18 / 20, nullH = "location-scale")
 #' @export
 KhmaladzeTest <- function(formula, data = NULL, taus = 1:99 / 100, nullH = "location",
-                          trim = c(0.05, 0.95), h = 1, ..., R = 999) {
+                          trim = c(0.05, 0.95), h = 1, ..., se = NULL, R = 999) {
   range <- check_trim(trim)
   h <- check_number(h, 0, open = TRUE)
   R <- check_count(R)
   if (any(c("cluster", "lag") %in% ...names())) {
-    stop_tauline("cluster", "This test needs independent rows. `anova()` takes `cluster` and `lag`.")
+    stop_tauline("cluster", "This test needs independent rows. Use `anova()` for dependent ones.")
   }
-  process <- null_process(formula, data, taus, nullH, range, ...)
+  process <- null_process(formula, data, taus, nullH, range, se, ...)
   taus <- process$taus
   inside <- which(is_within(taus, range))
   if (length(inside) < 2L) stop_argument(trim, "trim", "a range that holds at least two of `taus`")
   transform <- martingale_transform(process, h)
-  changes <- sweep(transform[inside, ], 2L, transform[inside[1L], ]) / sqrt(diff(range(taus[inside])))
+  span <- diff(taus[range(inside)])
+  changes <- sweep(transform[inside, ], 2L, transform[inside[1L], ]) / sqrt(span)
   observed <- excursions(process, changes, process$departures)[, 1L]
   simulated <- excursions(process, changes, simulated_departures(process, R))
   pvalues <- (1 + rowSums(simulated >= observed)) / (1 + R)
@@ -78,8 +79,8 @@ KhmaladzeTest <- function(formula, data = NULL, taus = 1:99 / 100, nullH = "loca
 
 #' @rdname KhmaladzeTest
 #' @export
-rqProcess <- function(formula, data = NULL, taus, nullH = "location", ...) {
-  process <- null_process(formula, data, taus, nullH, c(0, 1), ...)
+rqProcess <- function(formula, data = NULL, taus, nullH = "location", ..., se = "nid") {
+  process <- null_process(formula, data, taus, nullH, c(0, 1), se, ...)
   structure(class = c("tauline_standardised", "rqProcess"), c(
     list(taus = process$taus, qtaus = process$quantiles),
     lapply(standardised(process, process$departures), t), list(n = process$n)
@@ -94,7 +95,7 @@ rqProcess <- function(formula, data = NULL, taus, nullH = "location", ...) {
 #'   of the level that the null allows a slope; the `departures` from those; and at each level the
 #'   lower Cholesky factor of their covariance, in `roots`.
 #' @noRd
-null_process <- function(formula, data, taus, nullH, needed, ..., se = "nid") {
+null_process <- function(formula, data, taus, nullH, needed, se, ...) {
   nullH <- check_choice(nullH, c("location", "location-scale"))
   taus <- check_levels(taus, open = TRUE)
   # The call holds the data itself, so that a formula for `cluster` can be looked up there.
@@ -179,8 +180,8 @@ martingale_transform <- function(process, h) {
   for (k in seq_len(steps)) {
     later <- k:steps
     root <- sqrt(widths[later])
-    first <- as.double(later == k)
-    residual[k, later] <- qr.resid(qr(root * scores[later, , drop = FALSE]), first) * root[1L] / root
+    first <- root * (later == k)
+    residual[k, later] <- qr.resid(qr(root * scores[later, , drop = FALSE]), first) / root
   }
   increments <- residual %*% diff(diag(sqrt(taus * (1 - taus))))
   rbind(0, apply(increments, 2L, cumsum))
@@ -204,8 +205,8 @@ print.tauline_khmaladze <- function(x, digits = 4L, ...) {
   rownames(table) <- c("All slopes", names(x$THn))
   print(table, digits = digits, ...)
   cat(
-    "\n", length(x$taus), " levels from ", min(x$taus), " to ", max(x$taus), "; p-values from ", x$R,
-    " simulated processes.\n",
+    "\n", length(x$taus), " levels from ", min(x$taus), " to ", max(x$taus), "; p-values from ",
+    x$R, " simulated processes.\n",
     sep = ""
   )
   invisible(x)

@@ -39,7 +39,7 @@ rank_intervals <- function(x, y, tau, weights = NULL, alpha = 0.1, iid = TRUE, i
   n <- if (counts) sum(problem$weights) else nrow(problem$x)
   df <- if (check_flag(tcrit)) n - ncol(problem$x) else Inf
   cutoff <- if (df > 0) qt(alpha / 2, df, lower.tail = FALSE) else Inf
-  ends <- rank_test_ends(problem, cutoff, check_flag(iid), counts)
+  ends <- rank_test_ends(problem, cutoff, check_flag(iid), counts, interp)
   tabled <- function(values, columns) {
     table <- matrix(NA_real_, ncol(x), length(columns), dimnames = list(problem$names, columns))
     table[problem$kept, ] <- values
@@ -61,7 +61,7 @@ rank_intervals <- function(x, y, tau, weights = NULL, alpha = 0.1, iid = TRUE, i
 
 #' @return As `native_rank_invert()`, with the statistics standardised.
 #' @noRd
-rank_test_ends <- function(problem, cutoff, iid, counts) {
+rank_test_ends <- function(problem, cutoff, iid, counts, bounds_only) {
   norms <- partial_norms(problem, iid, counts)
   deviations <- sqrt(problem$tau * (1 - problem$tau)) * norms
   weights <- problem$weights %||% 1
@@ -69,7 +69,7 @@ rank_test_ends <- function(problem, cutoff, iid, counts) {
   resolution <- 1e-10 * typical_residual / norms + 1e-13 * abs(c(problem$coef))
   # No statistic exceeds a column's absolute sum, so twice that stands in for an infinite cutoff.
   critical <- pmin(cutoff * deviations, 2 * colSums(abs(problem$x) * weights))
-  ends <- native_rank_invert(problem, critical, resolution)
+  ends <- native_rank_invert(problem, critical, resolution, bounds_only)
   ends$statistics <- ends$statistics / deviations
   ends
 }

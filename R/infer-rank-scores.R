@@ -7,7 +7,8 @@
 #' @noRd
 score_function <- function(score, tau, trim) {
   score <- check_choice(score, c(
-    "wilcoxon", "normal", "sign", "tau", "interquartile", "normalscale", "halfnormalscale", "lehmann"
+    "wilcoxon", "normal", "sign", "tau", "interquartile", "normalscale", "halfnormalscale",
+    "lehmann"
   ))
   if (!is.null(trim) && score != "wilcoxon") {
     stop_tauline("argument", "`trim` applies only to `score = \"wilcoxon\"`. Leave it out.")
@@ -79,7 +80,7 @@ problem_ranks <- function(problem, scores) {
   list(ranks = means, A2 = max(scores$A2 - mean((ranks - means)^2), 0))
 }
 
-#' Where rows tie on the plane their duals are not unique, and a solver's choice follows their order.
+#' Where rows tie on the plane their duals are not unique, and a solver's follow their order.
 #' In sorted data that would look like a signal, so such rows are solved in a fixed, shuffled order.
 #' @param by_row Function of a problem, which gives a value or a row of them for each of its rows.
 #' @noRd
@@ -105,7 +106,7 @@ untied_ranks <- function(problem, scores) {
     return(c(duals %*% scores$jumps) / problem$weights %||% 1)
   }
   # Only the levels where the score function varies are swept, outward from the middle of them.
-  # Integrating by parts, a rank is its value there plus the integral of (a - [t < middle]) d(value).
+  # By parts, a rank is the value there plus the integral of (a - [t < middle]) d(value).
   middle <- mean(scores$range)
   ranks <- scores$value(middle)
   for (end in scores$range) {

@@ -42,7 +42,8 @@
 #' Gutenbrunner, Jureckova, Koenker and Portnoy (1993). Tests of linear hypotheses based on
 #' regression rank scores. *Journal of Nonparametric Statistics* 2, 307-331.
 #'
-#' Chen, Ying, Zhang and Zhao (2008). Analysis of least absolute deviation. *Biometrika* 95, 107-122.
+#' Chen, Ying, Zhang and Zhao (2008). Analysis of least absolute deviation. *Biometrika* 95,
+#' 107-122.
 #' @examples
 #' head(ranks(rq(dist ~ speed, tau = -1, data = cars))$ranks)
 #'
@@ -118,7 +119,7 @@ nested_pair <- function(x0, x1, y, tau, weights) {
   x0 <- check_design_matrix(x0, "x0")
   x1 <- check_design_matrix(x1, "x1")
   if (nrow(x1) != nrow(x0)) {
-    stop_tauline("data", "`x0` has ", nrow(x0), " rows and `x1` has ", nrow(x1), ". They must agree.")
+    stop_tauline("data", "`x1` must have the ", nrow(x0), " rows of `x0`, not ", nrow(x1), ".")
   }
   tau <- check_number(tau, 0, 1, open = TRUE)
   full <- matrix_problem(cbind(x0, x1), y, tau, weights)

@@ -32,7 +32,8 @@ native_bootstrap <- function(problem, scheme, given = NULL, scale = NULL, spread
     coef = problem$coef, effect = boot_effects[[scheme$effect]], unit = scheme$unit,
     given = given, scale = scale, spread = spread, mirrored = mirrored, gain = gain
   )), runtime()))
-  list(coefficients = t(replace(found$coefficients, is.na(found$coefficients), NA)), gain = found$gain)
+  replicates <- t(found$coefficients)
+  list(coefficients = replace(replicates, is.na(replicates), NA), gain = found$gain)
 }
 
 #' @param x Double matrix with orthonormal columns.
@@ -46,14 +47,15 @@ native_mcmb <- function(x, residuals, duals, tau, replicates, seed) {
 }
 
 #' @param problem List of `x` (full rank), `y`, `weights`, one `tau`, and its `coef` and `basis`.
-#' @param critical,resolution p doubles each, as in driver/rank.h.
+#' @param critical,resolution,bounds_only As in driver/rank.h.
 #' @return A list of two p x 4 matrices: `bounds`, the vertices on both sides of the lower and of
 #'   the upper end, in rising order; and `statistics`, the pull just beyond each.
 #' @noRd
-native_rank_invert <- function(problem, critical, resolution) {
+native_rank_invert <- function(problem, critical, resolution, bounds_only) {
   checked(.Call(ffi_rank_invert, list(
     x = problem$x, y = problem$y, weights = problem$weights, tau = problem$tau,
-    coef = problem$coef, basis = problem$basis, critical = critical, resolution = resolution
+    coef = problem$coef, basis = problem$basis, critical = critical, resolution = resolution,
+    bounds_only = bounds_only
   ), runtime()))
 }
 
@@ -63,5 +65,7 @@ native_rank_invert <- function(problem, critical, resolution) {
 #'   and `to`, and the p x J `rows` whose scores `fall` between them.
 #' @noRd
 native_rank_scores <- function(x, y, weights, from, to) {
-  checked(.Call(ffi_rank_scores, list(x = x, y = y, weights = weights, tau = from, to = to), runtime()))
+  checked(.Call(ffi_rank_scores, list(
+    x = x, y = y, weights = weights, tau = from, to = to
+  ), runtime()))
 }

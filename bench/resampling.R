@@ -26,7 +26,7 @@ speed <- function() {
   ranked <- list(small$x[, 1:8], small$x[, 9:10], small$y)
   rbind(
     boot_race("200 x 3", draw(200, 3), "xy"),
-    do.call(rbind, lapply(c("xy", "pwy", "wild", "mcmb"), boot_race, name = "1000 x 10", d = small)),
+    do.call(rbind, Map(boot_race, "1000 x 10", list(small), c("xy", "pwy", "wild", "mcmb"))),
     boot_race("1000 x 10", small, "cluster", cluster = rep(1:50, 20)),
     boot_race("1e4 x 10", large, "wxy", "pwxy"),
     boot_race("1e4 x 10", large, "pwxy"),
@@ -86,7 +86,8 @@ slope_rejections <- function() {
 tests <- function() {
   nested <- Map(c(0, 0, 1), c(0.5, 0.9, 0.5), f = function(fan, tau) {
     size <- percent(500, function() nested_rejections(fan, tau))
-    data.frame(null = "nested", errors = c("iid", "fanning")[fan + 1], tau, test = names(size), size)
+    errors <- c("iid", "fanning")[fan + 1]
+    data.frame(null = "nested", errors, tau, test = names(size), size)
   })
   size <- percent(500, slope_rejections)
   slopes <- data.frame(null = "equal slopes", errors = "iid", tau = NA, test = names(size), size)
@@ -112,7 +113,8 @@ intervals <- function() {
       fit <- rq(y ~ x + z1, data = null_data(1))
       c(
         vapply(methods, function(m) covers(fit, 1, se = "boot", bsmethod = m, R = 100), NA),
-        rank = covers(fit, 1, se = "rank"), `rank, not iid` = covers(fit, 1, se = "rank", iid = FALSE)
+        rank = covers(fit, 1, se = "rank"),
+        `rank, not iid` = covers(fit, 1, se = "rank", iid = FALSE)
       )
     },
     "2000 rows" = function() {
@@ -132,10 +134,10 @@ intervals <- function() {
 }
 
 khmaladze <- function() {
-  rates <- percent(500, function() {
+  rates <- percent(200, function() {
     d <- data.frame(x = runif(300), z = rnorm(300), e = rnorm(300))
     rejects <- function(formula, nullH) {
-      KhmaladzeTest(formula, d, 1:19 / 20, nullH, R = 99)$pvalue <= 0.05
+      KhmaladzeTest(formula, d, nullH = nullH, R = 99)$pvalue <= 0.05
     }
     c(
       "location, true" = rejects(x + e ~ x + z, "location"),

@@ -11,7 +11,8 @@ static SEXP rank_invert(tl_context *context, SEXP args) {
                              .coef = r_doubles(args, "coef", p),
                              .basis = basis,
                              .critical = r_doubles(args, "critical", p),
-                             .resolution = r_doubles(args, "resolution", p)};
+                             .resolution = r_doubles(args, "resolution", p),
+                             .bounds_only = r_flag(args, "bounds_only")};
   tl_rank_end *ends = TL_ZEROS(context, tl_rank_end, 2 * p);
   const tl_status status = tl_rank_invert(context, &test, ends);
 

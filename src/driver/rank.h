@@ -19,6 +19,7 @@ typedef struct {
   const int *basis;         /* ...and that vertex's rows */
   const double *critical;   /* p critical pulls */
   const double *resolution; /* p changes of a coefficient that are only rounding */
+  bool bounds_only;         /* statistics may be left out where an end is the estimate itself */
 } tl_rank_test;
 
 /* `ends` has the lower and then the upper end of each coefficient. */

@@ -80,7 +80,8 @@ test_that("models at several levels are compared jointly or level by level", {
 })
 
 test_that("equal slopes can be tested with any errors, and a singular test is missing", {
-  d <- with_seed(1, within(data.frame(x = runif(600), id = rep(1:60, 10)), y <- (1 + 4 * x) * rnorm(600)))
+  d <- with_seed(1, data.frame(x = runif(600), id = rep(1:60, 10), e = rnorm(600)))
+  d$y <- (1 + 4 * d$x) * d$e
   fit <- rq(y ~ x, 1:3 / 4, d)
   for (options in list(list(), list(se = "iid"), list(se = "boot"), list(cluster = ~id))) {
     expect_lt(with_seed(1, do.call(anova, c(list(fit), options)))$table$pvalue, 1e-3)

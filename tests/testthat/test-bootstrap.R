@@ -222,7 +222,9 @@ test_that("little bootstraps find the known spread, and extremal intervals the k
 
 test_that("bad input is named", {
   d <- boot_data()
-  refused <- function(pattern, ...) expect_error(boot.rq(d$x, d$y, ...), pattern, class = "tauline_error")
+  refused <- function(pattern, ...) {
+    expect_error(boot.rq(d$x, d$y, ...), pattern, class = "tauline_error")
+  }
   refused("`R`", R = 0)
   refused("`bsmethod`", bsmethod = "pairs")
   refused("`mofn`", mofn = 2)

@@ -49,7 +49,7 @@ test_that("with ties, the statistics are the slopes of the profiled loss", {
     found <- rank_intervals(x, cars$dist, tau, interp = FALSE)
     for (j in 1:2) {
       profile <- function(v) rq.fit(x[, -j], cars$dist - v * x[, j], tau)$rho
-      slopes <- mapply(found$coefficients[j, -1], c(-1e-4, -1e-4, 1e-4, 1e-4), FUN = function(v, h) {
+      slopes <- mapply(found$coefficients[j, -1], c(-1, -1, 1, 1) * 1e-4, FUN = function(v, h) {
         (profile(v + h) - profile(v)) / h
       })
       norm <- sqrt(tau * (1 - tau) * sum(lm.fit(x[, -j, drop = FALSE], x[, j])$residuals^2))
