@@ -181,13 +181,19 @@ row_dependence <- function(fit, n, cluster = NULL, lag = NULL, counts = NULL) {
 few_clusters <- 20L
 
 cluster_dependence <- function(ids) {
-  sizes <- vapply(ids, max, 0L)
   ways <- if (length(ids) == 2L) c(ids, list(crossed_codes(ids[[1L]], ids[[2L]]))) else ids
-  groups <- vapply(ways, max, 0L)
+  sums <- function(x, score) lapply(ways, native_cluster_sums, x = x, score = score)
+  c(list(sums = sums, clusters = ways), cluster_facts(vapply(ways, max, 0L)))
+}
+
+#' @param groups The number of clusters; for two ways, that of each and of their combinations.
+#' @return A list: the `factors`, `df`, `label` and `notes` of `row_dependence()`.
+#' @noRd
+cluster_facts <- function(groups) {
+  sizes <- utils::head(groups, 2L)
   list(
-    sums = function(x, score) lapply(ways, native_cluster_sums, x = x, score = score), clusters = ways,
-    factors = c(1, 1, -1)[seq_along(ways)] * groups / (groups - 1), df = min(sizes) - 1L,
-    label = paste(paste(sizes, collapse = " by "), "clusters"),
+    factors = c(1, 1, -1)[seq_along(groups)] * groups / (groups - 1), df = min(sizes) - 1L,
+    label = paste(paste(sprintf("%.0f", sizes), collapse = " by "), "clusters"),
     notes = if (min(sizes) < few_clusters) {
       paste("With only", min(sizes), "clusters, the standard errors are rough.")
     }

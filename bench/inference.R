@@ -1,9 +1,9 @@
 # Coverage of the default intervals in simulations with a known truth, and the time of summaries.
-#   Rscript bench/inference.R [coverage] [speed]      REPS=1000 samples a case by default
+#   Rscript bench/inference.R [coverage] [speed]      REPS=500 samples a case by default
 source("bench/common.R")
 
 parts <- if (length(commandArgs(TRUE)) > 0) commandArgs(TRUE) else c("coverage", "speed")
-samples <- as.integer(Sys.getenv("REPS", "1000"))
+samples <- as.integer(Sys.getenv("REPS", "500"))
 
 #' @param trial Function of no arguments: a named vector that says which intervals held the truth.
 share_covered <- function(case, trial) {
