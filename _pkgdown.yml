@@ -1,0 +1,110 @@
+template:
+  bootstrap: 5
+
+reference:
+  - title: Fit a quantile regression
+    contents:
+      - rq
+      - tauline_fit
+      - predict.tauline_fit
+      - rearrange
+      - rq_table
+  - title: Standard errors and tests
+    contents:
+      - summary.tauline_fit
+      - vcov.tauline_fit
+      - anova.rq
+      - boot.rq
+      - ranks
+      - KhmaladzeTest
+      - bandwidth.rq
+  - title: Plot, judge and report a fit
+    contents:
+      - plot.tauline_fit
+      - geom_rq
+      - quantile_coverage
+      - pinball_loss
+      - tidiers
+      - latex
+      - other-packages
+  - title: Describe a sample
+    contents:
+      - sample_quantile
+      - kuantile
+      - akj
+      - dither
+  - title: Panels, constraints and several levels at once
+    contents:
+      - fixed_effects
+      - rq_panel
+      - rq_constraints
+      - rq_composite
+      - qrisk
+  - title: Smooth curves
+    contents:
+      - rqss
+      - summary.tauline_rqss
+      - lprq
+  - title: Choose among many predictors
+    contents:
+      - rq_path
+      - rq_subset
+      - rq_cv
+      - rq_choose
+      - rq_effect
+      - tauline_steps
+  - title: Expectiles and smoothed losses
+    contents:
+      - expectile_reg
+      - rq.fit.conquer
+  - title: Censored responses
+    contents:
+      - crq
+      - summary.crq
+      - QTECox
+  - title: Nonlinear models and time series
+    contents:
+      - nlrq
+      - dynrq
+      - forecast_fan
+  - title: Discrete, endogenous, bivariate and extreme responses
+    contents:
+      - rq_counts
+      - rq_binary
+      - rq_iv
+      - iv_confidence_set
+      - rq_contour
+      - Hill
+  - title: Work with matrices
+    contents:
+      - rq.fit
+      - rq.fit.sfn
+      - rq.fit.lasso
+      - crq.fit.por
+      - rqs.fit
+      - combos
+  - title: Data and options
+    contents:
+      - engel
+      - Bosco
+      - tauline-package
+
+articles:
+  - title: Everyday use
+    navbar: Everyday use
+    contents:
+      - tauline
+      - penguins
+      - sample-quantiles
+      - from-quantreg
+  - title: Further models
+    navbar: Further models
+    contents:
+      - curves-and-panels
+      - selection
+      - models
+      - tables
+  - title: Inside
+    navbar: Inside
+    contents:
+      - how-it-works
