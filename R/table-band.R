@@ -45,14 +45,17 @@ new_band <- function(pilot, plane, count) {
   band
 }
 
-# Half the rows go on each side. A sample cannot resolve fewer than ten, so those are interpolated.
+# Half the rows go on each side. A sample cannot resolve fewer than 40, so those are interpolated.
 band_edges <- function(r, count) {
-  position <- max(ceiling(count / 2), 10)
+  if (count == 0) {
+    return(c(0, 0))
+  }
+  position <- max(ceiling(count / 2), 40)
   edge <- function(distances) {
     if (length(distances) < position) {
       return(Inf)
     }
-    sort(distances, partial = position)[position] * min(count / 2 / position * 1.01, 1.01)
+    sort(distances, partial = position)[position] * min(count / 2 / position, 1) * 1.01
   }
   c(-edge(-r[r < 0]), edge(r[r > 0]))
 }
@@ -75,6 +78,9 @@ sql_on_plane <- function(engine, plane, residual) {
 }
 
 sql_band_state <- function(engine, residual, edges) {
+  if (all(edges == 0)) {
+    return(sql_case(paste(residual, "< 0"), -2L, 2L))
+  }
   limits <- paste(sql_double(engine, edges), "* reach")
   sql_case(paste(residual, c("<", ">", "<"), c(limits, "0")), c(-2L, 2L, -1L), "1")
 }
@@ -91,7 +97,10 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
   if (is.null(bands)) {
     return(from)
   }
-  scales <- c(reach = pilot$reach$sql, tie = if (any_ties(bands)) sql_tie_breaker(model))
+  any_ties <- !all(vapply(bands, function(band) is.null(band$ties), NA))
+  features <- names(pilot$features$sql)
+  from <- sql_layer(engine, from, c(squares = sql_sum(paste(features, "*", features))))
+  scales <- c(reach = pilot$reach$sql, tie = if (any_ties) sql_tie_breaker(model))
   states <- Map(bands, names(residuals), f = function(band, residual) {
     on_plane <- if (is.null(band$ties)) {
       "1"
@@ -105,45 +114,52 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
   sql_layer(engine, sql_layer(engine, from, scales), sql_numbered(states, "s"))
 }
 
-any_ties <- function(bands) !all(vapply(bands, function(band) is.null(band$ties), NA))
-
 sql_is_near <- function(levels) {
   paste0("(", paste0("abs(s", seq_len(levels), ") = 1", collapse = " OR "), ")")
 }
 
-#' Fetch the rows that are near at some level, and sum the others
-#'
-#' One query does both: the rows that stay behind have no key, so they fall into a few groups.
-#' @param rate Number: the chance of a near row to be fetched.
+#' Fetch the rows that are near at some level, and sum the others, in one query
+#' @param rate Number from 0 to 1: the chance of an ordinary near row to be fetched.
 #' @return A list: `rows`, as a pilot's, with `x` and the matrix of their `states`; and `pulls`, the
 #'   gradient of the other rows' loss at each level, as columns.
 #' @noRd
 split_table <- function(model, pilot, bands, tau, rate) {
   engine <- model$engine
-  near <- sql_is_near(length(bands))
-  if (rate < 1) near <- paste(near, "AND", engine$uniform, "< chance")
-  from <- sql_banded_rows(model, pilot, bands, c(chance = sql_chance(engine, pilot, rate)))
-  from <- sql_layer(engine, from, c(taken = sql_case(near, "1", "0")))
   states <- sprintf("s%d", seq_along(bands))
-  hidden <- setdiff(row_keys(model), model$grouped)
-  keys <- c(
-    vapply(hidden, sql_case, "", conditions = "taken = 1"), sql_columns(c(model$grouped, states))
+  weighted <- paste0(sql_weight_times(model), names(pilot$features$sql))
+  features <- sql_numbered(sprintf("SUM(%s)", weighted), "f")
+  query <- list(
+    from = sql_banded_rows(model, pilot, bands), keys = c(model$grouped, states),
+    sums = c(checksum_sums, features)
   )
-  features <- names(pilot$features$sql)
-  sums <- c(
-    checksum_sums, sql_numbered(sprintf("SUM(w * %s)", features), "f"),
-    stands_for = "SUM(w / chance)", tie = if (any_ties(bands)) "MAX(tie)"
-  )
+  if (rate > 0) query <- fetching_near_rows(query, model, pilot, length(bands), rate)
   purpose <- if (rate < 1) "narrowing the search" else "fetching the rows near the fit"
-  groups <- scan_groups(engine, from, keys, sums, purpose)
+  groups <- scan_groups(engine, query$from, query$keys, query$sums, purpose, query$rare)
   confirm_unchanged(model, groups)
-  summed <- groups[is.na(groups$y), ]
-  rows <- groups[!is.na(groups$y), setdiff(names(groups), sprintf("f%d", seq_along(features))[-1L])]
+  taken <- !is.na(groups[["y"]] %||% rep(NA, nrow(groups)))
+  summed <- groups[!taken, ]
+  rows <- groups[taken, setdiff(names(groups), names(features)[-1L])]
+  names(rows)[names(rows) == "f1"] <- "w"
+  pull <- function(state, level) summed_pull(model, pilot, summed, level - (state < 0))
   list(
-    rows = `names<-`(rows, sub("^f1$", "w", names(rows))), states = as.matrix(rows[states]),
-    x = block_matrix(model$blocks, rows)[, pilot$free, drop = FALSE],
-    pulls = Map(function(state, level) summed_pull(model, pilot, summed, level - (state < 0)),
-                summed[states], tau)
+    rows = rows, states = as.matrix(rows[states]), pulls = Map(pull, summed[states], tau),
+    x = if (any(taken)) block_matrix(model$blocks, rows)[, pilot$free, drop = FALSE]
+  )
+}
+
+fetching_near_rows <- function(query, model, pilot, levels, rate) {
+  engine <- model$engine
+  near <- sql_is_near(levels)
+  chance <- sql_chance(engine, c(pilot$boost, pilot$reach$boost), rate)
+  if (rate < 1) near <- sql_case(near, paste(engine$uniform, "<", chance), "1 = 0")
+  list(
+    from = sql_layer(engine, query$from, c(taken = near)),
+    keys = query$keys, rare = setdiff(row_keys(model), model$grouped),
+    sums = c(
+      query$sums,
+      stands_for = sprintf("SUM(%s)", sql_if_taken(paste("w /", chance))),
+      tie = sprintf("MAX(%s)", sql_if_taken(sql_tie_breaker(model)))
+    )
   )
 }
 
@@ -162,5 +178,5 @@ summed_pull <- function(model, pilot, groups, slopes) {
 #' @noRd
 cell_totals <- function(model, groups, sums) {
   cell <- do.call(paste, c(list(character(nrow(groups))), unname(groups[model$grouped])))
-  list(cells = groups[!duplicated(cell), , drop = FALSE], sums = rowsum(sums, cell, reorder = FALSE))
+  list(cells = groups[!duplicated(cell), ], sums = rowsum(sums, cell, reorder = FALSE))
 }

@@ -1,4 +1,4 @@
-# The last pass over a table: the proof that the fit is exact, its loss, and the sums for its errors.
+# The last pass over a table: the proof that the fit is exact, its loss, and its sandwich.
 #
 # The sandwich is Powell's with a flat kernel: the density comes from the rows in a window round the
 # plane. So the engine sums each product of features only once, grouped by the windows a row is in.
@@ -19,10 +19,11 @@ check_pass <- function(model, pilot, bands, planes, tau) {
   windows <- Map(density_window, planes, tau, MoreArgs = list(model = model, pilot = pilot))
   zone <- Map(sql_zone, planes, windows, paste0("e", levels), MoreArgs = list(engine = engine))
   from <- sql_layer(engine, from, sql_numbered(zone, "z"))
-  keys <- sql_columns(c(model$grouped, paste0("z", levels)))
+  keys <- c(model$grouped, paste0("z", levels))
   sums <- c(
     checksum_sums, crossed = if (!is.null(bands)) sql_crossed(levels),
-    sql_numbered(Map(sql_loss, list(engine), levels, tau), "loss"), sql_moments(model, pilot)
+    sql_numbered(Map(sql_loss, list(engine), levels, tau), "loss"), sql_moments(model, pilot),
+    sql_numbered(Map(sql_tail, levels, tau), "tail")
   )
   groups <- scan_groups(engine, from, keys, sums, "checking every row")
   confirm_unchanged(model, groups)
@@ -42,12 +43,20 @@ sql_zone <- function(plane, window, residual, engine) {
 
 sql_crossed <- function(levels) {
   changed <- paste(sprintf("(z%1$d > 0 AND s%1$d * e%1$d < 0)", levels), collapse = " OR ")
-  sprintf("SUM(%s)", sql_case(sprintf("(%s) AND NOT %s", changed, sql_is_near(max(levels))), 1L, 0L))
+  crossed <- sprintf("(%s) AND NOT %s", changed, sql_is_near(length(levels)))
+  sprintf("SUM(%s)", sql_case(crossed, 1L, 0L))
 }
 
 sql_loss <- function(engine, k, level) {
   slopes <- sql_double(engine, c(0, level - 1, level))
-  sprintf("SUM(w * e%d * %s)", k, sql_case(sprintf(c("z%d = 0", "e%d < 0"), k), slopes[-3L], slopes[3L]))
+  slope <- sql_case(sprintf(c("z%d = 0", "e%d < 0"), k), slopes[1:2], slopes[3L])
+  sprintf("SUM(w * e%d * %s)", k, slope)
+}
+
+# The residual furthest into the nearer tail.
+sql_tail <- function(k, level) {
+  residual <- sql_case(sprintf("z%d > 0", k), paste0("e", k), 0L)
+  sprintf(if (level < 0.5) "MIN(%s)" else "MAX(%s)", residual)
 }
 
 #' Sums of the products of each two columns, in the order of `upper.tri()`
@@ -64,16 +73,11 @@ symmetric_positions <- function(size) {
   outer(seq_len(size), seq_len(size), function(i, j) choose(pmax(i, j), 2) + pmin(i, j))
 }
 
-is_weighted_table <- function(model) length(variables_of(model, "weights")) > 0L
-
 sql_moments <- function(model, pilot) {
   features <- names(pilot$features$sql)
-  if (!is_weighted_table(model)) {
-    return(sql_numbered(sql_cross_products(features), "m"))
-  }
   c(
-    sql_numbered(sql_cross_products(features, "w * "), "m"),
-    sql_numbered(sql_cross_products(features, "w * w * "), "square")
+    sql_numbered(sql_cross_products(features, sql_weight_times(model)), "m"),
+    if (is_weighted_table(model)) sql_numbered(sql_cross_products(features, "w * w * "), "square")
   )
 }
 
@@ -99,29 +103,37 @@ density_window <- function(model, pilot, plane, level) {
 #' The parts of the sandwich, in coordinates where the design is about orthonormal
 #' @param groups Data frame from the last pass.
 #' @return A list: `basis`, which turns those coordinates into coefficients; `gram`, the cross
-#'   product of the weighted design; and for each level the `breads` and the coefficients `tied`.
+#'   product of the weighted design; and `levels`, see `level_sandwich()`.
 #' @noRd
 table_sandwich <- function(model, pilot, groups, planes, windows) {
   basis <- sparse_whitening(pilot$x)
   moment <- function(rows, prefix = "m") design_moment(model, pilot, groups[rows, ], prefix, basis)
   everything <- moment(TRUE)
-  parts <- Map(groups[paste0("z", seq_along(planes))], planes, windows, f = function(zone, plane, w) {
-    enough <- sum(groups$n[zone == zones[["inner"]]]) >= w$share * model$n
-    inside <- zone <= zones[[if (enough) "inner" else "outer"]]
-    own <- crossprod(plane$basis$x %*% basis * sqrt(plane$basis$weights))
-    share <- max(sum(groups$n[inside]) - nrow(plane$basis$x), 1) / model$n
-    window <- steadied_window(moment(inside), own, share * everything)
-    bread <- 2 * w$widths[2L - enough] * chol2inv(chol(window))
-    # The quantile is on a mass point if more rows lie on the plane than the window was to hold.
-    directions <- bread %*% t(basis)
-    along <- function(matrix) colSums(directions * matrix %*% directions)
-    extra <- along(moment(zone == zones[["on_plane"]]) - own)
-    list(bread = bread, tied = extra > along(w$share * everything + own) | all(zone == 0))
+  levels <- lapply(seq_along(planes), function(k) {
+    own <- with(planes[[k]]$basis, crossprod(design_product(x, basis) * sqrt(weights)))
+    zone <- groups[[paste0("z", k)]]
+    parts <- level_sandwich(zone, groups$n, moment, everything, own, windows[[k]])
+    c(parts, list(tail = range(groups[[paste0("tail", k)]])))
   })
-  list(
-    basis = basis, gram = if (is_weighted_table(model)) moment(TRUE, "square") else everything,
-    breads = unname(lapply(parts, `[[`, "bread")), tied = unname(lapply(parts, `[[`, "tied"))
-  )
+  gram <- if (is_weighted_table(model)) moment(TRUE, "square") else everything
+  list(basis = basis, gram = gram, levels = levels)
+}
+
+#' @param zone,counts Double vectors: each group's zone and rows.
+#' @param moment Function that gives the cross product of some groups.
+#' @param everything,own Cross products: of all rows, and of those that define the plane.
+#' @return A list: `bread`; `perfect`, whether all rows are on the plane; and `excess`, a quadratic
+#'   form that is positive where more of them are than the window was to hold, as on a mass point.
+#' @noRd
+level_sandwich <- function(zone, counts, moment, everything, own, window) {
+  enough <- sum(counts[zone == zones[["inner"]]]) >= window$share * sum(counts)
+  inside <- zone <= zones[[if (enough) "inner" else "outer"]]
+  share <- max(sum(counts[inside]) - ncol(own), 1) / sum(counts)
+  steadied <- steadied_window(moment(inside), own, share * everything)
+  bread <- 2 * window$widths[2L - enough] * invert_hessian(steadied)$bread
+  on_plane <- zone == zones[["on_plane"]]
+  excess <- moment(on_plane) - least_ties * own - window$share * everything
+  list(bread = bread, perfect = all(on_plane), excess = congruent(list(bread), excess))
 }
 
 #' The cross product of the design times `basis`, over some groups of rows
@@ -156,8 +168,10 @@ prior_window_rows <- 4
 #'   the density is the same everywhere.
 #' @noRd
 steadied_window <- function(found, own, expected) {
-  root <- chol(expected)
-  inverse <- backsolve(root, diag(ncol(root)))
+  whole <- eigen(expected, symmetric = TRUE)
+  sizes <- sqrt(pmax(whole$values, 1e-15 * whole$values[1L]))
+  root <- t(whole$vectors) * sizes
+  inverse <- t(t(whole$vectors) / sizes)
   prior <- eigen(prior_window_rows * crossprod(inverse, own %*% inverse), symmetric = TRUE)
   shrink <- prior$vectors %*% (t(prior$vectors) / sqrt(1 + pmax(prior$values, 0)))
   map <- inverse %*% shrink %*% root

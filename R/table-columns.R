@@ -160,17 +160,16 @@ sql_plane <- function(engine, blocks, coefficients) {
 #' @return An upper triangular matrix; `z` times it has nearly orthogonal columns of size 1.
 #' @noRd
 sparse_whitening <- function(z) {
-  sizes <- sqrt(colMeans(z^2))
+  sizes <- column_sizes(z)
   sizes[sizes == 0] <- 1
-  map <- diag(1 / sizes, ncol(z))
-  decomposition <- qr(z, tol = 1e-12)
-  free <- decomposition$pivot[seq_len(decomposition$rank)]
-  if (length(free) > 0L) {
-    map[free, free] <- backsolve(decomposition$qr, diag(length(free)), length(free)) * sqrt(nrow(z))
-  }
+  white <- native_whitening(z, NULL, seq_len(ncol(z)))
+  map <- white$transform * sqrt(nrow(z))
+  diag(map)[white$aliased] <- 1 / sizes[white$aliased]
   map[abs(map) * sizes < 0.1 & upper.tri(map)] <- 0
   map
 }
+
+column_sizes <- function(x) sqrt(native_column_squares(x) / nrow(x))
 
 #' @param columns Character vector of SQL.
 #' @return SQL for each column of their product with `map`.

@@ -26,12 +26,28 @@ decimal_literal <- function(type) {
   }
 }
 
-# classes   of the connections that speak the dialect
-# double    casts an expression to a double; `column` does so for a column of the table
+# sparklyr leaves backslashes and backticks unescaped, and Spark expands ${name} inside a string.
+spark_quoting <- list(
+  name = function(x) paste0("`", gsub("`", "``", x, fixed = TRUE), "`"),
+  text = function(x) {
+    x <- enc2utf8(x)
+    for (mark in c("\\", "'", "\"", "`", "$", "?")) {
+      x <- gsub(mark, sprintf("\\u%04X", utf8ToInt(mark)), x, fixed = TRUE)
+    }
+    ifelse(is.na(x), "NULL", paste0("'", x, "'"))
+  }
+)
+
+# classes         of the connections that speak the dialect
+# double          casts an expression to a double; `column` does so for a column of the table
 # days, seconds   since 1970, of a date and of a time
-# uniform   a random number between 0 and 1
-# fence     ends a subquery, so that its columns are computed once and not at each use
-# literal   writes one double without loss
+# uniform         a random number between 0 and 1
+# hash            of a list of columns, from 0 to 65535
+# array           packs a list of columns into one
+# one_key         does grouping by several keys make the planner expect many groups, and sort?
+# fence           ends a subquery, so that its columns are computed once and not at each use
+# literal         writes one double without loss
+# quoting         of names and text, where dbplyr's cannot be used
 sql_dialects <- list(
   SQLite = list(
     classes = "SQLiteConnection", double = "CAST(%s AS REAL)",
@@ -44,17 +60,20 @@ sql_dialects <- list(
     classes = c("PostgreSQLConnection", "PqConnection", "PostgreSQL"),
     double = "CAST(%s AS float8)", column = "CAST(%s AS float8)",
     days = "(%s - DATE '1970-01-01')", seconds = "EXTRACT(EPOCH FROM %s)", uniform = "random()",
-    fence = " OFFSET 0", literal = decimal_literal("float8")
+    hash = "(hash_array(ARRAY[%s]) & 65535)", array = "ARRAY[%s]", one_key = TRUE,
+    # A plain 0 would need a cast, which keeps the planner from using parallel workers.
+    fence = " OFFSET bigint '0'", literal = decimal_literal("float8")
   ),
   DuckDB = list(
     classes = "duckdb_connection", double = "CAST(%s AS DOUBLE)", column = "CAST(%s AS DOUBLE)",
     days = "(%s - DATE '1970-01-01')", seconds = "epoch(%s)", uniform = "random()",
+    hash = "CAST(hash(%s) >> 48 AS INTEGER)", array = "[%s]",
     fence = "", literal = decimal_literal("DOUBLE")
   ),
   Spark = list(
     classes = "spark_connection", double = "CAST(%s AS DOUBLE)", column = "CAST(%s AS DOUBLE)",
-    days = "unix_date(%s)", seconds = "%s", uniform = "rand()",
-    fence = "", literal = decimal_literal("DOUBLE")
+    days = "unix_date(%s)", seconds = "%s", uniform = "rand()", hash = "(hash(%s) & 65535)",
+    fence = "", literal = decimal_literal("DOUBLE"), quoting = spark_quoting
   )
 )
 
@@ -125,18 +144,21 @@ most_result_columns <- 1500L
 
 #' Aggregates by group, in as many scans as the engine's limit on columns requires
 #' @param from String: a query.
-#' @param keys,sums Named character vectors of SQL. All their values must be numbers.
+#' @param keys Character vector: the names of columns of numbers.
+#' @param sums Named character vector of SQL.
+#' @param rare Names of columns that are keys too, but only in the rows where `taken` is true.
 #' @return A data frame of doubles, sorted by the keys.
 #' @noRd
-scan_groups <- function(engine, from, keys, sums, purpose) {
-  room <- max(most_result_columns - length(keys), 100L)
+scan_groups <- function(engine, from, keys, sums, purpose, rare = NULL) {
+  all_keys <- c(rare, keys)
+  room <- max(most_result_columns - length(all_keys), 100L)
   parts <- lapply(split(sums, (seq_along(sums) - 1L) %/% room), function(part) {
-    rows <- engine_scan(engine, sql_group(engine, from, keys, part), purpose)
+    rows <- engine_scan(engine, sql_group_rare(engine, from, keys, part, rare), purpose)
     rows <- lapply(rows, function(column) as.double(plain_column(column)))
-    if (length(keys) == 0L) rows else lapply(rows, `[`, do.call(order, unname(rows[names(keys)])))
+    if (length(all_keys) == 0L) rows else lapply(rows, `[`, do.call(order, unname(rows[all_keys])))
   })
   for (part in parts[-1L]) {
-    if (!identical(part[names(keys)], parts[[1L]][names(keys)])) stop_table_changed()
+    if (!identical(part[all_keys], parts[[1L]][all_keys])) stop_table_changed()
     parts[[1L]][names(part)] <- part
   }
   list2DF(parts[[1L]])

@@ -17,29 +17,42 @@ table_errors <- function(fit, cluster = NULL, data = NULL) {
     stop_tauline("argument", "`data` is needed only with `cluster`. Leave it out.")
   }
   p <- ncol(parts$basis)
+  across <- bridge_covariance(tau)
   middle <- function(j, k) {
     if (is.null(clustered)) {
-      return((min(tau[c(j, k)]) - tau[j] * tau[k]) * parts$gram)
+      return(across[j, k] * parts$gram)
     }
-    clustered$middle[(j - 1L) * p + seq_len(p), (k - 1L) * p + seq_len(p), drop = FALSE]
+    clustered$middle[level_span(j, p), level_span(k, p), drop = FALSE]
   }
-  errors <- list(
-    label = paste(c("kernel sandwich", clustered$label), collapse = ", "),
-    cov = stack_sandwich(parts$breads, middle), basis = parts$basis, df = clustered$df
+  findings <- Map(table_findings, list(fit), parts$levels, tau)
+  list(
+    label = paste(c("flat kernel sandwich", clustered$label), collapse = ", "),
+    cov = stack_sandwich(lapply(parts$levels, `[[`, "bread"), middle), basis = parts$basis,
+    df = clustered$df, notes = lapply(findings, function(found) c(found$notes, clustered$notes)),
+    undetermined = lapply(findings, `[[`, "undetermined")
   )
-  if (any(unlist(parts$tied))) without_tied(errors, parts$tied) else errors
 }
 
-without_tied <- function(errors, tied) {
-  basis <- diag(length(tied)) %x% errors$basis
-  cov <- basis %*% errors$cov %*% t(basis)
-  cov[unlist(tied), ] <- cov[, unlist(tied)] <- NA
-  note <- paste(
-    "Many rows are tied on the fitted plane, so the quantile sits on a mass point. The coefficients",
-    "that those rows fix have no standard error."
-  )
-  notes <- lapply(tied, function(flags) if (any(flags)) note)
-  list(label = errors$label, cov = cov, df = errors$df, notes = notes)
+#' What `level_findings()` says of a fit in memory
+#' @param parts Result of `level_sandwich()`.
+#' @noRd
+table_findings <- function(fit, parts, level) {
+  if (parts$perfect) {
+    return(level_findings(NULL, 0))
+  }
+  basis <- fit[["table"]]$sandwich$basis
+  kept <- !is.na(coef_by_level(fit)[, 1L])
+  on_mass_point <- function(x, se) {
+    z <- x[, kept, drop = FALSE] %*% basis
+    rowSums(z %*% parts$excess * z) > 0
+  }
+  if (eigen(parts$excess, symmetric = TRUE, only.values = TRUE)$values[1L] <= 0) {
+    return(tail_findings(parts$tail, level, nobs(fit), ncol(basis), strict = TRUE))
+  }
+  list(undetermined = on_mass_point, notes = paste(
+    "Many rows are tied with the fit, so this quantile sits on a mass point. Estimates there jump",
+    "rather than vary smoothly, and a standard error that would not describe them is NA."
+  ))
 }
 
 # Clusters -----------------------------------------------------------------------------------------
@@ -62,14 +75,14 @@ clustered_anew <- function(fit, cluster, data) {
     )
   }
   model <- c(kept$model, list(engine = engine))
-  cluster_scores(model, cluster_variables(engine, cluster), coef_by_level(fit), fit[["tau"]], kept)
+  cluster_scores(model, cluster_variables(engine, cluster), kept)
 }
 
 cluster_expressions <- function(cluster) {
   is_one_sided <- inherits(cluster, "formula") && length(cluster) == 2L
   expressions <- if (is_one_sided) lapply(labels(terms(cluster)), str2lang)
   if (!length(expressions) %in% 1:2) {
-    stop_argument(cluster, "cluster", "a formula of one or two of the table's columns, such as ~ id")
+    stop_argument(cluster, "cluster", "a formula of one or two columns, such as ~ id")
   }
   expressions
 }
@@ -91,52 +104,59 @@ cluster_variables <- function(engine, cluster) {
 #' The middle of the clustered sandwich; with two ways, both less their intersection
 #' @param ways Result of `cluster_variables()`.
 #' @param kept The `table` field of the fit.
-#' @return A list: `middle` (p m x p m, in the sandwich's basis), `df`, `label` and `expressions`.
+#' @return The `cluster_facts()`, `middle` (p m x p m, in the sandwich's basis) and `expressions`.
 #' @noRd
-cluster_scores <- function(model, ways, coefficients, tau, kept) {
+cluster_scores <- function(model, ways, kept) {
   keys <- lapply(ways, `[[`, "sql")
   if (length(keys) == 2L) keys[[3L]] <- unlist(keys)
-  found <- lapply(keys, cluster_pass, model, coefficients, tau, kept)
-  middle <- found[[1L]]$middle
-  if (length(found) == 3L) {
-    spectrum <- eigen(middle + found[[2L]]$middle - found[[3L]]$middle, symmetric = TRUE)
-    middle <- spectrum$vectors %*% (t(spectrum$vectors) * pmax(spectrum$values, 0))
-  }
-  counts <- vapply(found, `[[`, 0, "count")[seq_along(ways)]
-  expressions <- lapply(ways, `[[`, "expression")
-  words <- sprintf("%s (%.0f clusters)", vapply(expressions, deparse1, ""), counts)
-  list(
-    middle = middle, df = min(counts) - 1, expressions = expressions,
-    label = paste("clustered by", paste(words, collapse = " and "))
-  )
+  found <- lapply(keys, cluster_pass, model, kept)
+  facts <- cluster_facts(vapply(found, `[[`, 0, "count"))
+  middle <- Reduce(`+`, Map(function(way, factor) factor * way$middle, found, facts$factors))
+  if (length(found) > 1L) middle <- tcrossprod(covariance_root(middle))
+  c(facts, list(middle = middle, expressions = lapply(ways, `[[`, "expression")))
 }
 
 # There may be nearly as many clusters as rows, so their scores stay in the engine too.
-cluster_pass <- function(keys, model, coefficients, tau, kept) {
+cluster_pass <- function(keys, model, kept) {
   engine <- model$engine
-  keys <- sql_columns(names(more <- sql_numbered(keys, "k")))
-  free <- which(!is.na(coefficients[, 1L]))
-  columns <- vapply(free, function(j) sql_plane(engine, model$blocks, +(seq_along(model$names) == j)), "")
-  planes <- apply(coefficients, 2L, sql_plane, engine = engine, blocks = model$blocks)
-  from <- sql_layer(engine, sql_model_rows(model, more), sql_numbered(paste("y -", planes), "e"))
-  slopes <- lapply(seq_along(tau), function(k) {
-    conditions <- c(sql_on_plane(engine, kept$planes[[k]], paste0("e", k)), sprintf("e%d < 0", k))
-    paste("w *", sql_case(conditions, sql_double(engine, c(0, tau[k] - 1)), sql_double(engine, tau[k])))
-  })
-  from <- sql_layer(engine, from, c(sql_numbered(slopes, "a"), sql_numbered(columns, "x")))
-  products <- outer(paste0("x", seq_along(free)), paste0("a", seq_along(tau)), paste, sep = " * ")
-  scores <- sql_numbered(sprintf("SUM(%s)", products), "g")
-  from <- sql_group(engine, from, keys, c(checksum_sums, scores))
-  whitened <- sql_mapped(engine, names(scores), diag(length(tau)) %x% kept$sandwich$basis)
-  from <- sql_layer(engine, from, sql_numbered(whitened, "h"))
-  middle <- sql_numbered(sql_cross_products(paste0("h", seq_along(scores))), "m")
-  unknown <- sprintf("SUM(%s)", sql_case(paste(keys, "IS NULL", collapse = " OR "), "n", "0"))
-  sums <- c(n = "SUM(n)", checksum = "SUM(checksum)", count = "COUNT(*)", unknown = unknown, middle)
+  keys <- sql_numbered(keys, "k")
+  basis <- diag(length(kept$planes)) %x% kept$sandwich$basis
+  scores <- sql_numbered(sql_mapped(engine, paste0("g", seq_len(ncol(basis))), basis), "h")
+  from <- sql_layer(engine, sql_cluster_totals(model, keys, kept$planes), scores)
+  products <- sql_numbered(sql_cross_products(names(scores)), "m")
+  unknown <- sql_case(paste(names(keys), "IS NULL", collapse = " OR "), "n", 0L)
+  sums <- c(
+    n = "SUM(n)", checksum = "SUM(checksum)", clusters = "COUNT(*)",
+    unplaced = sprintf("SUM(%s)", unknown), products
+  )
   found <- scan_groups(engine, from, character(), sums, "summing by cluster")
   confirm_unchanged(model, found)
-  confirm_clusters(found$count, found$unknown)
-  middle <- matrix(unlist(found[names(middle)])[symmetric_positions(length(scores))], length(scores))
-  list(middle = middle * found$count / (found$count - 1), count = found$count)
+  confirm_clusters(found$clusters, found$unplaced)
+  middle <- unlist(found[names(products)])[symmetric_positions(ncol(basis))]
+  list(middle = matrix(middle, ncol(basis)), count = found$clusters)
+}
+
+#' A query for each cluster's scores, g1, g2 ..., stacked level after level
+#' @param keys Named character vector: SQL for the columns that make the clusters.
+#' @param planes List: each level's plane, with `tau` and the coefficients of all columns.
+#' @noRd
+sql_cluster_totals <- function(model, keys, planes) {
+  engine <- model$engine
+  fitted <- function(coefficients) sql_plane(engine, model$blocks, coefficients)
+  residuals <- lapply(planes, function(plane) paste("y -", fitted(plane$coefficients)))
+  residuals <- sql_numbered(residuals, "e")
+  slopes <- sql_numbered(prefix = "a", Map(planes, names(residuals), f = function(plane, e) {
+    values <- sql_double(engine, plane$tau - c(0.5, 1, 0))
+    sides <- c(sql_on_plane(engine, plane, e), paste(e, "< 0"))
+    paste("w *", sql_case(sides, values[1:2], values[3L]))
+  }))
+  free <- !is.na(planes[[1L]]$coefficients)
+  columns <- sql_numbered(apply(diag(length(free))[, free, drop = FALSE], 2L, fitted), "x")
+  from <- sql_layer(engine, sql_model_rows(model, keys), residuals)
+  from <- sql_layer(engine, from, c(slopes, columns))
+  products <- outer(names(columns), names(slopes), paste, sep = " * ")
+  sums <- c(checksum_sums, sql_numbered(sprintf("SUM(%s)", products), "g"))
+  sql_group(engine, from, sql_columns(names(keys)), sums)
 }
 
 confirm_clusters <- function(count, unknown) {

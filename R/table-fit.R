@@ -13,7 +13,7 @@
 #'   errors as its default. This takes one pass more, or three for two ways.
 #' * `sample_rows`: a whole number, about how many rows a sample brings into R. The rows near the
 #'   fit may be four times as many. Fewer need less memory and more passes. The default grows with
-#'   the table, from 10,000 to 240,000 for 100 million rows and ten columns.
+#'   the table, from 25,000 to 230,000 for 100 million rows and ten columns.
 #'
 #' @section Formulas:
 #' Terms may use arithmetic, comparisons, `&`, `|`, `!`, `%in%`, `I()`, `log()`, `exp()`, `sqrt()`,
@@ -73,23 +73,19 @@ fit_table <- function(call, env, tau, data, ..., cluster = NULL, sample_rows = N
   refuses_missing <- refuses_missing_rows(chosen_na_action(call, env, NULL))
   model <- table_model(call, env, data)
   if (refuses_missing && model$dropped > 0) {
-    stop_tauline("data", "`na.action` allows no missing values, but ", model$dropped, " rows have one.")
+    stop_tauline("data", "`na.action` is na.fail, but the table has missing values.")
   }
   ways <- if (!is.null(cluster)) cluster_variables(model$engine, cluster)
   p <- length(model$names)
   size <- max(sample_rows %||% default_sample_rows(model$n, p), 50 * p)
   pilot <- draw_pilot(model, size)
   found <- solve_table(model, pilot, tau, size)
-  coefficients <- vapply(found$planes, function(plane) {
-    all_coefficients(model, pilot, plane$coefficients)
-  }, numeric(p))
-  kept <- table_record(model, found)
-  if (!is.null(ways)) {
-    kept$sandwich$clustered <- cluster_scores(model, ways, matrix(coefficients, p), tau, kept)
-  }
+  kept <- table_record(model, pilot, found, tau)
+  if (!is.null(ways)) kept$sandwich$clustered <- cluster_scores(model, ways, kept)
   kept[c("scans", "fetched")] <- mget(c("scans", "fetched"), model$engine$tally)
   fit <- new_fit(
-    table_design(model, call), coefficients, tau, c("tauline_table", rq_classes(tau)),
+    table_design(model, call), unlist(lapply(kept$planes, `[[`, "coefficients")), tau,
+    c("tauline_table", rq_classes(tau)),
     fitted = numeric(), residuals = numeric(), rho = found$loss, method = "auto", nobs = model$n,
     unique = vapply(found$planes, `[[`, NA, "unique"), table = kept
   )
@@ -98,7 +94,7 @@ fit_table <- function(call, env, tau, data, ..., cluster = NULL, sample_rows = N
 
 check_table_request <- function(call, env, tau) {
   if (tau[1L] < 0) {
-    stop_tauline("tau", "The whole process cannot be fitted on a table. Give levels, such as 1:19 / 20.")
+    stop_tauline("tau", "A table cannot give the whole process. Give levels, such as 1:19 / 20.")
   }
   method <- eval(call[["method"]], env) %||% "auto"
   if (method != "auto") stop_argument(method, "method", "left out, as a table has only one")
@@ -116,12 +112,16 @@ refuses_missing_rows <- function(action) {
 }
 
 # What the fit keeps: enough for errors and predictions, and no row or connection.
-table_record <- function(model, found) {
-  kept <- model[c("variables", "subset", "sizes", "n", "checksum", "blocks", "names")]
+table_record <- function(model, pilot, found, tau) {
+  kept <- model[c("variables", "subset", "sizes", "n", "dropped", "checksum", "blocks", "names")]
   kept$variables <- lapply(kept$variables, function(v) v[!endsWith(names(v), "preview")])
+  planes <- Map(found$planes, tau, f = function(plane, level) {
+    coefficients <- all_coefficients(model, pilot, plane$coefficients)
+    c(plane[c("slack", "rounding")], list(coefficients = coefficients, tau = level))
+  })
   list(
     engine = model$engine$name, query = model$engine$table, dropped = model$dropped, model = kept,
-    planes = lapply(found$planes, `[`, c("slack", "rounding")), sandwich = found$sandwich
+    planes = planes, sandwich = found$sandwich
   )
 }
 
@@ -183,7 +183,8 @@ predict_in_engine <- function(fit, newdata) {
   })
   # Adding 0 times each input makes a row NULL if any of them is.
   rest <- c(own(variables_of(model, "offset")), sprintf("0 * %s", own(needed)))
-  planes <- apply(coef_by_level(fit), 2L, function(b) sql_sum(c(sql_plane(engine, blocks, b), rest)))
+  fitted <- function(b) sql_sum(c(sql_plane(engine, blocks, b), rest))
+  planes <- apply(coef_by_level(fit), 2L, fitted)
   tau <- fit[["tau"]]
   names(planes) <- if (length(tau) == 1L) ".fitted" else paste0(".fitted_", snap_to_ends(tau))
   add <- function(table, sql) do.call(dplyr::mutate, c(list(table), lapply(sql, dbplyr::sql)))

@@ -17,6 +17,10 @@ most_table_columns <- 1000L
 #' @noRd
 table_model <- function(call, env, data, formula = eval(call[["formula"]], env)) {
   engine <- table_engine(data)
+  call <- as.list(call)
+  for (name in c("weights", "subset", "offset")) {
+    call[[name]] <- row_argument(call[[name]], engine, env)
+  }
   no_rows <- list2DF(lapply(sql_columns(engine$columns), function(name) logical()))
   terms <- model_terms(formula, no_rows, env)
   if (attr(terms, "response") == 0L) raw_response(structure(no_rows, terms = terms))
@@ -33,12 +37,23 @@ table_model <- function(call, env, data, formula = eval(call[["formula"]], env))
   c(model, table_columns(model, eval(call[["contrasts"]], env)))
 }
 
+#' @return An argument's expression as it was typed, or `NULL` if its value is that.
+#' @noRd
+row_argument <- function(expression, engine, env) {
+  expression <- typed_argument(expression, env)
+  is_variable <- is.symbol(expression) && !as.character(expression) %in% engine$columns
+  if (!is_variable || !is.null(get0(as.character(expression), env, ifnotfound = NA))) expression
+}
+
 #' @return The expressions of a model's variables, named by their roles.
 #' @noRd
 model_expressions <- function(terms, call) {
   expressions <- as.list(attr(terms, "variables"))[-1L]
   roles <- rep("unused", length(expressions))
   roles[predictor_columns(terms)] <- "predictor"
+  if (roles[1L] == "predictor") {
+    stop_tauline("formula", "`formula` has its response on the right side too. Take it out there.")
+  }
   roles[attr(terms, "offset")] <- "offset"
   roles[attr(terms, "response")] <- "response"
   c(structure(expressions, names = roles), weights = call[["weights"]], offset = call[["offset"]])
@@ -62,7 +77,7 @@ model_variables <- function(expressions, terms, scope) {
 table_subset <- function(expression, scope) {
   variable <- table_variable(expression, scope, "subset")
   if (variable$kind == "category" || !all(variable$preview %in% c(0, 1, NA))) {
-    stop_tauline("argument", "`subset` must be a condition on the table's columns, such as `x > 0`.")
+    stop_tauline("argument", "`subset` must be a condition on the columns, such as `x > 0`.")
   }
   paste(variable$sql, "<> 0")
 }
@@ -116,16 +131,26 @@ sql_model_rows <- function(model, more = NULL) {
   factors <- factor_variables(model)
   numbers <- variables_of(model, "predictor", "number")
   codes <- vapply(factors, function(v) sql_level_code(engine, model$variables[[v]], v), "")
-  sides <- c(variables_of(model, "response"), variables_of(model, "offset"))
   columns <- c(
-    y = paste(sides, collapse = " - "), w = c(weights, sql_double(engine, 1))[1L],
+    y = sql_response(model), w = c(weights, sql_double(engine, 1))[1L],
     hash = sql_hash(engine, model$sizes), sql_columns(c(numbers, names(more))), codes
   )
-  where <- c(sql_complete(model), sprintf("%s > 0", weights))
+  # Should a value go missing later, the checksum will tell.
+  where <- c(if (model$dropped > 0) sql_complete(model), sprintf("%s > 0", weights))
   rows <- sql_layer(engine, sql_variables(model, more), columns, where, keep = FALSE)
   tag <- sql_sum(c("1", sprintf("%s %% %d", factors, code_modulus)))
   sql_select(engine, c("*", mark = paste("hash *", tag)), rows)
 }
+
+sql_response <- function(model) {
+  paste(c(variables_of(model, "response"), variables_of(model, "offset")), collapse = " - ")
+}
+
+is_weighted_table <- function(model) length(variables_of(model, "weights")) > 0L
+
+#' @return SQL that multiplies what follows it by a row's weight.
+#' @noRd
+sql_weight_times <- function(model) if (is_weighted_table(model)) "w * " else ""
 
 checksum_sums <- c(n = "COUNT(*)", checksum = "SUM(mark)")
 

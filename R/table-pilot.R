@@ -9,14 +9,14 @@
 #   reach     see row_reach()
 #   sizes, spread   the usual size of each column of x, and distance of y from its median
 
-default_sample_rows <- function(n, p) max(min(0.5 * n^(2 / 3) * p^(1 / 3), 5e6 / p), 100 * p, 1e4)
+default_sample_rows <- function(n, p) max(min(0.5 * n^(2 / 3) * p^(1 / 3), 5e6 / p), 100 * p, 2.5e4)
 
 #' @param size Number: about how many rows to draw.
 #' @noRd
 draw_pilot <- function(model, size) {
   rate <- if (model$n <= 2 * size) 1 else size / model$n
   pilot <- list(rate = rate, boost = sql_boost(model, rate))
-  chance <- c(chance = sql_chance(model$engine, pilot, rate))
+  chance <- c(chance = sql_chance(model$engine, pilot$boost, rate))
   from <- sql_layer(model$engine, sql_model_rows(model), chance)
   drawn <- if (rate < 1) paste(model$engine$uniform, "< chance")
   rows <- fetch_distinct(model, sql_select(model$engine, "*", from, drawn), "drawing a sample")
@@ -25,7 +25,7 @@ draw_pilot <- function(model, size) {
   pilot <- c(pilot, with_full_rank(model, rows, search = rate < 1))
   pilot$features <- standard_features(model, pilot$rows)
   pilot$reach <- row_reach(model, pilot)
-  pilot$sizes <- sqrt(native_column_squares(pilot$x) / nrow(pilot$x))
+  pilot$sizes <- column_sizes(pilot$x)
   y <- pilot$rows$y
   pilot$spread <- if (all(y == y[1L])) abs(y[1L]) else usual_size(y - median(y))
   pilot
@@ -44,9 +44,11 @@ sql_boost <- function(model, rate) {
   sql_sum(c(sql_double(engine, 0.5), by_weight, unlist(boosts)))
 }
 
-sql_chance <- function(engine, pilot, rate) {
+#' @param boosts Character vector: SQL for the factors by which a row's chance exceeds `rate`.
+#' @noRd
+sql_chance <- function(engine, boosts, rate) {
   certain <- sql_double(engine, 1)
-  chance <- paste(pilot$boost, "*", sql_double(engine, rate))
+  chance <- sql_product(c(boosts, sql_double(engine, rate)))
   if (rate >= 1) certain else sql_case(paste(chance, "< 1"), chance, certain)
 }
 
@@ -58,7 +60,9 @@ row_keys <- function(model) c("y", variables_of(model, "predictor"))
 fetch_distinct <- function(model, from, purpose) {
   sums <- c(checksum_sums, w = "SUM(w)", stands_for = "SUM(w / chance)", chance = "MAX(chance)")
   sums["tie"] <- sprintf("MAX(%s)", sql_tie_breaker(model))
-  scan_groups(model$engine, from, sql_columns(row_keys(model)), sums, purpose)
+  rows <- scan_groups(model$engine, from, row_keys(model), sums, purpose)
+  if (!all(vapply(rows, function(column) all(is.finite(column)), NA))) stop_table_changed()
+  rows
 }
 
 #' SQL for a number between 0 and 1 that looks random, and that equal rows share
@@ -67,7 +71,7 @@ sql_tie_breaker <- function(model) {
   numbers <- variables_of(model, "predictor", "number")
   factors <- factor_variables(model)
   sizes <- c(y = model$sizes[[1L]], model$sizes[numbers], sapply(factors, function(name) 1e3))
-  paste(sql_hash(model$engine, unlist(sizes)), "*", sql_double(model$engine, 1 / hash_modulus))
+  paste(sql_hash(model$engine, unlist(sizes)), "*", sql_double(model$engine, 1 / hash_values))
 }
 
 # Rank ---------------------------------------------------------------------------------------------
@@ -77,35 +81,40 @@ sql_tie_breaker <- function(model) {
 #' @return A list: `rows`, `x` and `free`.
 #' @noRd
 with_full_rank <- function(model, rows, search) {
-  rank <- -1L
+  known <- NULL
   repeat {
     x <- block_matrix(model$blocks, rows)
-    decomposition <- qr(x, tol = aliasing_tolerance)
-    if (!search || decomposition$rank %in% c(rank, ncol(x))) break
-    rank <- decomposition$rank
-    outside <- rows_outside_span(model, x, decomposition)
+    white <- native_whitening(x, NULL, seq_len(ncol(x)))
+    if (!search || !any(white$aliased) || identical(white$aliased, known)) break
+    known <- white$aliased
+    outside <- rows_outside_span(model, x, white)
     if (nrow(outside) == 0L) break
     rows <- rbind(rows, outside)
   }
-  free <- decomposition$pivot[seq_len(decomposition$rank)]
+  free <- which(!white$aliased)
   if (length(free) == 0L) stop_tauline("formula", "Every column of the design is zero in all rows.")
-  list(rows = rows, x = if (length(free) < ncol(x)) x[, free, drop = FALSE] else x, free = free)
+  list(rows = rows, x = if (any(white$aliased)) x[, free, drop = FALSE] else x, free = free)
 }
 
-aliasing_tolerance <- 1e-11
+# The share of a column's size by which a row must break its aliasing to be fetched.
+aliasing_slack <- 1e-10
 
-rows_outside_span <- function(model, x, decomposition) {
+#' The rows of the table that break a relation among the columns of the sample
+#' @param white Result of `native_whitening()` on `x`.
+#' @noRd
+rows_outside_span <- function(model, x, white) {
   engine <- model$engine
-  sizes <- sqrt(colMeans(x^2))
-  aliased <- setdiff(seq_len(ncol(x)), decomposition$pivot[seq_len(decomposition$rank)])
-  directions <- qr.coef(decomposition, x[, aliased, drop = FALSE])
+  sizes <- column_sizes(x)
+  aliased <- which(white$aliased)
+  orthonormal <- design_product(x, white$transform)
+  explain <- function(y) white$transform %*% crossprod(orthonormal, y)
+  relations <- explain(x[, aliased, drop = FALSE])
+  relations <- relations + explain(x[, aliased, drop = FALSE] - design_product(x, relations))
   tests <- vapply(seq_along(aliased), function(k) {
-    direction <- replace(directions[, k], is.na(directions[, k]), 0)
-    noise <- aliasing_tolerance * sizes[aliased[k]]
-    direction[abs(direction) * sizes <= noise / ncol(x)] <- 0
-    direction[aliased[k]] <- -1
-    slack <- 10 * noise + 1e-13 * sum(abs(direction) * sizes)
-    sprintf("abs(%s) > %s", sql_plane(engine, model$blocks, direction), sql_double(engine, slack))
+    relation <- replace(relations[, k], aliased[k], -1)
+    slack <- aliasing_slack * sizes[aliased[k]] + 1e-13 * sum(abs(relation) * sizes)
+    relation[abs(relation) * sizes < 1e-3 * slack / ncol(x) & sizes > 0] <- 0
+    sprintf("abs(%s) > %s", sql_plane(engine, model$blocks, relation), sql_double(engine, slack))
   }, "")
   outside <- paste(sql_case(tests, 1L, "0"), "= 1")
   columns <- c("*", chance = sql_double(engine, 1))
@@ -118,23 +127,29 @@ rows_outside_span <- function(model, x, decomposition) {
 #' How far each row's fitted value may be off, relative to the others'
 #'
 #' This is about the root of its leverage in the sample: the squares of the standard features, and
-#' for each term with factors a part that grows as the row's cell gets rarer.
-#' @return A list: `sql`, in terms of those features, and `values`, for the pilot's rows.
+#' for each term with factors a part that grows as the row's cell gets rarer. A row that is far out
+#' gets more still, since few rows decide the plane there and later samples add few.
+#' @return A list: `sql`, in terms of `squares`; `boost`, SQL for that last factor; `values`, for
+#'   the pilot's rows; and `skew`, which is 1 if all rows are equally far out, and otherwise more.
 #' @noRd
 row_reach <- function(model, pilot) {
   rows <- pilot$rows
   features <- names(pilot$features$sql)
   squares <- rowSums(pilot$features$values(rows)^2)
-  sql_squares <- sql_sum(paste(features, "*", features))
-  values <- squares
-  sql <- sql_squares
+  far_out <- 10 * length(features)
+  boost <- sprintf("(1 + squares / %s)", sql_double(model$engine, far_out))
+  values <- squares * (1 + squares / far_out)
+  sql <- paste("squares *", boost)
   for (block in Filter(function(block) length(block$sizes) > 0L, model$blocks)) {
     cells <- block_cells(block, rows)
-    counts <- as.vector(tapply(rows$n, factor(cells, seq_len(nrow(block$coding))), sum, default = 0.5))
+    counts <- pmax(totals_by(rows$n, cells, nrow(block$coding)), 0.5)
     sloped <- length(block$numbers) > 0L
     rarity <- sum(rows$n) / counts / if (sloped) length(features) else 1
     values <- values + rarity[cells] * if (sloped) squares else 1
-    sql <- c(sql, sql_block(model$engine, block, rarity, if (sloped) sql_squares))
+    sql <- c(sql, sql_block(model$engine, block, rarity, if (sloped) "squares"))
   }
-  list(sql = paste0("sqrt", sql_sum(sql)), values = sqrt(values))
+  list(
+    sql = paste0("sqrt", sql_sum(sql)), boost = boost, values = sqrt(values),
+    skew = mean(squares^1.5) / mean(squares) / mean(sqrt(squares))
+  )
 }

@@ -20,7 +20,8 @@ profile_table <- function(model, batches = factor_batches(model)) {
         return(profile_table(model, batches))
       }
       model$variables[[name]] <- variable
-      tagged <- tagged + sum(variable$checksums * ((seq_along(variable$levels) - 1) %% code_modulus))
+      tags <- (seq_along(variable$levels) - 1) %% code_modulus
+      tagged <- tagged + sum(variable$checksums * tags)
     }
     model$cells <- model$cells * sum(groups$status == 0)
   }
@@ -54,13 +55,16 @@ profile_pass <- function(model, batch) {
   engine <- model$engine
   weight <- c(variables_of(model, "weights"), "1")[1L]
   numbers <- names(model$sizes)
-  status <- sql_case(paste0(sql_complete(model), c(paste(" AND", weight, "> 0"), "")), 0:1, "2")
+  status <- sql_case(sql_complete(model), sql_case(paste(weight, "> 0"), 0L, 1L), 2L)
+  # A sum shows any infinite value, for a fraction of the cost of a range.
   sums <- c(
     n = "COUNT(*)", checksum = sprintf("SUM(%s)", sql_hash(engine, model$sizes)),
-    weight = sprintf("SUM(%s)", weight), sql_numbered(sprintf("MIN(%s)", numbers), "least"),
-    sql_numbered(sprintf("MAX(%s)", numbers), "most")
+    weight = sprintf("SUM(%s)", weight), lightest = sprintf("MIN(%s)", weight),
+    least = sprintf("MIN(%s)", sql_response(model)), most = sprintf("MAX(%s)", sql_response(model)),
+    sql_numbered(sprintf("SUM(%s)", numbers), "total")
   )
-  query <- sql_group(engine, sql_variables(model), c(status = status, sql_columns(batch)), sums)
+  from <- sql_layer(engine, sql_variables(model), c(status = status))
+  query <- sql_group(engine, from, sql_columns(c("status", batch)), sums)
   groups <- engine_scan(engine, sql_limit(query, most_profile_groups), "counting rows and levels")
   if (nrow(groups) == most_profile_groups) {
     return(if (length(batch) == 1L) stop_too_many_levels(model$variables[[batch]]$label))
@@ -73,32 +77,25 @@ profile_pass <- function(model, batch) {
 profile_totals <- function(model, groups) {
   used <- groups[groups$status == 0, ]
   complete <- groups[groups$status != 2, ]
-  if (nrow(complete) == 0L) stop_no_table_rows()
-  ranges <- lapply(seq_along(model$sizes), function(j) {
-    range(complete[paste0(c("least", "most"), j)])
-  })
-  Map(confirm_range, model$variables[names(model$sizes)], ranges, model$engine$name)
-  if (nrow(used) == 0L) stop_no_table_rows()
-  list(
-    n = sum(used$n), weight = sum(used$weight), checksum = sum(used$checksum),
-    dropped = sum(groups$n[groups$status == 2]), spread = max(used$most1) - min(used$least1)
-  )
-}
-
-confirm_range <- function(variable, range, engine_name) {
-  if (!all(is.finite(range))) {
+  finite <- is.finite(colSums(complete[paste0("total", seq_along(model$sizes))]))
+  if (!all(finite)) {
     stop_tauline(
-      "not_finite", listed(variable$label), " must be finite, but in some rows it is ",
-      range[!is.finite(range)][1L], if (engine_name == "SQLite") " or holds text",
+      "not_finite", listed(model$variables[[names(model$sizes)[!finite][1L]]]$label), " must be ",
+      "finite, but in some rows it is infinite", if (model$engine$name == "SQLite") " or text",
       ". Recode these values, or leave their rows out with `subset` or `dplyr::filter()`."
     )
   }
-  if (variable$role == "weights" && range[1L] < 0) {
+  if (any(complete$lightest < 0)) {
     stop_tauline(
-      "weights", "`weights` must not be negative, but the least is ", range[1L],
+      "weights", "`weights` must not be negative, but the least is ", min(complete$lightest),
       ". Use 0 to leave a row out."
     )
   }
+  if (nrow(used) == 0L) stop_no_table_rows()
+  list(
+    n = sum(used$n), weight = sum(used$weight), checksum = sum(used$checksum),
+    dropped = sum(groups$n[groups$status == 2]), spread = max(used$most) - min(used$least)
+  )
 }
 
 #' @param found Vector: the variable's value in each of the `groups`.
@@ -114,10 +111,16 @@ profile_levels <- function(variable, found, groups, env) {
     variable[c("levels", "codes")] <- category_levels(variable, variable$values, env)
   }
   codes <- variable$codes[match(as.character(found), as.character(variable$values))]
-  level <- factor(codes, seq_along(variable$levels) - 1L)
-  total <- function(x) as.vector(tapply(ifelse(groups$status == 0, x, 0), level, sum, default = 0))
+  total <- function(x) totals_by(x * (groups$status == 0), codes + 1L, length(variable$levels))
   variable[c("counts", "checksums")] <- list(total(groups$n), total(groups$checksum))
   variable
+}
+
+#' @param groups Vector of whole numbers from 1 to `count`.
+#' @return The sum of `x` in each group.
+#' @noRd
+totals_by <- function(x, groups, count) {
+  as.vector(tapply(x, factor(groups, seq_len(count)), sum, default = 0))
 }
 
 stop_too_many_levels <- function(label) {

@@ -2,9 +2,9 @@
 #
 # 1. Fit the pilot sample.
 # 2. Split the table by a band round that plane. If the band holds too many rows, fetch a sample of
-#    them, which with the exact sums gives a far better plane, and split again by a narrower band.
+#    them or none: with the exact sums that gives a far better plane, and so a narrower band.
 # 3. Solve the near rows, the others entering through their sums.
-# 4. Check in a last pass that no summed row changed sides. If one did, return to 2 with a wider band.
+# 4. Check in a last pass that no summed row changed sides. If one did, widen the band and repeat.
 #
 # `error` is the standard error of a plane's fitted values, as a share of the rows.
 
@@ -15,25 +15,30 @@ most_table_rounds <- 25L
 #' @return A list: `planes`, one for each level, and the results of `check_pass()`.
 #' @noRd
 solve_table <- function(model, pilot, tau, size) {
-  if (pilot$rate == 1) {
-    whole <- list(rows = pilot$rows, x = pilot$x, pulls = lapply(tau, function(level) NULL))
-    planes <- lapply(seq_along(tau), exact_plane, pilot = pilot, split = whole, tau = tau)
-    return(c(list(planes = planes), check_pass(model, pilot, NULL, planes, tau)))
+  if (pilot$rate < 1) {
+    return(screen_table(model, pilot, tau, size))
   }
+  planes <- lapply(seq_along(tau), exact_plane, pilot, pilot[c("rows", "x")], tau)
+  c(list(planes = planes), check_pass(model, pilot, NULL, planes, tau))
+}
+
+screen_table <- function(model, pilot, tau, size) {
   planes <- lapply(tau, pilot_plane, pilot = pilot)
   error <- plane_error(pilot, tau * (1 - tau), pilot$rate * model$n)
   allowed <- 4 * size
   for (round in seq_len(most_table_rounds)) {
     counts <- 2 * band_standard_errors * error * sum(pilot$rows$n)
     bands <- Map(new_band, list(pilot), planes, counts)
-    rate <- fetch_rate(pilot, bands, allowed)
+    gain <- if (round == 1L) max(refined_error(pilot, error, 0, model$n) / error) else 1
+    rate <- fetch_rate(pilot, bands, allowed, gain)
+    if (rate == 0) bands <- Map(new_band, list(pilot), planes, 0)
     split <- split_table(model, pilot, bands, tau, rate)
     found <- if (rate == 1) try_exact(model, pilot, bands, split, tau)
     if (!is.null(found)) {
       return(found)
     }
     planes <- lapply(seq_along(tau), improved_plane, pilot, bands, split, tau)
-    error <- if (rate == 1) 2 * error else plane_error(pilot, 0.8 * error, rate * model$n)
+    error <- if (rate == 1) 2 * error else refined_error(pilot, error, rate, model$n)
     if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(4 * size, 1e8 / ncol(pilot$x)))
   }
   stop_tauline(
@@ -47,16 +52,28 @@ solve_table <- function(model, pilot, tau, size) {
 #' @noRd
 plane_error <- function(pilot, variance, rows) {
   least <- ncol(pilot$x) / rows
-  sqrt(pmax(variance, least) * least)
+  sqrt(pmax(variance, 9 * least) * least) # few rows make a tail's error far from normal
+}
+
+# After a split only the rows that cross the plane add noise, and about 0.8 `error` of them do. Rows
+# far out cross most often; the pilot, unlike a later sample, holds no more of them than of others.
+refined_error <- function(pilot, error, rate, n) {
+  if (rate > 0) {
+    return(plane_error(pilot, 0.8 * error, n * rate))
+  }
+  plane_error(pilot, 0.8 * error * pilot$reach$skew, n * pilot$rate)
 }
 
 near_in_pilot <- function(bands) Reduce(`|`, lapply(bands, function(band) abs(band$states) == 1))
 
-# A row that the sample holds twice is a common one, whose copies the engine will merge.
-fetch_rate <- function(pilot, bands, allowed) {
+#' The share of the near rows to fetch: all if they are few, none if the sums alone will do
+#' @param gain Number: the factor by which the sums alone would narrow the bands.
+#' @noRd
+fetch_rate <- function(pilot, bands, allowed, gain) {
+  # A row that the sample holds twice is a common one, whose copies the engine will merge.
   rows <- pilot$rows[near_in_pilot(bands), c("n", "chance")]
   expected <- sum(ifelse(rows$n > 1, 1, 1 / rows$chance))
-  if (expected <= allowed) 1 else allowed / 4 / expected
+  if (expected <= allowed) 1 else if (gain * expected <= allowed / 2) 0 else allowed / 4 / expected
 }
 
 pilot_plane <- function(pilot, level) {
@@ -105,7 +122,7 @@ if_bounded <- function(code) tryCatch(code, tauline_error_unbounded = function(e
 #' @param k Integer: which level.
 #' @noRd
 improved_plane <- function(k, pilot, bands, split, tau) {
-  far <- !near_in_pilot(bands)
+  far <- !near_in_pilot(bands) | is.null(split$x)
   both <- function(name) c(split$rows[[name]], pilot$rows[[name]][far])
   own <- c(split$rows$w, numeric(sum(far)))
   hinge <- pmax(both("stands_for") - own, 0)
@@ -124,7 +141,7 @@ try_exact <- function(model, pilot, bands, split, tau) {
   far <- !near_in_pilot(bands)
   planes <- list()
   for (k in seq_along(tau)) {
-    plane <- if (nrow(split$x) > 0L) if_bounded(exact_plane(k, pilot, split, tau))
+    plane <- if (!is.null(split$x)) if_bounded(exact_plane(k, pilot, split, tau))
     # The sample may show a miss without the cost of a pass.
     if (is.null(plane) || any((pilot_residuals(pilot, plane) * bands[[k]]$states)[far] < 0)) {
       return(NULL)

@@ -1,7 +1,10 @@
 # Pieces of SQL. Only names that we made up, and numbers, are pasted here: the user's names and
-# text enter through sql_name() and sql_constant(), which leave the quoting to dbplyr.
+# text enter through sql_name() and sql_constant(), which have them quoted.
 
 sql_name <- function(engine, names) {
+  if (!is.null(engine$quoting)) {
+    return(engine$quoting$name(names))
+  }
   as.character(dbplyr::escape(dbplyr::ident(names), collapse = NULL, con = engine$connection))
 }
 
@@ -18,6 +21,9 @@ sql_constant <- function(engine, x) {
     return(sql_double(engine, x))
   }
   if (is.factor(x)) x <- as.character(x)
+  if (is.character(x) && !is.null(engine$quoting)) {
+    return(engine$quoting$text(x))
+  }
   as.character(dbplyr::escape(unname(x), parens = FALSE, collapse = NULL, con = engine$connection))
 }
 
@@ -28,10 +34,9 @@ sql_constant <- function(engine, x) {
 #' @noRd
 sql_select <- function(engine, columns, from, where = NULL) {
   labels <- names(columns) %||% character(length(columns))
-  paste0(
-    "SELECT ", paste0(columns, ifelse(nzchar(labels), " AS ", ""), labels, collapse = ", "),
-    " FROM (", from, ") t", if (length(where) > 0L) paste(" WHERE", paste(where, collapse = " AND "))
-  )
+  selected <- paste0(columns, ifelse(nzchar(labels), " AS ", ""), labels, collapse = ", ")
+  filter <- if (length(where) > 0L) paste(" WHERE", paste(where, collapse = " AND "))
+  paste0("SELECT ", selected, " FROM (", from, ") t", filter)
 }
 
 #' A query to build on, with `columns` beside those of `from` or in their place
@@ -44,6 +49,28 @@ sql_group <- function(engine, from, keys, sums) {
   grouping <- if (length(keys) > 0L) paste(" GROUP BY", toString(seq_along(keys)))
   paste0(sql_select(engine, c(keys, sums), from), grouping)
 }
+
+#' `sql_group()` by columns of numbers, the `rare` ones being NULL in the rows not `taken`
+#'
+#' One array is quicker to hash than many keys.
+#' @param keys,rare Character vectors of names.
+#' @noRd
+sql_group_rare <- function(engine, from, keys, sums, rare) {
+  common <- if (isTRUE(engine$one_key)) keys
+  if (is.null(engine$array) || length(c(common, rare)) < 2L) {
+    return(sql_group(engine, from, c(vapply(rare, sql_if_taken, ""), sql_columns(keys)), sums))
+  }
+  pack <- function(names) if (length(names) > 0L) sprintf(engine$array, toString(names)) else "NULL"
+  packed <- pack(c(common, rare))
+  if (length(rare) > 0L) packed <- sql_case("taken", packed, pack(common))
+  apart <- setdiff(keys, common)
+  from <- sql_layer(engine, from, c(packed = packed))
+  grouped <- sql_group(engine, from, sql_columns(c(apart, "packed")), sums)
+  unpacked <- structure(sprintf("packed[%d]", seq_along(c(common, rare))), names = c(common, rare))
+  sql_select(engine, c(unpacked, apart, names(sums)), grouped)
+}
+
+sql_if_taken <- function(sql) sql_case("taken", sql)
 
 sql_limit <- function(query, rows) sprintf("%s LIMIT %.0f", query, rows)
 
@@ -60,7 +87,7 @@ sql_sum <- function(terms) {
   if (length(terms) == 0L) "0" else paste0("(", paste(terms, collapse = " + "), ")")
 }
 
-sql_product <- function(factors) if (length(factors) == 0L) "1" else paste(factors, collapse = " * ")
+sql_product <- function(factors) paste(factors, collapse = " * ")
 
 #' The value of the first condition that holds
 #' @param conditions,values Character vectors of one length.
@@ -89,18 +116,26 @@ sql_lookup <- function(engine, index, values, first = 0L) {
   sql_case(sprintf("%s < %.0f", index, starts[differs + 1L]), found[differs], found[length(found)])
 }
 
-hash_modulus <- 65521L
+hash_values <- 65536
 
-#' A whole number from 1 to `hash_modulus` that depends on about 38 bits of each column
-#'
-#' Being whole, its sums are exact in any order. SQLite has no hash function, hence the arithmetic.
+#' A whole number from 1 to `hash_values` that depends on some columns; its sums are exact
 #' @param sizes Named double vector: each column's usual size.
 #' @noRd
 sql_hash <- function(engine, sizes) {
-  multipliers <- 2^38 * (1 + (seq_along(sizes) * sqrt(2) + sqrt(seq_along(sizes) + pi)) %% 1) / sizes
+  hash <- if (is.null(engine$hash)) {
+    arithmetic_hash(engine, sizes)
+  } else {
+    sprintf(engine$hash, toString(names(sizes)))
+  }
+  sprintf("(%s + 1)", hash)
+}
+
+# SQLite has no hash function. This sees a change of about one part in 1e11 of the usual size.
+arithmetic_hash <- function(engine, sizes) {
+  multipliers <- 2^38 * (1 + sqrt(2 * seq_along(sizes) + pi) %% 1) / sizes
   mix <- paste0("abs", sql_sum(paste(names(sizes), "*", sql_double(engine, multipliers))))
   shrink <- 2^c(0, -30, -60)
-  whole <- sprintf("CAST(%s * %s AS BIGINT)", mix, sql_double(engine, shrink))
+  whole <- sprintf("CAST(%s * %s AS INTEGER)", mix, sql_double(engine, shrink))
   fits <- paste(mix, "<", sql_double(engine, 2^62 / shrink))
-  sprintf("(%s %% %d + 1)", sql_case(fits, whole, "0"), hash_modulus)
+  paste(sql_case(fits, whole, "0"), "% 65521")
 }

@@ -8,7 +8,18 @@ preview_value <- function(expression, scope, rows = scope$preview) {
   suppressWarnings(eval(expression, plain_data(rows, list(expression)), scope$env))
 }
 
-is_constant_term <- function(expression, scope) !any(all.vars(expression) %in% scope$engine$columns)
+# Unlike all.vars(), this knows that other$x is not the column x.
+mentioned_names <- function(expression) {
+  if (!is.call(expression)) {
+    return(all.vars(expression))
+  }
+  parts <- if (called_name(expression) %in% c("$", "@")) expression[2L] else expression[-1L]
+  unlist(lapply(as.list(parts), mentioned_names))
+}
+
+is_constant_term <- function(expression, scope) {
+  !any(mentioned_names(expression) %in% scope$engine$columns)
+}
 
 holds_text <- function(x) is.character(x) || is.factor(x)
 
@@ -49,7 +60,8 @@ sql_number <- function(expression, scope, keep_nan = FALSE) {
     return(sprintf(engine$double, sql))
   }
   sql <- sprintf(engine$column, sql)
-  if (keep_nan || is.integer(value)) sql else sprintf("NULLIF(%s, %s)", sql, sql_double(engine, NaN))
+  nan <- sql_double(engine, NaN)
+  if (keep_nan || is.integer(value)) sql else sprintf("NULLIF(%s, %s)", sql, nan)
 }
 
 sql_condition <- function(expression, scope) {
@@ -202,7 +214,7 @@ translate_membership <- function(name, scope, x, table) {
   if (!is_constant_term(table, scope)) stop("the right side of `%in%` must not hold a column")
   set <- preview_value(table, scope)
   parts <- sql_alike(c(list(x), as.list(set[!is.na(set)])), scope)
-  among <- if (length(parts) > 1L) sprintf("%s IN (%s)", parts[1L], toString(parts[-1L])) else "1 = 0"
+  among <- sprintf("%s IN (%s)", parts[1L], toString(c(parts[-1L], "NULL"))) # never an empty list
   sprintf("%s = 1", sql_case(c(paste(parts[1L], "IS NULL"), among), c(+anyNA(set), 1L), "0"))
 }
 
@@ -213,12 +225,14 @@ translate_choice <- function(name, scope, test, yes, no) {
   if (both_logical) paste(chosen, "<> 0") else chosen
 }
 
+# dbplyr reads constants such as breaks itself, so they stay values unless they need our quoting.
 translate_other <- function(name, scope, ...) {
   by_dbplyr(name, scope, lapply(list(...), function(argument) {
-    if (is_constant_term(argument, scope)) {
-      preview_value(argument, scope)
-    } else {
-      dbplyr::sql(sql_value(argument, scope))
+    if (!is_constant_term(argument, scope)) {
+      return(dbplyr::sql(sql_value(argument, scope)))
     }
+    value <- preview_value(argument, scope)
+    is_delicate <- is.character(value) && any(grepl("[\\\"$]", value))
+    if (is_delicate) dbplyr::sql(sql_constant(scope$engine, value)) else value
   }))
 }

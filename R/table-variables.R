@@ -51,7 +51,7 @@ table_variable <- function(expression, scope, label = deparse1(expression)) {
     if (is_constant_term(expression, scope)) stop("it mentions no column of the table")
     preview <- preview_value(expression, scope)
     if (!is.atomic(preview) || !is.null(dim(preview))) stop("it is not one plain column")
-    kind <- if (holds_text(preview)) "category" else if (is.logical(preview)) "logical" else "number"
+    kind <- variable_kind(preview)
     core <- if (kind == "category") factor_core(expression) else expression
     values <- preview_value(core, scope)
     as_number <- kind != "category" || (is.double(values) && !is.object(values))
@@ -62,6 +62,10 @@ table_variable <- function(expression, scope, label = deparse1(expression)) {
       core_preview = values
     )
   })
+}
+
+variable_kind <- function(values) {
+  if (holds_text(values)) "category" else if (is.logical(values)) "logical" else "number"
 }
 
 # dbplyr passes on functions that it does not know, and an engine may mean another thing by them.
@@ -82,7 +86,7 @@ confirm_translation <- function(expression, sql, scope) {
     ours == theirs | abs(ours - theirs) <= 1e-5 * (abs(theirs) + usual_size(ours))
   }
   bad <- which(!same | is.na(ours) != is.na(theirs))[1L]
-  if (!is.na(bad)) stop("in row ", bad, " the engine gives ", theirs[bad], " and R gives ", ours[bad])
+  if (!is.na(bad)) stop("the engine gives ", theirs[bad], " where R gives ", ours[bad])
 }
 
 usual_size <- function(x) {

@@ -13,8 +13,8 @@ connect_engine <- function(engine = table_engine_name()) {
       user = "tauline", password = Sys.getenv("TAULINE_PG_PASSWORD")
     ),
     spark = sparklyr::spark_connect("local[2]", config = list(
-      spark.sql.shuffle.partitions = 2, spark.ui.enabled = "false", spark.sql.session.timeZone = "UTC",
-      spark.driver.bindAddress = "127.0.0.1", `sparklyr.shell.driver-memory` = "4g"
+      spark.sql.shuffle.partitions = 2, spark.driver.bindAddress = "127.0.0.1",
+      `sparklyr.shell.driver-memory` = "4g"
     ))
   )
 }

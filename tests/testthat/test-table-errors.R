@@ -28,7 +28,7 @@ test_that("a rare level gets a wide error", {
 test_that("a quantile on a mass point has no error, and says why", {
   d <- toy(3000)
   d$y[d$g == "c" & d$w > 1] <- 2
-  errors <- summary(rq(y ~ g, data = as_table(d)))
+  errors <- summary(rq(y ~ 0 + g, data = as_table(d)))
   expect_identical(unname(is.na(coef(errors)[, "Std. Error"])), c(FALSE, FALSE, TRUE))
   expect_output(print(errors), "tied")
 })
@@ -48,7 +48,7 @@ test_that("clustered errors have the middle that the rows give", {
   fit <- rq(y ~ x + g, tau, as_table(d), weights = w, cluster = ~ id + year)
   x <- model.matrix(~ x + g, d)
   r <- d$y - x %*% coef(fit)
-  slopes <- d$w * (rep(tau, each = 6000) - (r < 0)) * (abs(r) > 1e-10)
+  slopes <- d$w * (rep(tau, each = 6000) - 0.5 + sign(round(r, 10)) / 2)
   parts <- fit$table$sandwich
   scores <- cbind(x %*% parts$basis * slopes[, 1L], x %*% parts$basis * slopes[, 2L])
   middle <- function(id) {
@@ -56,7 +56,7 @@ test_that("clustered errors have the middle that the rows give", {
     crossprod(totals) * nrow(totals) / (nrow(totals) - 1)
   }
   expect_equal(parts$clustered$middle, middle(d$id) + middle(d$year) - middle(1:6000))
-  expect_output(print(summary(fit)), "clustered by id \\(100 clusters\\) and year")
+  expect_output(print(summary(fit)), "100\\s+by\\s+60\\s+clusters")
 })
 
 test_that("clusters can be asked for later, while the table is there", {

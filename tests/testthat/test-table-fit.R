@@ -3,7 +3,8 @@ test_that("a table gives the optimum that its rows give in memory", {
   d$x[1:10] <- NA
   d$g[11:15] <- NA
   d$w[16:100] <- 0
-  fit <- expect_same_fit(y ~ log(x) + z * g, d, tau = c(0.1, 0.5, 0.9), weights = w)
+  fit <- expect_same_fit(y ~ log(x) + z * g, d, tau = c(0.1, 0.5, 0.9), weights = w,
+                         sample_rows = 4000)
   expect_equal(fit$table$dropped, 15)
   expect_s3_class(fit, "rqs")
 })
@@ -23,8 +24,7 @@ test_that("the hard problems reach a certified optimum", {
       fit <- eval(call)
       label <- paste0(family, "(", seed, ")")
       expect_optimal(problem$x, problem$y, problem$tau, coef(fit), problem$weights, label)
-      in_memory <- rq.wfit(problem$x, problem$y, problem$tau, problem$weights %||% rep(1, nrow(problem$x)))
-      loss <- level_losses(drop(in_memory$residuals), problem$tau, problem$weights)
+      loss <- rq(problem$y ~ problem$x - 1, problem$tau, weights = problem$weights)$rho
       size <- abs(problem$y) + abs(problem$x) %*% abs(coef(fit))
       expect_lte(abs(fit$rho - loss), 1e-14 * sum(size * (problem$weights %||% 1)), label = label)
     }
@@ -59,9 +59,10 @@ test_that("factors with too many combinations to group by give the same fit and 
   d$h <- letters[d$w]
   model <- table_model(quote(rq(formula = y ~ x * g + h)), environment(), as_table(d))
   solve <- function(grouped) {
-    model[c("grouped", "features", "feature_of")] <- c(list(grouped), table_features(model$blocks, grouped))
+    model$grouped <- grouped
+    model[c("features", "feature_of")] <- table_features(model$blocks, grouped)
     found <- solve_table(model, draw_pilot(model, 1000), 0.3, 1000)
-    with(found$sandwich, list(found$loss, basis %*% breads[[1L]] %*% t(basis)))
+    with(found$sandwich, list(found$loss, basis %*% levels[[1L]]$bread %*% t(basis)))
   }
   expect_equal(solve("v4")[[1L]], rq(y ~ x * g + h, 0.3, d)$rho)
   expect_equal(solve("v4"), solve(c("v3", "v4")), tolerance = 1e-2)
@@ -75,7 +76,8 @@ test_that("the fit and its errors do not depend on the sample that the engine dr
   fits <- replicate(3, rq(y ~ g, data = table, sample_rows = 1000), simplify = FALSE)
   expect_identical(get0(".Random.seed", globalenv()), before)
   expect_false(fits[[1L]]$unique)
-  for (fit in fits[-1L]) expect_equal(coef(summary(fit)), coef(summary(fits[[1L]])), tolerance = 1e-9)
+  tables <- lapply(fits, function(fit) coef(summary(fit)))
+  expect_equal(tables[2:3], tables[c(1, 1)], tolerance = 1e-9)
 })
 
 test_that("doubles reach the engine with every bit", {
@@ -88,11 +90,11 @@ test_that("doubles reach the engine with every bit", {
 test_that("the fit holds nothing of the table's size, and works after it is saved", {
   model <- as.formula("y ~ x + g", baseenv())
   small <- rq(model, data = as_table(toy(200)))
-  fit <- rq(model, data = as_table(toy(3e4)))
+  fit <- rq(model, 0.3137, as_table(toy(1e4)), sample_rows = 2000)
   expect_lt(length(serialize(fit, NULL)), length(serialize(small, NULL)) + 200)
   restored <- unserialize(serialize(fit, NULL))
   expect_equal(vcov(restored), vcov(fit))
-  expect_equal(predict(restored, toy(5)), predict(rq(y ~ x + g, data = toy(3e4)), toy(5)), tolerance = 1e-3)
+  expect_equal(predict(restored, toy(5)), predict(rq(y ~ x + g, 0.3137, toy(1e4)), toy(5)))
   expect_error(residuals(fit), "holds no rows")
   expect_error(fitted(fit), "holds no rows")
   expect_error(model.matrix(fit), "holds no rows")
@@ -128,6 +130,8 @@ test_that("what a table cannot do is refused by name", {
   expect_error(rq(y ~ log(z), data = table, na.action = na.fail), "missing values")
   expect_error(rq(y ~ ., data = table), "`id`.*identifier")
   expect_error(rq(g ~ x, data = table), "`g` must be numeric")
+  expect_error(rq(y ~ x:y, data = table), "right side")
+  expect_error(rq(y ~ x, data = table, weights = d$w), "`weights`.*no column of the table")
   expect_error(rq(~x, data = table), "no response")
   expect_error(rq(y ~ x, data = table, weights = z), "`weights` must not be negative")
   expect_error(rq(y ~ x, data = table, weights = 0 * w), "no rows")

@@ -28,6 +28,15 @@ test_that("functions mean what they mean in R", {
   expect_same_fit(y ~ g * x, d, table, contrasts = list(g = "contr.sum"))
 })
 
+test_that("arguments may come through a wrapper", {
+  d <- mixed_rows()
+  table <- as_table(d)
+  wrapper <- function(...) rq(y ~ x, data = table, ...)
+  none <- NULL
+  expect_equal(coef(wrapper(weights = w, subset = z > 0)), coef(rq(y ~ x, 0.5, d, z > 0, w)))
+  expect_equal(coef(rq(y ~ x, data = table, weights = none)), coef(rq(y ~ x, data = d)))
+})
+
 test_that("a lazy query is a table too", {
   d <- mixed_rows()
   steps <- function(data) dplyr::mutate(dplyr::filter(data, x > 0.2), u = x * w)
@@ -36,7 +45,7 @@ test_that("a lazy query is a table too", {
 
 test_that("names and levels stay text", {
   d <- toy(200)
-  levels <- c("it's", "a\"b", "x'); DROP TABLE t; --", "back\\slash\\", "100% ?", "caf\u00e9", "")
+  levels <- c("it's", "a\"b", "x'); --", "back\\slash\\", "100% ${a}?", "caf\u00e9", "")
   d$g <- rep_len(levels, 200)
   names(d)[1:3] <- c("select", "v1", "a 'b' \"c\"; --")
   fit <- expect_same_fit(y ~ ., d)

@@ -21,11 +21,13 @@ test_that("a table that changes between passes gives an error", {
     "UPDATE %s SET g = CASE WHEN g = 'a' THEN 'b' ELSE 'a' END WHERE id = 4321",
     "UPDATE %s SET g = 'new' WHERE id = 4321",
     "UPDATE %s SET x = NULL WHERE id = 4321",
+    "UPDATE %s SET g = 'new'",
     "INSERT INTO %1$s SELECT * FROM %1$s WHERE id = 1"
   )
   for (k in seq_along(changes)) {
     table <- as_table(d)
-    change <- function() DBI::dbExecute(test_connection(), sprintf(changes[k], dbplyr::remote_name(table)))
+    statement <- sprintf(changes[k], dbplyr::remote_name(table))
+    change <- function() DBI::dbExecute(test_connection(), statement)
     expect_error(
       before_pass(2 + k %% 3, change, rq(y ~ x + g, data = table, weights = w, sample_rows = 1000)),
       class = "tauline_error_table_changed"
@@ -51,7 +53,8 @@ test_that("a session that the server ends gives an error", {
   on.exit(DBI::dbDisconnect(connection))
   table <- as_table(toy(100), connection)
   session <- DBI::dbGetQuery(connection, "SELECT pg_backend_pid()")[[1L]]
-  end <- function() DBI::dbGetQuery(test_connection(), sprintf("SELECT pg_terminate_backend(%d, 5000)", session))
+  statement <- sprintf("SELECT pg_terminate_backend(%d, 5000)", session)
+  end <- function() DBI::dbGetQuery(test_connection(), statement)
   expect_error(before_pass(3, end, rq(y ~ x, data = table)), class = "tauline_error_engine")
 })
 
@@ -62,7 +65,9 @@ test_that("reading is all it needs", {
   on.exit(DBI::dbDisconnect(connection))
   d <- toy(5000)
   table <- as_table(d, connection)
-  read_only <- c(sqlite = "PRAGMA query_only = 1", postgresql = "SET default_transaction_read_only = on")
+  read_only <- c(
+    sqlite = "PRAGMA query_only = 1", postgresql = "SET default_transaction_read_only = on"
+  )
   DBI::dbExecute(connection, read_only[[table_engine_name()]])
   fit <- expect_same_fit(y ~ x + g, d, table, sample_rows = 1000)
   expect_true(all(diag(vcov(fit, cluster = ~w, data = table)) > 0))
