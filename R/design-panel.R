@@ -61,7 +61,14 @@ panel_frame <- function(call, env, formula, data, time = NULL) {
   attr(terms, "intercept") <- 1L
   extras <- variables[!duplicated(names(variables))]
   names(extras) <- paste("by", names(extras))
-  c(model, list(frame = model_frame(call, env, terms, data, c(extras, list(time = time)))))
+  frame <- model_frame(call, env, terms, data, c(extras, list(time = time)))
+  # The groups stand under their own names, for `cluster` and augment() to find.
+  for (label in unique(names(variables))) {
+    column <- paste0("(by ", label, ")")
+    frame[[label]] <- frame[[label]] %||% frame[[column]]
+    frame[[column]] <- NULL
+  }
+  c(model, list(frame = frame))
 }
 
 #' @return A design whose `x` has an intercept, with the `formula`, its `effects`, and the `groups`:
@@ -70,7 +77,7 @@ panel_frame <- function(call, env, formula, data, time = NULL) {
 panel_design <- function(call, env, formula, data, time = NULL) {
   model <- panel_frame(call, env, formula, data, time)
   design <- frame_design(model$frame, call, eval(call[["contrasts"]], env))
-  column_of <- function(variable) model$frame[[paste0("(by ", frame_label(variable), ")")]]
+  column_of <- function(variable) model$frame[[frame_label(variable)]]
   design$groups <- Map(function(variables, label) {
     group_factor(combined_values(lapply(variables, column_of), label), label)
   }, model$effects, names(model$effects))

@@ -30,20 +30,23 @@ solve_as_dense <- function(a, y, slopes, pull = NULL, start = NULL) {
 
 #' @param pull `NULL` or a double vector; it needs `lo` and `hi`.
 #' @param max_iterations Integer; 0 for no limit.
+#' @param ordered Flag: must the aliased columns be those that depend on earlier ones? Otherwise
+#'   they may be any, but the dense columns yield first.
 #' @noRd
-solve_sparse <- function(a, y, slopes, pull = NULL, max_iterations = 0L, library = cholmod()) {
+solve_sparse <- function(a, y, slopes, pull = NULL, max_iterations = 0L, library = cholmod(),
+                         ordered = TRUE) {
   is_dense <- seq_len(a$p) %in% a$dense
   columns <- c(which(!is_dense), a$dense)
   z <- list(i = a$i, j = cumsum(!is_dense)[a$j], value = a$value, n = a$n, p = sum(!is_dense))
   tryCatch(
     {
-      found <- native_sparse_fit(z, a$x, y, slopes, pull[columns], columns, max_iterations, library)
+      found <- native_sparse_fit(z, a$x, y, slopes, pull[columns], if (ordered) columns, max_iterations, library)
       found$coefficients[columns, ] <- found$coefficients
       found
     },
     # The simplex resolves closer collinearity, and proves infeasibility and unboundedness.
     tauline_error_numerical = function(e) {
-      if (as.double(a$n) * a$p <= largest_dense) {
+      if (a$p <= 500L && as.double(a$n) * a$p <= largest_dense) {
         return(solve_as_dense(a, y, slopes, pull))
       }
       check_feasible(z, a$x, y, slopes)
@@ -56,7 +59,7 @@ solve_sparse <- function(a, y, slopes, pull = NULL, max_iterations = 0L, library
 check_feasible <- function(z, x, y, slopes) {
   violations <- list(lo = -as.double(slopes$lo == -Inf), hi = as.double(slopes$hi == Inf))
   bound <- violations$lo < violations$hi
-  if (any(bound) && native_sparse_fit(z, x, y, violations)$loss > 1e-9 * sum(abs(y[bound]))) {
+  if (any(y[bound] != 0) && native_sparse_fit(z, x, y, violations)$loss > 1e-9 * sum(abs(y[bound]))) {
     stop_tauline("infeasible", failures[["infeasible"]])
   }
 }

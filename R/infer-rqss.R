@@ -7,13 +7,15 @@
 #' `confint()` and `tidy()` cover the linear coefficients.
 #'
 #' `plot()` draws each smooth term: a curve with the other terms at their means, or the contours
-#' of a surface. Uniform bands, from Hotelling's tube, cover a whole curve at once.
+#' of a surface. Uniform bands, from Hotelling's tube, cover a whole curve at once; they
+#' also allow for a bend halfway between each two knots.
 #'
 #' @param object,x A fit of [rqss()].
 #' @param cov Flag: add the covariances `Vcov` of the linear coefficients, and `Vqss` of each smooth
 #'   term's heights at its knots?
 #' @param ... For `summary()` and `predict()`, `cluster` or `lag` as in [summary.rq()]. For `plot()`,
-#'   graphical arguments such as `main`, `xlab` and `col`.
+#'   graphical arguments such as `main`, `xlab` and `col`; or `which`, `along` and `by` for the
+#'   plots that every fit has.
 #' @param newdata `NULL` or a data frame.
 #' @param interval String: `"none"` or `"confidence"`.
 #' @param level,coverage Number: the coverage of the intervals or bands.
@@ -129,10 +131,10 @@ shape_pieces <- function(fit, k) {
   x <- do.call(cbind, blocks)
   kept <- !native_whitening(x, NULL, seq_len(ncol(x)))$aliased
   residuals <- weighted_rows_residuals(fit, k)
-  c(
-    quantile_pieces(x[, kept, drop = FALSE], residuals, fit[["tau"]][k], weights[weights > 0]),
-    list(kept = kept, columns = consecutive(vapply(blocks, ncol, 0L)), means = colMeans(x))
-  )
+  pieces <- quantile_pieces(x[, kept, drop = FALSE], residuals, fit[["tau"]][k], weights[weights > 0])
+  # A piece with a few rows says nothing of the density, so each borrows a little from the rest.
+  pieces$curvature <- 0.9 * pieces$curvature + 0.1 * mean(pieces$curvature)
+  c(pieces, list(kept = kept, columns = consecutive(vapply(blocks, ncol, 0L)), means = colMeans(x)))
 }
 
 #' @param ... `cluster`, `lag` or `counts`.
@@ -194,3 +196,16 @@ predict.tauline_rqss <- function(object, newdata = NULL, interval = c("none", "c
   dimnames(result)[[2L]] <- c("yhat", "ylower", "yupper")
   result
 }
+
+#' @export
+nesting_restrictions.tauline_rqss <- function(larger, smaller) {
+  stop_tauline("anova", "`anova()` cannot compare penalised fits. Use `summary()` or `AIC()`.")
+}
+
+#' @rdname summary.tauline_rqss
+#' @export summary.rqss
+summary.rqss <- function(object, ...) summary(check_fit(object), ...)
+
+#' @rdname summary.tauline_rqss
+#' @export predict.rqss
+predict.rqss <- function(object, ...) predict(check_fit(object), ...)

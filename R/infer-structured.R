@@ -73,6 +73,19 @@ summary_facts.tauline_grouped <- function(fit) {
   list(pseudo_r2 = pseudo_r2(fit), notes = effects_note(fit))
 }
 
+# Only slopes can be tested, so both models must absorb the same groups.
+#' @export
+nesting_restrictions.tauline_grouped <- function(larger, smaller) {
+  partitions <- function(fit) unname(lapply(fit[["groups"]], first_appearance))
+  if (!setequal(partitions(larger), partitions(smaller))) {
+    stop_tauline(
+      "anova", "The models must have the same groups after the bar. To test those, write them as ",
+      "factors."
+    )
+  }
+  NextMethod()
+}
+
 # Panels -------------------------------------------------------------------------------------------
 
 #' @export
@@ -250,14 +263,14 @@ composite_errors <- function(fit, cluster = NULL, lag = NULL) {
 refitter.tauline_composite <- function(fit) {
   data <- fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    data$weights <- multiplied(data$weights, multipliers)
-    b <- composite_by_level(data, fit[["tau"]], fit[["tau_weights"]], fit[["constraints"]])$coefficients
+    drawn <- replace(data, "weights", list(multiplied(data$weights, multipliers)))
+    b <- composite_by_level(drawn, fit[["tau"]], fit[["tau_weights"]], fit[["constraints"]])$coefficients
     if (identical(tau, fit[["tau"]])) {
       return(b)
     }
     slopes <- b[-1L, 1L]
     left <- c(data$y - design_product(data$x, c(0, slopes)))
-    rbind(weighted_quantile(left, tau, data$weights), matrix(slopes, length(slopes), length(tau)))
+    rbind(weighted_quantile(left, tau, drawn$weights), matrix(slopes, length(slopes), length(tau)))
   }
 }
 

@@ -13,7 +13,7 @@
 #' @param R,r Optional constraints \eqn{R b \ge r}, where b holds the intercepts and then the slopes.
 #' @param x Numeric matrix of predictors, without an intercept.
 #' @param y Numeric vector: the response.
-#' @inheritParams rq.fit.sfn
+#' @param beta,eps As in [rq.fit.fnc()]: neither changes the fit, which is exact.
 #' @return `rq_composite()` gives a fit with the usual methods, whose slopes are the same at every
 #'   level. `rq.fit.hogg()` gives a list of `coefficients` (the intercepts, then the slopes), `rho`
 #'   (the weighted loss), `nit` and `flag`, which is 0.

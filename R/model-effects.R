@@ -74,7 +74,9 @@ effects_problem <- function(x, y, weights, groups) {
 
 solve_effects <- function(problem, tau, max_iterations = 0L) {
   slopes <- list(tau = tau, weights = problem$weights)
-  found <- native_sparse_fit(problem$z, problem$x, problem$y, slopes, max_iterations = max_iterations)
+  a <- problem$z
+  a[c("x", "dense", "p")] <- list(problem$x, a$p + seq_len(ncol(problem$x)), a$p + ncol(problem$x))
+  found <- solve_sparse(a, problem$y, slopes, max_iterations = max_iterations, ordered = FALSE)
   is_effect <- seq_len(nrow(found$coefficients)) <= problem$z$p
   found$effects <- found$coefficients[is_effect, , drop = FALSE]
   found$coefficients <- found$coefficients[!is_effect, , drop = FALSE]

@@ -68,7 +68,7 @@ solve_panel <- function(design, tau, tau_weights, lambda) {
     row_slopes(rep(tau, each = n), rep(tau_weights, each = n) * weights),
     list(lo = -lambda, hi = lambda)
   )
-  found <- native_sparse_fit(z, z$x, c(rep(design$y, m), numeric(count)), slopes)
+  found <- solve_sparse(z, c(rep(design$y, m), numeric(count)), slopes, ordered = FALSE)
   coordinates <- matrix(found$coefficients[-seq_len(count)], ncol = m)
   coordinates[is.na(coordinates)] <- 0
   effects <- -found$residuals[n * m + seq_len(count)]

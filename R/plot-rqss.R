@@ -4,17 +4,29 @@
 #' @export
 plot.tauline_rqss <- function(x, rug = TRUE, jit = TRUE, bands = NULL, coverage = 0.95, add = FALSE,
                               shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
+  if (asks_usual_plot(...)) {
+    return(plot.tauline_fit(x, ...))
+  }
   add <- check_flag(add)
   chart <- smooth_chart(x, rug, jit, bands, coverage, shade, select, titles, bcol, at_means = !add)
   draw_chart(chart, add = add, ...)
   invisible(attr(chart, "bands"))
 }
 
+#' @rdname summary.tauline_rqss
+#' @export plot.rqss
+plot.rqss <- function(x, ...) plot(check_fit(x), ...)
+
 #' @exportS3Method ggplot2::autoplot
 autoplot.tauline_rqss <- function(object, rug = TRUE, jit = TRUE, bands = NULL, coverage = 0.95,
                                   shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
+  if (asks_usual_plot(...)) {
+    return(autoplot.tauline_fit(object, ...))
+  }
   ggplot_chart(smooth_chart(object, rug, jit, bands, coverage, shade, select, titles, bcol), ...)
 }
+
+asks_usual_plot <- function(...) any(c("which", "along", "by") %in% ...names())
 
 smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, bcol,
                          at_means = TRUE) {
@@ -27,7 +39,7 @@ smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, 
     coverage = check_number(coverage, 0, 1, open = TRUE), at_means = at_means,
     colours = `names<-`(rep_len(bcol %||% palette_of$fit, 2L), c("uniform", "pointwise"))
   )
-  models <- if (length(style$kinds) > 0L) lapply(seq_along(fit[["tau"]]), linearised, fit = fit)
+  models <- lapply(style$kinds, band_models, fit)
   panels <- Map(function(j, title) {
     draw <- if (is.matrix(fit[["qss"]][[j]]$places)) surface_panels else curve_panel
     draw(fit, j, title, style, models)
@@ -37,7 +49,7 @@ smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, 
     xlab = gather("xlab"), ylab = gather("ylab"), legend = "Quantile", free = "xy",
     note = band_note(style)
   )))
-  structure(chart, bands = if (!is.null(models)) lapply(panels, `[[`, "bands"))
+  structure(chart, bands = if (length(models) > 0L) lapply(panels, `[[`, "bands"))
 }
 
 check_selection <- function(select, smooths) {
@@ -54,6 +66,23 @@ band_kinds <- function(bands) {
   }
   bands <- check_choice(bands, c("pointwise", "uniform", "both"))
   if (bands == "both") c("uniform", "pointwise") else bands
+}
+
+# A straight piece misses a curved truth most in its middle, and a uniform band must hold there too.
+band_models <- function(kind, fit) {
+  with_midpoints <- function(knots) {
+    long <- which(diff(knots) >= 20L)
+    sort(c(knots, (knots[long] + knots[long + 1L]) %/% 2L))
+  }
+  for (j in seq_along(fit[["qss"]])) {
+    if (kind == "uniform" && !is.matrix(fit[["qss"]][[j]]$places)) {
+      fit[["qss"]][[j]]$active <- lapply(fit[["qss"]][[j]]$active, with_midpoints)
+    }
+  }
+  lapply(seq_along(fit[["tau"]]), function(k) {
+    active <- lapply(fit[["qss"]], function(term) term$active[[k]])
+    c(linearised(fit, k), list(kind = kind, active = active))
+  })
 }
 
 band_note <- function(style) {
@@ -80,8 +109,7 @@ curve_panel <- function(fit, j, title, style, models) {
   x <- sort(unique(c(seq(ends[1L], ends[2L], length.out = 200L), knots, before)))
   heights <- term_heights(term, x) + rep(term_base(fit, j, style$at_means), each = length(x))
   series <- if (length(tau) > 1L) level_series(rep(tau, each = length(x))) else NA
-  reaches <- Map(band_reach, models, seq_along(models), MoreArgs = list(fit = fit, j = j, x = x, style = style))
-  reach <- lapply(style$kinds, function(kind) vapply(reaches, function(one) one[, kind], x))
+  reach <- lapply(models, vapply, band_reach, x, fit, j, x, style)
   bands <- Map(function(half, kind) {
     chart_band(
       x, heights - half, heights + half,
@@ -105,20 +133,20 @@ rug_marks <- function(x, jit) {
   if (jit) with_private_stream(jitter(x)) else x
 }
 
-#' @return A matrix of the half-widths of the two kinds of band at `x`.
+#' @return Double vector: the half-widths of a band at `x`.
 #' @noRd
-band_reach <- function(model, k, fit, j, x, style) {
+band_reach <- function(model, fit, j, x, style) {
   term <- fit[["qss"]][[j]]
   others <- if (style$at_means) model$means else replace(0 * model$means, which(fit[["assign"]] == 0L), 1)
   rows <- matrix(others, length(x), length(others), byrow = TRUE)
-  rows[, model$columns[[j + 1L]]] <- as_dense(term_basis(term, x, term$active[[k]]))
+  rows[, model$columns[[j + 1L]]] <- as_dense(term_basis(term, x, model$active[[j]]))
   curve <- rows %*% model$root
   se <- sqrt(rowSums(curve^2))
+  if (model$kind == "pointwise") {
+    return(critical_value(style$coverage, model$df) * se)
+  }
   tube <- sum(sqrt(rowSums(diff(curve[se > 0, , drop = FALSE] / se[se > 0])^2)))
-  cbind(
-    uniform = critval(tube, 1 - style$coverage, model$df) * se,
-    pointwise = critical_value(style$coverage, model$df) * se
-  )
+  critval(tube, 1 - style$coverage, model$df) * se
 }
 
 surface_panels <- function(fit, j, title, style, models) {

@@ -78,7 +78,7 @@ term_rows.tauline_curve <- function(term) {
 }
 
 # The slope between two close knots is lost in the difference of their heights. So a short piece
-# has an unknown of its own, its rise over a typical run, and an equation that links the three.
+# has an unknown of its own, its rise over the least run, and an equation that links the three.
 short_piece <- 0.01
 
 #' @return A list. The rise of a piece over its `run` is the unknown `to`, less the unknown `from`
@@ -86,10 +86,11 @@ short_piece <- 0.01
 #' @noRd
 curve_pieces <- function(term) {
   gaps <- diff(term$places[term$knots])
-  is_short <- term$Dorder == 1L & gaps < short_piece * mean(gaps)
+  least_run <- short_piece * max(quantile(gaps, 0.75, names = FALSE), 1e-4 * mean(gaps))
+  is_short <- term$Dorder == 1L & gaps < least_run
   from <- seq_along(gaps)
   list(
-    gaps = gaps, is_short = is_short, run = ifelse(is_short, mean(gaps), gaps), from = from,
+    gaps = gaps, is_short = is_short, run = pmax(gaps, least_run), from = from,
     to = ifelse(is_short, length(term$knots) + cumsum(is_short), from + 1L),
     size = length(term$knots) + sum(is_short)
   )

@@ -48,11 +48,12 @@ void tl_compressed_multiply(const tl_compressed *a, tl_range rows, const double 
   const int *start = a->start + rows.from, *index = a->index;
   const double *value = a->value;
   for (int k = 0, e = start[0]; k < rows.count; k++) {
+    const int end = start[k + 1];
     double sum = 0;
     if (value)
-      for (; e < start[k + 1]; e++) sum += value[e] * v[index[e]];
+      for (; e < end; e++) sum += value[e] * v[index[e]];
     else
-      for (; e < start[k + 1]; e++) sum += v[index[e]];
+      for (; e < end; e++) sum += v[index[e]];
     out[k] = sum;
   }
 }
@@ -61,10 +62,11 @@ void tl_compressed_accumulate(const tl_compressed *a, tl_range rows, const doubl
   const int *start = a->start + rows.from, *index = a->index;
   const double *value = a->value;
   for (int k = 0, e = start[0]; k < rows.count; k++) {
+    const int end = start[k + 1];
     const double scale = v[k];
     if (value)
-      for (; e < start[k + 1]; e++) sum[index[e]] += value[e] * scale;
+      for (; e < end; e++) sum[index[e]] += value[e] * scale;
     else
-      for (; e < start[k + 1]; e++) sum[index[e]] += scale;
+      for (; e < end; e++) sum[index[e]] += scale;
   }
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TASKS = 16, POLL_EVERY = 256 };
+enum { TASKS = 16, POLL_EVERY = 256, SHORT_ROW = 6 };
 
 /* A scattered multiply-add costs several of those in a vector loop. */
 static const double SCATTER_COST = 6;
@@ -91,13 +91,39 @@ static tl_compressed upper_pattern(tl_context *context, const tl_sparse_gram *gr
   return upper;
 }
 
+/* Gathering a column's rows misses the cache on each; this table is read straight through. */
+static tl_compressed row_products(tl_context *context, const tl_sparse_gram *gram, int room) {
+  const tl_compressed *rows = &gram->rows, *columns = &gram->columns, *upper = &gram->upper;
+  int *row = TL_NEW(context, int, room), *target = TL_NEW(context, int, room), count = 0;
+  double *value = rows->value ? TL_NEW(context, double, room) : NULL;
+  int *place = TL_NEW(context, int, upper->lines);
+  for (int j = 0; j < upper->lines; j++) {
+    for (int e = upper->start[j]; e < upper->start[j + 1]; e++) place[upper->index[e]] = e;
+    for (int e = columns->start[gram->order[j]]; e < columns->start[gram->order[j] + 1]; e++) {
+      const int i = columns->index[e];
+      for (int f = rows->start[i]; f < rows->start[i + 1] && rows->index[f] <= j; f++, count++) {
+        row[count] = i;
+        target[count] = place[rows->index[f]];
+        if (value) value[count] = columns->value[e] * rows->value[f];
+      }
+    }
+  }
+  return tl_compress_columns(
+      context, &(tl_entries){upper->start[upper->lines], rows->lines, count, target, row, value});
+}
+
 tl_sparse_gram tl_sparse_gram_new(tl_context *context, const tl_entries *z) {
   tl_sparse_gram gram = {.columns = tl_compress_columns(context, z),
                          .order = TL_NEW(context, int, z->p)};
   gram.core = number_columns(context, &gram.columns, gram.order);
   gram.rows = tl_compressed_transpose(context, &gram.columns, gram.order);
   gram.upper = upper_pattern(context, &gram);
-  gram.work = SCATTER_COST * z->count * (1 + (double)z->count / tl_max(z->n, 1));
+  double pairs = 0;
+  for (int i = 0; i < z->n; i++)
+    pairs += (double)tl_line_count(&gram.rows, i) * tl_line_count(&gram.rows, i);
+  gram.work = SCATTER_COST * pairs / 2;
+  if (pairs <= (double)SHORT_ROW * z->count && pairs < INT_MAX)
+    gram.products = row_products(context, &gram, (int)pairs);
   return gram;
 }
 
@@ -132,7 +158,7 @@ static tl_status fill_columns(tl_context *worker, void *data, int index) {
   return TL_OK;
 }
 
-void tl_sparse_gram_fill(tl_context *context, const tl_sparse_gram *gram, const double *weight) {
+static void fill_by_columns(tl_context *context, const tl_sparse_gram *gram, const double *weight) {
   const tl_compressed *columns = &gram->columns;
   const int p = columns->lines;
   filling job = {gram, weight, {0}};
@@ -144,6 +170,16 @@ void tl_sparse_gram_fill(tl_context *context, const tl_sparse_gram *gram, const 
   }
   job.first[TASKS] = p;
   tl_parallel_for(context, TASKS, gram->work, fill_columns, &job);
+}
+
+void tl_sparse_gram_fill(tl_context *context, const tl_sparse_gram *gram, const double *weight) {
+  const tl_compressed *products = &gram->products;
+  if (products->lines == 0) {
+    fill_by_columns(context, gram, weight);
+    return;
+  }
+  memset(gram->upper.value, 0, (size_t)products->length * sizeof(double));
+  tl_compressed_accumulate(products, (tl_range){0, products->lines}, weight, gram->upper.value);
 }
 
 void tl_entries_gram(tl_context *context, const tl_entries *z, const double *weight, double *out) {

@@ -9,6 +9,8 @@ typedef struct {
   int *order;                  /* the original number of each column */
   int core;                    /* the columns from this one on have no row in common */
   tl_compressed upper;
+  /* If rows are short, what each adds to the entries of `upper`; otherwise it has no lines. */
+  tl_compressed products;
   double work;
 } tl_sparse_gram;
 

@@ -18,17 +18,21 @@ enum {
 
 /* The first products, as a share of a typical row's cost. */
 static const double FIRST_TARGET = 0.1;
+/* The first duals keep this share of their range from its ends. */
+static const double FIRST_MARGIN = 1e-4;
 /* Without the upper limit, extreme quantiles take several times as many steps. */
 static const double LEAST_CENTRING = 1e-8, MOST_CENTRING = 0.2;
 /* The share of the way to the boundary that a step leaves; less as the predictor improves. */
 static const double WIDEST_MARGIN = 0.01;
+/* Residuals are recomputed when the coefficients have shrunk by this factor. */
+static const double DRIFT = 10;
 /* No row counts for more than this many average rows, so an outlier cannot loosen the gap. */
-static const double COST_CAP = 100;
+static const double COST_CAP = 20;
 /* An equation's dual moves in one step as if its slopes were this many typical ones. */
 static const double EQUATION_REACH = 10;
 /* Steps this short, or products grown or shrunk this much, mean that there is no optimum to be
  * reached. */
-static const double STALLED_STEP = 1e-10, DIVERGED = 1e20, VANISHED = 1e-60;
+static const double STALLED_STEP = 1e-14, DIVERGED = 1e20, VANISHED = 1e-60;
 
 typedef struct interior interior;
 
@@ -49,6 +53,7 @@ struct interior {
   tl_barrier_plan plan;
   double *coef, *d_coef;
   double pairs, typical_width, typical_row, typical_residual, rounding;
+  double farthest; /* the coefficients' largest size since the residuals were computed */
   block_step step;
   int slices;
   tally *tallies;
@@ -174,8 +179,9 @@ static void least_squares_step(const tl_context *context, const interior *work, 
   double rhs[TL_BLOCK_ROWS];
   for (int k = 0; k < rows.count; k++) {
     const int i = rows.from + k;
-    double weight = slope_width(work, i);
-    if (isinf(weight)) weight = work->typical_width / pow(constraint_scale(work, i), 2);
+    const double width = slope_width(work, i);
+    const double weight =
+        isfinite(width) ? width : work->typical_width / pow(constraint_scale(work, i), 2);
     work->rows.weight[i] = weight;
     rhs[k] = weight * work->problem->y[i];
   }
@@ -192,8 +198,10 @@ static tl_status start_from_least_squares(interior *work) {
 
 static void start_constraint(const interior *work, int i, double lo, double hi) {
   const tl_barrier_rows *rows = &work->rows;
-  const double scale = constraint_scale(work, i), slack = work->typical_width / scale;
-  const double clearance = fabs(rows->residual[i]) + scale * work->typical_residual;
+  const double scale = constraint_scale(work, i), usual = work->typical_width / scale;
+  const double slack = fmax(usual, isfinite(lo) ? -lo : isfinite(hi) ? hi : 0);
+  const double clearance =
+      fabs(rows->residual[i]) + work->typical_width * work->typical_residual / slack;
   if (isfinite(lo)) {
     rows->below[i] = clearance;
     rows->to_lo[i] = slack;
@@ -211,7 +219,9 @@ static void start_row(const interior *work, int i, double lo, double hi) {
   const tl_barrier_rows *rows = &work->rows;
   const double r = rows->residual[i], clearance = work->plan.target / (hi - lo);
   /* Zero duals balance a problem that has no pull. */
-  rows->dual[i] = lo < 0 && hi > 0 ? 0 : (lo + hi) / 2;
+  const double margin = FIRST_MARGIN * (hi - lo);
+  const double nearest = lo + margin > 0 ? lo + margin : hi - margin < 0 ? hi - margin : 0;
+  rows->dual[i] = lo < 0 && hi > 0 ? nearest : (lo + hi) / 2;
   rows->to_hi[i] = hi - rows->dual[i];
   rows->to_lo[i] = rows->dual[i] - lo;
   rows->above[i] = (r > 0 ? r : 0) + clearance;
@@ -244,10 +254,10 @@ static tl_status start(interior *work, const double *coef) {
     if (status != TL_OK) return status;
   }
   run_pass(work, residual_step);
-  const double typical_y = typical(work, response_size, 0);
-  work->typical_residual = typical(work, residual_size, typical_y > 0 ? typical_y : 1);
-  work->rounding = DBL_EPSILON * fmax(typical_y, work->typical_residual);
-  work->typical_residual = fmax(work->typical_residual, work->rounding);
+  const double residual = typical(work, residual_size, 0);
+  const double response = typical(work, response_size, residual > 0 ? residual : 1);
+  work->rounding = DBL_EPSILON * response;
+  work->typical_residual = residual > 0 ? fmax(residual, work->rounding) : response;
   work->plan = (tl_barrier_plan){
       .target = FIRST_TARGET * work->typical_width * work->typical_residual, .cost_cap = INFINITY};
   work->pairs = fmax(run_pass(work, start_step).sums.products, 1);
@@ -255,6 +265,12 @@ static tl_status start(interior *work, const double *coef) {
 }
 
 /* The iterations ------------------------------------------------------------------------------ */
+
+static double size_of(const double *v, int p) {
+  double size = 0;
+  for (int j = 0; j < p; j++) size += fabs(v[j]);
+  return size;
+}
 
 static tl_steps longest_steps(tl_steps crowding, double share) {
   return (tl_steps){share / fmax(crowding.primal, share), share / fmax(crowding.dual, share)};
@@ -290,10 +306,8 @@ static tl_status plan_step(interior *work, const tally *now, double *rhs) {
   const double reach = 1 - fmin(sqrt(share), WIDEST_MARGIN);
   work->plan.steps = longest_steps(run_pass(work, correct_step).sums.crowding, reach);
   work->plan.cost_cap = COST_CAP * now->sums.cost / work->pairs;
-  double size = 0;
-  for (int j = 0; j < x->p; j++) size += fabs(work->d_coef[j]);
   const bool moves = fmax(work->plan.steps.primal, work->plan.steps.dual) > STALLED_STEP;
-  return isfinite(size) && moves ? TL_OK : TL_NUMERICAL_FAILURE;
+  return isfinite(size_of(work->d_coef, x->p)) && moves ? TL_OK : TL_NUMERICAL_FAILURE;
 }
 
 /* `imbalance` is the share of the starting X'a + pull that the steps have left. */
@@ -304,12 +318,24 @@ static bool has_converged(const interior *work, const tl_barrier_sums *now, doub
          now->violation <= gap * work->typical_residual + work->rounding;
 }
 
+/* The residuals keep the rounding of the largest coefficients that they have followed, and at
+ * extreme levels the path goes far out. So they are recomputed on its way back. */
+static void shed_drift(interior *work) {
+  const double size = size_of(work->coef, work->x->p);
+  work->farthest = fmax(work->farthest, size);
+  if (work->farthest <= DRIFT * size) return;
+  work->farthest = size;
+  run_pass(work, residual_step);
+  memset(work->rows.d_fit, 0, (size_t)work->x->n * sizeof(double));
+}
+
 static tl_status iterate(interior *work, const tl_interior_settings *settings, int *iterations) {
   const int limit = settings->max_iterations > 0 ? settings->max_iterations : ITERATION_LIMIT;
   const double most_products = DIVERGED * work->plan.target * work->pairs;
   const double least_products = work->pairs > 1 ? most_products * VANISHED / DIVERGED : 0;
   double *rhs = TL_NEW(work->context, double, work->x->p);
   double imbalance = 1;
+  work->farthest = size_of(work->coef, work->x->p);
   for (;; ++*iterations) {
     const tally now = run_pass(work, advance_step);
     if (has_converged(work, &now.sums, imbalance, settings->gap)) return TL_OK;
@@ -321,6 +347,7 @@ static tl_status iterate(interior *work, const tl_interior_settings *settings, i
     tl_dense(work->context)
         ->add_scaled(work->x->p, work->plan.steps.primal, work->d_coef, work->coef);
     imbalance *= 1 - work->plan.steps.dual;
+    shed_drift(work);
   }
 }
 
@@ -370,6 +397,7 @@ tl_status tl_interior_solve_on(tl_context *context, const tl_design *x, const tl
   tl_status status = start(&work, settings->start);
   if (status == TL_OK) status = iterate(&work, settings, &out->iterations);
   report(&work, out);
+  if (settings->weight) memcpy(settings->weight, work.rows.weight, (size_t)x->n * sizeof(double));
   tl_release(context, mark);
   return status;
 }
