@@ -83,8 +83,8 @@ smoothing_bandwidth <- function(h, design, exact) {
   spread <- diff(weighted_quantile(exact$residuals, c(0.05, 0.95), design$weights))
   if (spread < 2 * h) {
     warn_tauline(
-      "bandwidth", "The default bandwidth is ", signif(h, 2L), ", but nine in ten residuals lie in ",
-      "a range of ", signif(spread, 2L), ", so the fit is oversmoothed. Give a smaller `h`."
+      "bandwidth", "The default bandwidth is ", signif(h, 2L), ", but nine in ten residuals ",
+      "lie in a range of ", signif(spread, 2L), ", so the fit is oversmoothed. Give a smaller `h`."
     )
   }
   h

@@ -26,8 +26,8 @@
 #' @param beta A tuning constant of quantreg's solver, which draws a warning.
 #' @param R Whole number: the number of simulations.
 #' @param C Number that multiplies the penalty.
-#' @return The fitters give a list with `coefficients`, `residuals`, `fitted.values`, `tau`, `lambda`
-#'   (one for each column) and `edf`, the number of coefficients that are not zero.
+#' @return The fitters give a list with `coefficients`, `residuals`, `fitted.values`, `tau`,
+#'   `lambda` (one for each column) and `edf`, the number of coefficients that are not zero.
 #'   `LassoLambdaHat()` gives a `lambda`.
 #' @inherit rq_path references
 #' @examples
@@ -113,7 +113,7 @@ refitter.tauline_lasso <- function(fit) {
 
 #' @export
 summary_facts.tauline_lasso <- function(fit) {
-  list(notes = "The fit is penalised, so intervals from these errors need not cover; see rq_effect().")
+  list(notes = "The fit is penalised, so its intervals need not cover. See rq_effect().")
 }
 
 #' @export

@@ -14,9 +14,10 @@ sparse_expectile <- function(problem, tau, call, cluster = NULL, ...) {
   coefficients[used, ] <- unlist(lapply(found, `[[`, "coefficients"))
   residuals <- do.call(cbind, lapply(found, `[[`, "residuals"))
   sides <- expectile_weights(residuals, rep(tau, each = nrow(residuals)))
+  names <- c(if (problem$intercept) "(Intercept)", problem$names)
   labels <- if (length(tau) > 1L) level_labels(tau)
   structure(class = c("tauline_sparse_expectile", "tauline_expectile", "tauline_fit"), list(
-    coefficients = by_level(coefficients, c(if (problem$intercept) "(Intercept)", problem$names), labels),
+    coefficients = by_level(coefficients, names, labels),
     residuals = by_level(residuals, rownames(problem$x), labels),
     fitted.values = by_level(problem$y - residuals, rownames(problem$x), labels),
     rho = colSums((problem$weights %||% 1) * sides * residuals^2), tau = tau,

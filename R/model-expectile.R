@@ -8,7 +8,7 @@
 #' The fit has the methods of an [rq()] fit, such as `summary()`, `confint()`, `predict()`,
 #' `plot()` and `tidy()`. Its errors are `se = "sandwich"`, the default, which allows for unequal
 #' variances and takes `cluster` and `lag`; or `se = "boot"`. `logLik()` is that of asymmetric
-#' normal errors with the best scale. Prediction intervals come from quantile fits of the same model.
+#' normal errors with the best scale. Prediction intervals come from quantile fits.
 #'
 #' @inheritParams rq
 #' @param formula A model formula.
@@ -64,7 +64,8 @@ expectile_reg.default <- function(x, y, tau = 0.5, weights = NULL, intercept = T
   data <- as.data.frame(columns, optional = TRUE)
   data[[extra[1L]]] <- problem$y
   data[[extra[2L]]] <- problem$weights
-  formula <- reformulate(sprintf("`%s`", colnames(columns)), extra[1L], problem$intercept, baseenv())
+  terms <- vapply(lapply(colnames(columns), as.name), deparse, "", backtick = TRUE)
+  formula <- reformulate(terms, extra[1L], problem$intercept, baseenv())
   fitting <- quote(expectile_reg.formula(formula, tau, data, ...))
   if (!is.null(weights)) fitting$weights <- as.name(extra[2L])
   fit <- eval(fitting)

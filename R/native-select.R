@@ -50,8 +50,8 @@ gather_steps <- function(steps, p) {
   facts <- vapply(steps, `[[`, numeric(3L), 3L)
   active <- sort(setdiff(unlist(columns), p + 1L))
   values <- matrix(0, length(active) + 1L, length(steps))
-  places <- cbind(match(unlist(columns), c(p + 1L, active)), rep(seq_along(steps), lengths(columns)))
-  values[places] <- unlist(lapply(steps, `[[`, 2L))
+  rows <- match(unlist(columns), c(p + 1L, active))
+  values[cbind(rows, rep(seq_along(steps), lengths(columns)))] <- unlist(lapply(steps, `[[`, 2L))
   slopes <- values[-1L, , drop = FALSE]
   list(
     a0 = values[1L, ], slopes = slopes, active = active, df = as.integer(colSums(slopes != 0)),

@@ -65,7 +65,7 @@ steps_at <- function(fit, s, refit = FALSE) {
 
 apply_rule <- function(fit, s) {
   if (any(grepl("[.](min|1se)$", s))) {
-    stop_tauline("argument", "`s = \"", s[1L], "\"` needs cross-validation. Run `rq_cv(fit)` first.")
+    stop_tauline("argument", "`s = \"", s[1L], "\"` needs cross-validation. Run `rq_cv()` first.")
   }
   rule <- check_choice(s, c("bic", if (inherits(fit, "tauline_path")) "pivotal"), "s")
   if (rule == "pivotal") {
@@ -104,27 +104,37 @@ without_shrinkage <- function(fit) {
 extended_bic <- function(fit) {
   n <- rows_with_weight(fit$problem)
   k <- fit$df
-  price <- ifelse(k <= max(n / 2, min(k)), k * log(n) + 2 * lchoose(length(fit$problem$names), k), Inf)
+  price <- k * log(n) + 2 * lchoose(length(fit$problem$names), k)
+  price[k > max(n / 2, min(k))] <- Inf
   # Perfect fits are equals, whatever rounding has left of their losses.
   least <- max(fit$rho * .Machine$double.eps, .Machine$double.xmin)
   misfit <- n * log(pmax(fit$rho, least) / total_weight(fit$problem))
-  residuals <- step_residuals(fit$problem, fit, which.min(misfit + price))
-  misfit / loss_dispersion(fit$problem, residuals) + price
+  bic <- misfit + price
+  # The dispersion comes from the best step, which in turn depends on it.
+  for (round in 1:2) {
+    residuals <- step_residuals(fit$problem, fit, which.min(bic))
+    bic <- misfit / loss_dispersion(fit$problem, residuals) + price
+  }
+  bic
 }
 
 #' How much n log(loss) falls, on average, when a useless column is added
 #' @noRd
 loss_dispersion <- function(problem, residuals) {
   tau <- problem$tau
+  n <- rows_with_weight(problem)
   weights <- problem$weights %||% rep(1, length(residuals))
-  sides <- expectile_weights(residuals, tau)
-  ratio <- if (problem$loss == "expectile") {
-    sum((weights * sides * residuals)^2) / sum(weights * sides) / sum(weights * sides * residuals^2)
+  sides <- weights * expectile_weights(residuals, tau)
+  sizes <- abs(residuals)
+  dispersion <- if (problem$loss == "expectile") {
+    n * sum((sides * sizes)^2) / sum(sides) / sum(sides * sizes^2)
   } else {
-    h <- min(bandwidth.rq(tau, rows_with_weight(problem)), tau, 1 - tau)
+    h <- min(bandwidth.rq(tau, n), tau, 1 - tau)
     sparsity <- diff(weighted_quantile(residuals, tau + c(-h, h), problem$weights)) / (2 * h)
-    tau * (1 - tau) * sparsity / 2 * sum(weights^2) / sum(weights) / sum(weights * sides * abs(residuals))
+    fall <- n * tau * (1 - tau) * sparsity / 2 * sum(weights^2) / sum(weights)
+    # Ties can make the sparsity collapse, so the loss without its outliers sets a floor.
+    cap <- 3 * weighted_quantile(sizes, 0.9, problem$weights)
+    max(fall, sum(sides * pmin(sizes, cap)) / 2) / sum(sides * sizes)
   }
-  # Ties and perfect fits can make the estimate collapse.
-  max(rows_with_weight(problem) * ratio, 0.5, na.rm = TRUE)
+  if (isTRUE(dispersion > 0)) dispersion else 1
 }

@@ -55,7 +55,9 @@ rq_cv.formula <- function(formula, tau = 0.5, data, subset, weights, na.action, 
 #' @export
 rq_cv.tauline_steps <- function(x, ..., nfolds = 10, foldid = NULL) {
   refuse_dots(...)
-  if (isTRUE(x$refitted)) stop_tauline("argument", "`x` is a refit. Give the path that it came from.")
+  if (isTRUE(x$refitted)) {
+    stop_tauline("argument", "`x` is a refit. Give the path that it came from.")
+  }
   cross_validate(x, if (!missing(nfolds)) nfolds, foldid, generic_call(match.call(), "rq_cv"))
 }
 
@@ -93,7 +95,8 @@ held_out_losses <- function(fit, fold) {
   if (penalty$name == "adaptive") {
     penalty$factors <- penalty$prior
     penalty$factors <- penalty$prior * unlist(lapply_with_progress(seq_len(max(fold)), function(k) {
-      adaptive_weights(replace(problem, "weights", list(times_weights(problem$weights, fold != k))), penalty)
+      problem$weights <- times_weights(problem$weights, fold != k)
+      adaptive_weights(problem, penalty)
     }))
   }
   native_path(problem, penalty, fit$lambda, fold = fold)
@@ -135,7 +138,8 @@ print.tauline_cv <- function(x, digits = 4L, ...) {
   print_call(x)
   cat(steps_title(x$fit), "; ", max(x$foldid), "-fold cross-validation\n\n", sep = "")
   table <- as.data.frame(tidy.tauline_cv(x))[x$index, 1:4]
-  dimnames(table) <- list(names(x$index), c(tuning_name(x$fit), "mean loss", "std. error", "slopes"))
+  names(table)[-1L] <- c("mean loss", "std. error", "slopes")
+  rownames(table) <- names(x$index)
   print(table, digits = digits)
   invisible(x)
 }

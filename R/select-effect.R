@@ -10,8 +10,8 @@
 #' 2. Refits at two nearby levels estimate each row's density at its quantile.
 #' 3. A least-squares lasso of the target on the other columns, weighted by the squared densities,
 #'    chooses more controls.
-#' 4. The fit on the target and both sets of controls, weighted by the densities, gives the estimate,
-#'    with the default standard error of [summary.rq()].
+#' 4. The fit on the target and both sets of controls, weighted by the densities, gives the
+#'    estimate, with the default standard error of [summary.rq()].
 #'
 #' For expectiles, the weights of step 3 are the loss's own and step 4 has none. The method needs
 #' both `y` and the target to depend mostly on a few columns, far fewer than \eqn{\sqrt n}.
@@ -24,8 +24,8 @@
 #' @param level Number: the coverage of the intervals.
 #' @return A list of class `"tauline_effect"`: `table`, with a row for each target and level, and
 #'   `controls`, the names of the columns chosen for each row. It has `print()`, `coef()`,
-#'   `confint()`, `plot()` and `tidy()` methods. `predict()` gives the targets' part of the quantile.
-#'   `confint()` on a path or subset calls this function for `parm`.
+#'   `confint()`, `plot()` and `tidy()` methods. `predict()` gives the targets' part of the
+#'   quantile. `confint()` on a path or subset calls this function for `parm`.
 #' @references Belloni, A., Chernozhukov, V. and Kato, K. (2019). Valid post-selection inference in
 #'   high-dimensional approximately sparse quantile regression models. *Journal of the American
 #'   Statistical Association*, 114, 749-758.
@@ -42,7 +42,8 @@ rq_effect <- function(x, ...) UseMethod("rq_effect", formula_or_first(x, ...))
 rq_effect.default <- function(x, y, tau = 0.5, targets, keep = NULL, loss = "quantile",
                               weights = NULL, intercept = TRUE, level = 0.95, ...) {
   refuse_dots(...)
-  problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, match.call(), "rq_effect")
+  call <- generic_call(match.call(), "rq_effect")
+  problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, call)
   targets <- find_columns(problem, if (!missing(targets)) targets, "targets")
   if (length(targets) == 0L) {
     stop_tauline("argument", "`targets` is missing. Name the columns whose effects you want.")
@@ -98,8 +99,11 @@ double_selection <- function(problem, target, keep) {
   is_quantile <- problem$loss == "quantile"
   first <- pivotal_columns(problem, c(target, keep))
   densities <- if (is_quantile) relative_densities(problem, first)
-  curvature <- densities^2
-  if (!is_quantile) curvature <- expectile_weights(refit_columns(problem, first)$residuals, problem$tau)
+  curvature <- if (is_quantile) {
+    densities^2
+  } else {
+    expectile_weights(refit_columns(problem, first)$residuals, problem$tau)
+  }
 
   auxiliary <- with_loss(problem, 0.5, "expectile")
   auxiliary$y <- as.vector(problem$x[, target])
@@ -161,7 +165,8 @@ confint.tauline_effect <- function(object, parm = NULL, level = object$level, ..
   table <- tidy.tauline_effect(object, check_number(level, 0, 1, open = TRUE))
   labels <- if (length(object$tau) > 1L) paste0(", ", level_labels(table$tau))
   ends <- cbind(table$conf.low, table$conf.high)
-  dimnames(ends) <- list(paste0(table$term, labels), sub("%", " %", percent_labels((1 + c(-level, level)) / 2)))
+  shares <- sub("%", " %", percent_labels((1 + c(-level, level)) / 2))
+  dimnames(ends) <- list(paste0(table$term, labels), shares)
   terms <- unique(table$term)
   wanted <- if (is.numeric(parm)) terms[parm] else parm %||% terms
   if (!all(wanted %in% terms)) stop_argument(parm, "parm", paste("among", listed(terms)))
@@ -174,7 +179,7 @@ confint.tauline_steps <- function(object, parm, level = 0.95, ...) {
   problem <- structure(object$problem, class = "tauline_problem")
   keep <- object$keep %||% which(object$penalty$factors[object$penalty$group] == 0)
   targets <- find_columns(problem, parm, "parm")
-  fit <- rq_effect.default(problem, tau = object$tau, targets = targets, keep = keep, loss = object$loss)
+  fit <- rq_effect.default(problem, NULL, object$tau, targets, keep, object$loss)
   confint(fit, level = level, ...)
 }
 

@@ -11,7 +11,7 @@
 #' |---|---|---|
 #' | `"lasso"` | `alpha = 1` | exact |
 #' | `"adaptive"` | a lasso that spares the slopes that stand out in a first fit | exact |
-#' | `"scad"`, `"mcp"` | these level off at `gamma * lambda`, so large slopes are not shrunk | local |
+#' | `"scad"`, `"mcp"` | flat beyond `gamma * lambda`, so large slopes are not shrunk | local |
 #' | `"enet"` | the elastic net, `alpha = 0.5` | within `gap` |
 #' | `"group"` | the length of a group's slopes, times the root of its size | within `gap` |
 #'
@@ -93,7 +93,8 @@ rq_path.default <- function(x, y, tau = 0.5, lambda = NULL, penalty = "lasso", s
                             gamma = NULL, group = NULL, penalty.factor = NULL, nlambda = 100,
                             lambda.min.ratio = NULL, dfmax = NULL, gap = 1e-8, ...) {
   refuse_dots(...)
-  problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, match.call(), "rq_path")
+  call <- generic_call(match.call(), "rq_path")
+  problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, call)
   problem <- with_loss(problem, tau, loss)
   penalty <- check_penalty(problem, penalty, standardize, alpha, gamma, group, penalty.factor, gap)
   if (penalty$name == "adaptive") {

@@ -87,7 +87,8 @@ adaptive_weights <- function(problem, penalty) {
   lambda <- if (n >= 5 * length(problem$names)) 0 else pivotal_lambda(problem, plain) / 2
   first <- native_path(problem, plain, lambda)
   effects <- numeric(length(problem$names))
-  effects[first$active] <- first$slopes * native_moments(problem$x, problem$weights)$sd[first$active]
+  effects[first$active] <- first$slopes
+  effects <- effects * native_moments(problem$x, problem$weights)$sd
   residuals <- abs(step_residuals(problem, first, 1L)[(problem$weights %||% 1) > 0])
   noise <- max(median(residuals) / sqrt(n), 1e-3 * abs(effects), .Machine$double.xmin)
   noise / (noise + sqrt(c(rowsum(effects^2, penalty$group)) / tabulate(penalty$group)))

@@ -68,7 +68,9 @@ one_step_chart <- function(fit) {
   slopes <- fit$slopes[, 1L]
   names <- fit$problem$names[fit$active]
   at <- rev(seq_along(slopes))
-  if (length(slopes) == 0L) stop_tauline("plot", "Every slope is zero, so there is nothing to draw.")
+  if (length(slopes) == 0L) {
+    stop_tauline("plot", "Every slope is zero, so there is nothing to draw.")
+  }
   new_chart(
     chart_vline(0), chart_segments(0, at, slopes, at),
     chart_points(slopes, at, col = palette_of$fit, cex = 1),

@@ -60,10 +60,10 @@ formula_problem <- function(call, env, name, formula, data) {
 #' The problem of a default method, whose `x` is a matrix or comes from the formula method
 #' @param intercept `NULL` if the user did not give it.
 #' @noRd
-as_problem <- function(x, y, weights, intercept, call, name) {
+as_problem <- function(x, y, weights, intercept, call) {
   if (missing(x) || !inherits(x, "tauline_problem")) {
     problem <- feature_problem(x, y, weights, intercept %||% TRUE)
-    problem$call <- generic_call(call, name)
+    problem$call <- call
     return(problem)
   }
   if (!is.null(intercept) && check_flag(intercept) != x$intercept) {
@@ -130,7 +130,8 @@ refit_columns <- function(problem, columns) {
   y <- problem$y
   expectile <- problem$loss == "expectile"
   if (ncol(x) == 0L) {
-    loss <- sum((problem$weights %||% 1) * expectile_weights(y, problem$tau) * abs(y)^(1 + expectile))
+    losses <- expectile_weights(y, problem$tau) * abs(y)^(1 + expectile)
+    loss <- sum(times(losses, problem$weights))
     return(list(coefficients = numeric(), residuals = y, loss = loss))
   }
   found <- (if (expectile) native_expectiles else native_fit)(x, y, problem$tau, problem$weights)
@@ -145,7 +146,8 @@ refit_columns <- function(problem, columns) {
 #' @noRd
 new_features <- function(problem, newx) {
   if (is.null(newx)) {
-    return(list(x = problem$x, offset = problem$offset, rows = problem$rows %||% rownames(problem$x)))
+    rows <- problem$rows %||% rownames(problem$x)
+    return(list(x = problem$x, offset = problem$offset, rows = rows))
   }
   if (is.null(problem$model)) {
     x <- matching_columns(problem, newx)
@@ -161,7 +163,9 @@ matching_columns <- function(problem, newx) {
   if (is.null(dim(newx)) && is.atomic(newx) && p > 1L) newx <- t(newx)
   if (problem$named && !is.null(colnames(newx)) && !identical(colnames(newx), problem$names)) {
     absent <- setdiff(problem$names, colnames(newx))
-    if (length(absent) > 0L) stop_tauline("newdata", "`newx` lacks the columns ", listed(absent), ".")
+    if (length(absent) > 0L) {
+      stop_tauline("newdata", "`newx` lacks the columns ", listed(absent), ".")
+    }
     newx <- newx[, problem$names, drop = FALSE]
   }
   newx <- check_features(newx, "newx")

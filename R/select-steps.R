@@ -33,7 +33,7 @@ NULL
 #' @noRd
 new_steps <- function(steps, problem, class, name, ...) {
   names(steps)[names(steps) == "tuning"] <- name
-  fields <- list(tau = problem$tau, loss = problem$loss, ..., problem = problem, call = problem$call)
+  fields <- c(problem[c("tau", "loss", "call")], list(..., problem = problem))
   structure(c(steps, fields), class = c(class, "tauline_steps"))
 }
 
@@ -189,5 +189,7 @@ print_steps <- function(fit, digits, most = 16L) {
   shown <- sort(union(round(seq(1L, steps, length.out = min(steps, most))), which.min(bic)))
   print(table[shown, ], digits = digits)
   if (length(shown) < steps) cat("Showing", length(shown), "of", steps, "steps.\n")
-  if (any(fit$gap > 0)) cat("Largest relative duality gap:", format(max(fit$gap), digits = 2L), "\n")
+  if (any(fit$gap > 0)) {
+    cat("Largest relative duality gap:", format(max(fit$gap), digits = 2L), "\n")
+  }
 }

@@ -15,9 +15,9 @@
 #'   fifth of the rows if that is less.
 #' @param keep Columns that every subset has: their numbers or names, or terms of the formula.
 #' @param effort Number: a multiple of the usual work for the proof and the restarts. 0 skips both.
-#' @return A list of class `"tauline_subset"`, with the methods of [tauline_steps]. It has `size` and
-#'   `proven` for each step, and `df`, `rho`, `a0` and `slopes` as [rq_path()] does. Choose among
-#'   several sizes with [rq_choose()] or [rq_cv()].
+#' @return A list of class `"tauline_subset"`, with the methods of [tauline_steps]. It has `size`
+#'   and `proven` for each step, and `df`, `rho`, `a0` and `slopes` as [rq_path()] does. Choose
+#'   among several sizes with [rq_choose()] or [rq_cv()].
 #' @references Zhu, J., Wen, C., Zhu, J., Zhang, H. and Wang, X. (2020). A polynomial algorithm for
 #'   best-subset selection problem. *Proceedings of the National Academy of Sciences*, 117,
 #'   33117-33123.
@@ -34,7 +34,8 @@ rq_subset <- function(x, ...) UseMethod("rq_subset", formula_or_first(x, ...))
 rq_subset.default <- function(x, y, tau = 0.5, size = NULL, keep = NULL, loss = "quantile",
                               weights = NULL, intercept = TRUE, effort = 1, ...) {
   refuse_dots(...)
-  problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, match.call(), "rq_subset")
+  call <- generic_call(match.call(), "rq_subset")
+  problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, call)
   problem <- with_loss(problem, tau, loss)
   keep <- find_columns(problem, keep, "keep")
   subsets_at(problem, check_sizes(size, problem, length(keep)), keep, check_number(effort, 0))

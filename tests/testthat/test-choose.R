@@ -2,7 +2,7 @@ test_that("cross-validation is that of separate fits without each fold", {
   d <- sparse_truth(60, 15)
   fold <- rep(c("a", "b", "c"), 20)
   cases <- list(
-    list(rq_path, lambda = c(0.2, 0.05)), list(rq_path, lambda = c(0.2, 0.05), penalty = "adaptive"),
+    list(rq_path, lambda = c(0.2, 0.05)), list(rq_path, lambda = 2:1 / 10, penalty = "adaptive"),
     list(rq_path, lambda = c(0.5, 0.1), loss = "expectile"), list(rq_subset, size = 1:2)
   )
   for (case in cases) {
@@ -41,9 +41,11 @@ test_that("BIC and the pivotal rule find the true columns, in the middle and in 
       path <- rq_path(d$x, d$y, tau, loss = loss, nlambda = 20, lambda.min.ratio = 0.05)
       expect_identical(rq_choose(path, "bic")$active, 1:2)
       expect_identical(rq_choose(path, "pivotal")$active, 1:2)
-      expect_identical(rq_choose(rq_subset(d$x, d$y, tau, 1:4, loss = loss, effort = 0))$active, 1:2)
+      sizes <- rq_subset(d$x, d$y, tau, 1:4, loss = loss, effort = 0)
+      expect_identical(rq_choose(sizes)$active, 1:2)
     }
   }
+  expect_identical(rq_choose(rq_path(d$x, replace(d$y, 1, 1e6), nlambda = 40))$active, 1:2)
 })
 
 test_that("a refit is the plain fit, and the rules leave the random stream alone", {

@@ -72,6 +72,6 @@ test_that("a sparse design gives the dense fit, errors and predictions", {
   expect_equal(unname(predict(sparse, sparse_x[1:5, ])), unname(fitted(dense)[1:5, ]))
   expect_equal(unname(vcov(sparse)), unname(vcov(dense)), tolerance = 0.02)
   id <- rep(1:1000, 3)
-  expect_equal(unname(vcov(sparse, cluster = id)), unname(vcov(dense, cluster = id)), tolerance = 0.02)
+  expect_equal(c(vcov(sparse, cluster = id)), c(vcov(dense, cluster = id)), tolerance = 0.02)
   expect_equal(summary(sparse)[[1]]$pseudo_r2, summary(dense)[[1]]$pseudo_r2)
 })

@@ -79,7 +79,8 @@ test_that("expectile paths meet their optimality conditions", {
       is_lasso <- alpha == 1 && !anyDuplicated(g)
       price <- 0.1 * sqrt(max(tabulate(g)))
       slope <- price * b[-1] * (alpha / size + 1 - alpha)
-      expect_lt(max(abs(c(gradient[1], (gradient[-1] - slope)[size > 0]))), if (is_lasso) 1e-9 else 1e-6)
+      imbalance <- c(gradient[1], (gradient[-1] - slope)[size > 0])
+      expect_lt(max(abs(imbalance)), if (is_lasso) 1e-9 else 1e-6)
       expect_true(all(sqrt(ave(gradient[-1]^2, g, FUN = sum))[size == 0] <= alpha * price))
     }
   }
@@ -149,6 +150,18 @@ test_that("sparse matrices, threads and instruction sets give the same path", {
   expect_equal(path(Matrix::Matrix(x, sparse = TRUE)), want)
   expect_identical(with_options(list(tauline.threads = 1), path(x)), want)
   expect_equal(with_options(list(tauline.kernels = "base"), path(x)), want)
+})
+
+test_that("screening columns on their rounded copy misses none, whatever their shape", {
+  d <- sparse_truth(101, 1400)
+  x <- cbind(d$x[, 1:400], exp(3 * d$x[, 401:800]), 1e9 + d$x[, 801:1100], d$x[, 1101:1400] > 2)
+  lambda <- 0.25 * 0.9^(0:11)
+  # A short path reads the columns themselves.
+  want <- rq_path(x, d$y, 0.4, lambda[c(4, 8, 12)])$rho
+  for (kernels in c("base", "avx2", "avx512")) {
+    fit <- with_options(list(tauline.kernels = kernels), rq_path(x, d$y, 0.4, lambda))
+    expect_equal(fit$rho[c(4, 8, 12)], want)
+  }
 })
 
 test_that("formulas match matrices, and predict with levels, offsets and missing rows", {

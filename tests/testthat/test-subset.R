@@ -3,7 +3,7 @@ test_that("best subsets are those of enumeration on correlated columns", {
     d <- sparse_truth(40, 9, seed, correlation = 0.9)
     for (loss in c("quantile", "expectile")) {
       fit <- rq_subset(d$x, d$y, 0.3, 2:4, loss = loss)
-      expect_equal(fit$rho, vapply(2:4, by_enumeration, 0, x = d$x, y = d$y, tau = 0.3, loss = loss))
+      expect_equal(fit$rho, sapply(2:4, by_enumeration, x = d$x, y = d$y, tau = 0.3, loss = loss))
       expect_true(all(fit$proven))
     }
   }
@@ -27,7 +27,7 @@ test_that("keep, weights and a dropped intercept are honoured", {
   through_zero <- rq_subset(d$x, d$y, 0.6, 0:1, intercept = FALSE)
   single <- vapply(1:8, function(j) rq.fit(d$x[, j], d$y, 0.6)$rho, 0)
   expect_equal(through_zero$rho, c(sum(d$y * (0.6 - (d$y < 0))), min(single)))
-  expect_identical(rq_subset(y ~ x + z + g, data = toy(), size = 3, keep = "g")$active, c(1L, 3L, 4L))
+  expect_equal(rq_subset(y ~ x + z + g, data = toy(), size = 3, keep = "g")$active, c(1, 3, 4))
   expect_error(rq_subset(d$x, d$y, size = 1, keep = 1:2), "`keep`")
   expect_error(rq_subset(d$x, d$y, size = 9), "`size`")
   expect_error(rq_subset(d$x, d$y, keep = "age"), "age")
@@ -41,7 +41,8 @@ test_that("repeated, constant and sparse columns, and perfect fits, do no harm",
   for (loss in c("quantile", "expectile")) {
     fit <- rq_subset(x, d$y, 0.4, c(2, 8), loss = loss)
     expect_identical(fit$df, c(2L, 5L))
-    expect_equal(rq_subset(Matrix::Matrix(x, sparse = TRUE), d$y, 0.4, c(2, 8), loss = loss)$rho, fit$rho)
+    sparse <- rq_subset(Matrix::Matrix(x, sparse = TRUE), d$y, 0.4, c(2, 8), loss = loss)
+    expect_equal(sparse$rho, fit$rho)
     expect_identical(rq_subset(x, 1 + x[, 2], 0.4, 3, loss = loss)$active, 2L)
   }
 })
