@@ -1,13 +1,13 @@
 #include "driver/direct.h"
 
 #include "driver/columns.h"
+#include "driver/sizes.h"
 #include "linalg/matrix.h"
 #include "linalg/select.h"
 #include "solver/interior.h"
 #include "solver/simplex.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 tl_status tl_solve_by_simplex(tl_context *context, const tl_problem *problem, const double *start,
                               const int *basis, tl_solution *out) {
@@ -30,8 +30,6 @@ static const int *nearest_rows(tl_context *context, const tl_problem *problem, d
   while (count < p) rows[count++] = -1;
   return rows;
 }
-
-bool tl_interior_pays(int n, int p) { return p >= 70 && n > 3 * p; }
 
 tl_status tl_solve_directly(tl_context *context, const tl_problem *problem, const double *start,
                             tl_solution *out) {

@@ -9,9 +9,6 @@
 tl_status tl_solve_by_simplex(tl_context *context, const tl_problem *problem, const double *start,
                               const int *basis, tl_solution *out);
 
-/* Is the interior point quicker than the simplex on this many rows and columns? */
-bool tl_interior_pays(int n, int p);
-
 /* By the simplex, after the interior point where that is quicker: for many columns. */
 tl_status tl_solve_directly(tl_context *context, const tl_problem *problem, const double *start,
                             tl_solution *out);

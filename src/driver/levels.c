@@ -1,7 +1,9 @@
 /* Many quantile levels. Neighbours form a chain: they share one band, which spares each a pass
  * over X, and each starts from the two before it. Chains run in parallel. */
 #include "base/threads.h"
+#include "driver/approach.h"
 #include "driver/plan.h"
+#include "driver/sizes.h"
 #include "driver/screen.h"
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
@@ -11,7 +13,7 @@
 
 /* Limits on a chain. They are fixed, so that the thread count changes nothing. */
 enum { LONGEST_CHAIN = 13, FEWEST_SHARING = 4, ROWS_PER_COLUMN_TO_SHARE = 1000 };
-static const double WIDEST_CHAIN = 0.13;
+static const double WIDEST_CHAIN = 0.13, WIDEST_SHARED_BAND = 0.45;
 
 typedef struct {
   tl_plan plan;
@@ -58,6 +60,16 @@ static double *column_totals(tl_context *context, const tl_problem *problem) {
   return totals;
 }
 
+static bool split_for_span(tl_context *context, double span, shared_band *band) {
+  const int n = band->whole.problem.x.n, p = band->whole.problem.x.p, size = tl_pilot_size(n, p);
+  const double tail = fmin(band->tau, 1 - band->tau);
+  /* Planes of different levels are not parallel, so the band is wider than their share of rows. */
+  const tl_pilot pilot = {size, tail, 1.3 * span * n + tl_doubt_after_pilot(n, p, tail + span / 2, size), NULL};
+  tl_doubt doubt;
+  return pilot.rows_kept < WIDEST_SHARED_BAND * n && tl_approach_by_pilot(context, &band->whole, &pilot, band->centre, &doubt) &&
+         tl_split_rows(context, &band->whole, band->centre, doubt.band, (int)doubt.rows, &band->split);
+}
+
 static bool open_band(tl_context *context, const level_job *job, tl_range chain,
                       shared_band *band) {
   const tl_plan *plan = &job->plan;
@@ -68,8 +80,7 @@ static bool open_band(tl_context *context, const level_job *job, tl_range chain,
                         .centre = TL_NEW(context, double, p)};
   band->whole.problem.slopes = tl_quantile_slopes(band->tau, plan->used.problem.slopes.weight);
   tl_rough_plane(context, &plan->used, &plan->outline, band->tau, band->centre);
-  if (!tl_split_for_levels(context, &band->whole, band->tau, last - first, band->centre,
-                           &band->split))
+  if (!split_for_span(context, last - first, band))
     return false;
   band->aside_totals = TL_CLONE(context, double, job->column_totals, p);
   tl_dense(context)->add_scaled(p, -1, column_totals(context, &band->split.kept.problem),

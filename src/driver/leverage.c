@@ -11,6 +11,8 @@
 /* A triangle of twice as many columns costs the same as the projections. */
 enum { PROJECTIONS = 16, TILE_ROWS = 240, PROBED_ROWS = 256 };
 
+static const double MUCH_WIDER = 2.2;
+
 /* Columns M for which the length of x'M is, or estimates, that of x'T. */
 static tl_matrix measuring_columns(tl_context *context, const tl_whitening *whitening) {
   const int p = whitening->transform.p;
@@ -84,23 +86,15 @@ bool tl_leverage_varies(tl_context *context, const tl_columns_used *used) {
 /* Within a group of like rows, x'H^-1 x is the bandwidth over the number of rows in the band.
  * Smoothing errs by the bandwidth over the root of that number, and sampling by x'H^-1 x times
  * the root of the group's size. */
-static double *revise(tl_context *context, double *length, int n, const double *old, tl_band band,
-                      bool sampled) {
-  for (int i = 0; old && i < n; i++) {
-    const double scale = old[i] * (1 + band.boost * old[i]);
-    if (scale > 0) length[i] *= sampled ? length[i] / old[i] : __builtin_sqrt(scale);
-  }
-  return to_unit_square(context, length, n);
-}
-
-const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old,
-                                const tl_curvature *curvature, bool sampled) {
-  return revise(context, measure(context, x, &curvature->whitening), x->n, old, curvature->band,
-                sampled);
+const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old, const tl_whitening *curvature, bool sampled) {
+  double *length = measure(context, x, curvature);
+  for (int i = 0; old && i < x->n; i++)
+    if (old[i] > 0) length[i] *= sampled ? length[i] / old[i] : sqrt(old[i]);
+  return to_unit_square(context, length, x->n);
 }
 
 bool tl_density_varies(tl_context *context, const tl_matrix *x, const double *spread,
-                       const tl_curvature *curvature) {
+                       const tl_whitening *curvature) {
   const tl_mark mark = tl_mark_now(context);
   const int count = tl_min(x->n, PROBED_ROWS + 4 * x->p);
   int *rows = TL_NEW(context, int, count);
@@ -111,7 +105,7 @@ bool tl_density_varies(tl_context *context, const tl_matrix *x, const double *sp
   const double typical = old ? sqrt(tl_dense(context)->dot(count, old, old) / count) : 1;
   int wider = 0;
   for (int k = 0; k < count; k++)
-    wider += revised[k] * typical > (old ? 1.8 * old[k] : unusual_spread(x->p));
+    wider += revised[k] * typical > (old ? MUCH_WIDER * old[k] : unusual_spread(x->p));
   tl_release(context, mark);
   return wider > 1;
 }

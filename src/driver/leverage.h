@@ -4,7 +4,6 @@
 #define TL_DRIVER_LEVERAGE_H
 
 #include "driver/columns.h"
-#include "solver/smooth.h"
 
 /* Does the head hold rows far more influential than normal data would? */
 bool tl_leverage_varies(tl_context *context, const tl_columns_used *used);
@@ -15,11 +14,11 @@ double *tl_row_spread(tl_context *context, const tl_matrix *x, const tl_whitenin
 
 /* Does the density at the plane vary so much between rows of x that their errors do? */
 bool tl_density_varies(tl_context *context, const tl_matrix *x, const double *spread,
-                       const tl_curvature *curvature);
+                       const tl_whitening *curvature);
 
 /* The spread once that density is known. `old`, which may be NULL, scaled the bandwidths. If
  * `sampled`, the error comes from fitting a sample; otherwise from smoothing. */
 const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old,
-                                const tl_curvature *curvature, bool sampled);
+                                const tl_whitening *curvature, bool sampled);
 
 #endif

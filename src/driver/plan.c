@@ -3,6 +3,7 @@
 #include "driver/direct.h"
 #include "driver/leverage.h"
 #include "driver/screen.h"
+#include "driver/sizes.h"
 #include "linalg/matrix.h"
 #include "solver/interior.h"
 
@@ -24,7 +25,7 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
   *out = (tl_plan){.method = method};
   const tl_status status = tl_find_columns(context, problem, &out->used);
   out->screened = status == TL_OK && method != TL_METHOD_SIMPLEX &&
-                  tl_worth_screening(&out->used.problem.x) && !has_constraints(problem);
+                  tl_worth_screening(problem->x.n, out->used.problem.x.p) && !has_constraints(problem);
   if (!out->screened) return status;
   out->outline = tl_outline_head(context, &out->used);
   if (tl_leverage_varies(context, &out->used))
@@ -76,7 +77,7 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
     if (!hint->coef) memcpy(out->coef, exact, (size_t)p * sizeof *exact);
   }
   const double doubt = tl_hint_rows(hint);
-  if (hint->coef && !scene.guide && doubt < tl_doubt_after_pilot(&problem->x, tail))
+  if (hint->coef && !scene.guide && doubt < tl_doubt_after_pilot(n, p, tail, tl_pilot_size(n, p)))
     return tl_screen_from_near(context, &scene, doubt, out);
   return tl_screen_from_afar(context, &scene, tail, out);
 }

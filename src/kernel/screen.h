@@ -5,7 +5,7 @@
 #include "base/problem.h"
 #include "kernel/dispatch.h"
 
-/* Row i is near the plane if |r_i| <= width * s (1 + boost * s), s being its spread, or 1. */
+/* Row i is near the plane if |r_i| <= width * s * max(1, boost * s), s being its spread, or 1. */
 typedef struct {
   double width, boost;
 } tl_band;

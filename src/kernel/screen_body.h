@@ -30,7 +30,7 @@ KERNEL void screen_fill_slopes(const tl_slopes *slopes, tl_range rows, double *l
 INLINE vec reach_of(tl_band band, const double *spread, int i, int count) {
   if (!spread) return splat(band.width);
   const vec own = load_first(spread + i, count, 1);
-  return band.width * own * (1 + band.boost * own);
+  return band.width * own * vec_max(band.boost * own, splat(1));
 }
 
 INLINE vec counted_within(const tl_residuals *rows, tl_band band, int i, int count) {

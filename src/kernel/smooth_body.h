@@ -23,18 +23,15 @@ KERNEL void smooth_centre_slopes(const tl_smooth_rows *given) {
   }
 }
 
-KERNEL int smooth_set_band(const tl_smooth_rows *given, tl_band band, const double *spread, int n,
+KERNEL int smooth_set_band(const tl_smooth_rows *given, double bandwidth, const double *spread, int n,
                            int *near) {
   const tl_smooth_rows rows = *given;
   int count = 0;
   for (int first = 0; first < rows.n; first += 64) {
     uint64_t word = 0;
     for (int i = first; i < tl_min(rows.n, first + 64); i += LANES) {
-      vec sharpness = splat(1 / band.width);
-      if (spread && i < n) {
-        const vec own = vec_max(load_first(spread + i, n - i, 1), splat(1e-8));
-        sharpness /= own * (1 + band.boost * own);
-      }
+      vec sharpness = splat(1 / bandwidth);
+      if (spread && i < n) sharpness /= vec_max(load_first(spread + i, n - i, 1), splat(1e-8));
       store(rows.sharpness + i, sharpness);
       const mask inside = vec_abs(load(rows.residual + i) * sharpness) <= splat(1);
       word |= (uint64_t)lane_bits(inside & (load(rows.half + i) > splat(0))) << (i - first);

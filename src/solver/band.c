@@ -35,18 +35,19 @@ static double next_width(trial narrow, trial wide, double wanted, int round) {
   return last.width * (round < 2 ? factor : pow(factor, 1 << tl_min(round - 1, 4)));
 }
 
-tl_band tl_band_holding(const tl_context *context, const tl_residuals *rows, double wanted) {
-  tl_band band = {INFINITY, fmin(2, ROWS_PER_COEFFICIENT * rows->p / wanted)};
-  if (rows->n == 0) return band;
+static double width_holding(const tl_context *context, const tl_residuals *rows, double wanted) {
   trial narrow = {0, 0}, wide = {INFINITY, INFINITY};
-  band.width = first_width(rows, wanted);
+  tl_band band = {first_width(rows, wanted), 0};
   for (int round = 0; round < MAX_ROUNDS && band.width > 1e-280 && band.width < 1e280; round++) {
     const double count = tl_screen(context)->count_within(rows, band);
-    if (fabs(count - wanted) <= CLOSE_ENOUGH * wanted) return band;
+    if (fabs(count - wanted) <= CLOSE_ENOUGH * wanted) return band.width;
     *(count < wanted ? &narrow : &wide) = (trial){band.width, count};
     if (wide.width < 1.01 * narrow.width) break;
     band.width = next_width(narrow, wide, wanted, round);
   }
-  band.width = wide.width;
-  return band;
+  return wide.width;
+}
+
+tl_band tl_band_holding(const tl_context *context, const tl_residuals *rows, double wanted) {
+  return (tl_band){rows->n > 0 ? width_holding(context, rows, wanted) : INFINITY, fmin(2, ROWS_PER_COEFFICIENT * rows->p / wanted)};
 }

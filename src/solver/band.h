@@ -4,7 +4,7 @@
 
 #include "kernel/screen.h"
 
-/* A band that holds about `wanted` rows, and a few of every rare kind. */
+/* A band that holds about `wanted` rows, and besides a few of every rare kind. */
 tl_band tl_band_holding(const tl_context *context, const tl_residuals *rows, double wanted);
 
 #endif

@@ -18,7 +18,7 @@ typedef struct {
   const tl_smooth_settings *settings;
   const tl_smoother *smoother;
   tl_smooth_rows rows;
-  tl_band band;
+  double bandwidth;
   int *near, near_count;
   double curvature; /* of the rows within the band, summed */
   tl_whitening preconditioner;
@@ -73,14 +73,14 @@ static bool precondition(descent *d) {
 static bool set_band(descent *d) {
   const tl_smooth_settings *settings = d->settings;
   const tl_matrix *x = &d->problem->x;
-  d->band = (tl_band){settings->bandwidth, 0};
+  d->bandwidth = settings->bandwidth;
   if (settings->bandwidth == 0) {
     const tl_residuals all = {x->n, x->p, d->rows.residual, settings->spread, NULL};
-    d->band = tl_band_holding(d->context, &all, fmin(settings->band_rows, 0.9 * x->n));
+    d->bandwidth = tl_band_holding(d->context, &all, fmin(settings->band_rows, 0.9 * x->n)).width;
   }
-  if (!(d->band.width > 1e-290 && d->band.width < INFINITY)) return false;
+  if (!(d->bandwidth > 1e-290 && d->bandwidth < INFINITY)) return false;
   d->near_count =
-      tl_smooth(d->context)->set_band(&d->rows, d->band, settings->spread, x->n, d->near);
+      tl_smooth(d->context)->set_band(&d->rows, d->bandwidth, settings->spread, x->n, d->near);
   return precondition(d);
 }
 
@@ -118,7 +118,7 @@ static tl_status conjugate_gradients(descent *d, int steps, tl_solution *out) {
   const tl_dense_kernels *dense = tl_dense(d->context);
   const int p = d->problem->x.p;
   /* The decrement of a step that moves the typical near row by one bandwidth. */
-  const double unit = d->curvature * d->band.width * d->band.width;
+  const double unit = d->curvature * d->bandwidth * d->bandwidth;
   double step = 0, previous = INFINITY;
   memset(d->direction, 0, (size_t)p * sizeof *d->direction);
   for (int k = 0;; k++) {
@@ -157,12 +157,10 @@ static void set_up(descent *d, const double *coef) {
 }
 
 /* From a poor start the band was sized on inflated residuals, and now holds far too many rows. */
-static bool band_is_stale(descent *d) {
+static bool band_is_stale(const descent *d) {
   const tl_smooth_settings *settings = d->settings;
-  return settings->bandwidth == 0 &&
-         tl_smooth(d->context)
-                 ->set_band(&d->rows, d->band, settings->spread, d->problem->x.n, d->near) >
-             2 * settings->band_rows;
+  const tl_residuals all = {d->problem->x.n, d->problem->x.p, d->rows.residual, settings->spread, NULL};
+  return settings->bandwidth == 0 && tl_screen(d->context)->count_within(&all, (tl_band){d->bandwidth, 0}) > 2 * settings->band_rows;
 }
 
 tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
@@ -186,7 +184,7 @@ tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
   if (out->residuals)
     memcpy(out->residuals, d.rows.residual, (size_t)problem->x.n * sizeof(double));
   if (settings->curvature)
-    *settings->curvature = (tl_curvature){d.preconditioner, d.band};
+    *settings->curvature = d.preconditioner;
   else
     tl_release(context, mark);
   return status;

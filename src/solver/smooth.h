@@ -7,12 +7,6 @@
 #include "kernel/smooth.h"
 #include "linalg/whiten.h"
 
-/* The last estimate of the Hessian, H^-1 = T T', and the band that it was taken in. */
-typedef struct {
-  tl_whitening whitening;
-  tl_band band;
-} tl_curvature;
-
 typedef struct {
   const tl_smoother *smoother; /* NULL: the uniform kernel */
   /* A fixed bandwidth; or, if that is 0, one that holds about `band_rows` rows. */
@@ -21,7 +15,9 @@ typedef struct {
   /* Stop when the next step would move a typical row by less than `tolerance` bandwidths. */
   double tolerance;
   int max_steps;
-  tl_curvature *curvature; /* NULL, or where to leave it; its memory then stays in the context */
+  /* NULL, or where to leave the last preconditioner T, for which T T' estimates the inverse of the
+   * Hessian. The memory that the fit used then stays in the context. */
+  tl_whitening *curvature;
 } tl_smooth_settings;
 
 /* Improves `out->coef` in place, counts `out->iterations`, and fills `out->residuals` if given.

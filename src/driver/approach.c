@@ -1,0 +1,116 @@
+#include "driver/approach.h"
+
+#include "driver/leverage.h"
+#include "driver/sizes.h"
+#include "linalg/matrix.h"
+#include "solver/band.h"
+#include "solver/interior.h"
+#include "solver/sample.h"
+#include "solver/smooth.h"
+
+#include <string.h>
+
+enum { SMOOTHING_STEPS = 24, CENTRING_STEPS = 20, SAMPLED_IN_BAND = 40 };
+/* The interior point's gap when it only centres, and the rows a column that this leaves in doubt. */
+static const double CENTRING_GAP = 1e-2, DOUBT_AFTER_CENTRING = 1.6;
+
+/* An approximate fit of some rows. */
+typedef struct {
+  tl_solution fit;
+  tl_whitening curvature; /* if it was smoothed */
+} estimate;
+
+static estimate new_estimate(tl_context *context, const tl_matrix *x, const double *start) {
+  return (estimate){.fit = {.coef = TL_CLONE(context, double, start, x->p), .residuals = TL_NEW(context, double, x->n)}};
+}
+
+/* `inflation` is NULL unless the scene is a sample. */
+static tl_doubt doubt_among(const tl_context *context, const tl_scene *scene, const double *residuals, const double *inflation, double rows) {
+  const tl_residuals all = {scene->problem.x.n, scene->problem.x.p, residuals, scene->spread, inflation};
+  return (tl_doubt){tl_band_holding(context, &all, rows), rows};
+}
+
+static tl_scene sample_scene(tl_context *context, const tl_scene *scene, const tl_sample *sample) {
+  tl_problem guided = scene->problem;
+  if (scene->guide) guided.y = scene->guide;
+  const tl_problem part = tl_sample_problem(context, &guided, sample);
+  return (tl_scene){part, tl_vector_rows(context, scene->spread, sample->rows, sample->count),
+                    scene->guide ? part.y : NULL, true};
+}
+
+tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double *coef, double rows) {
+  const tl_mark mark = tl_mark_now(context);
+  const int size = (int)(scene->problem.x.n * fmin(1, SAMPLED_IN_BAND / rows));
+  const tl_sample sample = tl_sample_rows(context, &scene->problem, NULL, tl_max(size, 1));
+  const tl_scene part = sample_scene(context, scene, &sample);
+  double *residuals = TL_NEW(context, double, sample.count);
+  tl_matrix_combine(context, &part.problem.x, -1, coef, part.problem.y, residuals);
+  const tl_doubt doubt = doubt_among(context, &part, residuals, sample.inflation, rows);
+  tl_release(context, mark);
+  return doubt;
+}
+
+/* Stopping short of convergence is no failure. */
+static tl_status smooth(tl_context *context, const tl_scene *scene, double band_rows, estimate *out) {
+  const int p = scene->problem.x.p;
+  /* Iterating further would gain less than smoothing itself loses. */
+  const tl_smooth_settings settings = {.band_rows = band_rows, .spread = scene->spread, .tolerance = 0.3 * sqrt(p / band_rows),
+                                       .max_steps = SMOOTHING_STEPS, .curvature = &out->curvature};
+  const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, &out->fit);
+  if (status != TL_OK && status != TL_ITERATION_LIMIT) return status;
+  return out->curvature.rank == p ? TL_OK : TL_RANK_DEFICIENT;
+}
+
+/* With many columns pivots are dear, and a few interior-point steps on the rows in doubt leave few
+ * to do. */
+static void centre(tl_context *context, const tl_scene *scene, double *coef, tl_doubt *doubt) {
+  const tl_matrix *x = &scene->problem.x;
+  const tl_mark mark = tl_mark_now(context);
+  const tl_interior_settings settings = {.start = coef, .gap = CENTRING_GAP, .max_iterations = CENTRING_STEPS};
+  estimate central = new_estimate(context, x, coef);
+  tl_split split;
+  if (tl_split_rows(context, scene, coef, doubt->band, (int)doubt->rows, &split) &&
+      tl_interior_solve(context, &split.kept.problem, &settings, &central.fit) == TL_OK) {
+    memcpy(coef, central.fit.coef, (size_t)x->p * sizeof *coef);
+    tl_matrix_combine(context, x, -1, coef, scene->problem.y, central.fit.residuals);
+    *doubt = doubt_among(context, scene, central.fit.residuals, NULL, DOUBT_AFTER_CENTRING * x->p);
+  }
+  tl_release(context, mark);
+}
+
+tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double tail, double *coef, tl_doubt *out) {
+  const tl_matrix *x = &scene->problem.x;
+  const tl_mark mark = tl_mark_now(context);
+  const double band_rows = tl_smoothed_rows(x->n, x->p, tail);
+  estimate near = new_estimate(context, x, coef);
+  const tl_status status = smooth(context, scene, band_rows, &near);
+  if (status != TL_OK) return status;
+  if (scene->spread) scene->spread = tl_revised_spread(context, x, scene->spread, &near.curvature, false);
+  memcpy(coef, near.fit.coef, (size_t)x->p * sizeof *coef);
+  *out = doubt_among(context, scene, near.fit.residuals, NULL, tl_doubt_after_smoothing(x->p, band_rows));
+  if (!scene->spread) tl_release(context, mark);
+  const int kept = (int)out->rows;
+  if (tl_interior_pays(kept, x->p) && !tl_worth_screening(kept, x->p)) centre(context, scene, coef, out);
+  return TL_OK;
+}
+
+bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *pilot, double *coef, tl_doubt *out) {
+  const tl_matrix *x = &scene->problem.x;
+  const tl_mark mark = tl_mark_now(context);
+  const tl_sample sample = tl_sample_rows(context, &scene->problem, scene->spread, pilot->size);
+  tl_scene part = sample_scene(context, scene, &sample);
+  estimate rough = new_estimate(context, &part.problem.x, coef);
+  const double band_rows = tl_smoothed_pilot_rows(sample.count, x->p, pilot->tail, pilot->rows_kept / x->n);
+  const bool fitted = (scene->guide ? pilot->solve_exactly(context, &part, &rough.fit) : smooth(context, &part, band_rows, &rough)) == TL_OK;
+  const bool revised = fitted && !scene->guide && tl_density_varies(context, &part.problem.x, part.spread, &rough.curvature);
+  if (revised) {
+    scene->spread = tl_revised_spread(context, x, scene->spread, &rough.curvature, true);
+    part.spread = tl_vector_rows(context, scene->spread, sample.rows, sample.count);
+  }
+  if (fitted) {
+    memcpy(coef, rough.fit.coef, (size_t)x->p * sizeof *coef);
+    *out = doubt_among(context, &part, rough.fit.residuals, sample.inflation, pilot->rows_kept);
+  }
+  if (!revised) tl_release(context, mark);
+  return fitted;
+}

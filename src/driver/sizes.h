@@ -1,0 +1,52 @@
+/* How many rows each stage of screening takes. The forms come from theory and the factors from
+ * measurement. They affect only speed, and little: it is flat for half again either way. */
+#ifndef TL_DRIVER_SIZES_H
+#define TL_DRIVER_SIZES_H
+
+#include "base/types.h"
+
+#include <math.h>
+
+static inline bool tl_worth_screening(int n, int p) { return p > 0 && n > 8.0 * p + 150; }
+
+/* With ties there is no smoothing to narrow the band quickly, so the simplex takes over sooner. */
+static inline bool tl_worth_screening_ties(int n, int p) { return n > 50.0 * p + 500; }
+
+/* Is the interior point quicker than the simplex? */
+static inline bool tl_interior_pays(int n, int p) { return p >= 70 && n > 3.0 * p; }
+
+static inline double tl_fewest_kept(int p) { return 4.0 * p + 30; }
+
+/* Rows to keep when a row's rank among the residuals is uncertain by `error` rows: so many standard
+ * errors on both sides that a repair, which costs another pass, is unlikely. */
+static inline double tl_rows_to_keep(int p, double error) {
+  const double margin = 1.9 + 0.22 * log(error + 1);
+  return fmax(tl_fewest_kept(p), 2 * margin * error);
+}
+
+/* Balances the pilot's rows against those that it leaves in doubt. */
+static inline int tl_pilot_size(int n, int p) { return (int)fmin(n, 2 * cbrt((double)n * n * p)); }
+
+/* From a sample quantile's variance, with a floor for tails of only a few sampled rows. `tail` is
+ * the share of the rows that end on the rarer side of the plane. */
+static inline double tl_doubt_after_pilot(int n, int p, double tail, int sampled) {
+  const double share = fmin(0.5, tail + 2.0 * p / sampled);
+  return tl_rows_to_keep(p, n * sqrt(share * (1 - share) * p / sampled));
+}
+
+/* Smoothing over k rows moves a row's rank by about 0.4 sqrt(k p). */
+static inline double tl_doubt_after_smoothing(int p, double band_rows) {
+  return tl_rows_to_keep(p, 0.4 * sqrt(band_rows * p));
+}
+
+/* Rows to smooth over. More than the tail holds would bias the plane. */
+static inline double tl_smoothed_rows(int n, int p, double tail) {
+  return fmax(3.0 * p + 10, fmin(1.0 / 6, tail) * n);
+}
+
+/* The same for a pilot, whose bias must also stay within the share of rows kept after it. */
+static inline double tl_smoothed_pilot_rows(int sampled, int p, double tail, double kept_share) {
+  return fmax(5.0 * p + 10, fmin(fmin(0.2, 2 * kept_share), tail) * sampled);
+}
+
+#endif
