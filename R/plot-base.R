@@ -13,6 +13,8 @@
 draw_chart <- function(chart, ..., mfrow = NULL, mar = NULL, add = FALSE) {
   styled <- take_style(chart, ...)
   chart <- styled$chart
+  frame <- frame_arguments(styled$rest)
+  if (!is.null(mfrow)) check_layout(mfrow)
   if (check_flag(add)) {
     for (panel in chart$panels) draw_layers(chart, panel)
   } else if (length(chart$panels) == 1L && prod(mfrow) == 1) {
@@ -20,13 +22,29 @@ draw_chart <- function(chart, ..., mfrow = NULL, mar = NULL, add = FALSE) {
       before <- graphics::par(mar = mar)
       on.exit(graphics::par(before))
     }
-    draw_panel(chart, 1L, chart$main %||% chart$panels, styled$rest)
+    draw_panel(chart, 1L, chart$main %||% chart$panels, frame)
     draw_corner_legend(chart)
     if (!is.null(chart$note)) graphics::mtext(chart$note, adj = 1, line = 0.2, cex = 0.7)
   } else {
-    draw_pages(chart, mfrow %||% panel_grid(length(chart$panels)), mar, styled$rest)
+    draw_pages(chart, mfrow %||% panel_grid(length(chart$panels)), mar, frame)
   }
   invisible(chart)
+}
+
+#' @param arguments List of what is left of a user's arguments.
+#' @return Those that `plot.default()` knows; the others draw a warning.
+#' @noRd
+frame_arguments <- function(arguments) {
+  known <- c(graphics::.Pars, names(formals(graphics::plot.default)))
+  used <- (names(arguments) %||% character(length(arguments))) %in% setdiff(known, c("x", "y"))
+  do.call(warn_dots, arguments[!used], quote = TRUE)
+  arguments[used]
+}
+
+check_layout <- function(mfrow) {
+  if (!is.numeric(mfrow) || length(mfrow) != 2L || !all(mfrow %in% 1:50)) {
+    stop_argument(mfrow, "mfrow", "two whole numbers, such as c(2, 3)")
+  }
 }
 
 #' @return Integer vector: the rows and columns of a page of at most twelve panels.
@@ -39,7 +57,7 @@ panel_grid <- function(count) {
   c(ceiling(min(count, 12L) / columns), columns)
 }
 
-draw_pages <- function(chart, mfrow, mar, frame_arguments) {
+draw_pages <- function(chart, mfrow, mar, settings) {
   keys <- legend_keys(chart)
   count <- length(chart$panels)
   before <- graphics::par(c("mfrow", "cex", "mar", "oma", "mgp", "tcl"))
@@ -53,7 +71,7 @@ draw_pages <- function(chart, mfrow, mar, frame_arguments) {
     on.exit(grDevices::devAskNewPage(asked), add = TRUE)
   }
   for (k in seq_len(count)) {
-    draw_panel(chart, k, (chart$titles %||% chart$panels)[k], frame_arguments, title_size = 1)
+    draw_panel(chart, k, (chart$titles %||% chart$panels)[k], settings, title_size = 1)
     if (k == count || k %% prod(mfrow) == 0) draw_page_margins(chart, keys)
   }
 }
@@ -132,7 +150,7 @@ share_inside <- function(layer, box, log) {
   sum(x >= 0 & x <= box$w & y >= 0 & y <= box$h, na.rm = TRUE) / nrow(layer$data)
 }
 
-draw_panel <- function(chart, k, title, frame_arguments, title_size = 1.2) {
+draw_panel <- function(chart, k, title, settings, title_size = 1.2) {
   panel <- chart$panels[k]
   for_panel <- function(labels) if (is.character(labels)) rep_len(labels, k)[k] else labels
   xlim <- panel_limits(chart, k, "x")
@@ -143,7 +161,7 @@ draw_panel <- function(chart, k, title, frame_arguments, title_size = 1.2) {
   )
   if (!is.null(chart$xticks)) frame$xaxt <- "n"
   if (!is.null(chart$yticks)) frame$yaxt <- "n"
-  frame <- c(frame[!names(frame) %in% names(frame_arguments)], frame_arguments)
+  frame <- c(frame[!names(frame) %in% names(settings)], settings)
   do.call(graphics::plot.default, frame, quote = TRUE)
   if (!is.null(chart$xticks)) draw_named_ticks(chart$xticks)
   if (!is.null(chart$yticks)) graphics::axis(2, chart$yticks, names(chart$yticks), las = 1)

@@ -78,7 +78,9 @@ new_layer <- function(kind, coordinates, panel = NA, series = NA, group = 1L,
                       type = "l", border = NA) {
   columns <- c(coordinates, list(panel = in_order(panel), series = in_order(series), group = group))
   rows <- if (all(lengths(columns) > 0L)) max(lengths(columns)) else 0L
-  recycled <- function(v) rep(if (is.ts(v)) as.vector(v) else unname(v), length.out = rows)
+  recycled <- function(v) {
+    rep(if (inherits(v, c("ts", "difftime"))) as_numbers(v) else unname(v), length.out = rows)
+  }
   list(
     kind = kind, data = list2DF(lapply(columns, recycled)), col = col, lty = lty, lwd = lwd,
     pch = pch, cex = cex, alpha = alpha, type = type, border = border

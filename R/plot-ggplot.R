@@ -116,7 +116,7 @@ gg_geoms <- function(data, layer) {
   switch(layer$kind,
     points = list(points()),
     lines = list(
-      if (layer$type != "p") stroke(line, path),
+      if (!layer$type %in% c("p", "n")) stroke(line, path),
       if (layer$type %in% c("b", "o", "p")) points()
     ),
     band = list(geom(

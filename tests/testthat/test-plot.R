@@ -69,6 +69,8 @@ test_that("bad plot arguments are named", {
   expect_error(plot(fit, along = "z"), "along")
   expect_error(plot(fit, which = "diagnostics", parm = 1), "parm")
   expect_error(plot(fit, ylim = 1), "ylim")
+  expect_error(plot(fit, mfrow = 2), "mfrow")
+  drawn(expect_warning(plot(fit, colour = 2), "colour"))
   expect_error(plot(rq(y ~ 1, data = toy()), which = "curves"), "predictor")
   fit$call$data <- quote(gone)
   expect_error(plot(fit, which = "curves"), "`data`")
