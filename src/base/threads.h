@@ -1,4 +1,4 @@
-/* The one door to threads.  */
+/* The one door to threads. */
 #ifndef TL_BASE_THREADS_H
 #define TL_BASE_THREADS_H
 

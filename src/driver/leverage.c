@@ -1,7 +1,7 @@
 #include "driver/leverage.h"
 
 #include "base/random.h"
-#include "base/threads.h"
+
 #include "kernel/dense.h"
 
 #include "linalg/matrix.h"
@@ -9,7 +9,7 @@
 #include <math.h>
 
 /* A triangle of twice as many columns costs the same as the projections. */
-enum { PROJECTIONS = 16, TILE_ROWS = 240, PROBED_ROWS = 256 };
+enum { PROJECTIONS = 16, PROBED_ROWS = 256 };
 
 static const double MUCH_WIDER = 2.2;
 
@@ -26,33 +26,13 @@ static tl_matrix measuring_columns(tl_context *context, const tl_whitening *whit
   return tl_matrix_of(columns, p, PROJECTIONS);
 }
 
-typedef struct {
-  const tl_matrix *x;
-  tl_matrix by;
-  int slice_rows;
-  double *spread;
-} measuring;
-
-static tl_status measure_slice(tl_context *worker, void *data, int index) {
-  const measuring *job = data;
-  const tl_range slice = tl_block(job->x->n, job->slice_rows, index);
-
-  for (int k = 0; k < tl_block_count(slice.count, TILE_ROWS); k++) {
-    tl_range rows = tl_block(slice.count, TILE_ROWS, k);
-    rows.from += slice.from;
-    tl_dense(worker)->product_lengths(job->x, rows, &job->by, job->spread + rows.from);
-  }
-  return TL_OK;
-}
-
 static double *measure(tl_context *context, const tl_matrix *x, const tl_whitening *whitening) {
-  measuring job = {.x = x, .slice_rows = tl_slice_rows(x), .spread = TL_NEW(context, double, x->n)};
+  double *length = TL_NEW(context, double, x->n);
   const tl_mark mark = tl_mark_now(context);
-  job.by = measuring_columns(context, whitening);
-  tl_parallel_for(context, tl_block_count(x->n, job.slice_rows), 3.0 * x->n * x->p, measure_slice,
-                  &job);
+  const tl_matrix by = measuring_columns(context, whitening);
+  tl_matrix_product_lengths(context, x, &by, length);
   tl_release(context, mark);
-  return job.spread;
+  return length;
 }
 
 static double *to_unit_square(const tl_context *context, double *v, int n) {
@@ -86,7 +66,8 @@ bool tl_leverage_varies(tl_context *context, const tl_columns_used *used) {
 /* Within a group of like rows, x'H^-1 x is the bandwidth over the number of rows in the band.
  * Smoothing errs by the bandwidth over the root of that number, and sampling by x'H^-1 x times
  * the root of the group's size. */
-const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old, const tl_whitening *curvature, bool sampled) {
+const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old,
+                                const tl_whitening *curvature, bool sampled) {
   double *length = measure(context, x, curvature);
   for (int i = 0; old && i < x->n; i++)
     if (old[i] > 0) length[i] *= sampled ? length[i] / old[i] : sqrt(old[i]);

@@ -8,10 +8,10 @@
 #include <string.h>
 
 enum {
-  SLICE_ENTRIES = 1 << 16,  /* at least this much of X to a task */
-  SLICE_UNIT = 64,          /* rows */
-  TILE_ROWS = 192,          /* rows that a matrix product keeps in cache */
-  PARTIAL_ENTRIES = 1 << 22 /* room for the slices' partial Gram matrices */
+  GATHERED_ENTRIES = 1 << 13,      /* at least this many to a task */
+  VECTOR_ROWS = 4 * TL_BLOCK_ROWS, /* rows that a product with a vector takes at a time */
+  PRODUCT_ROWS = 192,              /* and one with a matrix */
+  GRAM_ROWS = 256
 };
 
 /* Matrix products do several multiply-adds in the time that a pass over memory does one. */
@@ -56,7 +56,7 @@ static tl_status gather_columns(tl_context *worker, void *data, int index) {
 }
 
 tl_matrix tl_matrix_rows(tl_context *context, const tl_matrix *x, const int *which, int count) {
-  gathering job = {x, which, count, tl_max(2, SLICE_ENTRIES / 8 / tl_max(count, 1)),
+  gathering job = {x, which, count, tl_max(2, GATHERED_ENTRIES / tl_max(count, 1)),
                    tl_columns_new(context, count, x->p)};
   tl_parallel_for(context, tl_block_count(x->p, job.columns_per_task), GATHER_COST * count * x->p,
                   gather_columns, &job);
@@ -76,172 +76,118 @@ bool tl_vector_is_finite(const double *v, int n) {
   return finite;
 }
 
-/* Equal slices, each with enough work for a task. */
-static int slice_rows_for(const tl_matrix *x, double cost_per_entry, int most) {
-  const double affordable = cost_per_entry * x->n * x->p / SLICE_ENTRIES;
-  int slices = 1;
-  while (2 * slices <= most && 2 * slices <= affordable && 2 * slices * SLICE_UNIT <= x->n)
-    slices *= 2;
-  return tl_max(1, tl_block_count(tl_block_count(x->n, slices), SLICE_UNIT)) * SLICE_UNIT;
-}
+typedef struct {
+  const tl_matrix *x;
+  double alpha;
+  const double *coef, *start;
+  double *out;
+  bool accurate;
+} combination;
 
-int tl_slice_rows(const tl_matrix *x) { return slice_rows_for(x, 1, TL_MAX_SLICES); }
-
-/* One pass over X: `step` handles a block of rows, adding into `sum` if the pass has one. */
-typedef struct pass pass;
-struct pass {
-  void (*step)(tl_context *context, const pass *job, tl_range rows, double *sum);
-  const tl_matrix *x, *by;
-  const double *coef, *vector;
-  double alpha, *out, *const *outs;
-  int block_rows, slice_rows;
-  size_t sum_length;
-  double *sums;
-};
-
-static void run_rows(tl_context *context, const pass *job, tl_range slice, double *sum) {
-  for (int block = 0; block < tl_block_count(slice.count, job->block_rows); block++) {
-    tl_range rows = tl_block(slice.count, job->block_rows, block);
-    rows.from += slice.from;
-    job->step(context, job, rows, sum);
-  }
-}
-
-static tl_status run_slice(tl_context *worker, void *data, int index) {
-  const pass *job = data;
-  run_rows(worker, job, tl_block(job->x->n, job->slice_rows, index),
-           job->sums + job->sum_length * (size_t)index);
-  return TL_OK;
-}
-
-static void run_pass(tl_context *context, pass *job, double cost_per_entry, double *sum) {
-  const tl_matrix *x = job->x;
-  if (cost_per_entry * x->n * x->p < 2 * SLICE_ENTRIES && x->n <= job->block_rows) {
-    job->step(context, job, (tl_range){0, x->n}, sum);
-    return;
-  }
-  const size_t room = PARTIAL_ENTRIES / (job->sum_length + 1) + 2;
-  /* Each slice's partial sums cost as much as several rows. */
-  const int most =
-      job->sum_length > (size_t)x->p ? tl_max(1, x->n / tl_max(256, 2 * x->p)) : TL_MAX_SLICES;
-  job->slice_rows = slice_rows_for(x, cost_per_entry,
-                                   tl_min(most, room < TL_MAX_SLICES ? (int)room : TL_MAX_SLICES));
-  const int slices = tl_block_count(x->n, job->slice_rows);
-  if (slices <= 1) {
-    run_rows(context, job, (tl_range){0, x->n}, sum);
-    return;
-  }
-  const tl_mark mark = tl_mark_now(context);
-  job->sums = TL_ZEROS(context, double, job->sum_length *(size_t)slices);
-  tl_parallel_for(context, slices, cost_per_entry * x->n * x->p, run_slice, job);
-  for (int slice = 0; slice < slices; slice++) {
-    const double *partial = job->sums + job->sum_length * (size_t)slice;
-    for (size_t k = 0; k < job->sum_length; k++) sum[k] += partial[k];
-  }
-  tl_release(context, mark);
-}
-
-static void combine_step(tl_context *context, const pass *job, tl_range rows, double *sum) {
+static void combine_step(tl_context *worker, const void *data, tl_range rows, double *sum) {
+  const combination *job = data;
+  const tl_dense_kernels *dense = tl_dense(worker);
   (void)sum;
-  tl_dense(context)->combine(job->x, rows, job->alpha, job->coef,
-                             job->vector ? job->vector + rows.from : NULL, job->out + rows.from);
+  (job->accurate ? dense->combine_accurately : dense->combine)(
+      job->x, rows, job->alpha, job->coef, job->start ? job->start + rows.from : NULL,
+      job->out + rows.from);
+}
+
+static void combine(tl_context *context, const combination *job) {
+  const double work = job->x->p * (job->accurate ? 4.0 : 1.0);
+  tl_run_pass(context, &(tl_pass){combine_step, job, job->x->n, VECTOR_ROWS, work, 0}, NULL);
 }
 
 void tl_matrix_combine(tl_context *context, const tl_matrix *x, double alpha, const double *coef,
                        const double *start, double *out) {
-  pass job = {.step = combine_step,
-              .x = x,
-              .coef = coef,
-              .vector = start,
-              .alpha = alpha,
-              .out = out,
-              .block_rows = 4 * TL_BLOCK_ROWS};
-  run_pass(context, &job, 1, NULL);
-}
-
-static void accurate_step(tl_context *context, const pass *job, tl_range rows, double *sum) {
-  (void)sum;
-  tl_dense(context)->combine_accurately(job->x, rows, job->alpha, job->coef,
-                                        job->vector ? job->vector + rows.from : NULL,
-                                        job->out + rows.from);
+  combine(context, &(combination){x, alpha, coef, start, out, false});
 }
 
 void tl_matrix_combine_accurately(tl_context *context, const tl_matrix *x, double alpha,
                                   const double *coef, const double *start, double *out) {
-  pass job = {.step = accurate_step,
-              .x = x,
-              .coef = coef,
-              .vector = start,
-              .alpha = alpha,
-              .out = out,
-              .block_rows = 4 * TL_BLOCK_ROWS};
-  run_pass(context, &job, 4, NULL);
+  combine(context, &(combination){x, alpha, coef, start, out, true});
 }
 
-static void accumulate_step(tl_context *context, const pass *job, tl_range rows, double *sum) {
-  tl_dense(context)->accumulate(job->x, rows, job->vector + rows.from, sum);
+/* A matrix, and a number for each of its rows. */
+typedef struct {
+  const tl_matrix *x;
+  const double *by_row;
+} weighted;
+
+static void accumulate_step(tl_context *worker, const void *data, tl_range rows, double *sum) {
+  const weighted *job = data;
+  tl_dense(worker)->accumulate(job->x, rows, job->by_row + rows.from, sum);
 }
 
 void tl_matrix_accumulate(tl_context *context, const tl_matrix *x, const double *v, double *sum) {
-  pass job = {.step = accumulate_step,
-              .x = x,
-              .vector = v,
-              .block_rows = 4 * TL_BLOCK_ROWS,
-              .sum_length = (size_t)x->p};
-  run_pass(context, &job, 1, sum);
+  const tl_pass pass = {accumulate_step, &(weighted){x, v}, x->n, VECTOR_ROWS, x->p, (size_t)x->p};
+  tl_run_pass(context, &pass, sum);
 }
 
-/* A tile of a wide product is long enough to be worth a poll. */
-static void poll_if_wide(tl_context *context, const tl_matrix *x) {
-  if (x->p > 128) tl_poll(context);
-}
+typedef struct {
+  const tl_matrix *x, *by;
+  double *const *columns, *lengths; /* one or the other */
+} product;
 
-static void product_step(tl_context *context, const pass *job, tl_range rows, double *sum) {
+static void product_step(tl_context *worker, const void *data, tl_range rows, double *sum) {
+  const product *job = data;
   (void)sum;
-  const tl_mark mark = tl_mark_now(context);
-  double **to = TL_NEW(context, double *, job->by->p);
-  for (int j = 0; j < job->by->p; j++) to[j] = job->outs[j] + rows.from;
-  tl_dense(context)->product(job->x, rows, job->by, to);
-  tl_release(context, mark);
-  poll_if_wide(context, job->x);
+  if (job->lengths) {
+    tl_dense(worker)->product_lengths(job->x, rows, job->by, job->lengths + rows.from);
+    return;
+  }
+  double **to = TL_NEW(worker, double *, job->by->p);
+  for (int j = 0; j < job->by->p; j++) to[j] = job->columns[j] + rows.from;
+  tl_dense(worker)->product(job->x, rows, job->by, to);
+}
+
+static void multiply(tl_context *context, const product *job) {
+  const double work = job->x->p * (1 + PRODUCT_COST * job->by->p);
+  tl_run_pass(context, &(tl_pass){product_step, job, job->x->n, PRODUCT_ROWS, work, 0}, NULL);
 }
 
 void tl_matrix_product(tl_context *context, const tl_matrix *x, const tl_matrix *by,
                        double *const *out) {
-  pass job = {.step = product_step, .x = x, .by = by, .outs = out, .block_rows = TILE_ROWS};
-  run_pass(context, &job, 1 + PRODUCT_COST * by->p, NULL);
+  multiply(context, &(product){x, by, out, NULL});
 }
 
-static void gram_step(tl_context *context, const pass *job, tl_range rows, double *sum) {
+void tl_matrix_product_lengths(tl_context *context, const tl_matrix *x, const tl_matrix *by,
+                               double *out) {
+  multiply(context, &(product){x, by, NULL, out});
+}
+
+void tl_block_gram(tl_context *context, const tl_matrix *x, tl_range rows, const double *weight,
+                   double *sum) {
   const tl_dense_kernels *dense = tl_dense(context);
-  const tl_matrix *x = job->x;
-  poll_if_wide(context, x);
-  if (!job->vector) {
+  if (!weight) {
     dense->cross(x, x, rows, true, sum);
     return;
   }
-  const tl_mark mark = tl_mark_now(context);
-  double **weighted = tl_columns_new(context, rows.count, x->p);
+  double **scaled = tl_columns_new(context, rows.count, x->p);
   const double **plain = TL_NEW(context, const double *, x->p);
   for (int j = 0; j < x->p; j++) {
     plain[j] = x->column[j] + rows.from;
-    dense->multiply_each(rows.count, plain[j], job->vector + rows.from, weighted[j]);
+    dense->multiply_each(rows.count, plain[j], weight, scaled[j]);
   }
-  const tl_matrix left = tl_matrix_of(weighted, rows.count, x->p);
+  const tl_matrix left = tl_matrix_of(scaled, rows.count, x->p);
   dense->cross(&left, &(tl_matrix){rows.count, x->p, plain}, (tl_range){0, rows.count}, true, sum);
-  tl_release(context, mark);
+}
+
+void tl_mirror_upper(int p, double *a) {
+  for (int j = 0; j < p; j++)
+    for (int k = 0; k < j; k++) a[tl_offset(p, k) + (size_t)j] = a[tl_offset(p, j) + (size_t)k];
+}
+
+static void gram_step(tl_context *worker, const void *data, tl_range rows, double *sum) {
+  const weighted *job = data;
+  tl_block_gram(worker, job->x, rows, job->by_row ? job->by_row + rows.from : NULL, sum);
 }
 
 void tl_matrix_gram(tl_context *context, const tl_matrix *x, const double *weight, double *gram) {
   const int p = x->p;
-  pass job = {.step = gram_step,
-              .x = x,
-              .vector = weight,
-              .block_rows = TL_BLOCK_ROWS / 2,
-              .sum_length = tl_offset(p, p)};
-  memset(gram, 0, job.sum_length * sizeof *gram);
-  run_pass(context, &job, 1 + PRODUCT_COST * p / 2, gram);
-  for (int j = 0; j < p; j++)
-    for (int k = 0; k < j; k++)
-      gram[tl_offset(p, k) + (size_t)j] = gram[tl_offset(p, j) + (size_t)k];
+  const tl_pass pass = {gram_step, &(weighted){x, weight},         x->n,
+                        GRAM_ROWS, p * (1 + PRODUCT_COST * p / 2), tl_offset(p, p)};
+  memset(gram, 0, pass.sum_length * sizeof *gram);
+  tl_run_pass(context, &pass, gram);
+  tl_mirror_upper(p, gram);
 }

@@ -1,12 +1,8 @@
-/* Dense matrices as a whole: making them, and products that use the context's threads. Sums are
- * taken over fixed blocks in a fixed order, so they are the same at any thread count. */
+/* Dense matrices as a whole: making them, and products that use the context's threads. */
 #ifndef TL_LINALG_MATRIX_H
 #define TL_LINALG_MATRIX_H
 
-#include "base/context.h"
-
-/* Rows that a pass handles at a time, so that their vectors stay in the nearest cache. */
-enum { TL_BLOCK_ROWS = 512 };
+#include "linalg/pass.h"
 
 /* p uninitialised, aligned columns with room for n rows, rounded up to whole vectors. */
 double **tl_columns_new(tl_context *context, int n, int p);
@@ -47,9 +43,14 @@ void tl_matrix_product(tl_context *context, const tl_matrix *x, const tl_matrix 
 /* gram = X' diag(weight) X, p x p with both triangles filled; `weight` may be NULL. */
 void tl_matrix_gram(tl_context *context, const tl_matrix *x, const double *weight, double *gram);
 
-/* A pass over the rows is cut into at most TL_MAX_SLICES slices, one task each.
- * This is the rows in a slice: a multiple of 64 that depends on the matrix alone. */
-enum { TL_MAX_SLICES = 32 };
-int tl_slice_rows(const tl_matrix *x);
+/* Its parts, for other passes: adding one block's share to the upper triangle, with `weight`
+ * starting at the block's first row; and copying that triangle below the diagonal. */
+void tl_block_gram(tl_context *context, const tl_matrix *x, tl_range rows, const double *weight,
+                   double *sum);
+void tl_mirror_upper(int p, double *a);
+
+/* out = the length of each row of X `by` */
+void tl_matrix_product_lengths(tl_context *context, const tl_matrix *x, const tl_matrix *by,
+                               double *out);
 
 #endif

@@ -33,11 +33,6 @@ static tl_screen_block load_block(const tl_context *context, const tl_split *spl
                            split->below + rows.from / 8};
 }
 
-static tl_range block_of(tl_range slice, int index) {
-  const tl_range rows = tl_block(slice.count, BLOCK, index);
-  return (tl_range){slice.from + rows.from, rows.count};
-}
-
 /* Each slice copies its near rows, while they are in cache, into its own `room` rows of the kept
  * matrix. It lists them all in `near`, from its own first row on. */
 typedef struct {
@@ -59,7 +54,7 @@ static tl_status split_slice(tl_context *worker, void *data, int index) {
   scratch *space = TL_NEW(worker, scratch, 1);
   int count = 0;
   for (int k = 0; k < tl_block_count(slice.count, BLOCK); k++) {
-    const tl_range rows = block_of(slice, k);
+    const tl_range rows = tl_block_within(slice, BLOCK, k);
     const tl_screen_block block = load_block(worker, job->split, rows, k == 0, space);
     int *near = job->near + slice.from + count;
     tl_dense(worker)->combine(x, rows, -1, job->coef, response + rows.from, block.residual);
@@ -188,7 +183,7 @@ static tl_status check_slice(tl_context *worker, void *data, int index) {
   bool ties = false;
   double loss = 0;
   for (int k = 0; k < tl_block_count(slice.count, BLOCK); k++) {
-    const tl_range rows = block_of(slice, k);
+    const tl_range rows = tl_block_within(slice, BLOCK, k);
     const double *y = problem->y + rows.from;
     tl_screen_block block = load_block(worker, job->split, rows, k == 0, space);
     if (out->residuals) block.residual = out->residuals + rows.from;
