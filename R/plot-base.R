@@ -13,8 +13,8 @@
 draw_chart <- function(chart, ..., mfrow = NULL, mar = NULL, add = FALSE) {
   styled <- take_style(chart, ...)
   chart <- styled$chart
-  frame <- frame_arguments(styled$rest)
   if (!is.null(mfrow)) check_layout(mfrow)
+  frame <- frame_arguments(styled$rest)
   if (check_flag(add)) {
     for (panel in chart$panels) draw_layers(chart, panel)
   } else if (length(chart$panels) == 1L && prod(mfrow) == 1) {
@@ -35,7 +35,7 @@ draw_chart <- function(chart, ..., mfrow = NULL, mar = NULL, add = FALSE) {
 #' @return Those that `plot.default()` knows; the others draw a warning.
 #' @noRd
 frame_arguments <- function(arguments) {
-  known <- c(graphics::.Pars, names(formals(graphics::plot.default)))
+  known <- c(names(graphics::par()), names(formals(graphics::plot.default)))
   used <- (names(arguments) %||% character(length(arguments))) %in% setdiff(known, c("x", "y"))
   do.call(warn_dots, arguments[!used], quote = TRUE)
   arguments[used]
