@@ -144,8 +144,9 @@ studies <- list(
 )
 
 if ("coverage" %in% parts) {
-  samples <- as.integer(Sys.getenv("SAMPLES", "400"))
+  samples <- as.integer(Sys.getenv("SAMPLES", "200"))
   report("models-coverage", do.call(rbind, lapply(names(studies), function(name) {
+    message(name)
     set.seed(1)
     truth <- studies[[name]][[1L]]
     ends <- replicate(samples, c(suppressWarnings(studies[[name]][[2L]]())))
