@@ -56,12 +56,23 @@ model_terms <- function(formula, data, env) {
     formula <- eval(formula, env)
   }
   if (!inherits(formula, "formula")) stop_argument(formula, "formula", "a formula, such as y ~ x")
+  refuse_bar(formula[[length(formula)]])
   terms <- terms(formula, data = data)
   if (is.null(environment(terms))) environment(terms) <- env
   if (attr(terms, "response") == 1L && 1L %in% predictor_columns(terms)) {
     terms <- without_response_term(terms)
   }
   terms
+}
+
+# R would read the whole right side as one logical "or".
+refuse_bar <- function(right) {
+  if (is.call(right) && identical(right[[1L]], quote(`|`))) {
+    stop_tauline(
+      "formula", "`formula` has a bar, but this fit takes no fixed effects. Add ",
+      listed(deparse1(right[[3L]])), " as a factor, or write a logical \"or\" inside `I()`."
+    )
+  }
 }
 
 without_response_term <- function(terms) {
@@ -99,16 +110,9 @@ typed_argument <- function(expression, caller) {
 #' @noRd
 evaluate_frame <- function(terms, data, extras = list()) {
   expressions <- attr(terms, "predvars") %||% attr(terms, "variables")
-  columns <- eval(expressions, data, environment(terms))
-  labels <- variable_labels(terms)
-  if (is.null(attr(terms, "predvars"))) {
-    for (j in seq_along(columns)) {
-      if (!is.call(expressions[[j + 1L]])) next
-      expressions[[j + 1L]] <- makepredictcall(columns[[j]], expressions[[j + 1L]])
-    }
-    attr(terms, "predvars") <- expressions
-  }
-  names(columns) <- labels
+  columns <- eval(expressions, data, terms_scope(terms))
+  if (is.null(attr(terms, "predvars"))) terms <- with_recipes(terms, columns, data)
+  names(columns) <- variable_labels(terms)
   for (name in names(extras)) columns[[paste0("(", name, ")")]] <- extras[[name]]
   columns <- lapply(columns, plain_column)
   row_names <- frame_row_names(columns, data, attr(terms, "response") == 1L)
@@ -117,6 +121,43 @@ evaluate_frame <- function(terms, data, extras = list()) {
   `attributes<-`(columns, list(
     names = names(columns), terms = terms, row.names = row_names, class = "data.frame"
   ))
+}
+
+#' Record how to compute `columns` on new data
+#'
+#' That includes constants such as `k` in `I(x^k)`, which a loop may have changed by then.
+#' @noRd
+with_recipes <- function(terms, columns, data) {
+  expressions <- attr(terms, "variables")
+  mentioned <- NULL
+  for (j in seq_along(columns)) {
+    if (!is.call(expressions[[j + 1L]])) next
+    expressions[[j + 1L]] <- makepredictcall(columns[[j]], expressions[[j + 1L]])
+    mentioned <- c(mentioned, all.vars(expressions[[j + 1L]]))
+  }
+  attr(terms, "predvars") <- expressions
+  outside <- mentioned[!mentioned %in% names(data)]
+  if (length(outside) > 0L) {
+    attr(terms, "constants") <- constants_of(outside, environment(terms), NROW(columns[[1L]]))
+  }
+  terms
+}
+
+#' @return Named list of the variables that are vectors shorter than `n`, or `NULL` if none is.
+#' @noRd
+constants_of <- function(names, home, n) {
+  # A name after `$` need not be a variable, and may be an argument that was not given.
+  value_of <- function(name) tryCatch(get0(name, home), error = function(e) NULL)
+  values <- lapply(setNames(nm = unique(names)), value_of)
+  is_constant <- vapply(values, function(x) !is.null(x) && is.atomic(x) && length(x) < n, NA)
+  if (any(is_constant)) values[is_constant]
+}
+
+#' @return The environment in which to look up what the data lack.
+#' @noRd
+terms_scope <- function(terms) {
+  constants <- attr(terms, "constants")
+  if (is.null(constants)) environment(terms) else list2env(constants, parent = environment(terms))
 }
 
 #' @return The names that the variables of `terms` have in a frame.

@@ -57,7 +57,7 @@ with_unused_blank <- function(terms) {
 
 stop_if_absent <- function(terms, newdata) {
   wanted <- setdiff(all.vars(attr(terms, "predvars")), names(newdata))
-  found <- lapply(wanted, get0, envir = environment(terms))
+  found <- lapply(wanted, get0, envir = terms_scope(terms))
   absent <- wanted[vapply(found, function(x) is.null(x) || is.function(x), NA)]
   if (length(absent) > 0L) {
     stop_tauline("newdata", "`newdata` lacks ", listed(absent), ", which the model uses.")

@@ -31,24 +31,104 @@ fit_variables <- function(fit, names, data = NULL) {
   if (all(names %in% names(frame))) {
     return(as.list(frame)[names])
   }
+  given <- !is.null(data)
   data <- check_data(data %||% tryCatch(eval(fit[["call"]][["data"]], home), error = lost_data))
-  value_of <- function(expression) eval(expression, data, home)
-  response <- tryCatch(value_of(response_expression(fit)), error = lost_data)
-  labels <- frame_row_names(list(y = response), data, TRUE)
-  rows <- attr(frame, "row.names")
-  if (!(is.integer(rows) && anyNA(labels))) {
-    rows <- match(rows, if (anyNA(labels)) seq_len(NROW(response)) else labels)
-  }
-  if (anyNA(rows) || max(rows) > NROW(response)) lost_data()
+  source <- frame_source(fit, data)
+  if (is.null(source) || !(given || is_unchanged(fit, data, source))) lost_data()
   values <- lapply(setNames(nm = names), function(name) {
     if (name %in% names(data)) data[[name]] else get0(name, home)
   })
-  per_row <- function(x) !is.function(x) && !is.data.frame(x) && NROW(x) == NROW(response)
-  lapply(Filter(per_row, values), function(x) value_rows(plain_column(x), rows))
+  per_row <- function(x) !is.function(x) && !is.data.frame(x) && NROW(x) == source$n
+  lapply(Filter(per_row, values), function(x) value_rows(plain_column(x), source$rows))
+}
+
+#' Where the rows of a fit's frame lie in `data`
+#' @return A list: `rows` and `n`, the rows of the data; or `NULL` if they are not all there.
+#' @noRd
+frame_source <- function(fit, data) {
+  response <- value_again(response_expression(fit), data, fit)
+  if (is.null(response)) {
+    return(NULL)
+  }
+  labels <- frame_row_names(list(y = response), data, TRUE)
+  rows <- attr(model.frame(fit), "row.names")
+  if (!(is.integer(rows) && anyNA(labels))) {
+    known <- if (anyNA(labels)) seq_len(NROW(response)) else labels
+    found <- match(rows, known)
+    repeats <- which(is.na(found)) # a row taken twice has a suffix
+    rows <- replace(found, repeats, match(sub("[.][0-9]+$", "", rows[repeats]), known))
+  }
+  if (!anyNA(rows) && max(rows) <= NROW(response)) list(rows = rows, n = NROW(response))
+}
+
+#' @return The value of a variable of the model, or `NULL` if it can no longer be computed.
+#' @noRd
+value_again <- function(expression, data, fit) {
+  data <- plain_data(data, list(expression))
+  scope <- terms_scope(fit[["terms"]])
+  tryCatch(plain_column(suppressWarnings(eval(expression, data, scope))), error = function(e) NULL)
+}
+
+#' Do `data`, which were found by name, still give the numbers in the fit's frame?
+#' @param source Result of `frame_source()`.
+#' @noRd
+is_unchanged <- function(fit, data, source = frame_source(fit, data)) {
+  frame <- model.frame(fit)
+  recipes <- as.list(attr(attr(frame, "terms"), "predvars"))[-1L]
+  agrees <- function(j) {
+    now <- value_again(recipes[[j]], data, fit)
+    if (is.factor(frame[[j]]) || NROW(now) != source$n || is.character(now)) {
+      return(TRUE)
+    }
+    then <- as_numbers(frame[[j]])
+    again <- as_numbers(value_rows(now, source$rows))
+    is_random <- function() !identical(now, value_again(recipes[[j]], data, fit)) # as dither(y) is
+    identical(then, again) || isTRUE(all.equal(then, again)) || is_random()
+  }
+  !is.null(source) && all(vapply(seq_along(recipes), agrees, NA))
 }
 
 value_rows <- function(x, rows) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows]
 
 lost_data <- function(...) {
   stop_tauline("data", "The data of the fit cannot be found, or have changed. Pass them as `data`.")
+}
+
+# Fits without a frame -----------------------------------------------------------------------------
+
+#' Drop the frame, and keep enough of it to notice that the data have changed
+#' @noRd
+without_model <- function(fit) {
+  if (!is.null(fit[["model"]])) fit[["checksum"]] <- frame_checksum(fit[["model"]])
+  fit[["model"]] <- NULL
+  fit
+}
+
+# The sum of squares notices an edit, and a few spread values notice another order.
+frame_checksum <- function(frame) {
+  lapply(unname(unclass(frame)), function(x) {
+    x <- if (is.character(x)) match(x, x) else as_numbers(x)
+    c(crossprod(x), x[seq.int(1, length(x), length.out = min(length(x), 32L))])
+  })
+}
+
+#' @param rebuild Function that gives the frame from the data as they are now.
+#' @noRd
+rebuilt_frame <- function(fit, rebuild) {
+  refuse <- function(reason) {
+    stop_tauline(
+      "data", "The fit keeps no model frame, and its data ", reason,
+      ". Fit again, or keep the data in the fit with `model = TRUE`."
+    )
+  }
+  frame <- tryCatch(rebuild(), error = function(e) {
+    refuse(paste0("cannot be read again (", conditionMessage(e), ")"))
+  })
+  n <- if (is.null(fit[["weights"]])) nobs(fit) else length(fit[["weights"]])
+  if (nrow(frame) != n) refuse(paste("now give", nrow(frame), "rows in place of", n))
+  then <- fit[["checksum"]]
+  shared <- seq_len(min(length(then), length(frame)))
+  same <- all.equal(then[shared], frame_checksum(frame)[shared], tolerance = 1e-12)
+  if (!is.null(then) && !isTRUE(same)) refuse("have changed")
+  frame
 }

@@ -38,7 +38,8 @@
 #' @param weights Numeric vector that multiplies each row's loss. Zero leaves a row out.
 #' @param na.action Function that handles missing values, such as [na.omit()] or [na.exclude()].
 #' @param method String: the solver. See Methods.
-#' @param model Flag: keep the model frame in the fit? Without it, methods read `data` again.
+#' @param model Flag: keep the model frame in the fit? Without it, methods read `data` again,
+#'   and stop if they have changed.
 #' @param contrasts Named list, as for [model.matrix()].
 #' @param ... Arguments of the method, listed under [rq.fit()]. For instance, `ci = TRUE` adds
 #'   rank-inversion intervals to the coefficients, and `noncrossing = TRUE` fits several levels
@@ -92,8 +93,7 @@ rq <- function(formula, tau = 0.5, data, subset, weights, na.action, method = "a
     }
     fit_frame(frame, call, env, tau, method, contrasts, ...)
   }
-  if (!model) fit[["model"]] <- NULL
-  fit
+  if (model) fit else without_model(fit)
 }
 
 is_process <- function(tau) is.numeric(tau) && length(tau) == 1L && isTRUE(tau < 0)

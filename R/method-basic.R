@@ -96,19 +96,8 @@ model.frame.tauline_fit <- function(formula, ...) {
   call <- formula[["call"]]
   call[names(given)] <- given
   terms <- formula[["terms"]]
-  frame <- model_frame(call, environment(terms), terms, inspect = FALSE)
-  if (length(given) == 0L) check_same_rows(frame, formula)
-  frame
-}
-
-check_same_rows <- function(frame, fit) {
-  n <- if (is.null(fit[["weights"]])) nobs(fit) else length(fit[["weights"]])
-  if (nrow(frame) != n) {
-    stop_tauline(
-      "data", "The fit used ", n, " rows, but its data now give ", nrow(frame),
-      ". Fit again, or keep the data in the fit with `model = TRUE`."
-    )
-  }
+  rebuild <- function() model_frame(call, environment(terms), terms, inspect = FALSE)
+  if (length(given) > 0L) rebuild() else rebuilt_frame(formula, rebuild)
 }
 
 #' @export

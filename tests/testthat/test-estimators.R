@@ -1,0 +1,156 @@
+# What every estimator in helper-estimators.R owes its users.
+
+d <- catalogue_data()
+models <- model_calls[Filter(can_run, names(model_calls))]
+# A table holds only plain columns, and the name that it is stored under is random.
+frame_models <- models[names(models) != "table"]
+
+predictions <- function(call, data, rows = utils::head(data, 4)) {
+  numbers_in(predict(fit_on(call, data), rows))
+}
+clean <- lapply(frame_models, predictions, d)
+
+# The value of `code`, or the error with which the package refused it.
+or_refusal <- function(code) tryCatch(code, tauline_error = identity)
+
+expect_clean <- function(data, calls = frame_models, ...) {
+  expect_equal(lapply(calls, predictions, data, ...), clean[names(calls)], tolerance = 1e-6)
+}
+
+expect_all_refuse <- function(calls, data, cause) {
+  for (name in names(calls)) {
+    expect_error(fit_on(calls[[name]], data), cause, class = "tauline_error", info = name)
+  }
+}
+
+using <- function(variable) Filter(function(call) variable %in% all.vars(call), frame_models)
+but <- function(calls, ...) calls[!names(calls) %in% c(...)]
+
+test_that("the catalogue has every exported estimator", {
+  pattern <- "^(c|nl|dyn|lp)?rq(s|ss|_.*|[.]w?fit.*|s[.]fit|[.]fit.*)?$|^(Hill|Pickands)|_reg$"
+  called <- unlist(lapply(c(model_calls, matrix_calls), all.names))
+  expect_equal(setdiff(grep(pattern, getNamespaceExports("tauline"), value = TRUE), called), character())
+})
+
+test_that("the shared methods work, or refuse in the package's words", {
+  skip_if_not_installed("generics")
+  withr::local_pdf(NULL)
+  new <- d[1:4, ]
+  # Their errors come from hundreds of refits, by the same code as their siblings'.
+  for (name in names(but(models, "lassos", "scad", "scads", "conquers", "powells"))) {
+    fit <- fit_on(models[[name]], d)
+    found <- lapply(shared_methods, function(method) or_refusal(eval(method)))
+    refused <- names(Filter(function(x) inherits(x, "tauline_error"), found))
+    may_refuse <- name == "process" || !inherits(fit, "tauline_fit")
+    allowed <- if (may_refuse) c("summary", "confint", "vcov")
+    expect_equal(setdiff(refused, allowed), character(), info = name)
+    expect_false(any(grepl("Length +Class +Mode", found$summary)), info = name)
+    expect_s3_class(found$tidy, "data.frame")
+    expect_true(any(is.finite(numbers_in(found$predict))), info = name)
+  }
+})
+
+test_that("tibbles and data tables give the clean result", {
+  skip_if_not_installed("tibble")
+  skip_if_not_installed("data.table")
+  expect_clean(tibble::as_tibble(d))
+  table <- data.table::as.data.table(d)
+  expect_clean(table)
+  expect_identical(as.data.frame(table), d)
+})
+
+test_that("labelled and 64-bit columns are numbers", {
+  skip_if_not_installed("haven")
+  skip_if_not_installed("bit64")
+  expect_clean(transform(
+    d,
+    y = haven::labelled(y, c(none = 0)), x = bit64::as.integer64(x),
+    count = bit64::as.integer64(count), w = haven::labelled(w, label = "Weight")
+  ))
+})
+
+test_that("dates and durations are numbers, and text is a factor", {
+  linear <- but(frame_models, "nonlinear")
+  expect_clean(transform(d, x = .Date(x), g = as.character(g), id = as.character(id)), linear)
+  expect_clean(transform(d, x = .difftime(x, "days"), g = factor(g, c("a", "q", "b", "c"))), linear)
+})
+
+test_that("an ordered factor changes only what a penalty or constraint sees", {
+  coded <- c("lasso", "lassos", "scad", "scads", "path", "subsets", "cv", "chosen", "effect")
+  expect_clean(transform(d, g = as.ordered(g)), but(using("g"), coded, "constrained"))
+})
+
+test_that("any name can be a variable", {
+  odd <- c(y = "my y", x = "gr\u00f6\u00dfe (cm)", g = "a-b:c", id = "the id", z = "2z")
+  if (!l10n_info()[["UTF-8"]]) odd[["x"]] <- "size (cm)"
+  renamed <- function(call) do.call(substitute, list(call, lapply(odd, as.name)))
+  data <- setNames(d, replace(names(d), match(names(odd), names(d)), odd))
+  expect_clean(data, lapply(frame_models, renamed))
+})
+
+test_that("rows with a missing value are left out", {
+  holed <- rbind(d, transform(d[1, ], x = NA), transform(d[2, ], y = NA, count = NA))
+  expect_clean(holed)
+})
+
+test_that("data that cannot be fitted are refused by name", {
+  expect_all_refuse(using("g"), transform(d, g = factor("a")), "`g` has only the level")
+  linear <- but(frame_models, "nonlinear")
+  expect_all_refuse(linear, transform(d, x = as.character(x + z / 100)), "`(cbind.)?x.* text")
+  expect_all_refuse(linear, transform(d, x = replace(x, 3, Inf)), "`(cbind.)?x.* Inf in row 3")
+})
+
+test_that("a misspelt argument is refused", {
+  scope <- catalogue_scope(d)
+  calls <- c(frame_models, but(matrix_calls, "kuantile")) # it warns, as quantile() has dots
+  for (name in names(calls)) {
+    call <- calls[[name]]
+    call$wieghts <- 1
+    expect_error(eval(call, scope), "wieghts", info = name)
+  }
+})
+
+test_that("fits leave the user's objects, options and random stream alone", {
+  scope <- catalogue_scope(d)
+  state <- function() serialize(list(as.list(scope, sorted = TRUE), .Random.seed), NULL, version = 2)
+  set.seed(1)
+  before <- list(state(), options())
+  for (call in c(frame_models, matrix_calls)) {
+    eval(call, scope)
+    expect_true(identical(list(state(), options()), before), info = deparse1(call))
+  }
+})
+
+test_that("a fit outlives its data", {
+  for (name in names(frame_models)) {
+    scope <- list2env(list(local_data = d))
+    fit <- eval(do.call(substitute, list(frame_models[[name]], list(d = quote(local_data)))), scope)
+    rm("local_data", envir = scope)
+    expect_equal(numbers_in(predict(fit, d[1:4, ])), clean[[name]], info = name)
+  }
+})
+
+test_that("data that have changed since the fit are refused, not used", {
+  data <- d
+  logged <- rq(log(y) ~ sqrt(x), 0.4, data)
+  bare <- rq(y ~ x + g, 0.4, data, model = FALSE)
+  expect_equal(vcov(bare), vcov(rq(y ~ x + g, 0.4, data)))
+  expect_s3_class(quantile_coverage(logged, by = ~z), "data.frame")
+  data <- `rownames<-`(d[order(d$w), ], NULL)
+  expect_error(quantile_coverage(logged, by = ~z), "have changed", class = "tauline_error")
+  expect_error(vcov(bare), "have changed", class = "tauline_error")
+  data <- transform(d, x = replace(x, 2, 0))
+  expect_error(predict(bare), "have changed", class = "tauline_error")
+  rm(data)
+  expect_error(summary(bare), "cannot be read again", class = "tauline_error")
+})
+
+test_that("a fit made in a loop predicts with the constants that it was made with", {
+  fits <- list()
+  for (k in 1:2) fits[[k]] <- rq(y ~ I(x^k) + poly(z, k), 0.4, d)
+  expect_equal(predict(fits[[1]], d), fitted(fits[[1]]))
+})
+
+test_that("a bar is refused where it would be read as a logical or", {
+  expect_error(expectile_reg(y ~ x | count, 0.4, d), "no fixed effects", class = "tauline_error")
+})
