@@ -10,7 +10,9 @@ is_call_to <- function(expression, names) {
 }
 
 # The name that an expression has in a model frame.
-frame_label <- function(expression) variable_labels(structure(list(), variables = call("list", expression)))
+frame_label <- function(expression) {
+  variable_labels(structure(list(), variables = call("list", expression)))
+}
 
 #' The operands of nested calls to `operators`
 #' @return A list of expressions.

@@ -82,8 +82,7 @@ prepend_columns <- function(x, a) {
 sparse_product <- function(a, coefficients) {
   coefficients <- as.matrix(coefficients)
   coefficients[is.na(coefficients)] <- 0
-  values <- native_sparse_product(a, coefficients)
-  if (length(a$dense) > 0L) values + a$x %*% unname(coefficients[a$dense, , drop = FALSE]) else values
+  native_sparse_product(a, coefficients) + a$x %*% unname(coefficients[a$dense, , drop = FALSE])
 }
 
 #' @return Double vector: `t(a) %*% v`.

@@ -40,7 +40,8 @@ solve_sparse <- function(a, y, slopes, pull = NULL, max_iterations = 0L, library
   z <- list(i = a$i, j = cumsum(!is_dense)[a$j], value = a$value, n = a$n, p = sum(!is_dense))
   tryCatch(
     {
-      found <- native_sparse_fit(z, a$x, y, slopes, pull[columns], if (ordered) columns, max_iterations, library)
+      rank <- if (ordered) columns
+      found <- native_sparse_fit(z, a$x, y, slopes, pull[columns], rank, max_iterations, library)
       found$coefficients[columns, ] <- found$coefficients
       found
     },
@@ -59,7 +60,8 @@ solve_sparse <- function(a, y, slopes, pull = NULL, max_iterations = 0L, library
 check_feasible <- function(z, x, y, slopes) {
   violations <- list(lo = -as.double(slopes$lo == -Inf), hi = as.double(slopes$hi == Inf))
   bound <- violations$lo < violations$hi
-  if (any(y[bound] != 0) && native_sparse_fit(z, x, y, violations)$loss > 1e-9 * sum(abs(y[bound]))) {
+  size <- sum(abs(y[bound]))
+  if (size > 0 && native_sparse_fit(z, x, y, violations)$loss > 1e-9 * size) {
     stop_tauline("infeasible", failures[["infeasible"]])
   }
 }
@@ -78,7 +80,8 @@ floor_slopes <- function(n) list(lo = numeric(n), hi = rep(Inf, n))
 #' @param ... Lists of `lo` and `hi`.
 #' @noRd
 bind_slopes <- function(...) {
-  lapply(c(lo = "lo", hi = "hi"), function(side) as.double(unlist(lapply(list(...), `[[`, side), use.names = FALSE)))
+  side <- function(name) as.double(unlist(lapply(list(...), `[[`, name), use.names = FALSE))
+  list(lo = side("lo"), hi = side("hi"))
 }
 
 #' Results for one level each, side by side
@@ -101,7 +104,9 @@ orthonormal_basis <- function(x) {
   kept <- seq_len(decomposition$rank)
   basis <- matrix(0, ncol(x), length(kept))
   if (length(kept) > 0L) {
-    basis[decomposition$pivot[kept], ] <- backsolve(decomposition$qr, diag(length(kept)), length(kept))
+    basis[decomposition$pivot[kept], ] <- backsolve(
+      decomposition$qr, diag(length(kept)), length(kept)
+    )
   }
   structure(basis * sqrt(nrow(x)), aliased = !seq_len(ncol(x)) %in% decomposition$pivot[kept])
 }
@@ -124,7 +129,8 @@ check_level_weights <- function(weights, given, tau, name = "tau_weights") {
   if (is.null(weights)) {
     return(rep(1 / length(tau), length(tau)))
   }
-  if (!is.numeric(weights) || length(weights) != length(given) || !isTRUE(all(weights > 0 & weights < Inf))) {
+  are_positive <- is.numeric(weights) && all(is.finite(weights) & weights > 0)
+  if (!are_positive || length(weights) != length(given)) {
     stop_argument(weights, name, paste(length(given), "positive numbers, one for each level"))
   }
   c(rowsum(as.double(weights), given))

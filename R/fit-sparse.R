@@ -57,7 +57,9 @@ rq.fit.fnc <- function(x, y, R, r, tau = 0.5, beta = NULL, eps = NULL, weights =
   data <- matrix_data(y, tau, weights, nrow(x))
   if (!all_finite(x)) stop_not_finite_entry(list(x = x))
   constraints <- check_constraints(R, r, ncol(x), colnames(x))
-  matrix_result(solve_constrained(x, data$y, data$tau, data$weights, constraints), data, colnames(x))
+  matrix_result(
+    solve_constrained(x, data$y, data$tau, data$weights, constraints), data, colnames(x)
+  )
 }
 
 #' @rdname rq.fit.sfn
@@ -66,7 +68,8 @@ sfn.control <- function(nsubmax = NULL, tmpmax = NULL, nnzlmax = NULL, cachsz = 
                         maxiter = 500, warn.mesg = TRUE) {
   list(
     nsubmax = nsubmax, tmpmax = tmpmax, nnzlmax = nnzlmax, cachsz = cachsz,
-    small = check_number(small, 0), maxiter = check_count(maxiter), warn.mesg = check_flag(warn.mesg)
+    small = check_number(small, 0), maxiter = check_count(maxiter),
+    warn.mesg = check_flag(warn.mesg)
   )
 }
 
@@ -80,7 +83,9 @@ as.matrix.csr <- function(x, ...) {
 check_sparse_control <- function(control) {
   known <- names(formals(sfn.control))
   if (!is.list(control) || sum(names(control) %in% known) < length(control)) {
-    stop_argument(names(control) %||% control, "control", paste("a list with any of", listed(known)))
+    stop_argument(
+      names(control) %||% control, "control", paste("a list with any of", listed(known))
+    )
   }
   control <- do.call(sfn.control, control)
   if (control$warn.mesg) warn_idle(control[1:4], "the solver sizes its own workspace")
@@ -128,7 +133,7 @@ solve_sparse_levels <- function(a, data, constraints = NULL, rhs = NULL, max_ite
 
 pull_of_rhs <- function(a, data, rhs) {
   if (length(data$tau) > 1L) stop_tauline("argument", "`rhs` needs one level in `tau`.")
-  if (isS4(rhs)) rhs <- check_sparse_matrix(rhs, "rhs") |> as_dense()
+  if (isS4(rhs)) rhs <- as_dense(check_sparse_matrix(rhs, "rhs"))
   if (!is.numeric(rhs) || length(rhs) != a$p || !all(is.finite(rhs))) {
     stop_argument(rhs, "rhs", paste(a$p, "finite numbers, one for each column"))
   }
@@ -153,7 +158,8 @@ asks_constraints <- function(..., R = NULL, r = NULL, noncrossing = FALSE) {
 #' @noRd
 fit_sparse_model <- function(call, env, formula, data, tau, method, ...) {
   if (method == "model.frame") {
-    return(if (has_bar(formula)) panel_frame(call, env, formula, data)$frame else model_frame(call, env, formula, data))
+    frame_of <- if (has_bar(formula)) function(...) panel_frame(...)$frame else model_frame
+    return(frame_of(call, env, formula, data))
   }
   if (tau[1L] < 0) {
     stop_tauline(
@@ -167,8 +173,8 @@ fit_sparse_model <- function(call, env, formula, data, tau, method, ...) {
   if (has_bar(formula)) {
     if (method %in% c("fnc", "sfnc") || asks_constraints(...)) {
       stop_tauline(
-        "argument", "A formula with a bar takes no constraints. Write its groups as factors, as in ",
-        "y ~ x + factor(id)."
+        "argument", "A formula with a bar takes no constraints. Write its groups as factors, ",
+        "as in y ~ x + factor(id)."
       )
     }
     return(fit_effects(call, env, formula, data, tau, ...))
@@ -179,18 +185,19 @@ fit_sparse_model <- function(call, env, formula, data, tau, method, ...) {
 
 fit_special_frame <- function(frame, call, contrasts, tau, method, ..., R = NULL, r = NULL,
                               noncrossing = FALSE, control = list()) {
-  rhs <- given_options(...)
-  refuse_unsupported(ci = rhs$ci, rhs = if (noncrossing || !method %in% c("sfn", "sfnc")) rhs$rhs)
+  options <- given_options(...)
+  is_sparse <- !noncrossing && (method %in% c("sfn", "sfnc") || wants_sparse_design(frame))
+  refuse_unsupported(ci = options$ci, rhs = if (!is_sparse) options$rhs)
   limit <- check_sparse_control(control)$maxiter
   constrained <- method %in% c("fnc", "sfnc") || !is.null(R) || !is.null(r)
-  if (noncrossing || !(method %in% c("sfn", "sfnc") || wants_sparse_design(frame))) {
+  if (!is_sparse) {
     design <- frame_design(frame, call, contrasts)
     constraints <- if (constrained) check_constraints(R, r, ncol(design$x), design$names)
     return(fit_constrained(design, tau, constraints, noncrossing))
   }
   design <- sparse_frame_design(frame, call, contrasts)
   constraints <- if (constrained) check_constraints(R, r, design$x$p, design$names)
-  fit_sparse_design(design, tau, constraints, rhs$rhs, limit)
+  fit_sparse_design(design, tau, constraints, options$rhs, limit)
 }
 
 refuse_unsupported <- function(...) {

@@ -13,9 +13,9 @@
 #' @param object,x A fit of [rqss()].
 #' @param cov Flag: add the covariances `Vcov` of the linear coefficients, and `Vqss` of each smooth
 #'   term's heights at its knots?
-#' @param ... For `summary()` and `predict()`, `cluster` or `lag` as in [summary.rq()]. For `plot()`,
-#'   graphical arguments such as `main`, `xlab` and `col`; or `which`, `along` and `by` for the
-#'   plots that every fit has.
+#' @param ... For `summary()` and `predict()`, `cluster` or `lag` as in [summary.rq()]. For
+#'   `plot()`, graphical arguments such as `main`, `xlab` and `col`; or `which`, `along` and
+#'   `by` for the plots that every fit has.
 #' @param newdata `NULL` or a data frame.
 #' @param interval String: `"none"` or `"confidence"`.
 #' @param level,coverage Number: the coverage of the intervals or bands.
@@ -63,7 +63,10 @@ smooth_summary <- function(fit, k, model, cov) {
     white <- whitener(tcrossprod(roots[[j]]))
     df <- ncol(white)
     statistic <- sum(crossprod(white, shape_coordinates(term, k))^2) / df
-    c(term$edf[k], term$lambda[k], term$penalty[k], statistic, pf(statistic, df, model$df, lower.tail = FALSE))
+    c(
+      term$edf[k], term$lambda[k], term$penalty[k], statistic,
+      pf(statistic, df, model$df, lower.tail = FALSE)
+    )
   }, numeric(5L))
   dimnames(tests) <- list(c("EDF", "Lambda", "Penalty", "F value", "Pr(>F)"), names(smooths))
   c(
@@ -97,8 +100,12 @@ print.tauline_rqss_summaries <- function(x, digits = max(3L, getOption("digits")
 
 print_smooth_tests <- function(x, digits) {
   if (nrow(x$qsstab) > 0L) {
-    cat("\nSmooth terms at ", level_labels(x$tau, "tau = "), ", with approximate tests:\n", sep = "")
-    printCoefmat(x$qsstab, digits, signif.stars = FALSE, cs.ind = NULL, tst.ind = 4L, has.Pvalue = TRUE)
+    cat(
+      "\nSmooth terms at ", level_labels(x$tau, "tau = "), ", with approximate tests:\n", sep = ""
+    )
+    printCoefmat(
+      x$qsstab, digits, signif.stars = FALSE, cs.ind = NULL, tst.ind = 4L, has.Pvalue = TRUE
+    )
   }
   cat("Fidelity ", format(x$fidelity, digits = digits), "; total edf ", x$edf, ".\n", sep = "")
 }
@@ -122,7 +129,9 @@ shape_columns <- function(fit, k, frame) {
 #' @noRd
 shape_pieces <- function(fit, k) {
   if (fit[["edf"]][k] >= nobs(fit)) {
-    stop_tauline("se", "The fit passes through every row, so it has no standard errors. Raise `lambda`.")
+    stop_tauline(
+      "se", "The fit passes through every row, so it has no standard errors. Raise `lambda`."
+    )
   }
   frame <- model.frame(fit)
   weights <- fit[["weights"]]
@@ -131,7 +140,9 @@ shape_pieces <- function(fit, k) {
   x <- do.call(cbind, blocks)
   kept <- !native_whitening(x, NULL, seq_len(ncol(x)))$aliased
   residuals <- weighted_rows_residuals(fit, k)
-  pieces <- quantile_pieces(x[, kept, drop = FALSE], residuals, fit[["tau"]][k], weights[weights > 0])
+  pieces <- quantile_pieces(
+    x[, kept, drop = FALSE], residuals, fit[["tau"]][k], weights[weights > 0]
+  )
   # A piece with a few rows says nothing of the density, so each borrows a little from the rest.
   pieces$curvature <- 0.9 * pieces$curvature + 0.1 * mean(pieces$curvature)
   c(pieces, list(kept = kept, columns = consecutive(vapply(blocks, ncol, 0L)), means = colMeans(x)))

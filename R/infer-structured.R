@@ -31,7 +31,11 @@ error_methods.tauline_effects <- function(fit) {
     boot = refit_method(cluster)
   )
   # In short panels the jackknife adds variance, which only refitting shows.
-  if (is.null(fit[["uncorrected"]])) methods else c(list(boot = refit_method(cluster, 50L)), methods[1L])
+  if (is.null(fit[["uncorrected"]])) {
+    methods
+  } else {
+    c(list(boot = refit_method(cluster, 50L)), methods[1L])
+  }
 }
 
 used_groups <- function(fit) {
@@ -125,7 +129,9 @@ refitter.tauline_constrained <- function(fit) {
 summary_facts.tauline_constrained <- function(fit) {
   facts <- NextMethod()
   joint <- if (isTRUE(fit[["noncrossing"]])) "The levels were fitted together, so as not to cross."
-  facts$notes <- Map(c, facts$notes, binding_notes(fit[["constraints"]], coef_by_level(fit)), list(joint))
+  facts$notes <- Map(
+    c, facts$notes, binding_notes(fit[["constraints"]], coef_by_level(fit)), list(joint)
+  )
   facts
 }
 
@@ -182,7 +188,8 @@ sparse_errors <- function(fit, cluster = NULL, joint = FALSE) {
   tau <- fit[["tau"]]
   if (sum(kept) * (if (joint) length(tau) else 1L) > largest_covariance) {
     stop_tauline(
-      "se", "The covariance of so many coefficients is too large (the limit is ", largest_covariance,
+      "se", "The covariance of so many coefficients is too large (the limit is ",
+      largest_covariance,
       "). Put the factors with many levels after a bar, as in y ~ x | id."
     )
   }
@@ -195,7 +202,8 @@ sparse_errors <- function(fit, cluster = NULL, joint = FALSE) {
   }, residuals, tau)
   ids <- cluster_ids(fit, cluster)
   if (length(ids) > 1L) stop_argument(cluster, "cluster", "one variable in so large a fit")
-  middle <- sparse_middle(a, kept, data$weights, if (is.null(ids)) tau else Map(check_scores, residuals, tau), ids[[1L]])
+  scores <- if (is.null(ids)) tau else Map(check_scores, residuals, tau)
+  middle <- sparse_middle(a, kept, data$weights, scores, ids[[1L]])
   groups <- if (!is.null(ids)) max(ids[[1L]])
   list(
     label = paste0("Powell kernel sandwich", if (!is.null(ids)) paste0(", ", groups, " clusters")),
@@ -251,7 +259,8 @@ composite_errors <- function(fit, cluster = NULL, lag = NULL) {
   }
   dependence <- row_dependence(fit, nrow(z), cluster, lag)
   sums <- if (is.null(dependence)) list(scores) else dependence$sums(scores, rep(1, nrow(z)))
-  cov <- congruent(list(invert_hessian(hessian)$bread), sums_middle(list(sums), dependence$factors %||% 1))
+  middle <- sums_middle(list(sums), dependence$factors %||% 1)
+  cov <- congruent(list(invert_hessian(hessian)$bread), middle)
   list(
     label = toString(c("composite kernel sandwich", dependence$label)), df = dependence$df,
     cov = cov[unlist(places), unlist(places)], basis = design$basis[design$kept, , drop = FALSE]
@@ -264,7 +273,8 @@ refitter.tauline_composite <- function(fit) {
   data <- fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
     drawn <- replace(data, "weights", list(multiplied(data$weights, multipliers)))
-    b <- composite_by_level(drawn, fit[["tau"]], fit[["tau_weights"]], fit[["constraints"]])$coefficients
+    found <- composite_by_level(drawn, fit[["tau"]], fit[["tau_weights"]], fit[["constraints"]])
+    b <- found$coefficients
     if (identical(tau, fit[["tau"]])) {
       return(b)
     }

@@ -10,7 +10,7 @@
 #' @param tau_weights Numeric vector: the weight of each level. The default is equal weights.
 #' @param weights For `rq_composite()`, the rows' weights as in [rq()]. For `rq.fit.hogg()`, the
 #'   levels' weights.
-#' @param R,r Optional constraints \eqn{R b \ge r}, where b holds the intercepts and then the slopes.
+#' @param R,r Optional constraints \eqn{R b \ge r}, where b is the intercepts and then the slopes.
 #' @param x Numeric matrix of predictors, without an intercept.
 #' @param y Numeric vector: the response.
 #' @param beta,eps As in [rq.fit.fnc()]: neither changes the fit, which is exact.
@@ -44,10 +44,8 @@ rq_composite <- function(formula, tau = 1:9 / 10, data, subset, weights, na.acti
 
 composite_by_level <- function(design, tau, tau_weights, constraints) {
   m <- seq_along(tau)
-  found <- solve_composite(
-    design$x[, -1L, drop = FALSE], design$y, tau, outer(design$weights %||% rep(1, length(design$y)), tau_weights),
-    constraints
-  )
+  weights <- outer(design$weights %||% rep(1, length(design$y)), tau_weights)
+  found <- solve_composite(design$x[, -1L, drop = FALSE], design$y, tau, weights, constraints)
   slopes <- matrix(found$coefficients[-m], ncol(design$x) - 1L, length(m))
   list(coefficients = rbind(found$coefficients[m], slopes), residuals = found$residuals)
 }

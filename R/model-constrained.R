@@ -122,7 +122,7 @@ uncross <- function(problem, separate, excess) {
   nearness <- -abs(separate)
   nearness[!used, ] <- -Inf
   near <- (largest_in_columns(nearness, band) | separate == 0) & used
-  ordered <- excess > Inf
+  ordered <- array(FALSE, dim(excess))
   repeat {
     ordered <- ordered | largest_in_columns(excess, 2L * ncol(problem$x)) & excess > 0
     joint <- solve_relaxed(problem, near, above, ordered)
@@ -132,7 +132,7 @@ uncross <- function(problem, separate, excess) {
     if (!any(astray) && !any(excess > 0)) {
       return(joint)
     }
-    # A plane that has run far from its band says little; widen the band instead.
+    # A plane that has run far leaves many rows astray; those nearest the separate fit come first.
     near <- near | astray & largest_in_columns(ifelse(astray, nearness, -Inf), band)
     band <- ceiling(1.5 * band)
   }
@@ -149,7 +149,9 @@ largest_in_columns <- function(values, count) {
 #' @param ordered Logical matrix: the rows at which each level is kept below the next.
 #' @noRd
 solve_relaxed <- function(problem, near, above, ordered) {
-  levels <- lapply(seq_along(problem$tau), function(k) level_rows(problem, k, near[, k], above[, k]))
+  levels <- lapply(seq_along(problem$tau), function(k) {
+    level_rows(problem, k, near[, k], above[, k])
+  })
   spanning <- do.call(rbind, lapply(levels[unique(c(1L, length(levels)))], `[[`, "x"))
   basis <- orthonormal_basis(spanning)
   blocks <- lapply(levels, function(level) matrix_entries(level$x %*% basis))

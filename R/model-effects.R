@@ -56,7 +56,8 @@ fit_effects <- function(call, env, formula, data, tau, ..., jackknife = FALSE, c
   design$x <- NULL
   found <- solve_effects(problem, tau, limit)
   if (is_order || check_flag(jackknife)) {
-    problem$time <- design$frame[["(time)"]] %||% design$groups[-1L][1L][[1L]] %||% seq_along(design$y)
+    second <- if (length(design$groups) > 1L) design$groups[[2L]]
+    problem$time <- design$frame[["(time)"]] %||% second %||% seq_along(design$y)
     found <- jackknifed(problem, tau, found)
   }
   solved_fit(

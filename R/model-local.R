@@ -2,7 +2,7 @@
 #'
 #' Fits a line at each of `m` evenly spaced points, weighting the rows by a Gaussian kernel.
 #'
-#' @param x,y Numeric vectors: the predictor and the response. Rows with a missing value are left out.
+#' @param x,y Numeric vectors: the predictor and the response. Incomplete rows are left out.
 #' @param h Positive number: the kernel's standard deviation, in the units of `x`.
 #' @param tau Numeric vector of levels, strictly between 0 and 1.
 #' @param m Whole number: how many points.
@@ -28,7 +28,8 @@ lprq <- function(x, y, h, tau = 0.5, m = 50) {
   if (!all_finite(data$x, data$y)) stop_not_finite_entry(data)
   xx <- seq(min(data$x), max(data$x), length.out = check_count(m))
   lines <- local_lines(data$x, data$y, xx, h, tau)
-  part <- function(j) by_level(t(lines[j, , , drop = TRUE] |> matrix(length(tau))), NULL, if (length(tau) > 1L) level_labels(tau))
+  labels <- if (length(tau) > 1L) level_labels(tau)
+  part <- function(j) by_level(t(matrix(lines[j, , ], length(tau))), NULL, labels)
   list(xx = xx, fv = part(1L), dv = part(2L))
 }
 
@@ -52,7 +53,8 @@ local_lines <- function(x, y, points, h, tau) {
     exponents <- (offsets / h)^2
     weights <- exp(0.5 * (min(exponents) - exponents))
     design <- list(rep(1, length(rows)), offsets)
-    native_fit(design, y[rows], rising, weights, residuals = FALSE)$coefficients[, match(tau, rising)]
+    found <- native_fit(design, y[rows], rising, weights, residuals = FALSE)
+    found$coefficients[, match(tau, rising)]
   })
   array(unlist(lines), c(2L, length(tau), length(points)))
 }

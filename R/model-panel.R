@@ -34,7 +34,8 @@ rq_panel <- function(formula, tau = c(0.25, 0.5, 0.75), data, subset, weights, n
   design <- panel_design(match.call(), parent.frame(), formula, if (!missing(data)) data)
   if (length(design$groups) != 1L) {
     stop_tauline(
-      "formula", "`rq_panel()` takes one variable after the bar, not ", listed(names(design$groups)),
+      "formula", "`rq_panel()` takes one variable after the bar, not ",
+      listed(names(design$groups)),
       ". Put the others before it as factors, or use `rq()`."
     )
   }

@@ -3,11 +3,11 @@
 #' `rqss()` fits a sum of linear terms and of smooth ones, which `qss()` marks in the formula. It
 #' minimises the check loss plus, for each smooth term, `lambda / 2` times its roughness.
 #'
-#' | Term | Shape | Roughness |
+#' | Term | Shape | Roughness: the total variation of |
 #' |---|---|---|
-#' | `qss(x)` | straight between knots, which it chooses among the values of `x` | the total variation of its slope |
-#' | `qss(x, Dorder = 0)` | steps | its own total variation |
-#' | `qss(cbind(x, z))` | flat on each triangle between the points; needs the package deldir | the total variation of its gradient |
+#' | `qss(x)` | straight between knots that it chooses among the values of `x` | its slope |
+#' | `qss(x, Dorder = 0)` | steps | itself |
+#' | `qss(cbind(x, z))` | a plane on each triangle of points; needs deldir | its gradient |
 #'
 #' The fit is exact. A curve starts with a few knots and gains more until the dual solution proves
 #' that no other would help, so close or tied values of `x` do no harm. Each smooth term is 0 at
@@ -103,12 +103,17 @@ check_dummies <- function(dummies) {
 check_lasso <- function(lambda, method, assign) {
   if (method != "lasso") {
     if (!is.null(lambda)) {
-      stop_tauline("argument", "`lambda` here needs `method = \"lasso\"`. For smoothing, put it in `qss()`.")
+      stop_tauline(
+        "argument", "`lambda` here needs `method = \"lasso\"`. For smoothing, put it in `qss()`."
+      )
     }
     return(numeric(length(assign)))
   }
-  if (!is.numeric(lambda) || !length(lambda) %in% c(1L, length(assign)) || !isTRUE(all(lambda >= 0 & lambda < Inf))) {
-    stop_argument(lambda, "lambda", paste("one number or", length(assign), "of them, none negative"))
+  are_penalties <- is.numeric(lambda) && all(is.finite(lambda) & lambda >= 0)
+  if (!are_penalties || !length(lambda) %in% c(1L, length(assign))) {
+    stop_argument(
+      lambda, "lambda", paste("one number or", length(assign), "of them, none negative")
+    )
   }
   if (length(lambda) == 1L) lambda * (assign > 0L) else as.double(lambda)
 }
@@ -132,10 +137,12 @@ additive_design <- function(call, env, formula, data, contrasts) {
       "variables, use qss(cbind(x, z))."
     )
   }
-  smooths <- lapply(variables[intersect(which(is_smooth), predictor_columns(terms))], smooth_settings, terms)
+  used <- intersect(which(is_smooth), predictor_columns(terms))
+  smooths <- lapply(variables[used], smooth_settings, terms)
   names(smooths) <- make.unique(vapply(smooths, `[[`, "", "label"))
   linear <- c(lapply(labels(terms)[!smoothed], str2lang), variables[attr(terms, "offset")])
-  frame <- model_frame(call, env, terms_of(terms, c(linear, lapply(smooths, `[[`, "variable"))), data)
+  whole <- terms_of(terms, c(linear, lapply(smooths, `[[`, "variable")))
+  frame <- model_frame(call, env, whole, data)
   linear_terms <- delete.response(terms_of(terms, linear))
   design <- c(sparse_columns(linear_terms, frame, contrasts), frame_parts(frame, call))
   values <- c(list(design$x$x, design$y), lapply(smooths, smooth_values, frame = frame))
@@ -146,14 +153,17 @@ additive_design <- function(call, env, formula, data, contrasts) {
 
 terms_of <- function(terms, parts) {
   formula <- plain_formula(terms)
-  formula[[length(formula)]] <- Reduce(function(a, b) call("+", a, b), parts, attr(terms, "intercept") + 0)
+  plus <- function(a, b) call("+", a, b)
+  formula[[length(formula)]] <- Reduce(plus, parts, as.double(attr(terms, "intercept")))
   terms(formula)
 }
 
 smooth_settings <- function(expression, terms) {
   expression[[1L]] <- qss
   settings <- unclass(eval(expression, environment(terms)))
-  if (!nzchar(deparse1(settings$variable))) stop_tauline("formula", "`qss()` needs a variable, as in qss(x).")
+  if (!nzchar(deparse1(settings$variable))) {
+    stop_tauline("formula", "`qss()` needs a variable, as in qss(x).")
+  }
   settings$label <- frame_label(settings$variable)
   if (is_call_to(settings$variable, c("+", "-", "*", "/", "^", ":", "(", "%in%"))) {
     settings$variable <- call("I", settings$variable)
@@ -166,7 +176,10 @@ smooth_settings <- function(expression, terms) {
 smooth_values <- function(frame, settings) {
   x <- frame[[frame_label(settings$variable)]]
   if (is.null(x) || is.factor(x) || NCOL(x) > 2L) {
-    stop_tauline("data", "`qss()` takes one or two columns of numbers, which ", listed(settings$label), " is not.")
+    stop_tauline(
+      "data", "`qss()` takes one or two columns of numbers, which ", listed(settings$label),
+      " is not."
+    )
   }
   if (NCOL(x) == 1L) {
     if (settings$ndum > 0L || !is.null(settings$dummies)) {
@@ -175,7 +188,10 @@ smooth_values <- function(frame, settings) {
     return(as_numbers(x))
   }
   if (settings$Dorder == 0L || !settings$constraint %in% c("N", "V", "C")) {
-    stop_tauline("argument", "`qss()` of two variables takes `Dorder = 1` and the `constraint` \"N\", \"V\" or \"C\".")
+    stop_tauline(
+      "argument",
+      "`qss()` of two variables takes `Dorder = 1` and the `constraint` \"N\", \"V\" or \"C\"."
+    )
   }
   matrix(as_numbers(x), ncol = 2L, dimnames = list(NULL, colnames(x)))
 }
@@ -211,7 +227,7 @@ additive_fit <- function(design, found, tau, used, method) {
 #' @noRd
 stored_term <- function(levels) {
   term <- levels[[1L]]
-  term[c("index", "knots", "wanted", "linear")] <- NULL
+  term[c("index", "knots", "wanted", "doubt", "linear")] <- NULL
   for (field in c("lambda", "edf", "penalty")) term[[field]] <- unlist(lapply(levels, `[[`, field))
   term$heights <- do.call(cbind, lapply(levels, `[[`, "heights"))
   term$active <- lapply(levels, `[[`, "active")
@@ -257,8 +273,8 @@ new_design.tauline_rqss <- function(fit, newdata, na.action = na.pass, response 
 
 #' @export
 predict_by_level.tauline_rqss <- function(fit, design) {
-  values <- sparse_product(design$linear, coef_by_level(fit)) + smooth_total(fit[["qss"]], design$frame)
-  labelled_values(values, fit, design)
+  linear <- sparse_product(design$linear, coef_by_level(fit))
+  labelled_values(linear + smooth_total(fit[["qss"]], design$frame), fit, design)
 }
 
 #' @export
@@ -270,10 +286,9 @@ print.tauline_rqss <- function(x, digits = max(3L, getOption("digits") - 3L), ..
   cat("\n")
   sizes <- do.call(rbind, lapply(x[["qss"]], function(term) rbind(term$lambda, term$edf)))
   table <- rbind(sizes, x[["edf"]], x[["fidelity"]])
-  shown <- matrix(vapply(table, format, "", digits = digits), nrow(table), dimnames = list(
-    c(paste0("qss(", rep(names(x[["qss"]]), each = 2L), c(") lambda", ") edf"), recycle0 = TRUE), "Total edf", "Fidelity"),
-    colnames(linear)
-  ))
+  shown <- matrix(vapply(table, format, "", digits = digits), nrow(table))
+  rows <- sprintf("qss(%s) %s", rep(names(x[["qss"]]), each = 2L), c("lambda", "edf"))
+  dimnames(shown) <- list(c(rows, "Total edf", "Fidelity"), colnames(linear))
   print(shown, quote = FALSE, right = TRUE)
   invisible(x)
 }

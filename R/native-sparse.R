@@ -43,7 +43,8 @@ native_sparse_gram <- function(z, weights = NULL) {
 #' @return Double vector: for each place, the rate at which a knot there would lower the objective.
 #' @noRd
 native_price_knots <- function(spline, dual, knot_dual) {
-  checked(.Call(ffi_price_knots, c(spline, list(dual = dual, knot_dual = knot_dual)), runtime()))$excess
+  args <- c(spline, list(dual = dual, knot_dual = knot_dual))
+  checked(.Call(ffi_price_knots, args, runtime()))$excess
 }
 
 #' @param vertices,points Double matrices of two columns.

@@ -35,7 +35,8 @@ smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, 
     stop_argument(titles, "titles", paste(length(select), "strings, one for each term drawn"))
   }
   style <- list(
-    rug = check_flag(rug), jit = check_flag(jit), shade = check_flag(shade), kinds = band_kinds(bands),
+    rug = check_flag(rug), jit = check_flag(jit), shade = check_flag(shade),
+    kinds = band_kinds(bands),
     coverage = check_number(coverage, 0, 1, open = TRUE), at_means = at_means,
     colours = `names<-`(rep_len(bcol %||% palette_of$fit, 2L), c("uniform", "pointwise"))
   )
@@ -54,10 +55,11 @@ smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, 
 
 check_selection <- function(select, smooths) {
   if (length(smooths) == 0L) stop_tauline("fit", "The fit has no `qss()` term to plot.")
-  if (!is.null(select) && !(is.numeric(select) && length(select) > 0L && all(select %in% seq_along(smooths)))) {
+  select <- select %||% seq_along(smooths)
+  if (!is.numeric(select) || length(select) == 0L || !all(select %in% seq_along(smooths))) {
     stop_argument(select, "select", paste("numbers of smooth terms, from 1 to", length(smooths)))
   }
-  unique(select %||% seq_along(smooths))
+  unique(select)
 }
 
 band_kinds <- function(bands) {
@@ -86,7 +88,9 @@ band_models <- function(kind, fit) {
 }
 
 band_note <- function(style) {
-  if (length(style$kinds) > 0L) paste0(100 * style$coverage, "% bands: ", paste(style$kinds, collapse = " and "))
+  if (length(style$kinds) > 0L) {
+    paste0(100 * style$coverage, "% bands: ", paste(style$kinds, collapse = " and "))
+  }
 }
 
 # What is added to term j at each level: the mean of the other terms, or the intercept.
@@ -117,7 +121,9 @@ curve_panel <- function(fit, j, title, style, models) {
       border = if (style$shade) NA else style$colours[[kind]]
     )
   }, reach, style$kinds)
-  rug <- if (style$rug) chart_rug(rug_marks(smooth_values(model.frame(fit), term), style$jit), panel = title)
+  rug <- if (style$rug) {
+    chart_rug(rug_marks(smooth_values(model.frame(fit), term), style$jit), panel = title)
+  }
   list(
     layers = c(bands, list(chart_lines(x, heights, panel = title, series = series), rug)),
     xlab = term$label, ylab = names(model.frame(fit))[1L],
@@ -137,7 +143,11 @@ rug_marks <- function(x, jit) {
 #' @noRd
 band_reach <- function(model, fit, j, x, style) {
   term <- fit[["qss"]][[j]]
-  others <- if (style$at_means) model$means else replace(0 * model$means, which(fit[["assign"]] == 0L), 1)
+  others <- if (style$at_means) {
+    model$means
+  } else {
+    replace(0 * model$means, which(fit[["assign"]] == 0L), 1)
+  }
   rows <- matrix(others, length(x), length(others), byrow = TRUE)
   rows[, model$columns[[j + 1L]]] <- as_dense(term_basis(term, x, model$active[[j]]))
   curve <- rows %*% model$root
@@ -152,7 +162,9 @@ band_reach <- function(model, fit, j, x, style) {
 surface_panels <- function(fit, j, title, style, models) {
   term <- fit[["qss"]][[j]]
   tau <- fit[["tau"]]
-  axes <- lapply(1:2, function(k) seq(min(term$places[, k]), max(term$places[, k]), length.out = 100L))
+  axes <- lapply(1:2, function(k) {
+    seq(min(term$places[, k]), max(term$places[, k]), length.out = 100L)
+  })
   grid <- unname(as.matrix(expand.grid(axes)))
   inside <- in_hull(term$places, grid)
   heights <- matrix(NA_real_, nrow(grid), length(tau))
@@ -182,6 +194,9 @@ contour_layers <- function(axes, heights, panel) {
       as.double(unlist(along("x"))), as.double(unlist(along("y"))),
       panel = panel, group = rep(seq_along(lines), lengths(along("x"))), lwd = 1
     ),
-    chart_text(middle("x"), middle("y"), format(middle("level"), trim = TRUE), panel = panel, col = palette_of$contrast)
+    chart_text(
+      middle("x"), middle("y"), format(middle("level"), trim = TRUE), panel = panel,
+      col = palette_of$contrast
+    )
   )
 }

@@ -5,7 +5,8 @@
 # Each kind of term has three methods:
 #   term_rows(term)               its columns, and its penalty and constraint rows, at its knots
 #   term_solution(term, found)    the term once solved: `heights` at all places, `penalty`, `edf`,
-#                                 the `active` set that describes its shape, and `wanted` knots
+#                                 the `active` set that describes its shape, `wanted` knots, and
+#                                 the `doubt`: by how many tolerances its duals miss
 #   term_basis(term, x, active)   the columns, at new values, of the functions with that shape
 
 term_rows <- function(term) UseMethod("term_rows")
@@ -21,7 +22,9 @@ curve_term <- function(settings, x) {
   places <- sort(unique(x), method = "radix")
   count <- length(places)
   if (count < 2L) {
-    stop_tauline("data", listed(settings$label), " has one value, so `qss()` has nothing to smooth.")
+    stop_tauline(
+      "data", listed(settings$label), " has one value, so `qss()` has nothing to smooth."
+    )
   }
   shape <- strsplit(settings$constraint, "")[[1L]]
   direction <- ("I" %in% shape) - ("D" %in% shape)
@@ -41,7 +44,8 @@ term_basis.tauline_curve <- function(term, x, active) {
   at <- term$places[active]
   n <- length(x)
   if (term$Dorder == 0L) {
-    return(without_first_column(seq_len(n), pmax(findInterval(x, at), 1L), rep(1, n), n, length(at)))
+    step <- pmax(findInterval(x, at), 1L)
+    return(without_first_column(seq_len(n), step, rep(1, n), n, length(at)))
   }
   left <- findInterval(x, at, all.inside = TRUE)
   share <- (x - at[left]) / (at[left + 1L] - at[left])
@@ -116,7 +120,9 @@ piece_bends <- function(pieces, share) {
 piece_links <- function(pieces) {
   k <- which(pieces$is_short)
   values <- c(rep(c(-1, 1), each = length(k)), -pieces$gaps[k] / pieces$run[k])
-  without_first_column(rep(seq_along(k), 3L), c(k, k + 1L, pieces$to[k]), values, length(k), pieces$size)
+  without_first_column(
+    rep(seq_along(k), 3L), c(k, k + 1L, pieces$to[k]), values, length(k), pieces$size
+  )
 }
 
 # A row's residual is minus its change, so a convex term forbids positive ones.
@@ -141,23 +147,26 @@ term_solution.tauline_curve <- function(term, found, tolerance) {
   term$active <- knots[is_active]
   heights <- c(0, found$coefficients)[which(is_active)]
   term$heights <- c(native_sparse_product(term_basis(term, term$places, term$active), heights[-1L]))
-  flat <- if (term$direction != 0L) found$residuals[length(penalised) + which(is_active)[-1L] - 1L] == 0
+  flat <- if (term$direction != 0L) {
+    found$residuals[length(penalised) + which(is_active)[-1L] - 1L] == 0
+  }
   term$edf <- length(term$active) - 1L - sum(flat)
   term$penalty <- sum(abs(changes))
-  term$wanted <- wanted_knots(term, found, tolerance)
+  excess <- knot_excess(term, found)
+  span <- diff(range(term$places))^term$Dorder
+  term$wanted <- which(excess > 1e-11 * term$lambda + tolerance * span)
+  term$doubt <- max(excess) / span / tolerance
   term
 }
 
-wanted_knots <- function(term, found, tolerance) {
+knot_excess <- function(term, found) {
   prices <- penalty_slopes(term, 1)
   own <- -found$dual[seq_along(found$scale)] * found$scale
-  excess <- native_price_knots(
+  native_price_knots(
     list(
       places = term$places, index = term$index, knots = term$knots, order = term$Dorder,
       direction = term$direction, lo = -prices$hi, hi = -prices$lo
     ),
     found$scores, c(0, own, if (term$Dorder == 1L) 0)
   )
-  span <- diff(range(term$places))^term$Dorder
-  which(excess > 1e-11 * term$lambda + tolerance * span)
 }

@@ -3,6 +3,10 @@
 
 most_knot_rounds <- 300L
 
+# Values that nearly tie leave the duals a little uncertain, and each solve then asks for other
+# knots. A doubt this small is put down to that, once such knots have been tried and gained nothing.
+idle_doubt <- 1000
+
 #' Add knots until the duals show that no other would help
 #' @param terms List of smooth terms, whose knots are the first guess.
 #' @return A list: the solved `terms`, the `linear` coefficients, `residuals`, `fidelity`,
@@ -13,15 +17,18 @@ solve_additive <- function(problem, terms, tau) {
   for (round in seq_len(most_knot_rounds)) {
     found <- solve_at_knots(problem, terms, tau)
     terms <- found$terms
-    if (found$objective <= 0 || all(lengths(lapply(terms, `[[`, "wanted")) == 0L)) {
+    gained <- found$objective < best * (1 - 1e-12)
+    best <- min(best, found$objective)
+    doubt <- unlist(lapply(terms, function(term) if (length(term$wanted) > 0L) term$doubt))
+    if (best <= 0 || all(!gained & doubt < idle_doubt)) {
       return(found)
     }
     # Idle knots go only after a gain, so no set of knots can come round again.
-    gained <- found$objective < best * (1 - 1e-12)
-    best <- min(best, found$objective)
     terms <- lapply(terms, with_wanted_knots, gained)
   }
-  stop_tauline("convergence", "The search for knots did not end. Raise `lambda`, or round the variable.")
+  stop_tauline(
+    "convergence", "The search for knots did not end. Raise `lambda`, or round the variable."
+  )
 }
 
 with_wanted_knots <- function(term, drop_idle) {
@@ -45,7 +52,8 @@ solve_at_knots <- function(problem, terms, tau) {
   a <- bind_entries(c(list(linear), lapply(parts, `[[`, "columns")), down = FALSE, across = TRUE)
   a[c("x", "dense")] <- linear[c("x", "dense")]
   a <- append_rows(a, bind_entries(lapply(extra, `[[`, "rows"), down = TRUE, across = TRUE))
-  slopes <- do.call(bind_slopes, c(list(row_slopes(tau, problem$weights, n)), lapply(extra, `[[`, "slopes")))
+  slopes <- c(list(row_slopes(tau, problem$weights, n)), lapply(extra, `[[`, "slopes"))
+  slopes <- do.call(bind_slopes, slopes)
   found <- solve_general(a, c(problem$y, numeric(a$n - n)), slopes, first_guess(terms, parts))
 
   rows <- consecutive(c(n, vapply(extra, function(part) part$rows$n, 0L)))
@@ -63,7 +71,9 @@ solve_at_knots <- function(problem, terms, tau) {
   additive_solution(problem, terms, tau, b[columns[[1L]]], found$residuals[rows[[1L]]], found$loss)
 }
 
-consecutive <- function(sizes) Map(function(size, end) end - size + seq_len(size), sizes, cumsum(sizes))
+consecutive <- function(sizes) {
+  Map(function(size, end) end - size + seq_len(size), sizes, cumsum(sizes))
+}
 
 # The last solution, if there is one; further unknowns start from zero.
 first_guess <- function(terms, parts) {
@@ -129,7 +139,7 @@ descend_lambda <- function(problem, best, k, tau) {
     # The criterion falls without limit as a fit comes to interpolate.
     if (found$edf > lambda_search$most_edf * n) break
     if (criterion(found) < criterion(best) - 1e-6) best <- found
-    if (criterion(found) > criterion(best) + lambda_search$patience * log(n) + 0.5 * best$edf * log(n)) break
+    if (criterion(found) > criterion(best) + (lambda_search$patience + best$edf / 2) * log(n)) break
   }
   best
 }

@@ -11,7 +11,9 @@ surface_term <- function(settings, x) {
   keys <- complex(real = x[, 1L], imaginary = x[, 2L])
   places <- x[!duplicated(keys), , drop = FALSE]
   if (qr(scale(places, scale = FALSE), tol = 1e-9)$rank < 2L) {
-    stop_tauline("data", "The points of ", listed(settings$label), " lie on a line. Smooth one variable.")
+    stop_tauline(
+      "data", "The points of ", listed(settings$label), " lie on a line. Smooth one variable."
+    )
   }
   settings$dummies <- settings$dummies %||% dummy_vertices(places, settings$ndum)
   places <- unique(rbind(places, cbind(settings$dummies$x, settings$dummies$y)))
@@ -83,7 +85,8 @@ bending_rows <- function(places, corners) {
   left <- twice_area(at[[1L]], at[[2L]], at[[3L]])
   right <- twice_area(at[[2L]], at[[1L]], at[[4L]])
   values <- cbind(
-    -twice_area(at[[2L]], at[[3L]], at[[4L]]), -twice_area(at[[1L]], at[[4L]], at[[3L]]), right, left
+    -twice_area(at[[2L]], at[[3L]], at[[4L]]), -twice_area(at[[1L]], at[[4L]], at[[3L]]), right,
+    left
   ) / (left + right)
   list(
     bends = without_first_column(

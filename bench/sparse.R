@@ -25,7 +25,9 @@ if (wanted("races")) {
   slopes <- x[1:3000, -1]
   sfn <- function() quantreg::rq(y ~ X1 + X2 + firm + year, data = d, method = "sfn")
   report("sparse", rbind(
-    race("two-way effects, 1e5 rows", function() rq(y ~ . | firm + year, data = d), list(sfn = sfn)),
+    race(
+      "two-way effects, 1e5 rows", function() rq(y ~ . | firm + year, data = d), list(sfn = sfn)
+    ),
     race("the same as factors", function() rq(y ~ ., data = d), list(sfn = sfn)),
     race("rqss, 2e4 rows", function() rqss(y ~ qss(x), data = curve), list(
       rqss = function() quantreg::rqss(their_curve, data = curve)
@@ -52,7 +54,9 @@ if (wanted("scale")) {
 
 # The default 95% interval for the slope under two-way effects, when firms differ in spread.
 if (wanted("coverage")) {
-  settings <- data.frame(firms = c(500, 200, 100, 40), years = c(2, 5, 10, 50), tau = c(2, 1, 2, 3) / 4)
+  settings <- data.frame(
+    firms = c(500, 200, 100, 40), years = c(2, 5, 10, 50), tau = c(2, 1, 2, 3) / 4
+  )
   settings$covered <- do.call(mapply, c(settings, FUN = function(firms, years, tau) {
     d <- expand.grid(firm = seq_len(firms), year = seq_len(years))
     mean(replicate(400, {

@@ -60,8 +60,10 @@ static bool closes_gap(const tl_design *x, const tl_problem *problem, scales typ
     } else if (!(fabs(r) <= PROMISED_GAP * typical.residual + blur)) {
       return false;
     }
-    const bool is_free = fabs(slope - a) > AT_BOUND * typical.width;
-    if (fabs(r) <= blur || (is_free && fabs(r) <= ON_PLANE * typical.residual))
+    const double width = isinf(hi - lo) ? typical.width : hi - lo;
+    const double weight = fmax(isfinite(slope) ? fabs(slope) / typical.width : 1, 1);
+    const bool is_free = fabs(slope - a) > AT_BOUND * width;
+    if (fabs(r) <= blur || (is_free && weight * fabs(r) <= ON_PLANE * typical.residual))
       out->residuals[i] = 0;
   }
   return gap <= PROMISED_GAP * cost + noise;

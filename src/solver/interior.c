@@ -1,25 +1,18 @@
 #include "solver/interior.h"
 
 #include "base/threads.h"
-#include "kernel/barrier.h"
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
-#include "linalg/select.h"
+#include "solver/interior_state.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
 enum {
   ITERATION_LIMIT = 500,
-  ROW_WORK = 20,     /* a row's step costs about this many multiply-adds */
-  SCALE_SAMPLE = 128 /* rows that the starting scales are taken from */
+  ROW_WORK = 20 /* a row's step costs about this many multiply-adds */
 };
 
-/* The first products, as a share of a typical row's cost. */
-static const double FIRST_TARGET = 0.1;
-/* The first duals keep this share of their range from its ends. */
-static const double FIRST_MARGIN = 1e-4;
 /* Without the upper limit, extreme quantiles take several times as many steps. */
 static const double LEAST_CENTRING = 1e-8, MOST_CENTRING = 0.2;
 /* The share of the way to the boundary that a step leaves; less as the predictor improves. */
@@ -28,36 +21,9 @@ static const double WIDEST_MARGIN = 0.01;
 static const double DRIFT = 10;
 /* No row counts for more than this many average rows, so an outlier cannot loosen the gap. */
 static const double COST_CAP = 20;
-/* An equation's dual moves in one step as if its slopes were this many typical ones. */
-static const double EQUATION_REACH = 10;
 /* Steps this short, or products grown or shrunk this much, mean that there is no optimum to be
  * reached. */
 static const double STALLED_STEP = 1e-14, DIVERGED = 1e20, VANISHED = 1e-60;
-
-typedef struct interior interior;
-
-/* What one slice of rows adds up in a pass. */
-typedef struct {
-  tl_barrier_sums sums;
-  double *rhs, *centring; /* p each */
-} tally;
-
-typedef void (*block_step)(const tl_context *context, const interior *work, tl_range rows,
-                           tally *own);
-
-struct interior {
-  tl_context *context;
-  const tl_design *x;
-  const tl_problem *problem;
-  tl_barrier_rows rows;
-  tl_barrier_plan plan;
-  double *coef, *d_coef;
-  double pairs, typical_width, typical_row, typical_residual, rounding;
-  double farthest; /* the coefficients' largest size since the residuals were computed */
-  block_step step;
-  int slices;
-  tally *tallies;
-};
 
 /* Passes over the rows ------------------------------------------------------------------------ */
 
@@ -88,8 +54,7 @@ static void merge_sums(tl_barrier_sums *total, const tl_barrier_sums *part) {
   total->crowding.dual = fmax(total->crowding.dual, part->crowding.dual);
 }
 
-/* Runs `step` on every block. The result's vectors last until the next pass. */
-static tally run_pass(interior *work, block_step step) {
+tally tl_interior_pass(interior *work, block_step step) {
   const tl_design *x = work->x;
   const tl_dense_kernels *dense = tl_dense(work->context);
   work->step = step;
@@ -130,7 +95,6 @@ static void correct_step(const tl_context *context, const interior *work, tl_ran
   tl_barrier(context)->correct(&work->rows, padded(rows), work->plan.target, &own->sums);
 }
 
-/* Residuals from the coefficients themselves, free of the steps' rounding. */
 static void residual_step(const tl_context *context, const interior *work, tl_range rows,
                           tally *own) {
   (void)own;
@@ -139,130 +103,7 @@ static void residual_step(const tl_context *context, const interior *work, tl_ra
   for (int k = 0; k < rows.count; k++) residual[k] = work->problem->y[rows.from + k] - residual[k];
 }
 
-/* The starting point -------------------------------------------------------------------------- */
-
-typedef double (*row_measure)(const interior *work, int i);
-
-static double slope_width(const interior *work, int i) {
-  return tl_slope_hi(&work->problem->slopes, i) - tl_slope_lo(&work->problem->slopes, i);
-}
-
-static double response_size(const interior *work, int i) { return fabs(work->problem->y[i]); }
-static double residual_size(const interior *work, int i) { return fabs(work->rows.residual[i]); }
-static double row_size(const interior *work, int i) { return work->x->row_size(work->x, i); }
-
-/* The median of the non-zero measures, over a spread of the rows that have two finite slopes. */
-static double typical(const interior *work, row_measure measure, double fallback) {
-  const int n = work->x->n;
-  double sizes[SCALE_SAMPLE];
-  for (int stride = tl_block_count(n, SCALE_SAMPLE); stride > 0; stride /= 2) {
-    int count = 0;
-    for (int k = 0; k < n / stride && count < SCALE_SAMPLE; k++) {
-      const int i = k * stride + k % stride;
-      const double width = slope_width(work, i);
-      const double size = width > 0 && isfinite(width) ? measure(work, i) : 0;
-      if (size > 0) sizes[count++] = size;
-    }
-    if (count > 0) return tl_select(sizes, count, count / 2);
-  }
-  return fallback;
-}
-
-/* A constraint means the same at any scale, so it starts as if it had that of a typical row. */
-static double constraint_scale(const interior *work, int i) {
-  const double size = row_size(work, i);
-  return size > 0 ? size / work->typical_row : 1;
-}
-
-static void least_squares_step(const tl_context *context, const interior *work, tl_range rows,
-                               tally *own) {
-  double rhs[TL_BLOCK_ROWS];
-  for (int k = 0; k < rows.count; k++) {
-    const int i = rows.from + k;
-    const double width = slope_width(work, i);
-    const double weight =
-        isfinite(width) ? width : work->typical_width / pow(constraint_scale(work, i), 2);
-    work->rows.weight[i] = weight;
-    rhs[k] = weight * work->problem->y[i];
-  }
-  work->x->accumulate(context, work->x, rows, rhs, own->rhs);
-}
-
-static tl_status start_from_least_squares(interior *work) {
-  const tl_design *x = work->x;
-  memcpy(work->coef, run_pass(work, least_squares_step).rhs, (size_t)x->p * sizeof(double));
-  const tl_status status = x->factor(work->context, x, work->rows.weight);
-  if (status == TL_OK) x->solve(work->context, x, work->coef);
-  return status;
-}
-
-static void start_constraint(const interior *work, int i, double lo, double hi) {
-  const tl_barrier_rows *rows = &work->rows;
-  const double scale = constraint_scale(work, i), usual = work->typical_width / scale;
-  const double slack = fmax(usual, isfinite(lo) ? -lo : isfinite(hi) ? hi : 0);
-  const double clearance =
-      fabs(rows->residual[i]) + work->typical_width * work->typical_residual / slack;
-  if (isfinite(lo)) {
-    rows->below[i] = clearance;
-    rows->to_lo[i] = slack;
-    rows->dual[i] = lo + slack;
-  } else if (isfinite(hi)) {
-    rows->above[i] = clearance;
-    rows->to_hi[i] = slack;
-    rows->dual[i] = hi - slack;
-  } else {
-    rows->to_hi[i] = EQUATION_REACH * slack;
-  }
-}
-
-static void start_row(const interior *work, int i, double lo, double hi) {
-  const tl_barrier_rows *rows = &work->rows;
-  const double r = rows->residual[i], clearance = work->plan.target / (hi - lo);
-  /* Zero duals balance a problem that has no pull. */
-  const double margin = FIRST_MARGIN * (hi - lo);
-  const double nearest = lo + margin > 0 ? lo + margin : hi - margin < 0 ? hi - margin : 0;
-  rows->dual[i] = lo < 0 && hi > 0 ? nearest : (lo + hi) / 2;
-  rows->to_hi[i] = hi - rows->dual[i];
-  rows->to_lo[i] = rows->dual[i] - lo;
-  rows->above[i] = (r > 0 ? r : 0) + clearance;
-  rows->below[i] = (r < 0 ? -r : 0) + clearance;
-}
-
-/* Counts the pairs in `products`. */
-static void start_step(const tl_context *context, const interior *work, tl_range rows, tally *own) {
-  (void)context;
-  for (int i = rows.from; i < rows.from + rows.count; i++) {
-    const double lo = tl_slope_lo(&work->problem->slopes, i);
-    const double hi = tl_slope_hi(&work->problem->slopes, i);
-    if (isinf(hi - lo))
-      start_constraint(work, i, lo, hi);
-    else if (lo < hi)
-      start_row(work, i, lo, hi);
-    else
-      work->rows.dual[i] = lo;
-    own->sums.products += (work->rows.above[i] > 0) + (work->rows.below[i] > 0);
-  }
-}
-
-static tl_status start(interior *work, const double *coef) {
-  work->typical_width = typical(work, slope_width, 1);
-  work->typical_row = typical(work, row_size, 1);
-  if (coef) {
-    memcpy(work->coef, coef, (size_t)work->x->p * sizeof *coef);
-  } else {
-    const tl_status status = start_from_least_squares(work);
-    if (status != TL_OK) return status;
-  }
-  run_pass(work, residual_step);
-  const double residual = typical(work, residual_size, 0);
-  const double response = typical(work, response_size, residual > 0 ? residual : 1);
-  work->rounding = DBL_EPSILON * response;
-  work->typical_residual = residual > 0 ? fmax(residual, work->rounding) : response;
-  work->plan = (tl_barrier_plan){
-      .target = FIRST_TARGET * work->typical_width * work->typical_residual, .cost_cap = INFINITY};
-  work->pairs = fmax(run_pass(work, start_step).sums.products, 1);
-  return TL_OK;
-}
+void tl_interior_refresh(interior *work) { tl_interior_pass(work, residual_step); }
 
 /* The iterations ------------------------------------------------------------------------------ */
 
@@ -296,7 +137,7 @@ static tl_status plan_step(interior *work, const tally *now, double *rhs) {
   if (status != TL_OK) return status;
   x->solve(context, x, memcpy(work->d_coef, rhs, bytes));
 
-  const tally predicted = run_pass(work, predict_step);
+  const tally predicted = tl_interior_pass(work, predict_step);
   const double share = centring_share(now->sums.products, &predicted.sums);
   if (now->sums.products > 0) work->plan.target = share * now->sums.products / work->pairs;
   dense->add_scaled(x->p, 1, predicted.rhs, rhs);
@@ -304,7 +145,7 @@ static tl_status plan_step(interior *work, const tally *now, double *rhs) {
   x->solve(context, x, memcpy(work->d_coef, rhs, bytes));
 
   const double reach = 1 - fmin(sqrt(share), WIDEST_MARGIN);
-  work->plan.steps = longest_steps(run_pass(work, correct_step).sums.crowding, reach);
+  work->plan.steps = longest_steps(tl_interior_pass(work, correct_step).sums.crowding, reach);
   work->plan.cost_cap = COST_CAP * now->sums.cost / work->pairs;
   const bool moves = fmax(work->plan.steps.primal, work->plan.steps.dual) > STALLED_STEP;
   return isfinite(size_of(work->d_coef, x->p)) && moves ? TL_OK : TL_NUMERICAL_FAILURE;
@@ -325,7 +166,7 @@ static void shed_drift(interior *work) {
   work->farthest = fmax(work->farthest, size);
   if (work->farthest <= DRIFT * size) return;
   work->farthest = size;
-  run_pass(work, residual_step);
+  tl_interior_refresh(work);
   memset(work->rows.d_fit, 0, (size_t)work->x->n * sizeof(double));
 }
 
@@ -337,7 +178,7 @@ static tl_status iterate(interior *work, const tl_interior_settings *settings, i
   double imbalance = 1;
   work->farthest = size_of(work->coef, work->x->p);
   for (;; ++*iterations) {
-    const tally now = run_pass(work, advance_step);
+    const tally now = tl_interior_pass(work, advance_step);
     if (has_converged(work, &now.sums, imbalance, settings->gap)) return TL_OK;
     if (!(now.sums.products < most_products && now.sums.products >= least_products))
       return TL_NUMERICAL_FAILURE;
@@ -377,7 +218,7 @@ static void report(interior *work, tl_solution *out) {
   out->unique = TL_UNIQUE_UNKNOWN;
   if (out->dual) memcpy(out->dual, work->rows.dual, (size_t)n * sizeof(double));
   if (!out->residuals) return;
-  run_pass(work, residual_step);
+  tl_interior_refresh(work);
   const tl_slopes *slopes = &work->problem->slopes;
   long double loss = 0;
   for (int i = 0; i < n; i++) {
@@ -394,7 +235,7 @@ tl_status tl_interior_solve_on(tl_context *context, const tl_design *x, const tl
   const tl_mark mark = tl_mark_now(context);
   interior work = new_interior(context, x, problem);
   out->iterations = 0;
-  tl_status status = start(&work, settings->start);
+  tl_status status = tl_interior_start(&work, settings->start);
   if (status == TL_OK) status = iterate(&work, settings, &out->iterations);
   report(&work, out);
   if (settings->weight) memcpy(settings->weight, work.rows.weight, (size_t)x->n * sizeof(double));

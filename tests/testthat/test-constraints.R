@@ -50,7 +50,9 @@ test_that("screening does not change the non-crossing fit", {
   tau <- c(0.1, 0.12, 0.5)
   whole <- rbind(diag(3) %x% x, diff(diag(3)) %x% x, diag(3) %x% cbind(0, 0, 1))
   slopes <- bind_slopes(row_slopes(rep(tau, each = 1500), NULL, 4500), floor_slopes(3003))
-  best <- native_solve(whole, c(rep(d$y, 3), numeric(3003)), slopes$lo, slopes$hi, solver = "simplex")
+  best <- native_solve(
+    whole, c(rep(d$y, 3), numeric(3003)), slopes$lo, slopes$hi, solver = "simplex"
+  )
   fit <- rq(y ~ x + z + I(2 * x), tau, d, noncrossing = TRUE, R = cbind(z = 1), r = 0)
   expect_equal(sum(fit$rho), best$loss, tolerance = 1e-10)
 })
@@ -79,12 +81,17 @@ test_that("composite errors follow the theory for normal errors", {
 })
 
 test_that("portfolios have the least risk at their mean", {
-  x <- with_seed(1, matrix(rt(300, 5), 100) %*% diag(1:3 / 20) + rep(c(0.03, 0.06, 0.1), each = 100))
+  x <- with_seed(
+    1, matrix(rt(300, 5), 100) %*% diag(1:3 / 20) + rep(c(0.03, 0.06, 0.1), each = 100)
+  )
   shortfall <- function(h) -sum(c(0.7, 0.3) * (cumsum(sort(x %*% h)) / 1:100)[c(10, 30)])
   free <- c(qr.Q(qr(cbind(1, colMeans(x))), complete = TRUE)[, 3])
   best <- qrisk(x)
   expect_equal(c(sum(best$pihat), best$muhat, best$shortfall), c(1, 0.07, shortfall(best$pihat)))
-  expect_lte(best$shortfall, optimize(function(t) shortfall(best$pihat + t * free), c(-2, 2))$objective + 1e-12)
+  expect_lte(
+    best$shortfall,
+    optimize(function(t) shortfall(best$pihat + t * free), c(-2, 2))$objective + 1e-12
+  )
   safest <- srisk(x)
   expect_equal(c(sum(safest$pihat), safest$muhat), c(1, 0.07))
   expect_equal(c(free %*% cov(x) %*% safest$pihat), 0)

@@ -46,7 +46,9 @@ test_that("formulas with a bar follow subset, missing values, offsets, dots and 
   expect_equal(coef(fit), coef(dense)["x"])
   expect_identical(is.na(resid(fit)), is.na(resid(dense)))
   plain <- rq(y ~ x | firm, 0.3, d)
-  expect_equal(update(plain, . ~ . + I(x^2) | . + year)$rho, rq(y ~ x + I(x^2) | firm + year, 0.3, d)$rho)
+  expect_equal(
+    update(plain, . ~ . + I(x^2) | . + year)$rho, rq(y ~ x + I(x^2) | firm + year, 0.3, d)$rho
+  )
   expect_equal(update(plain, tau = 0.6)$rho, rq(y ~ x | firm, 0.6, d)$rho)
   d$late <- d$year > 2003
   expect_equal(rq(y ~ x | firm:late, 0.3, d)$rho, rq(y ~ x + factor(firm) * late, 0.3, d)$rho)
@@ -57,7 +59,9 @@ test_that("formulas with a bar follow subset, missing values, offsets, dots and 
 test_that("a timestamp is as good as a centred predictor", {
   d <- firms()
   moved <- rq(y ~ I(1.7e9 + 1000 * x) | firm + year, 0.3, d)
-  expect_equal(unname(1000 * coef(moved)), unname(coef(rq(y ~ x | firm + year, 0.3, d))), tolerance = 1e-7)
+  expect_equal(
+    unname(1000 * coef(moved)), unname(coef(rq(y ~ x | firm + year, 0.3, d))), tolerance = 1e-7
+  )
 })
 
 test_that("clustered errors match the spread of the estimates, even with two rows a group", {

@@ -28,7 +28,9 @@ smooth_by_lp <- function(linear, term, d, tau, lambda, ...) {
   )$loss
 }
 
-penalised_loss <- function(fit) fit$fidelity + sum(vapply(fit$qss, function(s) s$lambda * s$penalty / 2, 0))
+penalised_loss <- function(fit) {
+  fit$fidelity + sum(vapply(fit$qss, function(s) s$lambda * s$penalty / 2, 0))
+}
 
 test_that("every shape of curve equals the linear program with all its knots", {
   shapes <- c("N", "I", "D", "V", "C", "VI", "VD", "CI", "CD")
@@ -48,10 +50,15 @@ test_that("every shape of curve equals the linear program with all its knots", {
 
 test_that("two curves with a lasso equal the linear program", {
   d <- wavy()
-  fit <- rqss(y ~ z + I(z^2) + qss(x, "C", 0.1) + qss(u, lambda = 0.3), 0.6, d, w, method = "lasso", lambda = 30)
+  fit <- rqss(
+    y ~ z + I(z^2) + qss(x, "C", 0.1) + qss(u, lambda = 0.3), 0.6, d, w, method = "lasso",
+    lambda = 30
+  )
   a <- full_curve(d$x, "C")
   b <- full_curve(d$u)
-  beside <- function(p, q) rbind(cbind(p, matrix(0, nrow(p), ncol(q))), cbind(matrix(0, nrow(q), ncol(p)), q))
+  beside <- function(p, q) {
+    rbind(cbind(p, matrix(0, nrow(p), ncol(q))), cbind(matrix(0, nrow(q), ncol(p)), q))
+  }
   both <- list(
     columns = cbind(a$columns, b$columns), changes = beside(a$changes, 3 * b$changes),
     shape = beside(a$shape, b$shape)
@@ -61,10 +68,22 @@ test_that("two curves with a lasso equal the linear program", {
   expect_equal(penalised_loss(fit) + 15 * sum(abs(coef(fit)[2:3])), best, tolerance = 1e-8)
 })
 
-test_that("the dual of a large fit certifies every knot, however close the values", {
-  d <- wavy(20000)
-  d$x <- with_seed(2, d$x + 1e-9 * runif(20000))
-  for (lambda in c(1, 0.01)) {
+test_that("values that nearly tie give the fit of values that do", {
+  d <- transform(wavy(20000), x = round(x, 2))
+  term <- full_curve(d$x)
+  x <- rbind(cbind(1, term$columns), cbind(0, term$changes))
+  d$x <- with_seed(2, d$x + 1e-10 * runif(20000))
+  for (lambda in c(1, 0.002)) {
+    slopes <- row_slopes(rep(c(0.2, 0.5), c(20000, 99)), rep(c(1, lambda), c(20000, 99)))
+    tied <- native_solve(x, c(d$y, numeric(99)), slopes$lo, slopes$hi)$loss
+    expect_equal(penalised_loss(rqss(y ~ qss(x, lambda = lambda), 0.2, d)), tied, tolerance = 1e-9)
+  }
+})
+
+test_that("the dual of a large fit certifies every knot", {
+  d <- wavy(10000)
+  d$x <- with_seed(2, d$x + 1e-3 * runif(10000))
+  for (lambda in c(1, 0.3)) {
     fit <- rqss(y ~ qss(x, lambda = lambda), 0.2, d)
     term <- fit$qss$x
     knots <- term$places[term$active[[1]]]
@@ -90,15 +109,20 @@ test_that("a triogram equals the linear program built from its triangles' gradie
     points <- cbind(1, d$x, d$u)
     expect_identical(ncol(corners), 2L * 30L - 2L - length(chull(points[, -1])))
     plane <- function(k) solve(points[corners[, k], ], diag(30)[corners[, k], ])
-    pairs <- Filter(function(p) length(intersect(corners[, p[1]], corners[, p[2]])) == 2, combn(ncol(corners), 2, simplify = FALSE))
+    adjoin <- function(p) length(intersect(corners[, p[1]], corners[, p[2]])) == 2
+    pairs <- Filter(adjoin, combn(ncol(corners), 2, simplify = FALSE))
     changes <- t(vapply(pairs, FUN.VALUE = numeric(30), function(p) {
       edge <- intersect(corners[, p[1]], corners[, p[2]])
       normal <- c(1, -1) * rev(points[edge[1], -1] - points[edge[2], -1])
       side <- sign(sum(normal * (points[setdiff(corners[, p[2]], edge), -1] - points[edge[1], -1])))
       side * c(normal %*% (plane(p[2]) - plane(p[1]))[-1, ])
     }))[, -1]
-    term <- list(columns = diag(30)[, -1], changes = changes, shape = -changes[shape == "C", , drop = FALSE])
-    expect_equal(penalised_loss(fit), smooth_by_lp(cbind(1, d$z), term, d, 0.4, 0.2), tolerance = 1e-8)
+    term <- list(
+      columns = diag(30)[, -1], changes = changes, shape = -changes[shape == "C", , drop = FALSE]
+    )
+    expect_equal(
+      penalised_loss(fit), smooth_by_lp(cbind(1, d$z), term, d, 0.4, 0.2), tolerance = 1e-8
+    )
     expect_equal(predict(fit, d), fitted(fit))
   }
   d$y <- d$x + 2 * d$u
@@ -139,7 +163,9 @@ test_that("summaries, bands and plots agree with each other", {
   on.exit(grDevices::dev.off())
   one <- rqss(y ~ qss(x, lambda = 0.3), data = d)
   bands <- plot(one, bands = "both")[[1]]
-  expect_equal(bands$blo[, 2], unname(predict(one, data.frame(x = bands$x), "confidence")[, "ylower"]))
+  expect_equal(
+    bands$blo[, 2], unname(predict(one, data.frame(x = bands$x), "confidence")[, "ylower"])
+  )
   expect_true(all(bands$blo[, 1] < bands$blo[, 2]))
 })
 

@@ -15,7 +15,9 @@ test_that("a sparse formula fit equals the linear program", {
 
 test_that("sparse columns are those of model.matrix()", {
   d <- transform(crossed(), o = ordered(g), l = x > 0)
-  formulas <- list(~ f * x + o, ~ 0 + g + f:g, ~ l * g + poly(x, 2):g, ~ C(g, contr.sum) * l, ~x, ~1)
+  formulas <- list(
+    ~ f * x + o, ~ 0 + g + f:g, ~ l * g + poly(x, 2):g, ~ C(g, contr.sum) * l, ~x, ~1
+  )
   for (formula in formulas) {
     frame <- model.frame(formula, d)
     columns <- sparse_columns(terms(frame), frame)
@@ -26,7 +28,9 @@ test_that("sparse columns are those of model.matrix()", {
 })
 
 test_that("the same columns are aliased as in the dense fit", {
-  d <- transform(crossed(), sector = factor(as.integer(f) %% 4), size = as.integer(f)^2, twice = 2 * x)
+  d <- transform(
+    crossed(), sector = factor(as.integer(f) %% 4), size = as.integer(f)^2, twice = 2 * x
+  )
   formulas <- list(
     y ~ sector + f + x, y ~ f + sector + x + twice, y ~ size + f + g, y ~ f + size + x, y ~ f * g,
     y ~ sector:x + f:x + twice
@@ -37,7 +41,9 @@ test_that("the same columns are aliased as in the dense fit", {
     expect_identical(is.na(coef(sparse)), is.na(coef(dense)))
     expect_equal(sparse$rho, dense$rho, tolerance = 1e-10)
     used <- d$w > 0
-    expect_equal(c(design_product(model.matrix(dense), coef(sparse)))[used], unname(fitted(sparse))[used])
+    expect_equal(
+      c(design_product(model.matrix(dense), coef(sparse)))[used], unname(fitted(sparse))[used]
+    )
   }
 })
 
@@ -60,7 +66,9 @@ test_that("CHOLMOD finds the same fit and the same aliases", {
   d <- transform(crossed(), sector = factor(as.integer(f) %% 4))
   x <- model.matrix(~ x + f + sector + g, d)
   found <- lapply(c(800L, -1L), function(core) {
-    solve_sparse(with_dense_columns(matrix_entries(x)), d$y, list(tau = 0.3), library = cholmod(core))
+    solve_sparse(
+      with_dense_columns(matrix_entries(x)), d$y, list(tau = 0.3), library = cholmod(core)
+    )
   })
   expect_equal(found[[2]]$loss, native_fit(x, d$y, 0.3)$loss, tolerance = 1e-11)
   expect_identical(is.na(found[[1]]$coefficients), is.na(found[[2]]$coefficients))
@@ -77,7 +85,9 @@ test_that("matrices of Matrix and SparseM are taken as they are", {
     expect_equal(unname(rq.fit.sfn(a, d$y, 0.37)$coefficients), unname(expected$coefficients))
   }
   expect_named(rq.fit(sparse, d$y)$coefficients, colnames(x))
-  expect_equal(rq.fit.sfn(sparse, d$y, 0.5, rhs = 0.63 * colSums(x))$coefficients, expected$coefficients)
+  expect_equal(
+    rq.fit.sfn(sparse, d$y, 0.5, rhs = 0.63 * colSums(x))$coefficients, expected$coefficients
+  )
   expect_equal(rq.fit.sfn(sparse, d$y, c(0.9, 0.37))$coefficients[, 2], expected$coefficients)
 })
 

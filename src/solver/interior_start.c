@@ -1,0 +1,140 @@
+/* The interior point's first iterate. */
+#include "linalg/matrix.h"
+#include "linalg/select.h"
+#include "solver/interior_state.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { SCALE_SAMPLE = 128 }; /* rows that the typical sizes are taken from */
+
+/* The first products, as a share of a typical row's cost. */
+static const double FIRST_TARGET = 0.1;
+/* The first duals keep this share of their range from its ends. */
+static const double FIRST_MARGIN = 1e-4;
+/* An equation's dual moves in one step as if its slopes were this many typical ones. */
+static const double EQUATION_REACH = 10;
+
+typedef double (*row_measure)(const interior *work, int i);
+
+static double slope_width(const interior *work, int i) {
+  return tl_slope_hi(&work->problem->slopes, i) - tl_slope_lo(&work->problem->slopes, i);
+}
+
+static double response_size(const interior *work, int i) { return fabs(work->problem->y[i]); }
+static double residual_size(const interior *work, int i) { return fabs(work->rows.residual[i]); }
+static double row_size(const interior *work, int i) { return work->x->row_size(work->x, i); }
+
+/* The median of the non-zero measures, over a spread of the rows that have two finite slopes. */
+static double typical(const interior *work, row_measure measure, double fallback) {
+  const int n = work->x->n;
+  double sizes[SCALE_SAMPLE];
+  for (int stride = tl_block_count(n, SCALE_SAMPLE); stride > 0; stride /= 2) {
+    int count = 0;
+    for (int k = 0; k < n / stride && count < SCALE_SAMPLE; k++) {
+      const int i = k * stride + k % stride;
+      const double width = slope_width(work, i);
+      const double size = width > 0 && isfinite(width) ? measure(work, i) : 0;
+      if (size > 0) sizes[count++] = size;
+    }
+    if (count > 0) return tl_select(sizes, count, count / 2);
+  }
+  return fallback;
+}
+
+/* A constraint means the same at any scale, so it starts as if it had that of a typical row. */
+static double constraint_scale(const interior *work, int i) {
+  const double size = row_size(work, i);
+  return size > 0 ? size / work->typical_row : 1;
+}
+
+static void least_squares_step(const tl_context *context, const interior *work, tl_range rows,
+                               tally *own) {
+  double rhs[TL_BLOCK_ROWS];
+  for (int k = 0; k < rows.count; k++) {
+    const int i = rows.from + k;
+    const double width = slope_width(work, i);
+    const double weight =
+        isfinite(width) ? width : work->typical_width / pow(constraint_scale(work, i), 2);
+    work->rows.weight[i] = weight;
+    rhs[k] = weight * work->problem->y[i];
+  }
+  work->x->accumulate(context, work->x, rows, rhs, own->rhs);
+}
+
+static tl_status start_from_least_squares(interior *work) {
+  const tl_design *x = work->x;
+  memcpy(work->coef, tl_interior_pass(work, least_squares_step).rhs, (size_t)x->p * sizeof(double));
+  const tl_status status = x->factor(work->context, x, work->rows.weight);
+  if (status == TL_OK) x->solve(work->context, x, work->coef);
+  return status;
+}
+
+static void start_constraint(const interior *work, int i, double lo, double hi) {
+  const tl_barrier_rows *rows = &work->rows;
+  const double scale = constraint_scale(work, i), usual = work->typical_width / scale;
+  const double slack = fmax(usual, isfinite(lo) ? -lo : isfinite(hi) ? hi : 0);
+  const double clearance =
+      fabs(rows->residual[i]) + work->typical_width * work->typical_residual / slack;
+  if (isfinite(lo)) {
+    rows->below[i] = clearance;
+    rows->to_lo[i] = slack;
+    rows->dual[i] = lo + slack;
+  } else if (isfinite(hi)) {
+    rows->above[i] = clearance;
+    rows->to_hi[i] = slack;
+    rows->dual[i] = hi - slack;
+  } else {
+    rows->to_hi[i] = EQUATION_REACH * slack;
+  }
+}
+
+static void start_row(const interior *work, int i, double lo, double hi) {
+  const tl_barrier_rows *rows = &work->rows;
+  const double r = rows->residual[i], clearance = work->plan.target / (hi - lo);
+  /* Zero duals balance a problem that has no pull. */
+  const double margin = FIRST_MARGIN * (hi - lo);
+  const double nearest = lo + margin > 0 ? lo + margin : hi - margin < 0 ? hi - margin : 0;
+  rows->dual[i] = lo < 0 && hi > 0 ? nearest : (lo + hi) / 2;
+  rows->to_hi[i] = hi - rows->dual[i];
+  rows->to_lo[i] = rows->dual[i] - lo;
+  rows->above[i] = (r > 0 ? r : 0) + clearance;
+  rows->below[i] = (r < 0 ? -r : 0) + clearance;
+}
+
+/* Counts the pairs in `products`. */
+static void start_step(const tl_context *context, const interior *work, tl_range rows, tally *own) {
+  (void)context;
+  for (int i = rows.from; i < rows.from + rows.count; i++) {
+    const double lo = tl_slope_lo(&work->problem->slopes, i);
+    const double hi = tl_slope_hi(&work->problem->slopes, i);
+    if (isinf(hi - lo))
+      start_constraint(work, i, lo, hi);
+    else if (lo < hi)
+      start_row(work, i, lo, hi);
+    else
+      work->rows.dual[i] = lo;
+    own->sums.products += (work->rows.above[i] > 0) + (work->rows.below[i] > 0);
+  }
+}
+
+tl_status tl_interior_start(interior *work, const double *coef) {
+  work->typical_width = typical(work, slope_width, 1);
+  work->typical_row = typical(work, row_size, 1);
+  if (coef) {
+    memcpy(work->coef, coef, (size_t)work->x->p * sizeof *coef);
+  } else {
+    const tl_status status = start_from_least_squares(work);
+    if (status != TL_OK) return status;
+  }
+  tl_interior_refresh(work);
+  const double residual = typical(work, residual_size, 0);
+  const double response = typical(work, response_size, residual > 0 ? residual : 1);
+  work->rounding = DBL_EPSILON * response;
+  work->typical_residual = residual > 0 ? fmax(residual, work->rounding) : response;
+  work->plan = (tl_barrier_plan){
+      .target = FIRST_TARGET * work->typical_width * work->typical_residual, .cost_cap = INFINITY};
+  work->pairs = fmax(tl_interior_pass(work, start_step).sums.products, 1);
+  return TL_OK;
+}
