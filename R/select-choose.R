@@ -26,7 +26,6 @@
 #' @return A path or subset of one step, with the methods of [tauline_steps].
 #' @references Chen, J. and Chen, Z. (2008). Extended Bayesian information criteria for model
 #'   selection with large model spaces. *Biometrika*, 95, 759-771.
-#' @inherit rq_path references
 #' @examples
 #' x <- matrix(rnorm(200 * 50), 200)
 #' path <- rq_path(x, 2 * x[, 1] - x[, 2] + rt(200, 3), tau = 0.75, nlambda = 20)

@@ -1,12 +1,13 @@
-# Coverage of 95% intervals after selection, at n = 250 and p = 200, over 300 samples.
+# Coverage of 95% intervals after selection, at n = 250 and p = 150, over 200 samples.
 # The target depends on controls whose own effects are small, so a lasso of y tends to drop them.
 source("bench/common.R")
 set.seed(1)
 n <- 250
-p <- 200
+p <- 150
+mixing <- chol(toeplitz(0.5^(seq_len(p) - 1)))
 
 one_sample <- function(tau, loss, spread) {
-  x <- t(stats::filter(matrix(rnorm(n * p), p), 0.5, "recursive")) * sqrt(0.75)
+  x <- matrix(rnorm(n * p), n) %*% mixing
   index <- drop(x %*% (1 / seq_len(p)^2))
   dose <- 1.5 * index + rnorm(n)
   # Errors whose quantile or expectile is zero leave the effect at 0.5, however their spread varies.
@@ -31,7 +32,7 @@ cases <- expand.grid(
   stringsAsFactors = FALSE
 )
 covered <- sapply(seq_len(nrow(cases)), function(k) {
-  rowMeans(replicate(300, one_sample(cases$tau[k], cases$loss[k], spreads[[cases$errors[k]]])))
+  rowMeans(replicate(200, one_sample(cases$tau[k], cases$loss[k], spreads[[cases$errors[k]]])))
 })
 report("selection-coverage", cbind(
   cases,

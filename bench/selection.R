@@ -21,7 +21,9 @@ path_race <- function(n, p, ratio, correlation = 0) {
     function() found$ours <- coef(rq_path(x, d$y, lambda = lambda)),
     list(hqreg = function() found$peer <- coef(hqreg::hqreg(x, d$y, "quantile", lambda = lambda)))
   )
-  objective <- function(b) colMeans(abs(d$y - cbind(1, x) %*% b)) / 2 + lambda * colSums(abs(b[-1, ]))
+  objective <- function(b) {
+    colMeans(abs(d$y - cbind(1, x) %*% b)) / 2 + lambda * colSums(abs(b[-1, ]))
+  }
   excess <- objective(found$peer) / objective(found$ours) - 1
   cbind(row, excess = signif(max(excess), 2), least = signif(min(excess), 2))
 }
@@ -45,7 +47,8 @@ if ("others" %in% parts) {
       list(conquer = function() conquer::conquer(wide$x, wide$y, 0.7))
     ),
     race(
-      "smoothed 2000 x 10, 200 draws", function() rq.fit.conquer(cbind(1, small$x), small$y, ci = TRUE),
+      "smoothed 2000 x 10, 200 draws",
+      function() rq.fit.conquer(cbind(1, small$x), small$y, ci = TRUE),
       list(conquer = function() conquer::conquer(small$x, small$y, ci = "bootstrap", B = 200))
     ),
     race(
@@ -56,6 +59,7 @@ if ("others" %in% parts) {
 }
 
 measure <- function(name, d, f) {
+  force(d)
   megabytes <- peak_megabytes(first <- system.time(fit <- f(d))[["elapsed"]])
   data.frame(
     case = name, seconds = signif(first, 2), peak_mb = round(megabytes),

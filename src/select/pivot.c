@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* With many more rows than slots, the core's screening of the rows beats pivoting on them all. */
-enum { TALL_ROWS = 3000, TALL_RATIO = 30 };
+enum { TALL_ROWS = 12000, TALL_RATIO = 150 };
 
 /* A coefficient whose effect is below this share of the largest is a zero that was rounded. */
 static const double ROUNDED_ZERO = 4 * DBL_EPSILON;

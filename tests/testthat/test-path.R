@@ -43,7 +43,7 @@ test_that("ties, repeated and constant columns leave the lasso exact", {
 })
 
 test_that("tall and ill-conditioned problems, which go to the core, are certified", {
-  d <- sparse_truth(4000, 8)
+  d <- sparse_truth(13000, 8)
   powers <- outer(seq(10, 11, length.out = 200), 1:6, "^")
   for (case in list(list(d$x, d$y, 0.01), list(powers, d$y[1:200], 1e-11))) {
     x <- case[[1]]
