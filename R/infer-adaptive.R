@@ -31,10 +31,11 @@ adaptive_hessian <- function(design, norms, residuals, tau, hs = TRUE, size = de
   # Rounding gathers a stretch of residuals at zero, and the kernel must span several of those.
   h <- h + min(3 * max(pilot$tied - p / design$size, 0), 2 * h, max(0.5 - h, 0))
   gain <- smoothing_gain(tau, h)
-  kernel <- c(stretch = h * sqrt(design$size / p), gain = gain, peak = gain * native_triweight(0, 1))
+  peak <- native_triweight(0, 1, gain)
+  kernel <- c(stretch = h * sqrt(design$size / p), gain = gain, peak = peak)
   band <- settle_bandwidths(design, residuals, norms, pilot$sparsity, kernel)
   density <- band$density * leverage_discount(band, design, tau)
-  list(hessian = native_basis_gram(band$z, density), rows = band$rows, z = band$z, density = density)
+  c(band[c("rows", "z")], list(density = density, hessian = native_basis_gram(band$z, density)))
 }
 
 discount_power <- function(tau) {
@@ -77,7 +78,8 @@ settle_bandwidths <- function(design, residuals, norms, sparsity, kernel) {
     }
     spread <- if (round == 1L) sparsity * band$norms else native_basis_norms(band$z, root)
     most <- adaptive_tuning$most_growth[min(round, 3L)] * band$ceiling
-    band$density <- native_triweight(band$residuals, spread * pmin.int(band$stretch, most), band$mass)
+    width <- spread * pmin.int(band$stretch, most)
+    band$density <- native_triweight(band$residuals, width, band$mass)
     hessian <- native_basis_gram(band$z, band$density)
     change <- eigen(crossprod(hessian %*% root), symmetric = TRUE, only.values = TRUE)$values
     band$parts <- floored_eigen(hessian, 1e-3 / widest)
@@ -96,7 +98,7 @@ floored_eigen <- function(hessian, floor) {
 }
 
 # A kernel that holds only its own row, of leverage l, is scaled each round by its stretch over
-# `peak * sqrt(l)`. A floor and a ceiling on the stretch keep it from closing, or opening without end.
+# `peak * sqrt(l)`. A floor and a ceiling on the stretch keep it from closing or running away.
 kernel_extents <- function(design, norms, kernel) {
   roots <- times(norms, design$multipliers)
   floor <- adaptive_tuning$least_growth * kernel[["peak"]] / kernel[["stretch"]]
@@ -127,7 +129,7 @@ leverage_discount <- function(band, design, tau) {
 #'
 #' The scores then have the covariance `sum(psi^2 z z')` (Angrist, Chernozhukov and Fernandez-Val
 #' 2006). Only its excess over `tau (1 - tau)` that chance would not explain is counted.
-#' @param fourth_moment Number: the sum of the weighted, whitened rows' lengths to the fourth, over p.
+#' @param fourth_moment Number: the weighted, whitened rows' summed lengths to the fourth, over p.
 #' @return A symmetric matrix, or `NULL` for the identity.
 #' @noRd
 curvature_factor <- function(design, fourth_moment, residuals, tau) {

@@ -9,8 +9,8 @@
 #' @param x Numeric vector of observations, in any order.
 #' @param z Numeric vector: the points at which to estimate.
 #' @param p Numeric vector: the weight of each observation. They are scaled to add up to 1.
-#' @param h Number: the pilot's bandwidth. If it is not positive, `kappa * n^(-1/5)` times the lesser
-#'   of the standard deviation and the interquartile range over 1.34.
+#' @param h Number: the pilot's bandwidth. If it is not positive, `kappa * n^(-1/5)` times the
+#'   lesser of the standard deviation and the interquartile range over 1.34.
 #' @param alpha Number from 0 to 1: each bandwidth is proportional to the pilot density to the power
 #'   `-alpha`, so 0 gives one bandwidth for all.
 #' @param kappa Positive number; see `h`.
@@ -35,7 +35,8 @@ akj <- function(x, z = seq(min(x), max(x), length.out = 2 * length(x)),
   used <- used[mass[used] > 0]
   centre <- centre[used]
   mass <- mass[used] / sum(mass)
-  h <- if (check_number(h) > 0) as.double(h) else kappa * robust_spread(centre, mass) / length(used)^0.2
+  h <- check_number(h)
+  if (h <= 0) h <- kappa * robust_spread(centre, mass) / length(used)^0.2
   if (h == 0) stop_tauline("x", "`x` has a single value, so it sets no bandwidth. Give `h`.")
   found <- adaptive_mixture(points, merged_neighbours(centre, mass, h), h, alpha, cauchy)
   psi <- -found[, 2L] / found[, 1L]
@@ -50,7 +51,7 @@ adaptive_mixture <- function(points, sample, h, alpha, cauchy) {
 
 most_exact_centres <- 3000L
 
-# Putting neighbours at their mean keeps the pilot's cost from growing as the square of their number.
+# Putting neighbours at their mean keeps the pilot's cost from growing as their number squared.
 merged_neighbours <- function(centre, mass, h) {
   if (length(centre) <= most_exact_centres) {
     return(list(centre = centre, mass = mass))

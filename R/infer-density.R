@@ -7,12 +7,12 @@
 #' is estimated.
 #'
 #' With \eqn{z} the normal quantile at `p` and \eqn{\phi} the normal density, Hall and Sheather's
-#' rule is \eqn{n^{-1/3} z_{1-\alpha/2}^{2/3} (1.5 \phi(z)^2 / (2 z^2 + 1))^{1/3}}, and Bofinger's is
-#' \eqn{n^{-1/5} (4.5 \phi(z)^4 / (2 z^2 + 1)^2)^{1/5}}.
+#' rule is \eqn{n^{-1/3} z_{1-\alpha/2}^{2/3} (1.5 \phi(z)^2 / (2 z^2 + 1))^{1/3}}, and
+#' Bofinger's is \eqn{n^{-1/5} (4.5 \phi(z)^4 / (2 z^2 + 1)^2)^{1/5}}.
 #'
 #' @param p Numeric vector of quantile levels, strictly between 0 and 1.
 #' @param n Number: the sample size.
-#' @param hs Flag: Hall and Sheather's rule, made for intervals? Otherwise Bofinger's, which is wider.
+#' @param hs Flag: Hall and Sheather's rule, made for intervals? Otherwise Bofinger's.
 #' @param alpha Number: one minus the coverage of the interval, for Hall and Sheather's rule.
 #' @return A numeric vector as long as `p`.
 #' @examples
@@ -23,7 +23,8 @@ bandwidth.rq <- function(p, n, hs = TRUE, alpha = 0.05) {
   n <- check_number(n, 0, open = TRUE)
   alpha <- check_number(alpha, 0, 1, open = TRUE)
   shape <- dnorm(z)^2 / (2 * z^2 + 1)
-  if (check_flag(hs)) (1.5 * qnorm(1 - alpha / 2)^2 * shape / n)^(1 / 3) else (4.5 * shape^2 / n)^0.2
+  critical <- qnorm(1 - alpha / 2)
+  if (check_flag(hs)) (1.5 * critical^2 * shape / n)^(1 / 3) else (4.5 * shape^2 / n)^(1 / 5)
 }
 
 #' The bandwidth, halved until it stays within 0 and 1
@@ -78,7 +79,8 @@ powell_density <- function(design, residuals, tau, hs) {
   ranks <- c(rbind(floor(position), ceiling(position)))
   ends <- weighted_quantile(u, (ranks - 0.5) / n, design$counts)
   quartiles <- ends[c(1L, 3L)] + (ends[c(2L, 4L)] - ends[c(1L, 3L)]) * (position %% 1)
-  width <- (qnorm(tau + h) - qnorm(tau - h)) * min(deviation, (quartiles[2L] - quartiles[1L]) / 1.34)
+  spread <- min(deviation, (quartiles[2L] - quartiles[1L]) / 1.34)
+  width <- (qnorm(tau + h) - qnorm(tau - h)) * spread
   times(exp(-0.5 * (u / width)^2) / (sqrt(2 * pi) * width), design$multipliers)
 }
 

@@ -20,20 +20,20 @@ cluster_ids <- function(fit, cluster) {
 }
 
 cluster_columns <- function(fit, cluster) {
-  if (is.character(cluster) && length(cluster) <= 2L && nobs(fit) > 2L) {
-    stop_argument(cluster, "cluster", "a formula such as ~ id, or a vector with a value for each row")
-  }
   if (inherits(cluster, "formula")) {
     return(formula_clusters(fit, cluster))
   }
   if (is.matrix(cluster)) cluster <- as.data.frame(cluster)
   if (!is.list(cluster) || inherits(cluster, "POSIXlt")) cluster <- list(cluster)
-  lapply(cluster, function(ids) {
-    if (!is.atomic(ids) && !inherits(ids, "POSIXlt")) {
-      stop_argument(ids, "cluster", "a formula, a vector, or a list of two vectors")
-    }
-    on_frame_rows(fit, ids)
-  })
+  lapply(cluster, function(ids) on_frame_rows(fit, check_cluster_vector(ids)))
+}
+
+check_cluster_vector <- function(ids) {
+  is_vector <- is.atomic(ids) || inherits(ids, "POSIXlt")
+  if (!is_vector || (is.character(ids) && length(ids) <= 2L)) {
+    stop_argument(ids, "cluster", "a formula such as ~ id, or a vector with a value for each row")
+  }
+  ids
 }
 
 formula_clusters <- function(fit, formula) {

@@ -103,7 +103,7 @@ notes_by_level <- function(notes, m) if (is.list(notes)) notes else rep(list(not
 #' @noRd
 level_span <- function(k, p) (k - 1L) * p + seq_len(p)
 
-# Covariances ---------------------------------------------------------------------------------------
+# Covariances --------------------------------------------------------------------------------------
 
 with_covariances <- function(errors, joint) {
   b <- errors$coefficients
@@ -229,7 +229,7 @@ vanishing_note <- function(terms) {
   }
 }
 
-# Bounds --------------------------------------------------------------------------------------------
+# Bounds -------------------------------------------------------------------------------------------
 
 with_tables <- function(errors) {
   b <- errors$coefficients

@@ -69,9 +69,10 @@ tie_findings <- function(design, residuals, zeros, tau, strict) {
       is.na(ratio) | (if (strict) inside | ratio < 0.05 else ratio < 1e-6)
     },
     notes = paste0(
-      tied, " of ", design$n, " rows are tied with the fit, so this quantile sits on a mass point. ",
-      "Estimates there jump rather than vary smoothly, so standard errors are rough",
-      if (strict) ", and NA for terms that the ties fix", ". For rounded values see dither(), and for counts rq_counts()."
+      sprintf("%.0f of %.0f rows are tied with the fit, ", tied, design$n),
+      "so this quantile sits on a mass point. Estimates there jump rather than vary smoothly, so ",
+      "standard errors are rough", if (strict) ", and NA for terms that the ties fix",
+      ". For rounded values see dither(), and for counts rq_counts()."
     )
   )
 }

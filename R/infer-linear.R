@@ -64,7 +64,7 @@ plain_residuals <- function(fit, k) {
   residuals[(before + 1):(before + nrow(residuals))]
 }
 
-# Sandwiches ----------------------------------------------------------------------------------------
+# Sandwiches ---------------------------------------------------------------------------------------
 
 adaptive_errors <- function(fit, hs = TRUE, cluster = NULL, lag = NULL, counts = FALSE,
                             joint = FALSE) {
@@ -138,7 +138,8 @@ linear_sandwich <- function(setting, label, joint, estimate, strict = FALSE) {
   design <- setting$design
   tau <- setting$problem$tau
   terms <- rownames(setting$problem$coef)
-  factor <- backsolve(design$basis[design$kept, , drop = FALSE], diag(design$unit, sum(design$kept)))
+  p <- sum(design$kept)
+  factor <- backsolve(design$basis[design$kept, , drop = FALSE], diag(design$unit, p))
   gram <- `dimnames<-`(padded(crossprod(factor), design$kept), list(terms, terms))
   across <- if (is.null(setting$dependence)) bridge_covariance(tau) else tcrossprod(tau * 0 + 1)
   sandwich_errors(design, across = across, setting$dependence, label, joint, level = function(k) {
@@ -146,7 +147,7 @@ linear_sandwich <- function(setting, label, joint, estimate, strict = FALSE) {
     found <- estimate(level)
     inverse <- invert_hessian(found$hessian)
     findings <- both_findings(
-      level_findings(function() design, level$residuals, tau[k], design$n, sum(design$kept), strict),
+      level_findings(function() design, level$residuals, tau[k], design$n, p, strict),
       open_findings(design, inverse$open, design$kept, terms)
     )
     bread <- if (is.null(found$factor)) inverse$bread else inverse$bread %*% found$factor
@@ -172,7 +173,7 @@ linear_level <- function(setting, k) {
   level
 }
 
-# Resampling ----------------------------------------------------------------------------------------
+# Resampling ---------------------------------------------------------------------------------------
 
 #' An error method that also reports mass points and thin tails
 #' @noRd
@@ -187,7 +188,8 @@ with_findings <- function(method) {
       residuals <- weighted_rows_residuals(fit, k)
       level_findings(function() design, residuals, tau[k], n, fit_rank(fit)[1L], strict = FALSE)
     })
-    errors$notes <- Map(c, notes_by_level(errors$notes, length(tau)), lapply(findings, `[[`, "notes"))
+    own <- notes_by_level(errors$notes, length(tau))
+    errors$notes <- Map(c, own, lapply(findings, `[[`, "notes"))
     errors$undetermined <- lapply(findings, `[[`, "undetermined")
     errors$df <- errors[["df"]] %||% (n - fit_rank(fit)[1L])
     errors
@@ -195,7 +197,7 @@ with_findings <- function(method) {
   `attr<-`(wrapper, "wraps", method)
 }
 
-# What a summary adds -------------------------------------------------------------------------------
+# What a summary adds ------------------------------------------------------------------------------
 
 #' @export
 summary_facts.tauline_rq <- function(fit) {
@@ -239,8 +241,8 @@ crossing_note <- function(fit) {
   count <- sum(crossed & (fit[["weights"]] %||% 1) > 0)
   if (count > 0L) {
     paste0(
-      "The fitted quantiles cross in ", count, " of ", nobs(fit), " rows. To prevent that, fit with ",
-      "`noncrossing = TRUE`."
+      "The fitted quantiles cross in ", count, " of ", nobs(fit), " rows. To prevent that, ",
+      "fit with `noncrossing = TRUE`."
     )
   }
 }

@@ -1,5 +1,26 @@
 # Standard errors and intervals of predictions, in memory that is linear in the rows.
 
+#' @section Intervals:
+#' A confidence interval is for the quantile, and shrinks to nothing as the data grow. By default it
+#' is the prediction plus and minus a multiple of its standard error. `"percentile"` takes quantiles
+#' of the bootstrap's predictions. `"direct"` reads fits at levels on both sides of `tau`; if the
+#' rows ask for more than 400 levels, each takes the nearest of 400.
+#'
+#' A prediction interval is for a new response, whatever `tau` was fitted. It refits the model at
+#' the two ends of the central `level`, moved outwards a little for overfitting. If fewer than two
+#' rows for each coefficient lie in each tail, ten-fold cross-validation widens it as needed.
+#'
+#' `type = "conformal"` covers a new row with probability at least `level`, even if the model is
+#' wrong, provided that the rows are exchangeable. That is on average over the predictors, not at
+#' each value of them. It fits both ends on half the rows and widens them by a quantile of their
+#' misses on the other half, each row counting once whatever its weight. The argument `calibration`
+#' sets the share held out, or gives a data frame of further rows to use instead. The split is the
+#' same on every call. [summary.tauline_fit()] reports the coverage of both kinds.
+#' @name prediction_intervals
+#' @rdname predict.tauline_fit
+#' @order 2
+NULL
+
 #' What `predict()` returns when it is asked for more than points
 #' @param x Double matrix: the design of the rows to predict.
 #' @param estimate Matrix with their predictions at each level.
@@ -56,7 +77,7 @@ interval_array <- function(estimate, bounds) {
   array(result, dim(result)[shown], labels[shown])
 }
 
-# Confidence ----------------------------------------------------------------------------------------
+# Confidence ---------------------------------------------------------------------------------------
 
 #' @return A matrix like `estimate` of its standard errors.
 #' @noRd
@@ -106,7 +127,7 @@ full_basis <- function(errors, k) {
 #' @noRd
 level_draws <- function(errors, k) {
   b <- errors$coefficients[, k]
-  draws <- errors$draws[, level_span(k, length(b)), drop = FALSE] - rep(b, each = nrow(errors$draws))
+  draws <- sweep(errors$draws[, level_span(k, length(b)), drop = FALSE], 2L, b)
   draws[, is.na(b)] <- 0
   complete <- complete.cases(draws)
   if (sum(complete) < 2L) {
@@ -126,7 +147,8 @@ percentile_bounds <- function(errors, x, estimate, level) {
     ends <- native_basis_ranked(x, t(draws), as.integer(c(floor(position), ceiling(position))))
     for (side in 1:2) {
       beyond <- position[side] %% 1
-      bounds[[side]][, k] <- estimate[, k] + (1 - beyond) * ends[, side] + beyond * ends[, side + 2L]
+      end <- (1 - beyond) * ends[, side] + beyond * ends[, side + 2L]
+      bounds[[side]][, k] <- estimate[, k] + end
     }
   }
   bounds
@@ -180,7 +202,7 @@ prediction_offset <- function(fit, x, estimate) {
   c(estimate[, 1L] - design_product(x, coef_by_level(fit)[, 1L]))
 }
 
-# A new response ------------------------------------------------------------------------------------
+# A new response -----------------------------------------------------------------------------------
 
 response_bounds <- function(fit, x, estimate, level, conformal, calibration) {
   band <- if (conformal) {
@@ -219,7 +241,7 @@ fitted_band <- function(fit, level) {
   if (n * (1 - level) / 2 < 2 * max(fit_rank(fit)) && n > 1L) {
     data <- fit_design(fit, blocks = TRUE)
     fold <- with_private_stream(sample(rep_len(seq_len(prediction_folds), n)))
-    misses <- lapply(split(seq_len(n), fold), held_out_misses, refit = refit, data = data, tau = tau)
+    misses <- lapply(split(seq_len(n), fold), held_out_misses, refit, data, tau)
     band$margin <- max(0, conformal_margin(unlist(misses, use.names = FALSE), level))
   }
   band

@@ -1,10 +1,7 @@
 # How an estimator gets summary(), vcov(), confint() and prediction errors. Its fit has the class
 # "tauline_fit", the field `tau` and a coef_by_level() method (p x m), and it lists the ways in
-# which its errors can be estimated; the first is the default:
-#
-#   error_methods.tauline_foo <- function(fit) {
-#     list(sandwich = sandwich_method(foo_pieces), boot = refit_method(), own = foo_errors)
-#   }
+# which its errors can be estimated. Its error_methods() method returns them by name, the default
+# first, as in `list(sandwich = sandwich_method(foo_pieces), boot = refit_method(), own = foo)`.
 #
 # An error method is a function of `fit` and of the options that it honours, such as `cluster`,
 # `lag`, `counts` or `R`. Users' arguments reach it by name; those it lacks are refused for it. If

@@ -59,7 +59,7 @@ confint.tauline_fit <- function(object, parm, level = 0.95, se = NULL, ..., unif
 #' @param fit A fit, or its summary. One with other columns keeps the usual table as `tests`.
 #' @inheritParams confint.tauline_fit
 #' @return The columns `term`, `tau`, `estimate`, `std.error`, `statistic`, `p.value`, `conf.low`
-#'   and `conf.high`. The bounds in a summary keep their own coverage, given as the attribute `level`.
+#'   and `conf.high`. The bounds in a summary keep their own coverage, as the attribute `level`.
 #' @noRd
 coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE) {
   level <- check_number(level, 0, 1, open = TRUE)
@@ -77,7 +77,8 @@ coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE
   }
   uniform <- check_flag(uniform) && length(fit[["tau"]]) > 1L
   errors <- interval_errors(fit, se, level, uniform, ...)
-  critical <- if (uniform) uniform_critical_values(errors, level) else critical_value(level, errors$df)
+  critical <- critical_value(level, errors$df)
+  if (uniform) critical <- uniform_critical_values(errors, level)
   tables <- errors[["tables"]] %||% lapply(seq_along(fit[["tau"]]), test_table, errors = errors)
   stack_tables(tables, fit[["tau"]], errors[["bounds"]], critical)
 }

@@ -13,27 +13,51 @@
 #' | `"nid"` | Hendricks and Koenker's sandwich, from fits at two nearby levels. | `hs` |
 #' | `"ker"` | Powell's sandwich, with one Gaussian kernel for all rows. | `hs` |
 #' | `"iid"` | Assumes that the errors have the same density at every row. | `hs` |
-#' | `"rank"` | Bounds from inverting a rank test, at 90% unless `alpha` is given. | `alpha`, `iid` |
+#' | `"rank"` | Bounds from inverting a rank test, at 90% by default. | `alpha`, `iid` |
 #' | `"boot"` | The bootstrap; see [boot.rq()]. | `R`, `bsmethod`, `mofn`, `U` |
 #' | `"BLB"` | The bag of little bootstraps, for large data. | `gamma`, `R` |
 #' | `"extreme"` | Bounds by subsampling, for levels far in a tail. | `alpha`, `R`, `mofn`, `kex` |
 #'
 #' @section The default:
-#' The covariance is \eqn{\tau (1 - \tau) H^{-1} X'X H^{-1}}, where \eqn{H = \sum_i f_i x_i x_i'} and
-#' \eqn{f_i} is a triweight kernel at row \eqn{i}'s residual. That row's bandwidth is proportional to
-#' the standard error of its fitted value, so it follows both the spread of the errors and the
-#' leverage; bandwidths and covariance are computed in turn until they agree. Rows that dominate
-#' \eqn{H} are then discounted, more so in the tails, since they pull the fit towards themselves.
-#' The estimate is consistent under heteroskedasticity, needs no refit, and does not depend on units,
-#' on the order of the rows or on how the terms are coded.
+#' The covariance is \eqn{\tau (1 - \tau) H^{-1} X'X H^{-1}}, where \eqn{H = \sum_i f_i x_i x_i'}
+#' and \eqn{f_i} is a triweight kernel at row \eqn{i}'s residual. That row's bandwidth is
+#' proportional to the standard error of its fitted value, so it follows both the spread of the
+#' errors and the leverage; bandwidths and covariance are computed in turn until they agree. Rows
+#' and clusters that dominate \eqn{H} are then discounted, more so in the tails, since they pull the
+#' fit towards themselves. Where the plane only approximates a curved quantile, the middle of the
+#' sandwich grows to the observed variance of the scores. The estimate needs no refit, and does not
+#' depend on units, on the order of the rows or on how the terms are coded.
+#'
+#' @section Coverage:
+#' The share of 500 simulated samples in which a 95% interval held the truth, from
+#' `Rscript bench/inference.R coverage` in the source repository. Each figure has a standard error
+#' of about one point. The cases of independent rows have levels 0.5 and 0.9, and errors that are
+#' normal, skewed or heavy-tailed, with a spread that is constant or grows with a predictor.
+#'
+#' | Interval | Case | Coverage | For comparison |
+#' |---|---|---|---|
+#' | default | 1000 rows, 3 coefficients | 94-97% | `"nid"`: 92-97% |
+#' | default | 100 rows, 3 coefficients | 88-98% | `"nid"`: 88-98% |
+#' | default | 400 rows, 20 coefficients | 94-95% | `"nid"`: 84-94% |
+#' | default | a line fitted to a parabola | 95-96% | `"nid"`: 71-99% |
+#' | `cluster` | 15 or 50 clusters of 20 rows | 94-97% | without it: 67-76% |
+#' | two-way | 40 by 30 clusters | 96-97% | without it: 61-68% |
+#' | `lag = "auto"` | autocorrelation 0.7; 200 or 1000 rows | 91-95% | without it: 81-88% |
+#' | uniform | nine deciles; 200 or 1000 rows | 91-93% | pointwise: 69-71% |
+#' | prediction | 100 or 1000 rows; 3 or 10 coefficients | 95-96% | conformal: 95-96% |
+#'
+#' The default fell below 93% twice, at 100 rows: to 88% for the 0.9 quantile of a group of 20, and
+#' to 89% for errors that grow with a log-normal predictor. It is too wide for a term that rests on
+#' a handful of rows. It can be too narrow when the fit runs into a ceiling on the response; use
+#' [crq()] there.
 #'
 #' @section Dependence and weights:
 #' Three more arguments say how the rows relate. A method that cannot honour one refuses it.
 #'
-#' * `cluster`: a formula such as `~ id`, or a vector with a value for each row of the data or of the
-#'   fit. `~ firm + year` or a list of two vectors clusters two ways; `~ state:year` clusters on the
-#'   combinations. Sandwiches sum the scores by cluster, and tests have one degree of freedom fewer
-#'   than there are clusters. `se = "boot"` resamples whole clusters.
+#' * `cluster`: a formula such as `~ id`, or a vector with a value for each row of the data or of
+#'   the fit. `~ firm + year` or a list of two vectors clusters two ways; `~ state:year` clusters on
+#'   the combinations. Sandwiches sum the scores by cluster, and tests have one degree of freedom
+#'   fewer than there are clusters. `se = "boot"` resamples whole clusters.
 #' * `lag`: a whole number of lags for Newey and West's errors, the rows being consecutive times.
 #'   `"auto"` takes \eqn{1.3 n^{1/3}}.
 #' * `counts = TRUE`: the weights count repeats, and the result is that of repeating the rows.
@@ -159,7 +183,7 @@ coef.tauline_summaries <- function(object, ...) {
   simplify2array(tables)
 }
 
-# Printing ------------------------------------------------------------------------------------------
+# Printing -----------------------------------------------------------------------------------------
 
 #' @rdname summary.tauline_fit
 #' @export

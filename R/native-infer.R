@@ -6,7 +6,9 @@
 #'   which are `aliased`. The transform turns those into zero.
 #' @noRd
 native_whitening <- function(x, weights, columns) {
-  found <- checked(.Call(ffi_whitening, list(x = x, weights = weights, columns = columns), runtime()))
+  found <- checked(.Call(ffi_whitening, list(
+    x = x, weights = weights, columns = columns
+  ), runtime()))
   list(transform = found$transform, aliased = found$aliased == 1L)
 }
 

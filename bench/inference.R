@@ -27,13 +27,15 @@ designs <- list(
     x = runif, base = 1, rise = 2, error = function(n) rt(n, 2), quantile = function(p) qt(p, 2)
   ),
   groups = list(
-    x = function(n) rep_len(c(1, 0, 0, 0, 0), n), base = 1, rise = 4, error = rnorm, quantile = qnorm
+    x = function(n) rep_len(c(1, 0, 0, 0, 0), n), base = 1, rise = 4, error = rnorm,
+    quantile = qnorm
   )
 )
 
 draw <- function(design, n, noise = 1) {
   x <- design$x(n)
-  data.frame(y = (design$base + design$rise * x) * design$error(n), x, z = matrix(rnorm(n * noise), n))
+  y <- (design$base + design$rise * x) * design$error(n)
+  data.frame(y, x, z = matrix(rnorm(n * noise), n))
 }
 
 independent <- function(name, n, tau, noise = 1) {
@@ -56,8 +58,8 @@ curved <- function(n, tau) {
 
 # Both the predictor and the error have a part that is shared within each cluster.
 clustered <- function(firms, years, tau, two_way = FALSE) {
-  case <- sprintf("%d clusters of %d%s, tau = %g", firms, years, if (two_way) ", two-way" else "", tau)
-  share_covered(case, function() {
+  ways <- if (two_way) ", two-way" else ""
+  share_covered(sprintf("%d clusters of %d%s, tau = %g", firms, years, ways, tau), function() {
     d <- expand.grid(firm = seq_len(firms), year = seq_len(years))
     shared <- function() rnorm(firms)[d$firm] + two_way * rnorm(years)[d$year] + rnorm(nrow(d))
     d <- transform(d, x = shared(), y = shared())
@@ -94,7 +96,9 @@ new_responses <- function(n, noise) {
   })
 }
 
-over <- function(f, ...) do.call(rbind, .mapply(f, expand.grid(..., stringsAsFactors = FALSE), NULL))
+over <- function(f, ...) {
+  do.call(rbind, .mapply(f, expand.grid(..., stringsAsFactors = FALSE), NULL))
+}
 
 if ("coverage" %in% parts) {
   report("inference-coverage", rbind(
@@ -125,7 +129,8 @@ summary_race <- function(name, formula, data) {
 if ("speed" %in% parts) {
   set.seed(1)
   data(CPS1988, package = "AER")
-  wages <- log(wage) ~ experience + I(experience^2) + education + ethnicity + smsa + region + parttime
+  wages <- log(wage) ~ experience + I(experience^2) + education + ethnicity + smsa + region +
+    parttime
   report("inference-speed", rbind(
     summary_race("Engel", foodexp ~ income, engel),
     summary_race("CPS1988", wages, CPS1988),

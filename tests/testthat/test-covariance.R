@@ -19,7 +19,8 @@ test_that("clustered and Newey-West errors follow their formulas", {
   }
   follows(same_cluster(d$firm), cluster = ~firm)
   follows(same_cluster(paste(d$firm, d$g)), cluster = ~ firm:g)
-  follows(same_cluster(d$firm) + same_cluster(d$year) - same_cluster(1:600), cluster = ~ firm + year)
+  either <- same_cluster(d$firm) + same_cluster(d$year) - same_cluster(1:600)
+  follows(either, cluster = ~ firm + year)
   follows(pmax(1 - abs(outer(1:600, 1:600, `-`)) / 5, 0), lag = 4)
   expect_equal(summary(fit, cluster = ~ firm + year)$rdf, 19)
 })

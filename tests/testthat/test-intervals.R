@@ -17,7 +17,7 @@ test_that("the three confidence intervals are quantreg's", {
 test_that("errors of predictions keep their digits on raw polynomials and timestamps", {
   d <- transform(toy(300), year = 1970 + round(50 * x), time = 1.7e9 + 300 * x)
   for (se in c("adaptive", "nid", "boot")) {
-    errors <- function(model) with_seed(1, predict(rq(model, 0.4, d), se.fit = TRUE, se = se)$se.fit)
+    errors <- function(f) with_seed(1, predict(rq(f, 0.4, d), se.fit = TRUE, se = se)$se.fit)
     expect_equal(errors(y ~ poly(year, 3, raw = TRUE)), errors(y ~ poly(year, 3)), tolerance = 1e-4)
     expect_equal(errors(y ~ time), errors(y ~ x), tolerance = 1e-4)
   }
@@ -36,7 +36,7 @@ test_that("intervals follow levels, offsets and missing rows", {
     got <- predict(fit, type = kind[1], interval = kind[2], level = 0.8)
     expect_identical(dim(got), c(101L, 3L, 2L))
     expect_true(all(is.na(got[2, , ])))
-    expect_equal(got[, , 2] - d$z, predict(shifted, type = kind[1], interval = kind[2], level = 0.8))
+    expect_equal(got[, , 2] - d$z, predict(shifted, NULL, kind[1], kind[2], level = 0.8))
   }
 })
 

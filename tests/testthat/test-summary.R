@@ -4,22 +4,20 @@ sandwiches <- c("adaptive", "nid", "ker", "iid")
 test_that("named methods give quantreg's numbers, with and without weights", {
   skip_if_not_installed("quantreg")
   d <- toy(301)
-  for (weights in list(NULL, d$w)) {
-    for (tau in c(0.05, 0.4, 0.9)) {
-      ours <- rq(y ~ x + z, tau, d, weights = weights)
-      theirs <- quantreg::rq(y ~ x + z, tau, d, weights = weights)
-      for (se in c("nid", "ker", "iid")) {
-        for (hs in c(TRUE, FALSE)) {
-          got <- summary(ours, se, TRUE, hs)
-          want <- suppressWarnings(quantreg::summary.rq(theirs, se, TRUE, hs))
-          for (field in intersect(c("coefficients", "cov", "Hinv", "J", "scale"), names(want))) {
-            expect_equal(c(got[[field]]), unname(c(want[[field]])), tolerance = 1e-5)
-          }
-        }
-      }
+  cases <- expand.grid(
+    weighted = c(FALSE, TRUE), tau = c(0.05, 0.4, 0.9), se = c("nid", "ker", "iid"),
+    hs = c(TRUE, FALSE), stringsAsFactors = FALSE
+  )
+  for (case in split(cases, seq_len(nrow(cases)))) {
+    weights <- if (case$weighted) d$w
+    theirs <- quantreg::rq(y ~ x + z, case$tau, d, weights = weights)
+    want <- suppressWarnings(quantreg::summary.rq(theirs, case$se, TRUE, case$hs))
+    got <- summary(rq(y ~ x + z, case$tau, d, weights = weights), case$se, TRUE, case$hs)
+    for (field in intersect(c("coefficients", "cov", "Hinv", "J", "scale"), names(want))) {
+      expect_equal(c(got[[field]]), unname(c(want[[field]])), tolerance = 1e-5)
     }
   }
-  expect_equal(bandwidth.rq(1:3 / 4, 50, alpha = 0.1), quantreg::bandwidth.rq(1:3 / 4, 50, TRUE, 0.1))
+  expect_equal(bandwidth.rq(1:3 / 4, 50, TRUE, 0.1), quantreg::bandwidth.rq(1:3 / 4, 50, TRUE, 0.1))
 })
 
 test_that("the default finds the asymptotic errors of groups whose spreads differ a thousandfold", {
