@@ -66,14 +66,14 @@ ParetoTest <- function(formula, tau = 0.1, data = NULL, flavor = "Hill", m = 2, 
   is_hill <- check_choice(flavor, c("Hill", "Pickands")) == "Hill"
   if (is_hill && !missing(m)) warn_idle(list(m = m), "Hill's estimator has one level")
   call <- match.call()
-  for_summary <- names(call) %in% setdiff(...names(), frame_arguments)
+  for_summary <- names(call) %in% setdiff(...names(), row_arguments)
   m <- if (!is_hill) check_number(m, 1, open = TRUE)
   fit <- tail_model(call[!for_summary], parent.frame(), tau, m)
   options <- lapply(as.list(call)[for_summary], eval, parent.frame())
   do.call(summary, c(list(fit, ci = check_number(cicov, 0, 1, open = TRUE)), options))
 }
 
-frame_arguments <- c("subset", "weights", "na.action", "contrasts")
+row_arguments <- c("subset", "weights", "na.action", "contrasts")
 
 matrix_call <- function(X, y, typed) {
   given <- list2env(check_matrices(X, y), parent = baseenv())
@@ -83,7 +83,7 @@ matrix_call <- function(X, y, typed) {
 #' @param m `NULL` for Hill's estimator, or the ratio of Pickands'.
 #' @noRd
 tail_model <- function(call, env, tau, m) {
-  known <- c("", "formula", "tau", "data", "m", "flavor", "cicov", frame_arguments)
+  known <- c("", "formula", "tau", "data", "m", "flavor", "cicov", row_arguments)
   do.call(refuse_dots, as.list(call)[-1L][!names(call)[-1L] %in% known[-1L]], quote = TRUE)
   tau <- check_number(tau, 0, 1, open = TRUE)
   if (min(tau, 1 - tau) * (m %||% 1)^2 >= 1) {

@@ -51,7 +51,7 @@ peer_races <- function() {
     race("dynrq 5000 x 5", function() dynrq(series ~ L(series, 1:4)), list(
       quantreg = function() quantreg::dynrq(series ~ L(series, 1:4), method = "fn")
     )),
-    both("Hill 1000 x 3", "Hill.fit", x, 5 + exp(d$time), 0.9),
+    both("Hill 1000 x 3", "Hill.fit", x, exp(d$limit), 0.9),
     both("rqs.fit 1000 x 3, 100 responses", "rqs.fit", x, matrix(rnorm(1e5), 1000))
   )
 }
