@@ -28,7 +28,8 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
       panel = grid$panel, series = series, lwd = 2, type = if (discrete) "b" else "l"
     ),
     chart_lines(grid$x, mean_curve, panel = grid$panel, series = least_squares_label, lty = 2),
-    xlab = scene$along, ylab = deparse1(response_expression(fit)), legend = level_word(fit), free = "",
+    xlab = scene$along, ylab = deparse1(response_expression(fit)),
+    legend = level_word(fit), free = "",
     colours = setNames(palette_of$contrast, least_squares_label), xticks = scene$ticks,
     note = curve_note(scene, if (with_bands) errors$level, length(shown))
   )
