@@ -66,7 +66,8 @@ expectile_reg.default <- function(x, y, tau = 0.5, weights = NULL, intercept = T
   data[[extra[2L]]] <- problem$weights
   terms <- vapply(lapply(colnames(columns), as.name), deparse, "", backtick = TRUE)
   formula <- reformulate(terms, extra[1L], problem$intercept, baseenv())
-  fitting <- quote(expectile_reg.formula(formula, tau, data, ...))
+  fitting <- quote(expectile_reg.formula(tau = tau, data = data, ...))
+  fitting$formula <- formula
   if (!is.null(weights)) fitting$weights <- as.name(extra[2L])
   fit <- eval(fitting)
   fit[["call"]] <- call
