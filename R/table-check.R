@@ -3,8 +3,8 @@
 # The sandwich is Powell's with a flat kernel: the density comes from the rows in a window round the
 # plane. So the engine sums each product of features only once, grouped by the windows a row is in.
 
-# The zones of a row at each level.
-zones <- c(on_plane = 0, inner = 1, outer = 2, beyond = 3)
+# The widths of the nested windows. A row's zone is the first that holds it, or 0 on the plane.
+window_steps <- c(1, 2, 8, 16)
 
 #' @param bands List: those under which rows were summed, or `NULL` if none was.
 #' @param planes List: the solution at each level.
@@ -38,7 +38,7 @@ check_pass <- function(model, pilot, bands, planes, tau) {
 
 sql_zone <- function(plane, window, residual, engine) {
   inside <- sprintf("abs(%s) <= %s", residual, sql_double(engine, window$widths))
-  sql_case(c(sql_on_plane(engine, plane, residual), inside), zones[-4L], zones[4L])
+  sql_case(c(sql_on_plane(engine, plane, residual), inside), 0:4, 5L)
 }
 
 sql_crossed <- function(levels) {
@@ -81,7 +81,7 @@ sql_moments <- function(model, pilot) {
   )
 }
 
-#' Two windows round a plane, of which the first to hold `share` of the rows will be used
+#' Windows round a plane; of the first two, the first to hold `share` of the rows will be used
 #'
 #' The share is Hall and Sheather's. Widths are the range of y times a power of two, and the whole
 #' table picks between the two, so the errors do not depend on which sample was drawn.
@@ -93,11 +93,11 @@ density_window <- function(model, pilot, plane, level) {
   distances <- abs(pilot_residuals(pilot, plane))
   off <- distances > 0
   if (!any(off) || model$spread == 0) {
-    return(list(share = share, widths = c(1, 2) * max(plane$slack, .Machine$double.xmin)))
+    return(list(share = share, widths = window_steps * max(plane$slack, .Machine$double.xmin)))
   }
   counts <- (pilot$rows$n / pilot$rows$chance)[off]
   width <- weighted_quantile(distances[off], min(share * model$n / sum(counts), 1), counts)
-  list(share = share, widths = model$spread * 2^(round(log2(width / model$spread)) + 0:1))
+  list(share = share, widths = model$spread * 2^round(log2(width / model$spread)) * window_steps)
 }
 
 #' The parts of the sandwich, in coordinates where the design is about orthonormal
@@ -126,12 +126,17 @@ table_sandwich <- function(model, pilot, groups, planes, windows) {
 #'   form that is positive where more of them are than the window was to hold, as on a mass point.
 #' @noRd
 level_sandwich <- function(zone, counts, moment, everything, own, window) {
-  enough <- sum(counts[zone == zones[["inner"]]]) >= window$share * sum(counts)
-  inside <- zone <= zones[[if (enough) "inner" else "outer"]]
-  share <- max(sum(counts[inside]) - ncol(own), 1) / sum(counts)
-  steadied <- steadied_window(moment(inside), own, share * everything)
-  bread <- 2 * window$widths[2L - enough] * invert_hessian(steadied)$bread
-  on_plane <- zone == zones[["on_plane"]]
+  narrow <- if (sum(counts[zone <= 1]) >= window$share * sum(counts)) 1L else 2L
+  rows_within <- function(last) max(sum(counts[zone <= last]) - ncol(own), 1)
+  # A direction with few rows in the window leans on one eight times as wide, and that on all rows.
+  average <- everything * rows_within(narrow + 2L) / sum(counts)
+  wide <- steadied_window(moment(zone <= narrow + 2L), own, average, prior = 1)
+  # Such a direction may be flat where the bulk of the rows has a peak, so a peak is discounted.
+  ratio <- rows_within(narrow) / rows_within(narrow + 2L)
+  ratio <- min(ratio, max(1 / 8, ratio / 1.4))
+  steadied <- steadied_window(moment(zone <= narrow), own, ratio * wide, prior = 20)
+  bread <- 2 * window$widths[narrow] * invert_hessian(steadied)$bread
+  on_plane <- zone == 0
   excess <- moment(on_plane) - least_ties * own - window$share * everything
   list(bread = bread, perfect = all(on_plane), excess = congruent(list(bread), excess))
 }
@@ -157,23 +162,20 @@ design_moment <- function(model, pilot, groups, prefix, basis) {
   (total + t(total)) / 2
 }
 
-# The density of a direction is believed as if this many more rows had shown the average one.
-prior_window_rows <- 4
-
 #' A window's cross product, made safe for directions with few rows, such as a rare level's
 #'
 #' The rows that the plane passes through are always in the window, and say nothing of the density.
-#' For one level with c others there, where e are expected, this counts e (c + 4) / (e + 4).
-#' @param found,own,expected Cross products: of the window, of those rows, and of a window in which
-#'   the density is the same everywhere.
+#' For a level with c others there and e expected, this counts e (c + prior) / (e + prior).
+#' @param found,own,expected Cross products: of the window, of those rows, and as expected.
+#' @param prior Number: how many rows the expectation is worth.
 #' @noRd
-steadied_window <- function(found, own, expected) {
+steadied_window <- function(found, own, expected, prior) {
   whole <- eigen(expected, symmetric = TRUE)
   sizes <- sqrt(pmax(whole$values, 1e-15 * whole$values[1L]))
   root <- t(whole$vectors) * sizes
   inverse <- t(t(whole$vectors) / sizes)
-  prior <- eigen(prior_window_rows * crossprod(inverse, own %*% inverse), symmetric = TRUE)
-  shrink <- prior$vectors %*% (t(prior$vectors) / sqrt(1 + pmax(prior$values, 0)))
+  belief <- eigen(prior * crossprod(inverse, own %*% inverse), symmetric = TRUE)
+  shrink <- belief$vectors %*% (t(belief$vectors) / sqrt(1 + pmax(belief$values, 0)))
   map <- inverse %*% shrink %*% root
-  crossprod(map, (found + (prior_window_rows - 1) * own) %*% map)
+  crossprod(map, (found + (prior - 1) * own) %*% map)
 }

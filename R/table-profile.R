@@ -25,8 +25,17 @@ profile_table <- function(model, batches = factor_batches(model)) {
     }
     model$cells <- model$cells * sum(groups$status == 0)
   }
+  inspect_categories(model, totals$n)
   totals$checksum <- totals$checksum + tagged
   c(model, totals)
+}
+
+# The rules look only at whether there are about as many levels as rows, so a few rows will do.
+inspect_categories <- function(model, n) {
+  for (variable in model$variables[variables_of(model, "predictor", "category")]) {
+    rows <- rep_len(seq_along(variable$levels), min(n, 10 * most_table_columns))
+    inspect_levels(variable$levels[rows], variable$label, is.character(variable$preview))
+  }
 }
 
 # Factors share a pass while their combinations, to judge by the first rows, are few.

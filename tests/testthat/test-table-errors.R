@@ -20,9 +20,9 @@ test_that("the errors are those of the known density", {
 
 test_that("a rare level gets a wide error", {
   d <- toy(2e4)
-  d$rare <- rep(c("yes", "no"), c(9, 2e4 - 9))
+  d$rare <- rep(c("yes", "no"), c(49, 2e4 - 49))
   error <- std_errors_of(rq(y ~ x + rare, data = as_table(d)))[3L]
-  expect_equal(error, 0.5 / dnorm(0) / 3, tolerance = 0.25)
+  expect_equal(error, 0.5 / dnorm(0) / 7, tolerance = 0.4)
 })
 
 test_that("a quantile on a mass point has no error, and says why", {

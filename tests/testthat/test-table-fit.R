@@ -129,6 +129,8 @@ test_that("what a table cannot do is refused by name", {
   expect_error(rq(y ~ x, data = table, na.action = na.pass), "`na.action`")
   expect_error(rq(y ~ log(z), data = table, na.action = na.fail), "missing values")
   expect_error(rq(y ~ ., data = table), "`id`.*identifier")
+  as_text <- as_table(transform(toy(50), x = as.character(x)))
+  expect_error(rq(y ~ x, data = as_text), "`x` holds numbers as text")
   expect_error(rq(g ~ x, data = table), "`g` must be numeric")
   expect_error(rq(y ~ x:y, data = table), "right side")
   expect_error(rq(y ~ x, data = table, weights = d$w), "`weights`.*no column of the table")
