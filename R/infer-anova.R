@@ -23,9 +23,25 @@
 #' `"anowar"` tests are for plain [rq()] fits at one level; see [rq.test.rank()].
 #'
 #' @section Measurements:
-#' ANOVA_FIGURES
+#' The percentage of true nulls rejected at a nominal 5, in 500 samples of 200 rows with t(3) errors
+#' (`bench/resampling.R tests`; each is uncertain by about 1). Two of three slopes are tested. In
+#' the last column the errors' spread varies with the covariates.
 #'
-#' @param object A fit. For `anova.rqlist()`, a list of fits.
+#' | Test | Median | Level 0.9 | Median, unequal spread |
+#' |---|---|---|---|
+#' | Wald, default errors | 4.0 | 4.8 | 4.8 |
+#' | Wald, `"nid"` | 7.4 | 11.8 | 15.6 |
+#' | Wald, `"boot"` | 5.4 | 5.0 | 5.2 |
+#' | rank, `"tau"` scores | 6.4 | 4.4 | 5.2 |
+#' | rank, Wilcoxon scores | 5.0 | 5.6 | 7.6 |
+#' | rank, normal scores | 6.0 | 5.8 | 8.2 |
+#' | `"anowar"` | 4.4 | 5.8 | 4.4 |
+#'
+#' The test of equal slopes at the three quartiles rejected 2.8 percent with the default errors, 4.8
+#' with `"nid"` and 1.0 with `"boot"`.
+#'
+#' @param object A fit. The full names `anova.rq()`, `anova.rqs()` and `anova.rqlist()` also take a
+#'   list of fits.
 #' @param ... Further fits; and, by name, options of the standard errors, such as `cluster` or
 #'   `bsmethod`. See [summary.rq()].
 #' @param test String: `"Wald"`, `"rank"` or `"anowar"`.
@@ -49,12 +65,10 @@
 #'
 #' data(engel)
 #' anova(rq(foodexp ~ income, tau = c(0.25, 0.5, 0.75), data = engel))
-#' @export anova.rq
-#' @rawNamespace S3method(anova, tauline_fit, anova.rq)
-#' @usage anova.rq(object, ..., test = "Wald", joint = TRUE, score = "tau", se = NULL,
-#'   iid = TRUE, R = 200, trim = NULL)
-anova.rq <- function(object, ..., test = "Wald", joint = TRUE, score = "tau", se = NULL,
-                     iid = TRUE, R = 200, trim = NULL) {
+#' @name anova.rq
+#' @export
+anova.tauline_fit <- function(object, ..., test = "Wald", joint = TRUE, score = "tau", se = NULL,
+                              iid = TRUE, R = 200, trim = NULL) {
   given <- anova_arguments(object, ...)
   test <- check_choice(test, c("Wald", "rank", "anowar"))
   joint <- check_flag(joint)
@@ -77,14 +91,19 @@ anova.rq <- function(object, ..., test = "Wald", joint = TRUE, score = "tau", se
 }
 
 #' @rdname anova.rq
-#' @export anova.rqs
-#' @usage anova.rqs(object, ...)
-anova.rqs <- function(object, ...) anova.rq(object, ...)
+#' @usage NULL
+#' @export anova.rq
+anova.rq <- anova.tauline_fit
 
 #' @rdname anova.rq
+#' @usage NULL
+#' @export anova.rqs
+anova.rqs <- anova.tauline_fit
+
+#' @rdname anova.rq
+#' @usage NULL
 #' @export anova.rqlist
-#' @usage anova.rqlist(object, ...)
-anova.rqlist <- function(object, ...) anova.rq(object, ...)
+anova.rqlist <- anova.tauline_fit
 
 anova_arguments <- function(object, ...) {
   is_list <- is.list(object) && (!is.object(object) || inherits(object, "rqlist"))

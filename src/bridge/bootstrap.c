@@ -32,7 +32,7 @@ static SEXP draw(tl_context *context, SEXP args) {
   int *spare = TL_NEW(context, int, scheme.units);
   if (!own) GetRNGstate();
   for (int k = 0; k < count; k++) {
-    tl_random random = tl_random_stream(own ? r_seed(args) : 0, (uint64_t)(first + k));
+    tl_random random = tl_random_stream(own ? r_seed(args) : 0, (uint64_t)first + (uint64_t)k);
     const tl_uniforms source = {own ? tl_own_uniforms : r_uniforms, &random};
     tl_scheme_draw(context, &scheme, source, spare, out + tl_offset(scheme.size, k));
     tl_poll(context);

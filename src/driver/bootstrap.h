@@ -1,7 +1,7 @@
 /* Bootstrap replicates of linear quantile regressions. One draw serves all the levels.
  *
  * The first replicates show how far the plane moves. The rest are solved on the band of rows within
- * that reach (driver/band.h), the others being summed into the pull, and again on all rows if they
+ * that reach (driver/reach.h), the others being summed into the pull, and again on all rows if they
  * move further. So each is an exact fit, and the same at any thread count. */
 #ifndef TL_DRIVER_BOOTSTRAP_H
 #define TL_DRIVER_BOOTSTRAP_H
@@ -10,7 +10,7 @@
 #include "driver/variates.h"
 
 /* What the value v that a draw gives to a row does to the problem. For a scheme that samples, v is
- * the number of times that the row was drawn. R/boot-scheme.R names these, in this order. */
+ * the number of times that the row was drawn. R/native-resample.R names these, in this order. */
 typedef enum {
   TL_BOOT_WEIGHT,   /* multiplies its weight */
   TL_BOOT_WILD,     /* makes its response -2 tau or, if v > tau, 2 (1 - tau) times its `scale` */

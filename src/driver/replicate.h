@@ -2,8 +2,8 @@
 #ifndef TL_DRIVER_REPLICATE_H
 #define TL_DRIVER_REPLICATE_H
 
-#include "driver/band.h"
 #include "driver/bootstrap.h"
+#include "driver/reach.h"
 
 /* What the replicates of one level share. */
 typedef struct {

@@ -16,7 +16,7 @@ typedef struct {
 /* A `fill` whose state is a tl_random. */
 void tl_own_uniforms(void *random, int count, double *out);
 
-/* R/boot-scheme.R names these, in this order. */
+/* R/native-resample.R names these, in this order. */
 typedef enum {
   TL_DRAW_UNIFORM,
   TL_DRAW_EXPONENTIAL,

@@ -1,4 +1,4 @@
-#include "driver/band.h"
+#include "driver/reach.h"
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
 #include "linalg/whiten.h"
