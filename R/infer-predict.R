@@ -16,8 +16,7 @@
 #' misses on the other half, each row counting once whatever its weight. The argument `calibration`
 #' sets the share held out, or gives a data frame of further rows to use instead. The split is the
 #' same on every call. [summary.tauline_fit()] reports the coverage of both kinds.
-#' @name prediction_intervals
-#' @rdname predict.tauline_fit
+#' @name predict.tauline_fit
 #' @order 2
 NULL
 

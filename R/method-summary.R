@@ -4,8 +4,8 @@
 #' the same table on every call, draws no random numbers, and prints the name of its method.
 #'
 #' @section Methods:
-#' These are the choices of `se` for [rq()]. Other estimators list theirs on their own pages. Apart
-#' from the default, each gives quantreg's numbers.
+#' These are the choices of `se` for [rq()]. Other estimators list theirs on their own pages. The
+#' methods `"nid"`, `"ker"`, `"iid"` and `"rank"` give quantreg's numbers.
 #'
 #' | `se` | Method | Its options |
 #' |---|---|---|
@@ -83,7 +83,7 @@
 #'
 #'   | Field | Value |
 #'   |---|---|
-#'   | `coefficients` | The columns `Value`, `Std. Error`, `t value` and `Pr(>\|t\|)`, or bounds. |
+#'   | `coefficients` | Estimates, standard errors, t values and p-values; or bounds. |
 #'   | `pseudo_r2` | Koenker and Machado's: one minus the loss over that of a constant. |
 #'   | `method`, `label`, `notes` | The `se` used, its description, and remarks on the result. |
 #'   | `rdf` | The degrees of freedom of the tests. |
