@@ -20,6 +20,10 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
   data <- plain_data(data, c(terms, extras, call[["subset"]]))
   value_of <- function(expression) evaluate_argument(expression, data, environment(terms), env)
   frame <- evaluate_frame(terms, data, lapply(extras[lengths(extras) > 0L], value_of))
+  if (is.call(call[["offset"]])) {
+    terms <- with_constants(attr(frame, "terms"), call[["offset"]], data, nrow(frame))
+    attr(frame, "terms") <- terms
+  }
   if (!is.null(call[["subset"]])) frame <- subset_frame(frame, value_of(call[["subset"]]))
   frame <- drop_missing(frame, chosen_na_action(call, env, data))
   if (.row_names_info(frame, 2L) == 0L) {
@@ -123,34 +127,30 @@ evaluate_frame <- function(terms, data, extras = list()) {
   ))
 }
 
-#' Record how to compute `columns` on new data
-#'
-#' That includes constants such as `k` in `I(x^k)`, which a loop may have changed by then.
-#' @noRd
+# Record how to compute `columns` on new data.
 with_recipes <- function(terms, columns, data) {
   expressions <- attr(terms, "variables")
-  mentioned <- NULL
   for (j in seq_along(columns)) {
     if (!is.call(expressions[[j + 1L]])) next
     expressions[[j + 1L]] <- makepredictcall(columns[[j]], expressions[[j + 1L]])
-    mentioned <- c(mentioned, all.vars(expressions[[j + 1L]]))
+    terms <- with_constants(terms, expressions[[j + 1L]], data, NROW(columns[[j]]))
   }
-  attr(terms, "predvars") <- expressions
-  outside <- mentioned[!mentioned %in% names(data)]
-  if (length(outside) > 0L) {
-    attr(terms, "constants") <- constants_of(outside, environment(terms), NROW(columns[[1L]]))
-  }
-  terms
+  `attr<-`(terms, "predvars", expressions)
 }
 
-#' @return Named list of the variables that are vectors shorter than `n`, or `NULL` if none is.
+#' Keep the constants of an expression, such as `k` in `I(x^k)`, which a loop may go on to change
+#' @param n Integer: the rows. A constant is a shorter vector that is not in `data`.
 #' @noRd
-constants_of <- function(names, home, n) {
-  # A name after `$` need not be a variable, and may be an argument that was not given.
-  value_of <- function(name) tryCatch(get0(name, home), error = function(e) NULL)
-  values <- lapply(setNames(nm = unique(names)), value_of)
-  is_constant <- vapply(values, function(x) !is.null(x) && is.atomic(x) && length(x) < n, NA)
-  if (any(is_constant)) values[is_constant]
+with_constants <- function(terms, expression, data, n) {
+  mentioned <- all.vars(expression)
+  for (name in mentioned[!mentioned %in% names(data)]) {
+    # A name after `$` need not be a variable, and may be an argument that was not given.
+    value <- tryCatch(get0(name, environment(terms)), error = function(e) NULL)
+    if (!is.null(value) && is.atomic(value) && length(value) < n) {
+      attr(terms, "constants")[name] <- list(value)
+    }
+  }
+  terms
 }
 
 #' @return The environment in which to look up what the data lack.

@@ -29,7 +29,7 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
   newdata <- plain_data(check_data(newdata, "newdata"), c(terms, offset))
   terms <- with_unused_blank(terms)
   frame <- withCallingHandlers(
-    evaluate_frame(terms, newdata, list(offset = eval(offset, newdata, environment(terms)))),
+    evaluate_frame(terms, newdata, list(offset = eval(offset, newdata, terms_scope(terms)))),
     error = function(e) stop_if_absent(terms, newdata)
   )
   if (is.data.frame(newdata) && .row_names_info(frame, 2L) != .row_names_info(newdata, 2L)) {

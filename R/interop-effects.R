@@ -8,6 +8,26 @@ recover_data.tauline_fit <- function(object, data = NULL, ...) {
   )
 }
 
+# The variables of a dynamic model are its lags and differences. emmeans cannot read such names as
+# `L(y)`, so it gets them as `L.y.`.
+#' @exportS3Method emmeans::recover_data
+recover_data.tauline_dynrq <- function(object, data = NULL, ...) {
+  if (!is.null(object[["offset"]])) {
+    return("emmeans cannot take a dynamic fit with an offset. Use predict() instead.")
+  }
+  data <- data %||% object[["model"]]
+  names(data) <- make.names(names(data))
+  predictors <- make.names(variable_labels(object[["terms"]])[-1L])
+  terms <- terms(reformulate(c("1", predictors), env = environment(object[["terms"]])))
+  emmeans::recover_data(object[["call"]], terms, NULL, data = data, pwts = object[["weights"]], ...)
+}
+
+#' @exportS3Method emmeans::emm_basis
+emm_basis.tauline_dynrq <- function(object, trms, xlev, grid, ...) {
+  for (label in variable_labels(object[["terms"]])[-1L]) grid[[label]] <- grid[[make.names(label)]]
+  emm_basis.tauline_fit(object, trms, xlev, grid, ...)
+}
+
 # emmeans passes all its own arguments on, so those meant for the errors are picked out by name.
 #' @exportS3Method emmeans::emm_basis
 emm_basis.tauline_fit <- function(object, trms, xlev, grid, ..., tau = object[["tau"]],

@@ -21,7 +21,8 @@
 #'
 #' With fixed effects, emmeans gives contrasts but not means. It needs a model that is linear in its
 #' coefficients, so use marginaleffects for [nlrq()]. Count and binary fits are on the scale of
-#' their link in emmeans; marginaleffects refuses them, as their quantiles are steps.
+#' their link in emmeans; marginaleffects refuses them, as their quantiles are steps. The terms
+#' of a [dynrq()] fit have syntactic names in emmeans, such as `season.y.` for `season(y)`.
 #'
 #' Covariances include those between levels, so contrasts across levels are valid. The stacked
 #' coefficients have the names that `vcov()` gives them. The parsnip engine has the modes

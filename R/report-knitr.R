@@ -13,9 +13,10 @@ knitted <- function(summaries) {
   text <- unlist(lapply(summaries, function(s) {
     c(render(summary_cells(s), summary_title(s), s[["notes"]]), "")
   }))
-  # The fence keeps pandoc from reading names as Markdown.
+  # The fence keeps pandoc from reading names as Markdown. It is of tildes, as `collapse = TRUE`
+  # would merge backticks with those of the code that follows.
   if ((latex || html) && !is.null(knitr::pandoc_to())) {
-    text <- c(if (latex) "```{=latex}" else "```{=html}", text, "```")
+    text <- c(if (latex) "~~~{=latex}" else "~~~{=html}", text, "~~~")
   }
   knitr::asis_output(paste(c("", "", text, ""), collapse = "\n"))
 }

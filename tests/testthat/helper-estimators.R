@@ -110,3 +110,13 @@ numbers_in <- function(x) {
   }
   if (is.numeric(x) || is.logical(x)) as.double(unclass(x)) else double()
 }
+
+# What a saved fit must go on giving. A class that has no intervals gives no numbers for them.
+saved_numbers <- function(fit, new) {
+  or_nothing <- function(code) tryCatch(code, tauline_error = function(e) NULL)
+  utils::capture.output(print(fit), or_nothing(print(summary(fit))))
+  list(
+    coef = numbers_in(coef(fit)), predict = numbers_in(predict(fit, new)),
+    confint = numbers_in(or_nothing(confint(fit)))
+  )
+}

@@ -29,7 +29,8 @@ but <- function(calls, ...) calls[!names(calls) %in% c(...)]
 test_that("the catalogue has every exported estimator", {
   pattern <- "^(c|nl|dyn|lp)?rq(s|ss|_.*|[.]w?fit.*|s[.]fit|[.]fit.*)?$|^(Hill|Pickands)|_reg$"
   called <- unlist(lapply(c(model_calls, matrix_calls), all.names))
-  expect_equal(setdiff(grep(pattern, getNamespaceExports("tauline"), value = TRUE), called), character())
+  exported <- grep(pattern, getNamespaceExports("tauline"), value = TRUE)
+  expect_equal(setdiff(exported, called), character())
 })
 
 test_that("the shared methods work, or refuse in the package's words", {
@@ -112,7 +113,8 @@ test_that("a misspelt argument is refused", {
 
 test_that("fits leave the user's objects, options and random stream alone", {
   scope <- catalogue_scope(d)
-  state <- function() serialize(list(as.list(scope, sorted = TRUE), .Random.seed), NULL, version = 2)
+  # Bytes, since C code that wrote into an object would change any copy that shares its memory.
+  state <- function() serialize(list(mget(ls(scope), scope), .Random.seed), NULL, version = 2)
   set.seed(1)
   before <- list(state(), options())
   for (call in c(frame_models, matrix_calls)) {
@@ -147,7 +149,7 @@ test_that("data that have changed since the fit are refused, not used", {
 
 test_that("a fit made in a loop predicts with the constants that it was made with", {
   fits <- list()
-  for (k in 1:2) fits[[k]] <- rq(y ~ I(x^k) + poly(z, k), 0.4, d)
+  for (k in 1:2) fits[[k]] <- rq(y ~ I(x^k) + poly(z, k), 0.4, d, offset = k * w)
   expect_equal(predict(fits[[1]], d), fitted(fits[[1]]))
 })
 

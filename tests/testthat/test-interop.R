@@ -60,6 +60,13 @@ test_that("emmeans gets means, offsets, aliasing and contrasts across levels", {
   expect_identical(is.na(grid$emmean), grid$g == "b" & grid$h == "FALSE")
 })
 
+test_that("emmeans takes the lags of a dynamic fit as variables", {
+  skip_if_not_installed("emmeans")
+  fit <- dynrq(y ~ L(y) + g, data = d)
+  means <- summary(emmeans::emmeans(fit, "g", at = list(L.y. = 2)))
+  expect_equal(means$emmean, c(cbind(1, 2, rbind(0, diag(2))) %*% coef(fit)))
+})
+
 test_that("emmeans gives contrasts under fixed effects, and refuses a curve", {
   skip_if_not_installed("emmeans")
   skip_if_not_installed("Matrix")

@@ -10,14 +10,16 @@ lines_of <- function(...) {
 
 test_that("a summary knits to a table in each format, with its names escaped", {
   skip_if_not_installed("knitr")
-  knit_to <- function(format) {
+  knit_to <- function(format, option = "echo = FALSE", after = NULL) {
     old <- knitr::opts_knit$get()
     on.exit(knitr::opts_knit$restore(old))
     knitr::opts_knit$set(rmarkdown.pandoc.to = format)
-    knitr::knit(text = c("```{r, echo = FALSE}", "summary(fit)", "```"), quiet = TRUE)
+    chunk <- c(sprintf("```{r, %s}", option), "summary(fit)", after, "```")
+    knitr::knit(text = chunk, quiet = TRUE)
   }
   count <- function(pattern, text) lengths(gregexpr(pattern, text, fixed = TRUE))
   expect_equal(count("<table", knit_to("html")), 2)
+  expect_match(knit_to("html", "collapse = TRUE", "nobs(fit)"), "``` ?r\nnobs")
   expect_match(knit_to("html"), "a_b&amp;c&lt;d&gt;%", fixed = TRUE)
   expect_equal(count("\\begin{tabular}", knit_to("latex")), 2)
   expect_match(knit_to("latex"), "a\\_b\\&c\\textless{}d\\textgreater{}\\%", fixed = TRUE)

@@ -1,0 +1,49 @@
+# Fits that tools/save-fits stored stand for those in users' files.
+
+files <- dir(test_path("fixtures"), "[.]rds$", full.names = TRUE)
+names(files) <- sub("[.]rds$", "", basename(files))
+saved <- lapply(files, readRDS)
+d <- catalogue_data(80)
+models <- model_calls[Filter(can_run, names(model_calls))]
+
+test_that("every class of fit has a saved one", {
+  classes <- lapply(saved, function(entry) class(entry$fit))
+  unsaved <- models[!names(models) %in% names(saved)]
+  has_class <- vapply(unsaved, function(call) list(class(fit_on(call, d))) %in% classes, NA)
+  expect_equal(names(unsaved)[!has_class], character())
+})
+
+test_that("saved fits print, summarise and predict in a new R process", {
+  skip_if_not(dir.exists(file.path(find.package("tauline"), "Meta")), "tauline is not installed")
+  usable <- files[Filter(can_run, setdiff(names(files), "table"))]
+  usable[["table"]] <- files[["table"]] # its fit needs neither the database nor its packages
+  script <- withr::local_tempfile(fileext = ".R")
+  answers <- withr::local_tempfile(fileext = ".rds")
+  writeLines(con = script, deparse(bquote({
+    .libPaths(.(.libPaths()))
+    library(tauline)
+    source(.(test_path("helper-estimators.R")))
+    entries <- lapply(.(unname(usable)), readRDS)
+    saveRDS(lapply(entries, function(entry) saved_numbers(entry$fit, entry$new)), .(answers))
+  })))
+  output <- system2(file.path(R.home("bin"), "Rscript"), shQuote(script), TRUE, TRUE)
+  expect_true(file.exists(answers), info = paste(output, collapse = "\n"))
+  found <- setNames(readRDS(answers), names(usable))
+  for (name in names(found)) {
+    stored <- saved[[name]]$numbers
+    expect_equal(found[[name]][c("coef", "predict")], stored[c("coef", "predict")], info = name)
+    # Some intervals come from refits, which rounding can send to another of several optima.
+    expect_equal(found[[name]]$confint, stored$confint, tolerance = 1e-3, info = name)
+  }
+})
+
+test_that("a fit holds no column that its model does not use", {
+  d$unused <- matrix(as.double(seq_len(80 * 2000)), 80)
+  scope <- list2env(list(d = d))
+  # The formula's environment belongs to the user, as it does in an lm() fit.
+  bytes <- function(fit) {
+    length(serialize(fit, NULL, refhook = function(env) if (identical(env, scope)) "home"))
+  }
+  sizes <- vapply(models[names(models) != "table"], function(call) bytes(eval(call, scope)), 0)
+  expect_equal(names(sizes)[sizes > 2e5], character())
+})
