@@ -73,9 +73,13 @@ void *tl_allocate_zeros(tl_context *context, size_t count, size_t size) {
   return memset(tl_allocate(context, count, size), 0, count * size);
 }
 
+void *tl_grow(tl_context *context, const void *old, size_t used, size_t count, size_t size) {
+  void *room = tl_allocate(context, count, size);
+  return used > 0 ? memcpy(room, old, used * size) : room;
+}
+
 void *tl_allocate_copy(tl_context *context, const void *source, size_t count, size_t size) {
-  void *copy = tl_allocate(context, count, size);
-  return count > 0 ? memcpy(copy, source, count * size) : copy;
+  return tl_grow(context, source, count, count, size);
 }
 
 void tl_release(tl_context *context, tl_mark mark) {

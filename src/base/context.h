@@ -52,6 +52,10 @@ void *tl_allocate_zeros(tl_context *context, size_t count, size_t size)
 void *tl_allocate_copy(tl_context *context, const void *source, size_t count, size_t size)
     __attribute__((returns_nonnull));
 
+/* Room for `count` elements, starting with the `used` ones of `old`, which stays allocated. */
+void *tl_grow(tl_context *context, const void *old, size_t used, size_t count, size_t size)
+    __attribute__((returns_nonnull));
+
 #define TL_NEW(context, type, count) ((type *)tl_allocate(context, (size_t)(count), sizeof(type)))
 #define TL_ZEROS(context, type, count)                                                             \
   ((type *)tl_allocate_zeros(context, (size_t)(count), sizeof(type)))

@@ -5,7 +5,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 enum { MAX_SEARCHES = 6, WITNESSES = 4 };
 
@@ -67,9 +66,9 @@ static int search_null_directions(tl_context *context, const tl_problem *problem
                                   tl_columns_used *out) {
   const int p = problem->x.p, room = out->head.n + WITNESSES * (p - out->whitening.rank);
   int count = out->head.n;
-  out->head_rows = memcpy(TL_NEW(context, int, room), out->head_rows, (size_t)count * sizeof(int));
+  out->head_rows = tl_grow(context, out->head_rows, (size_t)count, (size_t)room, sizeof(int));
   out->head_weight =
-      memcpy(TL_NEW(context, double, room), out->head_weight, (size_t)count * sizeof(double));
+      tl_grow(context, out->head_weight, (size_t)count, (size_t)room, sizeof(double));
   const tl_mark mark = tl_mark_now(context);
   double *image = TL_NEW(context, double, problem->x.n), *coef = TL_NEW(context, double, p);
   const double **columns = TL_NEW(context, const double *, p);

@@ -28,11 +28,6 @@ static double *plane(const sweep *run, int k) {
   return run->path.coef + tl_offset(run->problem->x.p, k);
 }
 
-static double *grown(tl_context *context, const double *old, size_t used, size_t room) {
-  double *larger = TL_NEW(context, double, room);
-  return used > 0 ? memcpy(larger, old, used * sizeof *old) : larger;
-}
-
 static void make_room(sweep *run) {
   tl_process *path = &run->path;
   if (path->count + 2 <= run->capacity) return;
@@ -40,9 +35,9 @@ static void make_room(sweep *run) {
   if (run->capacity > INT32_MAX / 4 || run->problem->x.n > INT32_MAX / 4)
     tl_escape(run->context, TL_NO_MEMORY);
   run->capacity = tl_max(2 * run->capacity, 2 * run->problem->x.n + 2);
-  path->tau = grown(run->context, path->tau, (size_t)path->count, (size_t)run->capacity);
-  path->coef =
-      grown(run->context, path->coef, tl_offset(p, path->count), tl_offset(p, run->capacity));
+  const size_t used = (size_t)path->count, room = (size_t)run->capacity;
+  path->tau = tl_grow(run->context, path->tau, used, room, sizeof(double));
+  path->coef = tl_grow(run->context, path->coef, used, room, (size_t)p * sizeof(double));
 }
 
 static void write_duals(const sweep *run, double *dual) {

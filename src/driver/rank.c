@@ -127,20 +127,15 @@ tl_status tl_rank_invert(tl_context *context, const tl_rank_test *test, tl_rank_
 
 /* Rank scores. Raising the level by t adds t X'w to the pull and t w to the dual. */
 
-static void *grown(tl_context *context, const void *old, size_t used, size_t wanted, size_t size) {
-  void *memory = tl_allocate(context, wanted, size);
-  return used > 0 ? memcpy(memory, old, used * size) : memory;
-}
-
 static void make_room(tl_context *context, tl_rank_path *path, int p) {
   if (path->steps < path->capacity) return;
   if (path->capacity > INT32_MAX / 2) tl_escape(context, TL_NO_MEMORY);
   path->capacity = tl_max(PIVOTS_PER_POLL, 2 * path->capacity);
   const size_t used = (size_t)path->steps, wanted = (size_t)path->capacity, width = (size_t)p;
-  path->from = grown(context, path->from, used, wanted, sizeof(double));
-  path->to = grown(context, path->to, used, wanted, sizeof(double));
-  path->fall = grown(context, path->fall, used, wanted, width * sizeof(double));
-  path->rows = grown(context, path->rows, used, wanted, width * sizeof(int));
+  path->from = tl_grow(context, path->from, used, wanted, sizeof(double));
+  path->to = tl_grow(context, path->to, used, wanted, sizeof(double));
+  path->fall = tl_grow(context, path->fall, used, wanted, width * sizeof(double));
+  path->rows = tl_grow(context, path->rows, used, wanted, width * sizeof(int));
 }
 
 static double score_of(tl_simplex *simplex, const tl_slopes *slopes, int i) {
