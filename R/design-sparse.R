@@ -70,12 +70,6 @@ append_rows <- function(a, rows) {
   with_dense_columns(both, a$dense)
 }
 
-#' @param x Double matrix, to go before the columns of `a`, which has entries alone.
-#' @noRd
-prepend_columns <- function(x, a) {
-  sparse_design(a$i, a$j + ncol(x), a$value, nrow(x), a$p + ncol(x), x)
-}
-
 #' @param coefficients Vector or p x m matrix; `NA` counts as zero.
 #' @return An n x m matrix.
 #' @noRd

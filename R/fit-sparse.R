@@ -44,14 +44,16 @@ rq.fit.sfn <- function(a, y, tau = 0.5, rhs = NULL, control = list(), weights = 
 
 #' @rdname rq.fit.sfn
 #' @export
-rq.fit.sfnc <- function(x, y, R, r, tau = 0.5, rhs = NULL, control = list(), weights = NULL) {
+rq.fit.sfnc <- function(x, y, R = NULL, r = NULL, tau = 0.5, rhs = NULL, control = list(),
+                        weights = NULL) {
   a <- check_sparse_matrix(x, "x")
   fit_sparse_matrix(a, y, tau, weights, check_constraints(R, r, a$p, a$names), rhs, control)
 }
 
 #' @rdname rq.fit.sfn
 #' @export
-rq.fit.fnc <- function(x, y, R, r, tau = 0.5, beta = NULL, eps = NULL, weights = NULL) {
+rq.fit.fnc <- function(x, y, R = NULL, r = NULL, tau = 0.5, beta = NULL, eps = NULL,
+                       weights = NULL) {
   given_options(beta = beta, eps = eps)
   x <- check_design_matrix(x)
   data <- matrix_data(y, tau, weights, nrow(x))
@@ -90,6 +92,11 @@ check_sparse_control <- function(control) {
   control <- do.call(sfn.control, control)
   if (control$warn.mesg) warn_idle(control[1:4], "the solver sizes its own workspace")
   control
+}
+
+# For fits that may not use the sparse solver at all.
+ignore_control <- function(control) {
+  warn_idle(list(control = control), "this fit sizes its own workspace and is always exact")
 }
 
 matrix_data <- function(y, tau, weights, n) {
@@ -188,16 +195,16 @@ fit_special_frame <- function(frame, call, contrasts, tau, method, ..., R = NULL
   options <- given_options(...)
   is_sparse <- !noncrossing && (method %in% c("sfn", "sfnc") || wants_sparse_design(frame))
   refuse_unsupported(ci = options$ci, rhs = if (!is_sparse) options$rhs)
-  limit <- check_sparse_control(control)$maxiter
   constrained <- method %in% c("fnc", "sfnc") || !is.null(R) || !is.null(r)
   if (!is_sparse) {
+    ignore_control(control)
     design <- frame_design(frame, call, contrasts)
     constraints <- if (constrained) check_constraints(R, r, ncol(design$x), design$names)
     return(fit_constrained(design, tau, constraints, noncrossing))
   }
   design <- sparse_frame_design(frame, call, contrasts)
   constraints <- if (constrained) check_constraints(R, r, design$x$p, design$names)
-  fit_sparse_design(design, tau, constraints, options$rhs, limit)
+  fit_sparse_design(design, tau, constraints, options$rhs, check_sparse_control(control)$maxiter)
 }
 
 refuse_unsupported <- function(...) {

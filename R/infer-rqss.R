@@ -18,6 +18,7 @@
 #'   `by` for the plots that every fit has.
 #' @param newdata `NULL` or a data frame.
 #' @param interval String: `"none"` or `"confidence"`.
+#' @param se.fit Flag: return a list of the predictions `fit`, their errors `se.fit`, and `df`?
 #' @param level,coverage Number: the coverage of the intervals or bands.
 #' @param na.action Function for the missing values in `newdata`.
 #' @param bands `NULL`, `TRUE` or a string: `"pointwise"`, `"uniform"` or `"both"`.
@@ -187,25 +188,32 @@ summary_facts.tauline_rqss <- function(fit) list(pseudo_r2 = pseudo_r2(fit))
 #' @rdname summary.tauline_rqss
 #' @export
 predict.tauline_rqss <- function(object, newdata = NULL, interval = c("none", "confidence"),
-                                 level = 0.95, na.action = na.pass, ...) {
-  if (check_choice(interval, c("none", "confidence")) == "none") {
+                                 level = 0.95, na.action = na.pass, ..., se.fit = FALSE) {
+  bounded <- check_choice(interval, c("none", "confidence")) == "confidence"
+  if (!check_flag(se.fit) && !bounded) {
     return(predict.tauline_fit(object, newdata, na.action = na.action, ...))
   }
   level <- check_number(level, 0, 1, open = TRUE)
   options <- accepted_options(list(...), error_methods(object), "sandwich")
   design <- new_design(object, newdata, na.action = na.action, blocks = TRUE)
-  reach <- values <- predict_by_level(object, design)
+  se <- values <- predict_by_level(object, design)
   known <- which(is.finite(values[, 1L]))
-  for (k in seq_len(ncol(values))) {
+  df <- numeric(ncol(values))
+  for (k in seq_along(df)) {
     model <- do.call(linearised, c(list(object, k), options))
     x <- do.call(cbind, shape_columns(object, k, take_rows(design$frame, known)))
-    reach[known, k] <- critical_value(level, model$df) * native_basis_norms(x, model$root)
+    se[known, k] <- native_basis_norms(x, model$root)
+    df[k] <- model$df
   }
   values <- napredict(design$na.action, values)
-  reach <- napredict(design$na.action, reach)
-  result <- interval_array(values, list(values - reach, values + reach))
-  dimnames(result)[[2L]] <- c("yhat", "ylower", "yupper")
-  result
+  se <- napredict(design$na.action, se)
+  result <- drop_level(values)
+  if (bounded) {
+    reach <- se * rep(vapply(df, critical_value, 0, level = level), each = nrow(se))
+    result <- interval_array(values, list(values - reach, values + reach))
+    dimnames(result)[[2L]] <- c("yhat", "ylower", "yupper")
+  }
+  if (se.fit) list(fit = result, se.fit = drop_level(se), df = min(df)) else result
 }
 
 #' @export

@@ -28,12 +28,12 @@ NULL
 #' @return A list: `rows`, a sparse design, and `bounds`.
 #' @noRd
 check_constraints <- function(R, r, p, names = NULL) {
-  if (missing(R) || missing(r) || is.null(R) || is.null(r)) {
+  if (is.null(R) || is.null(r)) {
     stop_tauline("argument", "Constraints need both `R` and `r`; they mean `R %*% b >= r`.")
   }
-  if (is.numeric(R) && is.null(dim(R))) R <- t(R)
+  if (is.vector(R, "numeric")) R <- t(R)
   rows <- constraint_columns(check_sparse_matrix(R, "R"), p, names)
-  if (!is.numeric(r) || !length(r) %in% c(1L, rows$n) || !all(is.finite(r))) {
+  if (!is.numeric(r) || !all(length(r) %in% c(1L, rows$n), is.finite(r))) {
     stop_argument(r, "r", paste(rows$n, "finite numbers, one for each row of `R`"))
   }
   list(rows = rows, bounds = rep_len(as.double(r), rows$n))

@@ -25,7 +25,7 @@
 #' @param lambda For `qss()`, a number that is not negative, or `"auto"`. For `rqss()` with
 #'   `method = "lasso"`, one number for all but the intercept, or one for each linear coefficient.
 #' @param ztol Number: residuals no larger than this count as zero in the dimension of the fit.
-#' @param control A list of arguments of [sfn.control()]; the fit needs none.
+#' @param control Accepted with a warning: the fit sizes its own workspace and is always exact.
 #' @param x Numeric vector or matrix of two columns; any expression, such as `log(x)`.
 #' @param constraint String: `"N"` for none, `"I"` increasing, `"D"` decreasing, `"V"` convex,
 #'   `"C"` concave, or `"VI"`, `"VD"`, `"CI"`, `"CD"`. Steps take only `"I"` and `"D"`, and
@@ -55,7 +55,7 @@ rqss <- function(formula, tau = 0.5, data, weights, subset, na.action, method = 
   call <- match.call()
   tau <- fit_levels(tau)
   method <- check_choice(method, c("sfn", "sfnc", "lasso"))
-  check_sparse_control(control)
+  ignore_control(control)
   design <- additive_design(call, parent.frame(), formula, if (!missing(data)) data, contrasts)
   used <- if (!is.null(design$weights)) which(design$weights > 0)
   frame <- if (is.null(used)) design$frame else take_rows(design$frame, used)

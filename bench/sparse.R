@@ -22,7 +22,7 @@ if (wanted("races")) {
   x <- cbind(1, matrix(rnorm(9e4), 1e4))
   y <- rowSums(x) + rt(1e4, 3)
   limits <- -diag(10)[2:4, ]
-  slopes <- x[1:3000, -1]
+  u <- x[1:3000, 2]
   sfn <- function() quantreg::rq(y ~ X1 + X2 + firm + year, data = d, method = "sfn")
   report("sparse", rbind(
     race(
@@ -35,11 +35,8 @@ if (wanted("races")) {
     race("3 constraints, 1e4 x 10", function() rq.fit.fnc(x, y, limits, rep(-0.9, 3)), list(
       fnc = function() quantreg::rq.fit.fnc(x, y, limits, rep(-0.9, 3))
     )),
-    race("composite, 3000 x 9", function() rq.fit.hogg(slopes, y[1:3000]), list(
-      hogg = function() quantreg::rq.fit.hogg(slopes, y[1:3000])
-    )),
-    race("lprq, 3000 rows", function() lprq(slopes[, 1], y[1:3000], 0.3), list(
-      lprq = function() quantreg::lprq(slopes[, 1], y[1:3000], 0.3)
+    race("lprq, 3000 rows", function() lprq(u, y[1:3000], 0.3), list(
+      lprq = function() quantreg::lprq(u, y[1:3000], 0.3)
     ))
   ))
 }

@@ -166,6 +166,8 @@ test_that("summaries, bands and plots agree with each other", {
   expect_equal(
     bands$blo[, 2], unname(predict(one, data.frame(x = bands$x), "confidence")[, "ylower"])
   )
+  se <- predict(one, data.frame(x = bands$x), se.fit = TRUE)
+  expect_equal(unname(se$fit - qt(0.975, se$df) * se$se.fit), bands$blo[, 2])
   expect_true(all(bands$blo[, 1] < bands$blo[, 2]))
 })
 
@@ -173,6 +175,7 @@ test_that("bad smooth terms are named", {
   d <- transform(wavy(), g = gl(2, 30), one = 1)
   expect_error(rqss(y ~ qss(x):z, data = d), "only be added")
   expect_error(rqss(y ~ qss(g), data = d), "`g` is not")
+  expect_warning(rqss(y ~ qss(x), data = d, control = list(maxiter = 1)), "no effect")
   expect_error(rqss(y ~ qss(one), data = d), "one value")
   expect_error(rqss(y ~ qss(x, "V", Dorder = 0), data = d), "`constraint`")
   expect_error(rqss(y ~ qss(x, lambda = -1), data = d), "`lambda`")
