@@ -64,7 +64,40 @@ trial_values <- function(curve, theta) {
 #' @return An n x p matrix.
 #' @noRd
 curve_jacobian <- function(curve, theta, values = curve_values(curve, theta)) {
-  own_gradient(curve, theta) %||% difference_quotients(curve, theta, values)
+  own_gradient(curve, theta) %||% symbolic_gradient(curve, theta) %||%
+    difference_quotients(curve, theta, values)
+}
+
+# D() reads other functions wrongly or not at all: it ignores the mean of pnorm(), for one.
+arithmetic <- c("+", "-", "*", "/", "^", "(")
+smooth_functions <- c("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "atan", "tanh")
+
+is_elementary <- function(expression, home) {
+  if (!is.call(expression)) {
+    return(is.symbol(expression) || is.numeric(expression))
+  }
+  name <- if (is.symbol(expression[[1L]])) as.character(expression[[1L]]) else ""
+  known <- name %in% arithmetic || (name %in% smooth_functions && length(expression) == 2L)
+  known && identical(get0(name, home, mode = "function"), baseenv()[[name]]) &&
+    all(vapply(as.list(expression)[-1L], is_elementary, NA, home))
+}
+
+#' Exact derivatives, which take one pass for each parameter
+#' @return The Jacobian, or `NULL` if the curve is not elementary or a derivative is not finite.
+#' @noRd
+symbolic_gradient <- function(curve, theta) {
+  if (length(theta) != length(curve$shape) || !is_elementary(curve$expression, curve$data)) {
+    return(NULL)
+  }
+  parameters <- curve_parameters(curve, theta)
+  gradient <- vapply(names(parameters), FUN.VALUE = numeric(curve$n), function(name) {
+    slope <- suppressWarnings(eval(D(curve$expression, name), parameters, curve$data))
+    if (length(slope) == curve$n) slope else rep_len(slope, curve$n)
+  }, USE.NAMES = FALSE)
+  attributes(gradient) <- list(
+    dim = c(curve$n, length(theta)), dimnames = list(NULL, names(parameters))
+  )
+  if (all_finite(gradient)) gradient
 }
 
 # Arithmetic keeps a "gradient" attribute without updating it, so only a bare model's is trusted.

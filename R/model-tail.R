@@ -41,23 +41,25 @@
 #' ParetoTest(DAX ~ FTSE, 0.05, returns, flavor = "Pickands")
 #' @export
 Hill <- function(formula, tau = 0.1, data = NULL, ...) {
-  tail_model(match.call(), parent.frame(), tau, NULL)
+  design <- tail_design(match.call(), parent.frame())
+  tail_model(design, tau, NULL)
 }
 
 #' @rdname Hill
 #' @export
 Pickands <- function(formula, tau = 0.1, data = NULL, m = 2, ...) {
-  tail_model(match.call(), parent.frame(), tau, check_number(m, 1, open = TRUE))
+  design <- tail_design(match.call(), parent.frame())
+  tail_model(design, tau, check_number(m, 1, open = TRUE))
 }
 
 #' @rdname Hill
 #' @export
-Hill.fit <- function(X, y, tau) tail_model(matrix_call(X, y, match.call()), NULL, tau, NULL)
+Hill.fit <- function(X, y, tau) tail_model(matrix_design(X, y, match.call()), tau, NULL)
 
 #' @rdname Hill
 #' @export
 Pickands.fit <- function(X, y, tau, m = 2) {
-  tail_model(matrix_call(X, y, match.call()), NULL, tau, check_number(m, 1, open = TRUE))
+  tail_model(matrix_design(X, y, match.call()), tau, check_number(m, 1, open = TRUE))
 }
 
 #' @rdname Hill
@@ -68,29 +70,42 @@ ParetoTest <- function(formula, tau = 0.1, data = NULL, flavor = "Hill", m = 2, 
   call <- match.call()
   for_summary <- names(call) %in% setdiff(...names(), row_arguments)
   m <- if (!is_hill) check_number(m, 1, open = TRUE)
-  fit <- tail_model(call[!for_summary], parent.frame(), tau, m)
+  design <- tail_design(call[!for_summary], parent.frame())
+  fit <- tail_model(design, tau, m)
   options <- lapply(as.list(call)[for_summary], eval, parent.frame())
   do.call(summary, c(list(fit, ci = check_number(cicov, 0, 1, open = TRUE)), options))
 }
 
 row_arguments <- c("subset", "weights", "na.action", "contrasts")
 
-matrix_call <- function(X, y, typed) {
-  given <- list2env(check_matrices(X, y), parent = baseenv())
-  structure(call("fit", formula = as.formula("y ~ x - 1", given)), typed = typed)
+matrix_terms <- structure(terms(y ~ x - 1), predvars = quote(list(y, x)), .Environment = baseenv())
+
+# What model_design() makes of `y ~ x - 1`, without the search for variables or a copy of `X`.
+matrix_design <- function(X, y, call) {
+  given <- check_matrices(X, y)
+  p <- ncol(given$x)
+  terms <- `attr<-`(matrix_terms, "dataClasses", c(y = "numeric", x = paste0("nmatrix.", p)))
+  frame <- `attributes<-`(given[2:1], list(
+    names = c("y", "x"), terms = terms, row.names = .set_row_names(nrow(given$x)),
+    class = "data.frame"
+  ))
+  names <- if (p == 1L) "x" else paste0("x", colnames(given$x) %||% seq_len(p))
+  c(given, list(names = names, assign = rep.int(1L, p), frame = frame, terms = terms, call = call))
+}
+
+tail_design <- function(call, env) {
+  known <- c("", "formula", "tau", "data", "m", "flavor", "cicov", row_arguments)
+  do.call(refuse_dots, as.list(call)[-1L][!names(call)[-1L] %in% known[-1L]], quote = TRUE)
+  model_design(call, env)
 }
 
 #' @param m `NULL` for Hill's estimator, or the ratio of Pickands'.
 #' @noRd
-tail_model <- function(call, env, tau, m) {
-  known <- c("", "formula", "tau", "data", "m", "flavor", "cicov", row_arguments)
-  do.call(refuse_dots, as.list(call)[-1L][!names(call)[-1L] %in% known[-1L]], quote = TRUE)
+tail_model <- function(design, tau, m) {
   tau <- check_number(tau, 0, 1, open = TRUE)
   if (min(tau, 1 - tau) * (m %||% 1)^2 >= 1) {
     stop_argument(tau, "tau", paste("within", signif(m^-2, 3L), "of 0 or 1 when `m` is", m))
   }
-  design <- model_design(call, env %||% baseenv())
-  design$call <- attr(call, "typed") %||% call
   found <- tail_index(weighted_rows(design), tau, m)
   check_tail(found, tau)
   flavor <- if (is.null(m)) "Hill" else "Pickands"

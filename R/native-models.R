@@ -1,4 +1,5 @@
-# The censored and binary estimators, and recursive least squares. Each needs finite data.
+# The censored and binary estimators, recursive least squares, and many responses at once.
+# Each needs finite data.
 
 sweep_methods <- c(Portnoy = 0L, PengHuang = 1L)
 
@@ -49,4 +50,11 @@ native_score_climb <- function(x, gain, bandwidth, starts) {
 #' @noRd
 native_recursive <- function(x, y) {
   checked(.Call(ffi_recursive, list(x = x, y = y), runtime()))$coefficients
+}
+
+#' @param y Double matrix with a column for each response.
+#' @return Matrix with the coefficients of each response in a column, NA where aliased.
+#' @noRd
+native_fit_responses <- function(x, y, tau) {
+  checked(.Call(ffi_fit_responses, list(x = x, y = y, tau = tau), runtime()))$coefficients
 }

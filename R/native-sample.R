@@ -34,6 +34,24 @@ native_samples <- function(x, levels, rule, weights = NULL, group = NULL, skip_m
   ), runtime()))$values
 }
 
+# A short vector has no use for threads or progress, and reading the options would double its time.
+short_sample <- 2000L
+short_runtime <- list(threads = 1L, isa = 0L)
+rule_codes <- as.list(structure(seq_along(sample_rules) - 2L, names = sample_rules))
+
+#' Quantiles of a bare double vector, with no check made in R
+#' @param names Flag: label the levels as percentages?
+#' @return `NULL` unless `x` is complete and `levels` are rising probabilities.
+#' @noRd
+native_plain_quantiles <- function(x, levels, rule, names) {
+  found <- .Call(
+    ffi_plain_quantiles,
+    list(x = x, levels = levels, rule = rule_codes[[rule]], rank_fuzz = rank_fuzz, names = names),
+    if (length(x) <= short_sample) short_runtime else runtime()
+  )
+  if (is.double(found)) found
+}
+
 #' The least minimiser of the weighted check loss, for each of `probs`
 #' @noRd
 weighted_quantile <- function(x, probs, weights = NULL) {

@@ -43,7 +43,10 @@ as.data.frame.tauline_kuantile <- function(x, ..., nm = deparse1(substitute(x)))
 
 #' @rdname kuantile
 #' @export
-q489 <- function(x, tau = 0.5) weighted_quantile(complete_sample(x), check_levels(tau))
+q489 <- function(x, tau = 0.5) {
+  ends <- native_plain_quantiles(x, tau, "set", FALSE)
+  ends[seq_along(tau)] %||% weighted_quantile(complete_sample(x), check_levels(tau))
+}
 
 #' @rdname kuantile
 #' @export

@@ -62,8 +62,12 @@
 #' sample_quantile(iris$Sepal.Length, 1:3 / 4, by = iris$Species)
 #' sample_quantile(iris[1:4], c(0.1, 0.9))
 #' @export
-sample_quantile <- function(x, probs = seq(0, 1, 0.25), method = "linear", weights = NULL,
+sample_quantile <- function(x, probs = 0:4 / 4, method = "linear", weights = NULL,
                             by = NULL, na.rm = FALSE, names = TRUE) {
+  plain <- if (nargs() == 2L - missing(probs)) native_plain_quantiles(x, probs, "linear", TRUE)
+  if (!is.null(plain)) {
+    return(plain)
+  }
   method <- if (is.numeric(method)) {
     quantile_methods[check_count(method, upper = 9L)]
   } else {
@@ -74,14 +78,14 @@ sample_quantile <- function(x, probs = seq(0, 1, 0.25), method = "linear", weigh
 
 #' @rdname sample_quantile
 #' @export
-quantile_set <- function(x, probs = seq(0, 1, 0.25), weights = NULL, by = NULL, na.rm = FALSE,
+quantile_set <- function(x, probs = 0:4 / 4, weights = NULL, by = NULL, na.rm = FALSE,
                          names = TRUE) {
   describe_samples(x, probs, "set", weights, by, na.rm, names)
 }
 
 #' @rdname sample_quantile
 #' @export
-sample_expectile <- function(x, probs = seq(0, 1, 0.25), weights = NULL, by = NULL, na.rm = FALSE,
+sample_expectile <- function(x, probs = 0:4 / 4, weights = NULL, by = NULL, na.rm = FALSE,
                              names = TRUE) {
   describe_samples(x, probs, "expectile", weights, by, na.rm, names)
 }

@@ -19,13 +19,13 @@
 rqs.fit <- function(x, y, tau = 0.5, tol = NULL) {
   x <- check_design_matrix(x)
   y <- check_design_matrix(y, "y")
-  tau <- fit_levels(check_number(tau, 0, 1))
+  tau <- inner_levels(check_number(tau, 0, 1))
   if (nrow(y) != nrow(x)) stop_argument(y, "y", paste("a matrix of", nrow(x), "rows, like `x`"))
-  if (!all_finite(x, y)) stop_not_finite_entry(list(x = x, y = y))
-  warn_idle(list(tol = tol), "the fits are exact")
-  b <- t(over_levels(seq_len(ncol(y)), ncol(x), function(j) {
-    native_fit(x, y[, j], tau, residuals = FALSE)$coefficients
-  }))
+  if (!is.null(tol)) warn_idle(list(tol = tol), "the fits are exact")
+  b <- t.default(withCallingHandlers(
+    native_fit_responses(x, y, tau),
+    tauline_error_not_finite = function(e) stop_not_finite_entry(list(x = x, y = y))
+  ))
   if (!is.null(c(colnames(y), colnames(x)))) dimnames(b) <- list(colnames(y), colnames(x))
   b
 }

@@ -2,21 +2,28 @@
 #include "bridge/bridge.h"
 #include "driver/samples.h"
 
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+
+static tl_quantile_query read_query(SEXP args) {
+  return (tl_quantile_query){.rule = (tl_quantile_rule)tl_max(r_integer(args, "rule"), 0),
+                             .levels = r_doubles(args, "levels", -1),
+                             .count = r_length(args, "levels"),
+                             .rank_fuzz = r_number(args, "rank_fuzz")};
+}
+
 static SEXP describe(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x");
   const bool grouped = r_field(args, "group") != R_NilValue;
-  const int rule = r_integer(args, "rule");
   const tl_samples samples = {.x = x,
                               .weight = r_optional_doubles(args, "weights", x.n),
                               .group = grouped ? r_integers(args, "group", x.n) : NULL,
                               .groups = grouped ? r_integer(args, "groups") : 1,
-                              .expectiles = rule < 0,
+                              .expectiles = r_integer(args, "rule") < 0,
                               .skip_missing = r_flag(args, "skip_missing"),
                               .empty = NA_REAL,
-                              .query = {.rule = (tl_quantile_rule)tl_max(rule, 0),
-                                        .levels = r_doubles(args, "levels", -1),
-                                        .count = r_length(args, "levels"),
-                                        .rank_fuzz = r_number(args, "rank_fuzz")}};
+                              .query = read_query(args)};
   SEXP result = R_RESULT(context, "values");
   const double length = (double)tl_results_per_sample(&samples) * x.p * samples.groups;
   if (length > (double)R_XLEN_T_MAX) return r_finish(result, TL_NO_MEMORY);
@@ -26,6 +33,50 @@ static SEXP describe(tl_context *context, SEXP args) {
 
 SEXP ffi_describe_samples(SEXP args, SEXP runtime) {
   return r_with_context(describe, args, runtime);
+}
+
+/* The commonest calls, answered whole: on a short vector, R's checks take ten times the work. */
+static bool is_plain_sample(SEXP x, SEXP levels) {
+  if (TYPEOF(x) != REALSXP || Rf_isObject(x) || Rf_isArray(x) || Rf_xlength(x) > INT_MAX)
+    return false;
+  if (TYPEOF(levels) != REALSXP || Rf_isObject(levels) || Rf_xlength(levels) == 0) return false;
+  /* Levels this far apart have distinct labels of seven digits. */
+  const double *level = REAL_RO(levels), gap = 1e-6;
+  const R_xlen_t count = Rf_xlength(levels);
+  for (R_xlen_t k = 1; k < count; k++)
+    if (!(level[k] > level[k - 1] + gap)) return false;
+  return level[0] >= 0 && level[count - 1] <= 1;
+}
+
+static void name_by_percent(SEXP values, const double *levels, int count) {
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, count));
+  for (int k = 0; k < count; k++) {
+    char label[32];
+    const double percent = 100 * levels[k];
+    if (fabs(percent - round(percent)) < 1e-9 && percent > 0.5)
+      snprintf(label, sizeof label, "%d%%", (int)round(percent)); /* much the quicker format */
+    else
+      snprintf(label, sizeof label, "%.7g%%", percent);
+    SET_STRING_ELT(names, k, Rf_mkChar(label));
+  }
+  Rf_setAttrib(values, R_NamesSymbol, names);
+  UNPROTECT(1);
+}
+
+static SEXP describe_plain(tl_context *context, SEXP args) {
+  const tl_samples samples = {
+      .x = r_matrix(context, args, "x"), .groups = 1, .empty = NA_REAL, .query = read_query(args)};
+  SEXP result = R_RESULT(context, "values");
+  double *out = r_new_doubles(result, "values", tl_results_per_sample(&samples), R_VECTOR);
+  if (tl_describe_samples(context, &samples, out) != TL_OK) return R_NilValue;
+  SEXP values = r_field(result, "values");
+  if (r_flag(args, "names")) name_by_percent(values, samples.query.levels, samples.query.count);
+  return values;
+}
+
+SEXP ffi_plain_quantiles(SEXP args, SEXP runtime) {
+  const bool plain = is_plain_sample(r_field(args, "x"), r_field(args, "levels"));
+  return plain ? r_with_context(describe_plain, args, runtime) : R_NilValue;
 }
 
 static SEXP tally(tl_context *context, SEXP args) {

@@ -3,13 +3,19 @@
 
 #include <math.h>
 
+/* hypot() is slow, and needed only where the squares leave the range of doubles. */
+static double length_of(double a, double b) {
+  const double square = a * a + b * b;
+  return square > 1e-290 && square < 1e290 ? sqrt(square) : hypot(a, b);
+}
+
 /* Rotates `row` into the row-major p x (p + 1) triangle. What is left of an entry by cancellation
  * alone is judged against its column's sum of `squares`, and adds no rank. */
 static void absorb(int p, const double *squares, double *row, double *triangle) {
   for (int j = 0; j < p; j++) {
     double *upper = triangle + tl_offset(p + 1, j);
     if (upper[j] == 0 && fabs(row[j]) <= TL_ALIAS_TOLERANCE * sqrt(squares[j])) continue;
-    const double length = hypot(upper[j], row[j]), c = upper[j] / length, s = row[j] / length;
+    const double length = length_of(upper[j], row[j]), c = upper[j] / length, s = row[j] / length;
     for (int k = j; k <= p; k++) {
       const double above = upper[k];
       upper[k] = c * above + s * row[k];

@@ -89,3 +89,13 @@ test_that("bad input is named", {
   expect_error(nlrq(dist ~ log(a * speed), cars, c(a = -1)), "starting values")
   expect_warning(nlrq.control(k = 1), "no effect")
 })
+
+test_that("derivatives are right for elementary, masked and other functions", {
+  d <- data.frame(x = 0:20 / 10, y = 1)
+  gradient <- function(formula) nlrqModel(formula, 0.5, d, list(a = 2, b = 0.5))$gradient()
+  expect_equal(gradient(y ~ a + exp(b * x)), cbind(a = 1, b = d$x * exp(d$x / 2)))
+  expect_equal(gradient(y ~ a * pnorm(x, b))[, "b"], -2 * dnorm(d$x, 0.5), tolerance = 1e-7)
+  expect_identical(gradient(y ~ a * x^b)[1L, ], c(a = 0, b = 0))
+  exp <- function(x) 3 * x
+  expect_equal(gradient(y ~ a + exp(b * x))[, "b"], 3 * d$x, tolerance = 1e-7)
+})

@@ -38,3 +38,10 @@ test_that("Munge writes values into a formula", {
   munged <- Munge(y ~ qss(x, lambda = l[2]) + m[, 1] + poly(z, k), l = c(1, 2.5), k = 3)
   expect_equal(munged, y ~ qss(x, lambda = 2.5) + m[, 1] + poly(z, 3))
 })
+
+test_that("rqs.fit() marks aliased columns and names an entry that is not finite", {
+  x <- cbind(1, cars$speed, 2 * cars$speed)
+  y <- cbind(cars$dist, sqrt(cars$dist))
+  expect_equal(rqs.fit(x, y, 0.33)[2L, ], rq.fit(x, y[, 2L], 0.33)$coefficients)
+  expect_error(rqs.fit(x, replace(y, 53L, NA)), "y[3, 2]", fixed = TRUE)
+})

@@ -158,3 +158,15 @@ test_that("quantreg's names work", {
   expect_equal(floor(with_seed(1, dither(diag(2), "right"))), diag(2))
   expect_error(dither(c(1, 1)), "value")
 })
+
+test_that("a call with only `x` and `probs` answers as any other does", {
+  samples <- list(numeric(), 1, c(a = 2, b = -Inf, c = 5), sin(1:100), sin(1:5000))
+  levels <- list(0.5, 0:4 / 4, 1:6 / 7, c(1e-12, 0.07, 1 - 1e-9), c(0.9, 0.1), 0.5 + c(0, 1e-9))
+  for (x in samples) {
+    for (probs in levels) {
+      expect_identical(sample_quantile(x, probs), sample_quantile(x, probs, "linear"))
+    }
+  }
+  expect_error(sample_quantile(c(1, NA), 0.5), "na.rm")
+  expect_error(sample_quantile(c(1, 2), NaN), "probs")
+})

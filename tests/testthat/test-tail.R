@@ -33,3 +33,13 @@ test_that("bad input is named", {
   expect_error(Pickands(pmin(y, 1.5) ~ 1, 0.9, d), "distinct values")
   expect_error(Hill(y ~ x, 0.9, d, wieghts = x), "wieghts")
 })
+
+test_that("a fit to a matrix answers as the fit to its formula does", {
+  d <- list(x = cbind(one = 1, speed = cars$speed), y = cars$dist + cars$speed / 7)
+  by_matrix <- Hill.fit(d$x, d$y, 0.8)
+  by_formula <- Hill(y ~ x - 1, 0.8, d)
+  expect_identical(by_matrix$planes, by_formula$planes)
+  expect_identical(predict(by_matrix), predict(by_formula))
+  expect_identical(predict(by_matrix, d, tau = 0.99), predict(by_formula, d, tau = 0.99))
+  expect_identical(summary(by_matrix, B = 20)$z, summary(by_formula, B = 20)$z)
+})
