@@ -36,7 +36,7 @@ expectile_reg <- function(x, ...) UseMethod("expectile_reg", formula_or_first(x,
 expectile_reg.formula <- function(formula, tau = 0.5, data, weights, subset, na.action,
                                   model = TRUE, contrasts = NULL, cluster = NULL, ..., offset) {
   refuse_dots(...)
-  tau <- sort(unique(check_levels(tau, open = TRUE)))
+  tau <- open_levels(tau)
   call <- generic_call(match.call(), "expectile_reg")
   frame <- model_frame(call, parent.frame(), formula, if (!missing(data)) data)
   design <- frame_design(frame, call, contrasts, blocks = TRUE)
@@ -47,8 +47,7 @@ expectile_reg.formula <- function(formula, tau = 0.5, data, weights, subset, na.
     rho = found$loss
   )
   if (!is.null(cluster)) cluster_ids(fit, cluster)
-  if (!check_flag(model)) fit[["model"]] <- NULL
-  fit
+  if (check_flag(model)) fit else without_model(fit)
 }
 
 #' @rdname expectile_reg
@@ -57,7 +56,7 @@ expectile_reg.default <- function(x, y, tau = 0.5, weights = NULL, intercept = T
   problem <- feature_problem(x, y, weights, intercept)
   call <- generic_call(match.call(), "expectile_reg")
   if (isS4(problem$x)) {
-    return(sparse_expectile(problem, sort(unique(check_levels(tau, open = TRUE))), call, ...))
+    return(sparse_expectile(problem, open_levels(tau), call, ...))
   }
   columns <- `colnames<-`(problem$x, make.unique(problem$names))
   extra <- utils::tail(make.unique(c(colnames(columns), "y", "weights")), 2L)

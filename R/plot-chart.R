@@ -105,18 +105,6 @@ level_series <- function(tau) {
   factor(match(tau, levels), seq_along(levels), labels, ordered = TRUE)
 }
 
-#' @param probs Numeric vector.
-#' @param digits Integer: the fewest significant digits.
-#' @return Character vector, with as many digits as tell the numbers apart.
-#' @noRd
-percent_labels <- function(probs, digits = 7L) {
-  for (digits in digits:17L) {
-    labels <- sprintf("%.*g%%", digits, 100 * probs)
-    if (!anyDuplicated(labels) || sum(duplicated(labels)) == sum(duplicated(probs))) break
-  }
-  labels
-}
-
 #' Which of `n` points to draw, since a million of them are slow and no clearer
 #' @return Rising integer vector: all, or `most` that follow no period in the rows.
 #' @noRd

@@ -122,14 +122,6 @@ binned <- function(x, bins, n) {
   structure(codes, levels = paste(text[-length(text)], "to", text[-1L]), class = "factor")
 }
 
-distinct_numbers <- function(x) {
-  for (digits in 3:17) {
-    text <- formatC(x, digits, 1L, format = "fg")
-    if (!anyDuplicated(text)) break
-  }
-  text
-}
-
 #' @param residuals n x m matrix.
 #' @param groups Named list of factors.
 #' @noRd

@@ -161,3 +161,19 @@ coef.tauline_cv <- function(object, s = NULL, refit = FALSE, ...) {
 predict.tauline_cv <- function(object, newx = NULL, s = NULL, refit = FALSE, ...) {
   predict(steps_at(object, s, refit), newx, ...)
 }
+
+#' @export
+fitted.tauline_cv <- function(object, s = NULL, refit = FALSE, ...) {
+  fitted(steps_at(object, s, refit), ...)
+}
+
+#' @export
+residuals.tauline_cv <- function(object, s = NULL, refit = FALSE, ...) {
+  residuals(steps_at(object, s, refit), ...)
+}
+
+#' @export
+nobs.tauline_cv <- function(object, ...) nobs(object$fit)
+
+#' @export
+confint.tauline_cv <- function(object, ...) confint(object$fit, ...)

@@ -50,7 +50,7 @@ rq_effect.default <- function(x, y, tau = 0.5, targets, keep = NULL, loss = "qua
   }
   keep <- find_columns(problem, keep, "keep")
   level <- check_number(level, 0, 1, open = TRUE)
-  tau <- sort(unique(check_levels(tau, open = TRUE)))
+  tau <- open_levels(tau)
   rows <- expand.grid(target = targets, tau = tau)
   found <- lapply_with_progress(seq_len(nrow(rows)), function(k) {
     target <- rows$target[k]
@@ -186,7 +186,7 @@ confint.tauline_steps <- function(object, parm, level = 0.95, ...) {
 #' @export
 predict.tauline_effect <- function(object, newx = NULL, newdata = NULL, ...) {
   warn_dots(...)
-  new <- new_features(object$problem, newx %||% newdata)
+  new <- new_features(object$problem, either_name(newx, newdata))
   values <- as.matrix(new$x[, object$targets, drop = FALSE] %*% coef(object))
   by_level(values, new$rows, if (length(object$tau) > 1L) level_labels(object$tau))
 }

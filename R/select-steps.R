@@ -1,6 +1,7 @@
 #' Methods for paths and subsets
 #'
-#' These read the results of [rq_path()], [rq_subset()], [rq_choose()] and [rq_cv()].
+#' These read the results of [rq_path()], [rq_subset()], [rq_choose()] and [rq_cv()]. `fitted()` and
+#' `residuals()` take `s` and `refit` too, and `confint()` calls [rq_effect()].
 #'
 #' @param object,x A path, a subset or a cross-validation.
 #' @param s The steps to use: values of `lambda` or `size`, or a rule of [rq_choose()]. A value that
@@ -93,15 +94,20 @@ predict.tauline_steps <- function(object, newx = NULL, s = NULL, refit = FALSE,
                                   type = c("response", "coefficients", "nonzero"), newdata = NULL,
                                   ...) {
   warn_dots(...)
-  if (!is.null(newx) && !is.null(newdata)) {
-    stop_tauline("argument", "Give `newx` or `newdata`, not both.")
-  }
+  newx <- either_name(newx, newdata)
   fit <- steps_at(object, s, refit)
   switch(check_choice(type, c("response", "coefficients", "nonzero")),
-    response = simplified(step_predictions(fit, newx %||% newdata), fit),
+    response = simplified(step_predictions(fit, newx), fit),
     coefficients = coef(fit),
     nonzero = step_columns(fit)
   )
+}
+
+either_name <- function(newx, newdata) {
+  if (!is.null(newx) && !is.null(newdata)) {
+    stop_tauline("argument", "Give `newx` or `newdata`, not both.")
+  }
+  newx %||% newdata
 }
 
 step_columns <- function(fit) {
@@ -119,12 +125,15 @@ step_predictions <- function(fit, newx) {
 }
 
 #' @export
-fitted.tauline_steps <- function(object, ...) predict(object, ...)
+fitted.tauline_steps <- function(object, s = NULL, refit = FALSE, ...) {
+  refuse_dots(...)
+  predict(object, s = s, refit = refit)
+}
 
 #' @export
 residuals.tauline_steps <- function(object, ...) {
   problem <- object$problem
-  naresid(problem$model$na.action, problem$y + (problem$offset %||% 0)) - predict(object, ...)
+  naresid(problem$model$na.action, problem$y + (problem$offset %||% 0)) - fitted(object, ...)
 }
 
 #' @export

@@ -87,3 +87,13 @@ test_that("effects have their methods, for formulas, expectiles and several leve
   expect_error(rq_effect(y ~ x + z, data = d), "`targets`")
   expect_error(rq_effect(y ~ x + I(2 * x), data = d, targets = "x"), "cannot be told")
 })
+
+test_that("fitted values and residuals are those of the chosen step, on the fit's own rows", {
+  cv <- rq_cv(mpg ~ wt + hp, 0.5, mtcars, nlambda = 10, foldid = rep(1:4, 8))
+  line <- cbind(1, mtcars$wt, mtcars$hp) %*% coef(cv)
+  expect_equal(c(fitted(cv)), c(line))
+  expect_equal(c(residuals(cv)), mtcars$mpg - c(line))
+  expect_identical(nobs(cv), 32L)
+  expect_equal(confint(cv, "wt"), confint(cv$fit, "wt"))
+  expect_error(residuals(cv$fit, newdata = mtcars[32:1, ]), "newdata")
+})

@@ -75,3 +75,11 @@ test_that("a sparse design gives the dense fit, errors and predictions", {
   expect_equal(c(vcov(sparse, cluster = id)), c(vcov(dense, cluster = id)), tolerance = 0.02)
   expect_equal(summary(sparse)[[1]]$pseudo_r2, summary(dense)[[1]]$pseudo_r2)
 })
+
+test_that("a fit without its frame notices that the data have changed", {
+  d <- toy(100)
+  fit <- expectile_reg(y ~ x, 0.7, d, model = FALSE)
+  expect_equal(vcov(fit), vcov(expectile_reg(y ~ x, 0.7, d)))
+  d$y <- 10 * d$y
+  expect_error(vcov(fit), "have changed")
+})
