@@ -50,13 +50,16 @@ tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double
   return doubt;
 }
 
-/* Stopping short of convergence is no failure. */
+/* Stopping short of convergence is no failure, unless the columns are so many that the bands which
+ * would then fail cost more than the interior point on all the rows. */
 static tl_status smooth(tl_context *context, const tl_scene *scene, double band_rows, estimate *out) {
   const int p = scene->problem.x.p;
+  const bool wide = tl_interior_pays(scene->problem.x.n, p);
   /* Iterating further would gain less than smoothing itself loses. */
   const tl_smooth_settings settings = {.band_rows = band_rows, .spread = scene->spread, .tolerance = 0.3 * sqrt(p / band_rows),
-                                       .max_steps = SMOOTHING_STEPS, .curvature = &out->curvature};
+                                       .max_steps = wide ? SMOOTHING_STEPS : 3 * SMOOTHING_STEPS, .curvature = &out->curvature};
   const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, &out->fit);
+  if (status == TL_ITERATION_LIMIT && wide) return TL_NUMERICAL_FAILURE;
   if (status != TL_OK && status != TL_ITERATION_LIMIT) return status;
   return out->curvature.rank == p ? TL_OK : TL_RANK_DEFICIENT;
 }
@@ -88,7 +91,8 @@ tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double 
   if (scene->spread) scene->spread = tl_revised_spread(context, x, scene->spread, &near.curvature, false);
   memcpy(coef, near.fit.coef, (size_t)x->p * sizeof *coef);
   *out = doubt_among(context, scene, near.fit.residuals, NULL, tl_doubt_after_smoothing(x->p, band_rows));
-  if (!scene->spread) tl_release(context, mark);
+  if (scene->spread) return TL_OK; /* which lives in the context; and rare rows defeat centring */
+  tl_release(context, mark);
   const int kept = (int)out->rows;
   if (tl_interior_pays(kept, x->p) && !tl_worth_screening(kept, x->p)) centre(context, scene, coef, out);
   return TL_OK;

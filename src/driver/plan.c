@@ -70,6 +70,8 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
     memcpy(out->coef, hint->coef, (size_t)p * sizeof *out->coef);
   else
     tl_rough_plane(context, &plan->used, &plan->outline, level, out->coef);
+  if (plan->outline.repeats && tl_interior_pays(n, p) && !tl_worth_screening_ties(n, p))
+    return tl_solve_directly(context, problem, hint->coef, out); /* looking for ties would cost as much */
   if (plan->outline.repeats) {
     double *exact = TL_CLONE(context, double, out->coef, p);
     if (tl_plane_is_crowded(context, &plan->used, &plan->outline, &problem->slopes, exact))
