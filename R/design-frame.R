@@ -277,8 +277,6 @@ drop_missing <- function(frame, action) {
   structure(action(frame), terms = attr(frame, "terms"))
 }
 
-is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x) && nzchar(x)
-
 # What na.omit() and na.exclude() return, in a fraction of their time.
 omit_rows <- function(frame, kind) {
   holed <- holed_columns(frame)

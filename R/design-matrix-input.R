@@ -52,3 +52,13 @@ stop_not_finite_entry <- function(arguments) {
     )
   }
 }
+
+#' The `x` and `y` of a matrix fitter
+#' @return A list of the two, as finite doubles.
+#' @noRd
+check_matrices <- function(x, y) {
+  x <- check_design_matrix(x)
+  y <- check_response_vector(y, nrow(x))
+  if (!all_finite(x, y)) stop_not_finite_entry(list(x = x, y = y))
+  list(x = x, y = y)
+}

@@ -27,7 +27,7 @@ model_design <- function(call, env, ..., response = numeric_response, blocks = F
 frame_design <- function(frame, call = NULL, contrasts = NULL, response = numeric_response,
                          blocks = FALSE) {
   terms <- attr(frame, "terms")
-  design <- frame_response(frame, response)
+  design <- frame_parts(frame, call, response)
   columns <- design_columns(terms, frame, contrasts, blocks)
   if (length(columns$names) == 0L) {
     stop_tauline("formula", "`formula` has no term to fit. For a sample quantile, use y ~ 1.")
@@ -35,10 +35,7 @@ frame_design <- function(frame, call = NULL, contrasts = NULL, response = numeri
   if (!blocks && !all_finite(columns$x, if (identical(response, numeric_response)) design$y)) {
     stop_not_finite(frame)
   }
-  c(columns, design, list(
-    frame = frame, terms = terms, xlevels = frame_levels(frame),
-    na.action = attr(frame, "na.action"), call = call
-  ))
+  c(columns, design)
 }
 
 #' The parts of a design that need no columns
@@ -73,4 +70,12 @@ frame_levels <- function(frame) {
 #' @noRd
 naming_bad_values <- function(frame, code) {
   withCallingHandlers(code, tauline_error_not_finite = function(e) stop_not_finite(frame))
+}
+
+# The parts of a design other than its columns.
+frame_parts <- function(frame, call, response = numeric_response) {
+  c(frame_response(frame, response), list(
+    frame = frame, terms = attr(frame, "terms"), xlevels = frame_levels(frame),
+    na.action = attr(frame, "na.action"), call = call
+  ))
 }

@@ -5,10 +5,6 @@ has_bar <- function(formula) {
   is.call(formula) && is_call_to(formula[[length(formula)]], "|")
 }
 
-is_call_to <- function(expression, names) {
-  is.call(expression) && is.symbol(expression[[1L]]) && as.character(expression[[1L]]) %in% names
-}
-
 # The name that an expression has in a model frame.
 frame_label <- function(expression) {
   variable_labels(structure(list(), variables = call("list", expression)))

@@ -39,7 +39,7 @@ fit_variables <- function(fit, names, data = NULL) {
     if (name %in% names(data)) data[[name]] else get0(name, home)
   })
   per_row <- function(x) !is.function(x) && !is.data.frame(x) && NROW(x) == source$n
-  lapply(Filter(per_row, values), function(x) value_rows(plain_column(x), source$rows))
+  lapply(Filter(per_row, values), function(x) some_rows(plain_column(x), source$rows))
 }
 
 #' Where the rows of a fit's frame lie in `data`
@@ -81,14 +81,12 @@ is_unchanged <- function(fit, data, source = frame_source(fit, data)) {
       return(TRUE)
     }
     then <- as_numbers(frame[[j]])
-    again <- as_numbers(value_rows(now, source$rows))
+    again <- as_numbers(some_rows(now, source$rows))
     is_random <- function() !identical(now, value_again(recipes[[j]], data, fit)) # as dither(y) is
     identical(then, again) || isTRUE(all.equal(then, again)) || is_random()
   }
   !is.null(source) && all(vapply(seq_along(recipes), agrees, NA))
 }
-
-value_rows <- function(x, rows) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows]
 
 lost_data <- function(...) {
   stop_tauline("data", "The data of the fit cannot be found, or have changed. Pass them as `data`.")

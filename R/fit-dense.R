@@ -43,12 +43,6 @@ given_options <- function(..., ci = FALSE, alpha = NULL, iid = NULL, interp = NU
   list(ci = if (ci) rank, rhs = rhs)
 }
 
-warn_idle <- function(arguments, reason) {
-  for (name in names(Filter(length, arguments))) {
-    warn_tauline("argument", listed(name), " has no effect: ", reason, ".")
-  }
-}
-
 #' @param options Result of `dense_options()`.
 #' @param whole Flag: compute the residuals, the fitted values and the loss?
 #' @return As `native_fit()`.

@@ -161,3 +161,13 @@ fit_rank <- function(fit) UseMethod("fit_rank")
 fit_rank.tauline_fit <- function(fit) {
   fit[["edf"]] %||% as.integer(colSums(!is.na(coef_by_level(fit))))
 }
+
+drop_level <- function(values) {
+  if (ncol(values) == 1L) by_level(values, rownames(values), NULL) else values
+}
+
+loss_word <- function(fit) if (inherits(fit, "tauline_expectile")) "Expectile" else "Quantile"
+
+stacked_names <- function(b) {
+  if (ncol(b) == 1L) rownames(b) else paste0(colnames(b)[col(b)], ":", rownames(b))
+}

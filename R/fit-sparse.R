@@ -225,14 +225,6 @@ sparse_frame_design <- function(frame, call, contrasts) {
   design
 }
 
-# The parts of a design other than its columns.
-frame_parts <- function(frame, call) {
-  c(frame_response(frame), list(
-    frame = frame, terms = attr(frame, "terms"), xlevels = frame_levels(frame),
-    na.action = attr(frame, "na.action"), call = call
-  ))
-}
-
 fit_sparse_design <- function(design, tau, constraints = NULL, rhs = NULL, max_iterations = 0L) {
   data <- list(y = design$y, tau = tau, weights = design$weights)
   found <- solve_sparse_levels(design$x, data, constraints, rhs, max_iterations)

@@ -122,8 +122,6 @@ anova_arguments <- function(object, ...) {
   list(fits = unname(given[is_fit]), options = given[!is_fit])
 }
 
-loss_word <- function(fit) if (inherits(fit, "tauline_expectile")) "Expectile" else "Quantile"
-
 is_plain_rq <- function(fit) class(fit)[1L] %in% c("tauline_rq", "tauline_rqs")
 
 #' Fits of one model at different levels, as one fit at them all

@@ -80,15 +80,6 @@ scheme_label <- function(scheme) {
   )
 }
 
-#' Bootstrap weights, one replicate at a time
-#' @param bsmethod String: one of `reweighting_methods`.
-#' @return A function of no arguments that gives the next `n` multipliers of the rows' weights.
-#' @noRd
-weight_sampler <- function(n, bsmethod = "xy", mofn = NULL, cluster = NULL, seed = NULL) {
-  bsmethod <- check_choice(bsmethod, reweighting_methods)
-  scheme_sampler(new_scheme(bsmethod, n, 1L, mofn, cluster, seed))
-}
-
 scheme_sampler <- function(scheme) {
   scheme$replicates <- 1L
   drawn <- -1L
@@ -174,21 +165,6 @@ check_multipliers <- function(U, n, kind) {
       "argument", "`U` must have ", n, " rows of ", allowed$words, ", and a column for each draw."
     )
   }
-}
-
-stream_state <- function() {
-  if (!exists(".Random.seed", globalenv(), inherits = FALSE)) set.seed(NULL)
-  globalenv()$.Random.seed
-}
-
-# Runs `code` from an earlier state of R's stream, and then puts the stream back.
-from_stream_state <- function(state, code) {
-  if (!is.null(state)) {
-    now <- stream_state()
-    on.exit(assign(".Random.seed", now, globalenv()))
-    assign(".Random.seed", state, globalenv())
-  }
-  code
 }
 
 #' @export

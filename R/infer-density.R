@@ -104,7 +104,3 @@ iid_sparsity <- function(design, residuals, tau, hs) {
   rank <- (zeros + seq_len(count)) / (n - p)
   native_fit(cbind(1, rank), nearest, 0.5, residuals = FALSE)$coefficients[2L]
 }
-
-#' `x * weights`, without a copy if `weights` is `NULL`
-#' @noRd
-times <- function(x, weights) if (is.null(weights)) x else x * weights

@@ -81,22 +81,6 @@ refuse_option <- function(option, methods, name) {
   warn_tauline("argument", said, " It has no effect.")
 }
 
-#' Evaluate `code` from a fixed seed, and leave R's random stream as it was
-#' @noRd
-with_private_stream <- function(code) {
-  home <- globalenv()
-  saved <- home[[".Random.seed"]]
-  kinds <- RNGkind()
-  on.exit(if (is.null(saved)) {
-    suppressWarnings(do.call(RNGkind, as.list(kinds)))
-    rm(".Random.seed", envir = home)
-  } else {
-    home[[".Random.seed"]] <- saved
-  })
-  set.seed(1978L, "Mersenne-Twister", "Inversion", "Rejection")
-  code
-}
-
 notes_by_level <- function(notes, m) if (is.list(notes)) notes else rep(list(notes), m)
 
 #' @return The positions of level `k` in a stack of levels with `p` entries each.
@@ -242,3 +226,5 @@ with_tables <- function(errors) {
   })
   errors
 }
+
+critical_value <- function(level, df) qt((1 + level) / 2, max(df, 1))

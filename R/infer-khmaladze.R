@@ -157,10 +157,10 @@ standardised <- function(process, departures) {
 
 simulated_departures <- function(process, R) {
   taus <- process$taus
-  scheme <- new_scheme("pwy", length(taus), ncol(process$departures) * R, seed = 1L)
+  normal <- matrix(qnorm(fixed_uniforms(length(taus), ncol(process$departures) * R)), length(taus))
   spans <- diff(c(0, taus / (1 - taus)))
   # A bridge at t, over its standard deviation, is a Brownian motion at t / (1 - t), over its own.
-  bridges <- apply(sqrt(spans) * qnorm(native_draw(scheme)), 2L, cumsum) / sqrt(cumsum(spans))
+  bridges <- apply(sqrt(spans) * normal, 2L, cumsum) / sqrt(cumsum(spans))
   qr.resid(process$null, at_each_level(process, bridges, `%*%`))
 }
 

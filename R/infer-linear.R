@@ -23,7 +23,7 @@ error_methods.tauline_rqs <- error_methods.tauline_rq
 refitter.tauline_rq <- function(fit) {
   data <- fit_design(fit, blocks = TRUE)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    weights <- if (is.null(multipliers)) data$weights else times(multipliers, data$weights)
+    weights <- times_weights(data$weights, multipliers)
     native_fit(data$x, data$y, tau, weights, residuals = FALSE)$coefficients
   }
 }

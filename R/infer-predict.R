@@ -59,10 +59,6 @@ check_interval_type <- function(interval, type, calibration) {
   }
 }
 
-drop_level <- function(values) {
-  if (ncol(values) == 1L) by_level(values, rownames(values), NULL) else values
-}
-
 #' @param bounds List of the lower and the upper ends, each a vector or a matrix like `estimate`.
 #' @noRd
 interval_array <- function(estimate, bounds) {

@@ -88,7 +88,7 @@ in_shuffled_order <- function(problem, by_row) {
   if (!anyDuplicated(problem$y)) {
     return(by_row(problem))
   }
-  rows <- order(native_draw(new_scheme("pwy", length(problem$y), 1L, seed = 1L)))
+  rows <- order(fixed_uniforms(length(problem$y)))
   as.matrix(by_row(problem_rows(problem, rows)))[order(rows), , drop = FALSE]
 }
 

@@ -62,14 +62,10 @@ refitter.tauline_effects <- function(fit) {
   problem <- effects_problem(data$x, data$y, data$weights, data$groups)
   problem$time <- fit[["order"]][data$rows %||% TRUE]
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    problem$weights <- multiplied(data$weights, multipliers)
+    problem$weights <- times_weights(data$weights, multipliers)
     slopes <- solve_effects(problem, tau)$coefficients
     if (is.null(problem$time)) slopes else jackknife_slopes(problem, tau, slopes)
   }
-}
-
-multiplied <- function(weights, multipliers) {
-  if (is.null(multipliers)) weights else times(as.double(multipliers), weights)
 }
 
 #' @export
@@ -103,7 +99,7 @@ refitter.tauline_panel <- function(fit) {
   counts <- pmax(sparse_totals(individuals, rep(1, individuals$n)), 1)
   function(multipliers = NULL, tau = fit[["tau"]]) {
     shares <- sparse_totals(individuals, as.double(multipliers %||% rep(1, individuals$n))) / counts
-    data$weights <- multiplied(data$weights, multipliers)
+    data$weights <- times_weights(data$weights, multipliers)
     solve_panel(data, tau, fit[["tau_weights"]], fit[["lambda"]] * shares)$coefficients
   }
 }
@@ -120,7 +116,7 @@ refitter.tauline_constrained <- function(fit) {
   data <- fit_design(fit)
   solver <- if (isTRUE(fit[["noncrossing"]])) solve_noncrossing else solve_constrained
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    weights <- multiplied(data$weights, multipliers)
+    weights <- times_weights(data$weights, multipliers)
     solver(data$x, data$y, tau, weights, fit[["constraints"]])$coefficients
   }
 }
@@ -170,7 +166,7 @@ error_methods.tauline_sparse <- function(fit) {
 refitter.tauline_sparse <- function(fit) {
   data <- sparse_fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    problem <- list(y = data$y, tau = tau, weights = multiplied(data$weights, multipliers))
+    problem <- list(y = data$y, tau = tau, weights = times_weights(data$weights, multipliers))
     solve_sparse_levels(data$x, problem, fit[["constraints"]])$coefficients
   }
 }
@@ -272,7 +268,7 @@ composite_errors <- function(fit, cluster = NULL, lag = NULL) {
 refitter.tauline_composite <- function(fit) {
   data <- fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    drawn <- replace(data, "weights", list(multiplied(data$weights, multipliers)))
+    drawn <- replace(data, "weights", list(times_weights(data$weights, multipliers)))
     found <- composite_by_level(drawn, fit[["tau"]], fit[["tau_weights"]], fit[["constraints"]])
     b <- found$coefficients
     if (identical(tau, fit[["tau"]])) {

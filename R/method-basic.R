@@ -30,16 +30,6 @@ print.tauline_fit <- function(x, digits = getOption("digits"), ...) {
   print_degrees(x)
 }
 
-print_call <- function(x) {
-  cat("Call:\n", paste(deparse(x[["call"]], nlines = 20L), collapse = "\n"), "\n\n", sep = "")
-}
-
-print_degrees <- function(x) {
-  counts <- format(c(nobs(x), df.residual(x)), scientific = FALSE, trim = TRUE)
-  cat("\nDegrees of freedom:", counts[1L], "total;", counts[2L], "residual\n")
-  invisible(x)
-}
-
 #' @export
 `$.tauline_fit` <- function(x, name) {
   if (!name %in% c("x", "y", "dual", "dsol") || name %in% names(x)) {

@@ -38,10 +38,6 @@ vcov.tauline_fit <- function(object, se = NULL, ..., complete = TRUE) {
   `dimnames<-`(errors$cov, rep(list(stacked_names(b)), 2L))[shown, shown, drop = FALSE]
 }
 
-stacked_names <- function(b) {
-  if (ncol(b) == 1L) rownames(b) else paste0(colnames(b)[col(b)], ":", rownames(b))
-}
-
 #' @rdname vcov.tauline_fit
 #' @export
 confint.tauline_fit <- function(object, parm, level = 0.95, se = NULL, ..., uniform = FALSE) {
@@ -92,8 +88,6 @@ interval_errors <- function(fit, se, .level, .uniform, ...) {
   wants_alpha <- "alpha" %in% takes && !"alpha" %in% ...names()
   fit_errors(fit, se, alpha = if (wants_alpha) 1 - .level, ...)
 }
-
-critical_value <- function(level, df) qt((1 + level) / 2, max(df, 1))
 
 #' @param critical A number, or one for each term.
 #' @noRd

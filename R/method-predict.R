@@ -56,7 +56,7 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   if (stepfun) {
     return(conditional_functions(values, object, type))
   }
-  if (ncol(values) == 1L) by_level(values, rownames(values), NULL) else values
+  drop_level(values)
 }
 
 prediction_types <- c(

@@ -151,10 +151,6 @@ series_generics <- list(
 
 # Evaluation ---------------------------------------------------------------------------------------
 
-call_name <- function(expression) {
-  if (is.call(expression)) sub("^(stats|base)::", "", deparse1(expression[[1L]])) else ""
-}
-
 is_dynamic <- function(expression) {
   is.call(expression) && (call_name(expression) %in% names(series_functions) ||
     any(vapply(as.list(expression)[-1L], is_dynamic, NA)))

@@ -73,20 +73,6 @@ expectile_reg.default <- function(x, y, tau = 0.5, weights = NULL, intercept = T
   fit
 }
 
-#' What a generic of `(x, ...)` dispatches on: a formula wherever it was given, or else `x`
-#' @noRd
-formula_or_first <- function(x, ...) {
-  if ("formula" %in% ...names() || (!missing(x) && is_string(x))) y ~ x else if (!missing(x)) x
-}
-
-#' A method's matched call, as the user typed it
-#' @param name String: the generic.
-#' @noRd
-generic_call <- function(call, name) {
-  call[[1L]] <- as.name(name)
-  call
-}
-
 expectile_weights <- function(residuals, tau) abs(tau - (residuals < 0))
 
 expectile_pieces <- function(fit, k) {
@@ -116,13 +102,6 @@ refitter.tauline_expectile <- function(fit) {
     }
     native_expectiles(design$x, design$y, tau, weights, FALSE, start)$coefficients
   }
-}
-
-#' @param weights,multipliers `NULL` or numeric vectors.
-#' @return Their product as doubles, or `NULL`.
-#' @noRd
-times_weights <- function(weights, multipliers) {
-  if (is.null(multipliers)) weights else as.double(multipliers) * (weights %||% 1)
 }
 
 #' @export

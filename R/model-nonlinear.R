@@ -123,10 +123,7 @@ search_level <- function(problem, theta, control, trace = FALSE) {
 nonlinear_fit <- function(fit, found, tau, call, control) {
   frame <- fit$model
   curve <- fit_curve(fit)
-  design <- c(frame_response(frame), list(
-    names = names(unlist(fit$start)), frame = frame, terms = attr(frame, "terms"), call = call,
-    xlevels = frame_levels(frame), na.action = attr(frame, "na.action")
-  ))
+  design <- c(frame_parts(frame, call), list(names = names(unlist(fit$start))))
   failures <- vapply(found, function(level) level$failure %||% "", "")
   fitted <- do.call(cbind, lapply(found, function(level) curve_values(curve, level$theta)))
   fit <- new_fit(

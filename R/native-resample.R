@@ -69,3 +69,12 @@ native_rank_scores <- function(x, y, weights, from, to) {
     x = x, y = y, weights = weights, tau = from, to = to
   ), runtime()))
 }
+
+#' Uniform numbers that are the same every time, and not from R's stream
+#' @return A vector of `count` runs of `n`.
+#' @noRd
+fixed_uniforms <- function(n, count = 1L) {
+  c(native_draw(list(
+    kind = "uniform", units = n, size = n, rounding = FALSE, seed = 1L, replicates = count
+  )))
+}

@@ -2,8 +2,6 @@
 
 least_squares_label <- "Least squares"
 
-level_word <- function(fit) if (inherits(fit, "tauline_expectile")) "Expectile" else "Quantile"
-
 #' Is this a plain linear fit, whose errors are cheap and which least squares can be set beside?
 #' @noRd
 is_plain_linear <- function(fit) {
@@ -119,7 +117,7 @@ coefficient_chart <- function(fit, estimates, bounds, lines, level, paint = list
   level <- attr(bounds, "level") %||% level
   bounds <- bounds[bounds$term %in% terms, ]
   confidence <- paste(percent_labels(level), "confidence")
-  labels <- c(paste(level_word(fit), "regression"), least_squares_label, confidence)
+  labels <- c(paste(loss_word(fit), "regression"), least_squares_label, confidence)
   own <- rep_len(as_colours(paint$col) %||% palette_of$fit, 2L)
   contrast <- as_colours(paint$lcol[1L]) %||% palette_of$contrast
   colours <- setNames(c(own[1L], contrast, own[2L]), labels)
@@ -128,7 +126,7 @@ coefficient_chart <- function(fit, estimates, bounds, lines, level, paint = list
   } else {
     level_chart(estimates, bounds, lines, labels, paint, inherits(fit, "tauline_process"))
   }
-  chart$xlab <- paste(level_word(fit), "level")
+  chart$xlab <- paste(loss_word(fit), "level")
   chart$panels <- terms
   chart$colours <- colours[labels %in% names(chart$colours)]
   chart

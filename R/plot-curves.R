@@ -29,7 +29,7 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
     ),
     chart_lines(grid$x, mean_curve, panel = grid$panel, series = least_squares_label, lty = 2),
     xlab = scene$along, ylab = deparse1(response_expression(fit)),
-    legend = level_word(fit), free = "",
+    legend = loss_word(fit), free = "",
     colours = setNames(palette_of$contrast, least_squares_label), xticks = scene$ticks,
     note = curve_note(scene, if (with_bands) errors$level, length(shown))
   )
@@ -59,7 +59,7 @@ curve_scene <- function(fit, along, by, data) {
     setdiff(mentioned, all.vars(response_expression(fit))), all.vars(formula(fit)[[3L]])
   )
   rows <- if (is.null(fit[["weights"]])) seq_len(nrow(frame)) else which(fit[["weights"]] > 0)
-  variables <- lapply(fit_variables(fit, predictors, data), value_rows, rows)
+  variables <- lapply(fit_variables(fit, predictors, data), some_rows, rows)
   in_factor <- unlist(lapply(setdiff(names(fit[["xlevels"]]), predictors), factor_arguments))
   discrete <- vapply(variables, function(x) is.factor(x) || is.character(x) || is.logical(x), NA)
   discrete <- discrete | names(variables) %in% in_factor
@@ -135,7 +135,7 @@ panel_labels <- function(variables, rows) {
 #' @noRd
 curve_grid <- function(scene, points = 101L) {
   pieces <- lapply(split(seq_along(scene$y), scene$panel), function(rows) {
-    variables <- lapply(scene$variables, value_rows, rows)
+    variables <- lapply(scene$variables, some_rows, rows)
     x <- variables[[scene$along]]
     x <- if (is.null(scene$ticks)) {
       min(x) + as.double(diff(range(unclass(x)))) * seq(0, 1, length.out = points)

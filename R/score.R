@@ -92,10 +92,3 @@ as_predictions <- function(q, n, tau, name) {
   }
   values
 }
-
-#' Checked weights whose sum cannot overflow
-#' @noRd
-relative_weights <- function(weights, n) {
-  weights <- check_weights(weights, n)
-  if (!is.null(weights)) weights / max(weights)
-}

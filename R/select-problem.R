@@ -82,14 +82,6 @@ with_loss <- function(problem, tau, loss) {
   problem
 }
 
-rows_with_weight <- function(problem) {
-  if (is.null(problem$weights)) length(problem$y) else sum(problem$weights > 0)
-}
-
-total_weight <- function(problem) {
-  if (is.null(problem$weights)) length(problem$y) else sum(problem$weights)
-}
-
 #' @param chosen Column numbers, column names, names of a formula's terms, or a logical vector.
 #' @return Distinct column numbers.
 #' @noRd

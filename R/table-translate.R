@@ -23,10 +23,6 @@ is_constant_term <- function(expression, scope) {
 
 holds_text <- function(x) is.character(x) || is.factor(x)
 
-called_name <- function(expression) {
-  if (is.call(expression)) sub("^[[:alnum:].]+::", "", deparse1(expression[[1L]])) else ""
-}
-
 # Functions that change nothing about a value.
 bare_expression <- function(expression) {
   while (called_name(expression) %in% c("(", "I", "offset", "identity")) {

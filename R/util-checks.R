@@ -131,3 +131,15 @@ need_package <- function(package, purpose) {
     )
   }
 }
+
+#' @return Levels to fit: sorted, distinct and strictly between 0 and 1.
+#' @noRd
+open_levels <- function(tau, name = "tau") sort(unique(check_levels(tau, TRUE, name)))
+
+warn_idle <- function(arguments, reason) {
+  for (name in names(Filter(length, arguments))) {
+    warn_tauline("argument", listed(name), " has no effect: ", reason, ".")
+  }
+}
+
+is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x) && nzchar(x)

@@ -34,3 +34,10 @@ lapply_with_progress <- function(x, f, label = "working") {
     f(element)
   })
 }
+
+#' @param f Function of one level that gives `size` numbers.
+#' @return A `size` x m matrix.
+#' @noRd
+over_levels <- function(tau, size, f) {
+  matrix(unlist(lapply_with_progress(tau, f, "fitting"), use.names = FALSE), size, length(tau))
+}

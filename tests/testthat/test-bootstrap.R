@@ -204,7 +204,8 @@ test_that("any estimator can be bootstrapped, without touching the stream if it 
     }
     expect_identical(.Random.seed, before)
   })
-  w <- with_seed(1, weight_sampler(6L, "wxy", cluster = c("a", "b", "a", "c", "b", "a"))())
+  scheme <- new_scheme("wxy", 6L, 1L, cluster = c("a", "b", "a", "c", "b", "a"))
+  w <- with_seed(1, scheme_sampler(scheme)())
   expect_identical(w, with_seed(1, rexp(3))[c(1, 2, 1, 3, 2, 1)])
 })
 

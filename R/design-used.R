@@ -1,4 +1,4 @@
-# What the censored, discrete and instrumental estimators share before they solve.
+# The rows and columns of a design that an estimator solves on.
 
 #' The rows of a design that have weight, in the shape of `fit_design()`
 #' @param design List with `x`, `y` (vector or matrix), and optionally `weights` and `offset`.
@@ -34,46 +34,10 @@ with_aliased <- function(b, free) {
   whole
 }
 
-#' @return `n` weights with mean 1.
-#' @noRd
-unit_weights <- function(weights, n = 1L) {
-  if (is.null(weights)) rep(1, n) else weights / mean(weights)
-}
-
-#' @param rows List with the field `weights`, which may be `NULL`.
-#' @param multipliers `NULL` or a double vector.
-#' @return `rows` with their weights multiplied.
-#' @noRd
-reweighted <- function(rows, multipliers) {
-  if (!is.null(multipliers)) rows$weights <- times(multipliers, rows$weights)
-  rows
-}
-
-#' @return Levels to fit: sorted, distinct and strictly between 0 and 1.
-#' @noRd
-open_levels <- function(tau, name = "tau") sort(unique(check_levels(tau, TRUE, name)))
-
-#' @param f Function of one level that gives `size` numbers.
-#' @return A `size` x m matrix.
-#' @noRd
-over_levels <- function(tau, size, f) {
-  matrix(unlist(lapply_with_progress(tau, f, "fitting"), use.names = FALSE), size, length(tau))
-}
-
 # An estimator that does not minimise the check loss has no likelihood.
 without_loss <- function(fit) {
   fit[["rho"]] <- NULL
   fit
-}
-
-#' The `x` and `y` of a matrix fitter
-#' @return A list of the two, as finite doubles.
-#' @noRd
-check_matrices <- function(x, y) {
-  x <- check_design_matrix(x)
-  y <- check_response_vector(y, nrow(x))
-  if (!all_finite(x, y)) stop_not_finite_entry(list(x = x, y = y))
-  list(x = x, y = y)
 }
 
 #' Orthogonal columns with unit mean square; the first k span what the first k of `x` do
@@ -85,10 +49,6 @@ whitened <- function(x, weights = NULL) {
   back <- native_whitening(x, shares, seq_len(ncol(x)))$transform
   list(x = design_product(x, back), back = back)
 }
-
-#' @return `n` uniform numbers that are the same every time, and not from R's stream.
-#' @noRd
-fixed_uniforms <- function(n) c(native_draw(new_scheme("pwy", n, 1L, seed = 1L)))
 
 #' Terms that take each variable from the column of its name, as a model frame holds them
 #' @noRd

@@ -1,0 +1,29 @@
+# Reading calls and formulas.
+
+is_call_to <- function(expression, names) {
+  is.call(expression) && is.symbol(expression[[1L]]) && as.character(expression[[1L]]) %in% names
+}
+
+# Without a prefix of R's own packages, so that `dplyr::lag()` is not taken for `lag()`.
+call_name <- function(expression) {
+  if (is.call(expression)) sub("^(stats|base)::", "", deparse1(expression[[1L]])) else ""
+}
+
+# Without the prefix of any package.
+called_name <- function(expression) {
+  if (is.call(expression)) sub("^[[:alnum:].]+::", "", deparse1(expression[[1L]])) else ""
+}
+
+#' What a generic of `(x, ...)` dispatches on: a formula wherever it was given, or else `x`
+#' @noRd
+formula_or_first <- function(x, ...) {
+  if ("formula" %in% ...names() || (!missing(x) && is_string(x))) y ~ x else if (!missing(x)) x
+}
+
+#' A method's matched call, as the user typed it
+#' @param name String: the generic.
+#' @noRd
+generic_call <- function(call, name) {
+  call[[1L]] <- as.name(name)
+  call
+}
