@@ -53,12 +53,14 @@ rq.wfit <- function(x, y, tau = 0.5, weights, method = "auto", ...) {
 #' @export
 rq.fit.br <- function(x, y, tau = 0.5, alpha = 0.1, ci = FALSE, iid = TRUE, interp = TRUE,
                       tcrit = TRUE, weights = NULL) {
-  if (!check_flag(ci)) {
+  if (!check_flag(ci) && all(missing(alpha), missing(iid), missing(interp), missing(tcrit))) {
     return(fit_matrix(x, y, tau, "br", weights = weights))
   }
+  # Only those that were given are passed on, to draw a warning if `ci` is off.
   fit_matrix(
     x, y, tau, "br",
-    weights = weights, ci = TRUE, alpha = alpha, iid = iid, interp = interp, tcrit = tcrit
+    weights = weights, ci = ci, alpha = if (!missing(alpha)) alpha, iid = if (!missing(iid)) iid,
+    interp = if (!missing(interp)) interp, tcrit = if (!missing(tcrit)) tcrit
   )
 }
 

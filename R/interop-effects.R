@@ -108,6 +108,9 @@ sanitize_model_specific.tauline_fit <- function(model, ...) {
   if (inherits(model, c("tauline_counts", "tauline_binary"))) {
     stop_tauline("fit", "These quantiles are steps, so they have no slopes. Use predict().")
   }
+  if (inherits(model, "tauline_contour")) {
+    stop_tauline("fit", "A contour is a region, so it has no slopes. Use predict().")
+  }
   model
 }
 
@@ -128,6 +131,13 @@ set_coef.tauline_fit <- function(model, coefs, ...) {
 #' @exportS3Method marginaleffects::get_vcov
 get_vcov.tauline_fit <- function(model, vcov = NULL, ...) {
   if (isFALSE(vcov)) {
+    return(NULL)
+  }
+  if (inherits(model, "tauline_rqss")) {
+    warn_tauline(
+      "se", "vcov() of an rqss() fit leaves out its curves, so there are no standard errors. ",
+      "Set `vcov = FALSE`, or use predict() with `interval`."
+    )
     return(NULL)
   }
   if (is_string(vcov)) vcov <- stats::vcov(model, se = vcov)

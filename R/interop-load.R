@@ -24,6 +24,9 @@
 #' their link in emmeans; marginaleffects refuses them, as their quantiles are steps. The terms
 #' of a [dynrq()] fit have syntactic names in emmeans, such as `season.y.` for `season(y)`.
 #'
+#' marginaleffects gives no standard errors for [rqss()] fits. With fixed effects its errors hold
+#' for slopes and comparisons, but not for predictions, as they take the effects as known.
+#'
 #' Covariances include those between levels, so contrasts across levels are valid. The stacked
 #' coefficients have the names that `vcov()` gives them. The parsnip engine has the modes
 #' `"quantile regression"` and `"regression"`, which fits the median, and takes case weights.

@@ -110,6 +110,19 @@ test_that("marginaleffects recovers slopes and their errors", {
   expect_equal(marginaleffects::predictions(many, d[1:2, ])$estimate, c(predict(many, d[1:2, ])))
 })
 
+test_that("marginaleffects takes fixed effects and censoring, and gives a curve no false errors", {
+  skip_if_not_installed("marginaleffects")
+  for (fit in list(rq(y ~ x | id, data = d), crq(Curv(pmax(y, 0), 0) ~ x, 0.7, d))) {
+    slopes <- marginaleffects::avg_slopes(fit, variables = "x", newdata = d)
+    expect_equal(slopes$estimate, coef(fit)[["x"]], tolerance = 1e-6)
+    expect_equal(slopes$std.error, sqrt(vcov(fit)["x", "x"]), tolerance = 1e-3)
+  }
+  curve <- rqss(y ~ qss(x), data = d)
+  expect_warning(found <- marginaleffects::predictions(curve, d[1:2, ]), "no standard errors")
+  expect_equal(found$estimate, c(predict(curve, d[1:2, ])), ignore_attr = TRUE)
+  expect_null(found$std.error)
+})
+
 test_that("texreg and modelsummary show a column for each level", {
   skip_if_not_installed("texreg")
   expect_equal(texreg::extract(one, se = "nid")@se, errors_of(one, se = "nid"))

@@ -63,3 +63,7 @@ test_that("bad matrices are named", {
   expect_error(rq.fit.fnb(x, y, rhs = 1), "`rhs`")
   expect_warning(rq.fit.pfn(x, y, Mm.factor = 2), "`Mm.factor` has no effect")
 })
+
+test_that("the options of rank intervals warn when no interval is asked for", {
+  expect_warning(rq.fit.br(cbind(1, cars$speed), cars$dist, alpha = 0.05), "only with `ci = TRUE`")
+})
