@@ -10,43 +10,48 @@ static void swap(tl_breakpoint *a, tl_breakpoint *b) {
   *b = held;
 }
 
-/* Moves the points faster than `speed` to the front, and returns their number and cost. */
-static int move_faster_first(tl_breakpoint *points, int count, double speed, double *cost) {
+/* Moves the points faster than `speed`, or as fast if `inclusive`, to the front. Returns their
+ * number. */
+static inline int move_to_front(tl_breakpoint *points, int count, double speed, bool inclusive) {
   int front = 0;
   for (int k = 0; k < count; k++) {
-    const bool faster = points[k].speed > speed;
+    const bool faster = inclusive ? points[k].speed >= speed : points[k].speed > speed;
     swap(points + k, points + front);
     front += faster;
   }
-  *cost = 0;
-  for (int k = 0; k < front; k++) *cost += points[k].cost;
   return front;
+}
+
+/* Puts the fastest of the points first, with all its ties, and returns their number. */
+static int lead_with_fastest(tl_breakpoint *points, int count) {
+  int fastest = 0;
+  for (int k = 1; k < count; k++) fastest = points[k].speed > points[fastest].speed ? k : fastest;
+  if (count > FEW_BREAKPOINTS) return move_to_front(points, count, points[fastest].speed, true);
+  swap(points, points + fastest);
+  return 1;
 }
 
 int tl_exhaust_gain(tl_breakpoint *points, int count, double *gain) {
   int from = 0, to = count;
   while (from < count) {
     if (from == to) to = count; /* the sums disagreed in their last digits */
-    int pivot = from + (to - from) / 2;
-    for (int k = from; to - from <= FEW_BREAKPOINTS && k < to; k++)
-      pivot = points[k].speed > points[pivot].speed ? k : pivot;
-    if (to - from > FEW_BREAKPOINTS) {
-      double cost;
-      swap(points + pivot, points + to - 1);
-      const int faster =
-          move_faster_first(points + from, to - from - 1, points[to - 1].speed, &cost);
-      if (cost > 0 && cost >= *gain) {
-        swap(points + to - 1, points + from + faster);
-        to = from + faster;
-        continue;
-      }
+    tl_breakpoint *first = points + from;
+    const int left = to - from;
+    const int faster =
+        left > FEW_BREAKPOINTS ? move_to_front(first, left, first[left / 2].speed, false) : 0;
+    double cost = 0;
+    for (int k = 0; k < faster; k++) cost += first[k].cost;
+    if (cost > 0 && cost >= *gain) {
+      to = from + faster;
+    } else if (faster > 0) {
       *gain -= cost;
       from += faster;
-      pivot = to - 1;
+    } else {
+      for (const int end = from + lead_with_fastest(first, left); from < end; from++) {
+        if (points[from].cost > 0 && points[from].cost >= *gain) return from;
+        *gain -= points[from].cost;
+      }
     }
-    swap(points + from, points + pivot);
-    if (points[from].cost > 0 && points[from].cost >= *gain) return from;
-    *gain -= points[from++].cost;
   }
   return -1;
 }

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MAX_CHECKS = 40, MAX_CAP_RISES = 5 };
+enum { MAX_CHECKS = 40, DOUBTED_RAYS = 2, MAX_CAP_RISES = 5 };
 static const double CAP_RISE = 100;
 /* Below this share of the rounding's ceiling, even accurate sums cannot tell a sign. */
 static const double UNRESOLVED = 1e-11;
@@ -170,11 +170,14 @@ static tl_uniqueness judge_uniqueness(tl_simplex *s, const vertex *at) {
 static tl_status pivot_and_confirm(tl_simplex *s, vertex *at) {
   tl_status status = tl_simplex_pivot_to_optimum(s);
   for (int check = 0; check < MAX_CHECKS && status != TL_ITERATION_LIMIT; check++) {
-    if (status == TL_UNBOUNDED && s->empty_places > 0) return status;
-    refresh_at(s, true, at);
+    if (s->empty_places > 0)
+      tl_simplex_sum_gradient(s);
+    else
+      refresh_at(s, true, at);
     const int before = s->pivots;
     const tl_status confirmed = tl_simplex_pivot_to_optimum(s);
-    if (s->pivots == before || (confirmed == TL_UNBOUNDED && status == confirmed)) return confirmed;
+    if (s->pivots == before) return confirmed;
+    if (confirmed == TL_UNBOUNDED && status == confirmed && check >= DOUBTED_RAYS) return confirmed;
     status = confirmed;
   }
   return TL_ITERATION_LIMIT;

@@ -9,11 +9,21 @@
 static const double PARALLEL = 1e-11;
 /* Each batch of breakpoints reaches this many times as far as the nearest one left. */
 static const double BATCH_REACH = 6;
+/* What rounding can leave of a gain that a long sum of equal costs uses up exactly. */
+static const double SUM_ROUNDING = 1e-9;
 enum { SHORT_LIVED = 3, LONGEST_DELAY = 64 };
 
 static double jump(const tl_simplex *s, int row) {
   if (!s->constrained) return (s->hi[row] - s->lo[row]) * s->slope_unit * s->length[row];
   return tl_simplex_slope(s, row, 1) - tl_simplex_slope(s, row, -1);
+}
+
+/* Beyond its last kink the loss is flat, as at the levels 0 and 1, so the step ends there. */
+static tl_step stop_at_last(const tl_simplex *s, int count) {
+  tl_breakpoint *points = s->breakpoints;
+  while (count > 0 && !(points[count - 1].cost > 0)) count--;
+  if (count == 0) return (tl_step){.at = -1};
+  return (tl_step){points[count - 1].at, count - 1, 1 / points[count - 1].speed};
 }
 
 static tl_step search_rows(tl_simplex *s, double length, double gain) {
@@ -22,6 +32,7 @@ static tl_step search_rows(tl_simplex *s, double length, double gain) {
   tl_matrix_combine(s->context, &(tl_matrix){n, s->p, rows->z.column}, 1, s->direction, NULL,
                     s->change);
   double top = s->pivot->speeds(n, PARALLEL * length, s->change, rows->residual, s->speed);
+  const double negligible = SUM_ROUNDING * gain;
   int crossed = 0;
   while (top > 0) {
     const int count = s->pivot->collect(n, s->speed, top / BATCH_REACH, top, s->listed, &top);
@@ -36,7 +47,7 @@ static tl_step search_rows(tl_simplex *s, double length, double gain) {
     if (stop >= 0) return (tl_step){batch[stop].at, crossed + stop, 1 / batch[stop].speed};
     crossed += count;
   }
-  return (tl_step){.at = -1};
+  return gain <= negligible ? stop_at_last(s, crossed) : (tl_step){.at = -1};
 }
 
 static bool stays_in_window(const tl_simplex *s, double step) {

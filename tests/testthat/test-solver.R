@@ -92,3 +92,15 @@ test_that("a forked child can use threads after its parent has", {
   fit <- function(tau) native_fit(d$x, d$y, tau)$coefficients
   expect_identical(lapply(1:2 / 3, fit), parallel::mclapply(1:2 / 3, fit, mc.cores = 2))
 })
+
+test_that("long sums of equal rows do not make the extreme levels look unbounded", {
+  with_seed(3, {
+    x <- cbind(1, sample(20, 30000, TRUE), rbinom(30000, 1, 0.3))
+    y <- x[, 2] + rnorm(30000)
+  })
+  lowest <- native_solve(x, y, -1, 0, solver = "simplex")
+  expect_equal(lowest$loss, 0)
+  path <- native_process(x, y)
+  middle <- findInterval(0.3001, path$tau)
+  expect_optimal(x, y, 0.3001, path$coefficients[, middle])
+})
