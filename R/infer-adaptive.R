@@ -27,7 +27,7 @@ adaptive_hessian <- function(design, norms, residuals, tau, hs = TRUE, size = de
   if (is.na(pilot$sparsity)) {
     return(list(hessian = matrix(0, p, p), rows = integer(), density = numeric()))
   }
-  h <- adaptive_tuning$width * bandwidth.rq(tau, size / p, hs)
+  h <- adaptive_tuning$width * level_bandwidth(tau, size / p, hs)
   # Rounding gathers a stretch of residuals at zero, and the kernel must span several of those.
   h <- h + min(3 * max(pilot$tied - p / design$size, 0), 2 * h, max(0.5 - h, 0))
   gain <- smoothing_gain(tau, h)
@@ -46,7 +46,7 @@ discount_power <- function(tau) {
 #'   the density) of all the others near zero, `NA` if there are none.
 #' @noRd
 pilot_estimate <- function(design, residuals, tau) {
-  h <- min(bandwidth.rq(tau, design$size), 0.9 * min(tau, 1 - tau))
+  h <- min(level_bandwidth(tau, design$size), 0.9 * min(tau, 1 - tau))
   distance <- abs(residuals)
   off <- distance > 0
   share <- sum(times(off, design$mass)) / design$size

@@ -19,9 +19,14 @@
 #' bandwidth.rq(c(0.5, 0.9), n = 1000)
 #' @export bandwidth.rq
 bandwidth.rq <- function(p, n, hs = TRUE, alpha = 0.05) {
-  z <- qnorm(check_levels(p, open = TRUE))
+  p <- check_levels(p, open = TRUE)
   n <- check_number(n, 0, open = TRUE)
   alpha <- check_number(alpha, 0, 1, open = TRUE)
+  level_bandwidth(p, n, hs, alpha)
+}
+
+level_bandwidth <- function(tau, n, hs = TRUE, alpha = 0.05) {
+  z <- qnorm(tau)
   shape <- dnorm(z)^2 / (2 * z^2 + 1)
   critical <- qnorm(1 - alpha / 2)
   if (check_flag(hs)) (1.5 * critical^2 * shape / n)^(1 / 3) else (4.5 * shape^2 / n)^(1 / 5)
@@ -30,7 +35,7 @@ bandwidth.rq <- function(p, n, hs = TRUE, alpha = 0.05) {
 #' The bandwidth, halved until it stays within 0 and 1
 #' @noRd
 inner_bandwidth <- function(tau, n, hs = TRUE) {
-  h <- bandwidth.rq(tau, n, hs)
+  h <- level_bandwidth(tau, n, hs)
   h / 2^pmax.int(0, ceiling(log2(h / pmin.int(tau, 1 - tau))))
 }
 
@@ -92,7 +97,7 @@ iid_sparsity <- function(design, residuals, tau, hs) {
   p <- ncol(design$basis)
   u <- times(residuals, design$multipliers)
   zeros <- sum(times(u == 0, design$counts))
-  count <- min(max(p + 1, ceiling(n * bandwidth.rq(tau, n, hs))) + 1, n - zeros)
+  count <- min(max(p + 1, ceiling(n * level_bandwidth(tau, n, hs))) + 1, n - zeros)
   if (count < 2) {
     return(NA_real_)
   }

@@ -49,8 +49,11 @@ simulate.tauline_dynrq <- function(object, nsim = 1, seed = NULL, horizon = 12, 
                                    ...) {
   warn_dots(...)
   future <- future_model(object, check_count(horizon), newdata)
-  if (!is.null(seed)) set.seed(seed)
-  simulate_paths(object, future, check_count(nsim))
+  paths <- function() {
+    if (!is.null(seed)) set.seed(check_number(seed))
+    simulate_paths(object, future, check_count(nsim))
+  }
+  if (is.null(seed)) paths() else with_private_stream(paths())
 }
 
 #' @return A list: `state`, the response without its differences; its `history`; the `horizon`;

@@ -18,7 +18,8 @@
 #' @param cluster `NULL`, or a formula or vector that gives one cluster to each row.
 #' @param parm Names or numbers of coefficients.
 #' @param robust Flag: give the treatments the range of the robust set? Otherwise all the intervals
-#'   come from the standard errors. The default is `TRUE` for one treatment.
+#'   come from the standard errors. By default it is used for one treatment, unless `...` asks for
+#'   anything but one `cluster`. It cannot allow for `lag`, `counts`, `uniform` or two-way clusters.
 #' @param x A confidence set.
 #' @param ... For `confint()`, the arguments of [summary.rq()]; for the plots, graphical ones.
 #' @return `iv_confidence_set()` gives a list of class `"tauline_iv_set"` with two data frames.
@@ -110,6 +111,38 @@ accepted_ranges <- function(values, inside) {
   }))
 }
 
+# What a call asks of the errors that the robust set cannot give.
+set_obstacles <- function(fit, options) {
+  asked <- function(name) !is.null(options[[name]]) && !isFALSE(options[[name]])
+  c(
+    sprintf("`%s`", Filter(asked, c("lag", "counts", "uniform"))),
+    if (length(cluster_ids(fit, options[["cluster"]])) > 1L) "two-way clusters"
+  )
+}
+
+# For each level, what a summary says of weak instruments.
+set_notes <- function(fit, options) {
+  if (length(fit[["endogenous"]]) > 1L || length(set_obstacles(fit, options)) > 0L) {
+    return(rep("These errors assume strong instruments; see iv_confidence_set().", length(fit$tau)))
+  }
+  sets <- iv_confidence_set(fit, cluster = options[["cluster"]])$intervals
+  vapply(fit[["tau"]], FUN.VALUE = "", function(tau) {
+    paste0("95% set, robust to weak instruments: ", set_words(sets[sets$tau == tau, ]), ".")
+  })
+}
+
+#' @export
+summary.tauline_iv <- function(object, ...) {
+  summary <- NextMethod()
+  notes <- set_notes(object, list(...))
+  if (length(notes) == 1L) {
+    summary$notes <- c(summary$notes, notes)
+  } else {
+    for (k in seq_along(notes)) summary[[k]]$notes <- c(summary[[k]]$notes, notes[k])
+  }
+  summary
+}
+
 set_words <- function(pieces) {
   if (anyNA(pieces$lower)) {
     return("empty")
@@ -127,17 +160,25 @@ print.tauline_iv_set <- function(x, digits = max(3L, getOption("digits") - 3L), 
 
 #' @rdname iv_confidence_set
 #' @export
-confint.tauline_iv <- function(object, parm, level = 0.95, ...,
-                               robust = length(object$endogenous) == 1L) {
+confint.tauline_iv <- function(object, parm, level = 0.95, ..., robust = NULL) {
+  options <- Filter(function(value) !is.null(value) && !isFALSE(value), list(...))
+  obstacles <- set_obstacles(object, options)
+  asks_for_errors <- length(options) > ("cluster" %in% names(options))
+  robust <- robust %||% !any(length(object$endogenous) > 1L, asks_for_errors, nzchar(obstacles))
+  if (check_flag(robust) && length(obstacles) > 0L) {
+    stop_tauline(
+      "argument", "The robust set cannot allow for ", obstacles[1L], ". Use `robust = FALSE`."
+    )
+  }
   bounds <- if (missing(parm)) {
     confint.tauline_fit(object, level = level, ...)
   } else {
     confint.tauline_fit(object, parm, level, ...)
   }
-  if (!check_flag(robust)) {
+  if (!robust) {
     return(bounds)
   }
-  pieces <- iv_confidence_set(object, level, cluster = list(...)[["cluster"]])$intervals
+  pieces <- iv_confidence_set(object, level, cluster = options[["cluster"]])$intervals
   b <- coef_by_level(object)
   level_start <- (match(pieces$tau, object[["tau"]]) - 1L) * nrow(b)
   names <- stacked_names(b)[level_start + match(pieces$term, rownames(b))]

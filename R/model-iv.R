@@ -173,16 +173,10 @@ error_methods.tauline_iv <- function(fit) {
 #' @export
 summary_facts.tauline_iv <- function(fit) {
   spare <- length(fit[["instruments"]]) - length(fit[["endogenous"]])
-  sets <- if (length(fit[["endogenous"]]) == 1L) iv_confidence_set(fit)$intervals
   roles <- lapply(fit[c("endogenous", "instruments")], toString)
-  list(notes = Map(fit[["tau"]], fit[["wald"]], f = function(tau, wald) {
+  list(notes = lapply(fit[["wald"]], function(wald) {
     c(
       paste0("Instruments for ", roles$endogenous, ": ", roles$instruments, "."),
-      if (is.null(sets)) {
-        "These errors assume strong instruments; iv_confidence_set() does not."
-      } else {
-        paste0("95% set, robust to weak instruments: ", set_words(sets[sets$tau == tau, ]), ".")
-      },
       if (spare > 0L) {
         sprintf(
           "Agreement of the instruments: chi-squared %.3g on %d df, p = %.2g.",

@@ -55,7 +55,8 @@ native_plain_quantiles <- function(x, levels, rule, names) {
 #' The least minimiser of the weighted check loss, for each of `probs`
 #' @noRd
 weighted_quantile <- function(x, probs, weights = NULL) {
-  native_samples(x, probs, "set", weights)[seq_along(probs)]
+  plain <- if (is.null(weights)) native_plain_quantiles(x, probs, "set", FALSE)
+  (plain %||% native_samples(x, probs, "set", weights))[seq_along(probs)]
 }
 
 #' Mean pinball loss at each level

@@ -35,6 +35,9 @@ draw_chart <- function(chart, ..., mfrow = NULL, mar = NULL, add = FALSE) {
 #' @return Those that `plot.default()` knows; the others draw a warning.
 #' @noRd
 frame_arguments <- function(arguments) {
+  if (length(arguments) == 0L) {
+    return(arguments)
+  }
   known <- c(names(graphics::par()), names(formals(graphics::plot.default)))
   used <- (names(arguments) %||% character(length(arguments))) %in% setdiff(known, c("x", "y"))
   do.call(warn_dots, arguments[!used], quote = TRUE)
@@ -175,8 +178,13 @@ draw_named_ticks <- function(ticks) {
   graphics::axis(1, ticks, names(ticks), cex.axis = max(0.55, min(1, room)), gap.axis = 0.25)
 }
 
-panel_rows <- function(layer, panels) {
-  layer$data[is.na(layer$data$panel) | layer$data$panel %in% panels, , drop = FALSE]
+# Rows travel as lists of columns, since indexing a data frame takes longer than drawing it.
+column_rows <- function(columns, rows) lapply(columns, `[`, rows)
+
+panel_rows <- function(layer, panels, columns = TRUE) {
+  panel <- .subset2(layer$data, "panel")
+  rows <- which(is.na(unclass(panel)) | (levels(panel) %in% panels)[panel])
+  column_rows(.subset(layer$data, columns), rows)
 }
 
 #' The limits given for panel `k`, or else the range of what it shows
@@ -189,8 +197,7 @@ panel_limits <- function(chart, k, axis) {
   }
   panels <- if (grepl(axis, chart$free)) chart$panels[k] else chart$panels
   values <- unlist(recursive = FALSE, lapply(chart$layers, function(layer) {
-    rows <- panel_rows(layer, panels)
-    as.list(rows[intersect(paste0(axis, c("", "end")), names(rows))])
+    panel_rows(layer, panels, names(layer$data) %in% paste0(axis, c("", "end")))
   }))
   values <- do.call(c, unname(values[lengths(values) > 0L]))
   values <- values[is.finite(values) & (!grepl(axis, chart$log) | unclass(values) > 0)]
@@ -200,28 +207,47 @@ panel_limits <- function(chart, k, axis) {
 draw_layers <- function(chart, panel) {
   for (layer in chart$layers) {
     rows <- panel_rows(layer, panel)
-    rows$colour <- unname(chart$colours[as.character(rows$series)]) %||% rep(NA, nrow(rows))
+    count <- length(rows$group)
+    if (count == 0L) next
+    rows$colour <- unname(chart$colours[levels(rows$series)])[rows$series] %||% rep(NA, count)
     rows$colour[is.na(rows$colour)] <- layer$col
     joined <- layer$kind %in% c("lines", "band", "polygons")
-    pieces <- if (joined) split(rows, paste(as.integer(rows$series), rows$group)) else list(rows)
-    for (piece in pieces) if (nrow(piece) > 0L) painters[[layer$kind]](piece, layer)
+    for (piece in if (joined) joined_pieces(rows) else list(rows)) {
+      painters[[layer$kind]](piece, layer)
+    }
   }
+}
+
+joined_pieces <- function(rows) {
+  if (length(unique(unclass(rows$series))) == 1L && length(unique(rows$group)) == 1L) {
+    return(list(rows))
+  }
+  pieces <- split(seq_along(rows$group), paste(as.integer(rows$series), rows$group))
+  lapply(pieces, column_rows, columns = rows)
 }
 
 #' Move infinite coordinates just past the edge of the panel
 #' @param convert Function: `grconvertX` or `grconvertY`.
 #' @noRd
 to_edge <- function(values, convert) {
-  edges <- sort(convert(c(-0.1, 1.1), "npc"))
   values <- as.numeric(values)
+  edges <- range(convert(c(-0.1, 1.1), "npc"))
   values[values %in% -Inf] <- edges[1L]
   values[values %in% Inf] <- edges[2L]
   values
 }
 
+# One colour for all the rows, where they share it, spares the device a look-up for each.
+row_colours <- function(rows, layer) {
+  distinct <- unique(rows$colour)
+  shades <- if (layer$alpha == 1) distinct else translucent(distinct, layer$alpha)
+  if (length(shades) == 1L) shades else shades[match(rows$colour, distinct)]
+}
+
 paint_band <- function(rows, layer) {
-  known <- complete.cases(rows[c("x", "y", "yend")])
-  for (run in split(rows[known, ], cumsum(!known)[known])) {
+  known <- !(is.na(rows$x) | is.na(rows$y) | is.na(rows$yend))
+  runs <- if (all(known)) list(known) else split(which(known), cumsum(!known)[known])
+  for (run in lapply(runs, column_rows, columns = rows)) {
     graphics::polygon(
       c(run$x, rev(run$x)), to_edge(c(run$y, rev(run$yend)), graphics::grconvertY),
       col = translucent(run$colour[1L], layer$alpha), border = layer$border
@@ -235,13 +261,13 @@ paint_rule <- function(rows, layer) {
 
 painters <- list(
   points = function(rows, layer) {
-    colour <- translucent(rows$colour, layer$alpha)
+    colour <- row_colours(rows, layer)
     graphics::points(rows$x, rows$y, col = colour, pch = layer$pch, cex = layer$cex)
   },
   lines = function(rows, layer) {
     graphics::lines(
       rows$x, rows$y,
-      type = sub("b", "o", layer$type), col = translucent(rows$colour[1L], layer$alpha),
+      type = sub("b", "o", layer$type), col = row_colours(rows, layer)[1L],
       lty = layer$lty, lwd = layer$lwd, pch = layer$pch, cex = layer$cex
     )
   },
@@ -251,7 +277,7 @@ painters <- list(
     y <- lapply(rows[c("y", "yend")], to_edge, graphics::grconvertY)
     graphics::segments(
       x[[1L]], y[[1L]], x[[2L]], y[[2L]],
-      col = translucent(rows$colour, layer$alpha), lty = layer$lty, lwd = layer$lwd
+      col = row_colours(rows, layer), lty = layer$lty, lwd = layer$lwd
     )
   },
   polygons = function(rows, layer) {

@@ -87,10 +87,17 @@ new_layer <- function(kind, coordinates, panel = NA, series = NA, group = 1L,
   )
 }
 
-in_order <- function(x) if (is.factor(x)) droplevels(x) else factor(x, unique(as.vector(x)))
+no_level <- factor(NA)
+
+in_order <- function(x) {
+  if (identical(x, NA)) {
+    return(no_level)
+  }
+  if (is.factor(x)) droplevels(x) else factor(x, unique(as.vector(x)))
+}
 
 layer_levels <- function(layers, column) {
-  found <- unique(unlist(lapply(layers, function(layer) levels(layer$data[[column]]))))
+  found <- unique(unlist(lapply(layers, function(layer) levels(.subset2(layer$data, column)))))
   if (length(found) > 0L) found
 }
 
@@ -160,6 +167,9 @@ check_limits <- function(limits, name = deparse1(substitute(limits))) {
 #' @noRd
 take_style <- function(chart, ...) {
   arguments <- list(...)
+  if (length(arguments) == 0L) {
+    return(list(chart = chart, rest = arguments))
+  }
   labels <- names(arguments) %||% character(length(arguments))
   ours <- labels %in% names(formals(restyle_chart))
   list(
@@ -175,28 +185,30 @@ legend_keys <- function(chart, most = 11L) {
   if (isFALSE(chart$legend) || length(chart$colours) == 0L) {
     return(NULL)
   }
-  keys <- data.frame(
-    label = names(chart$colours), colour = unname(chart$colours), lty = "blank", pch = NA, fill = NA
+  in_ramp <- logical(length(chart$colours))
+  keys <- lapply(
+    list(label = names(chart$colours), colour = chart$colours, lty = "blank", pch = NA, fill = NA),
+    function(column) rep_len(unname(column), length(in_ramp))
   )
-  in_ramp <- logical(nrow(keys))
   for (layer in chart$layers) {
     used <- keys$label %in% levels(layer$data$series)
     if (!any(used)) next
     in_ramp[used] <- is.ordered(layer$data$series)
-    keys[used, ] <- with_symbol(keys[used, ], layer)
+    keys <- with_symbol(keys, used, layer)
   }
+  keys <- list2DF(keys)
   ramp <- which(in_ramp)
   if (length(ramp) > most) in_ramp[ramp[round(seq(1, length(ramp), length.out = 7L))]] <- FALSE
   if (length(ramp) > most) keys[!in_ramp, ] else keys
 }
 
-with_symbol <- function(keys, layer) {
+with_symbol <- function(keys, used, layer) {
   if (layer$kind == "band") {
-    keys$fill <- translucent(keys$colour, layer$alpha)
+    keys$fill[used] <- translucent(keys$colour[used], layer$alpha)
   } else if (layer$kind == "points" || layer$type == "p") {
-    keys$pch[] <- layer$pch
+    keys$pch[used] <- layer$pch
   } else if (layer$kind != "text") {
-    keys$lty[keys$lty == "blank"] <- line_type_name(layer$lty)
+    keys$lty[used & keys$lty == "blank"] <- line_type_name(layer$lty)
   }
   keys
 }

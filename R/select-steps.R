@@ -118,8 +118,9 @@ step_columns <- function(fit) {
 
 step_predictions <- function(fit, newx) {
   new <- new_features(fit$problem, newx)
-  values <- as.matrix(new$x[, fit$active, drop = FALSE] %*% fit$slopes)
-  values <- values + rep(fit$a0, each = nrow(values)) + (new$offset %||% 0)
+  x <- cbind(rep(1, nrow(new$x)), new$x[, fit$active, drop = FALSE])
+  values <- as.matrix(x %*% rbind(fit$a0, fit$slopes))
+  if (!is.null(new$offset)) values <- values + new$offset
   dimnames(values) <- list(new$rows, colnames(active_coefficients(fit)))
   if (is.null(newx)) napredict(fit$problem$model$na.action, values) else values
 }

@@ -90,3 +90,12 @@ test_that("bad input is named", {
   expect_error(dynrq(lynx ~ season(lynx)), "frequency")
   expect_error(dynrq(deaths ~ 1, start = 2001), "Jan 1969 to Dec 1984")
 })
+
+test_that("simulate() with a seed repeats itself and leaves the stream alone", {
+  fit <- dynrq(LakeHuron ~ L(LakeHuron))
+  with_seed(1, {
+    before <- .Random.seed
+    expect_identical(simulate(fit, 3, seed = 7), simulate(fit, 3, seed = 7))
+    expect_identical(.Random.seed, before)
+  })
+})

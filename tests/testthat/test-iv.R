@@ -74,3 +74,15 @@ test_that("bad input is named", {
   expect_error(rq_iv(y ~ x | treat ~ z, data = d, grid = "fine"), "grid")
   expect_warning(rq_iv(y ~ x | treat ~ z, data = trial(500), grid = 1:3 / 10), "edge")
 })
+
+test_that("the robust set follows clusters, and gives way where it cannot follow", {
+  d <- within(trial(400), group <- rep(1:40, 10))
+  fit <- rq_iv(y ~ x | treat ~ z, 0.5, d)
+  expect_identical(confint(fit, lag = 5), confint(fit, lag = 5, robust = FALSE))
+  expect_error(confint(fit, lag = 5, robust = TRUE), "`lag`")
+  clustered <- iv_confidence_set(fit, cluster = ~group)$intervals
+  expect_equal(c(confint(fit, "treat", cluster = ~group)), range(clustered[c("lower", "upper")]))
+  said <- function(...) paste(summary(fit, ...)$notes, collapse = " ")
+  expect_match(said(cluster = ~group), set_words(clustered), fixed = TRUE)
+  expect_match(said(lag = 5), "assume strong instruments")
+})
