@@ -1,17 +1,14 @@
 #include "infer/basis.h"
 
-#include "base/threads.h"
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
+#include "linalg/pass.h"
 #include "linalg/select.h"
 
 #include <math.h>
 #include <string.h>
 
-enum {
-  TILE_ROWS = 192,          /* rows of z that exist at a time */
-  PARTIAL_ENTRIES = 1 << 22 /* room for the slices' partial sums */
-};
+enum { TILE_ROWS = 192 }; /* rows of z that exist at a time */
 
 /* One pass over z: `use` gets each tile of it, with the tile's place among the pass's n rows. */
 typedef struct sweep sweep;
@@ -24,9 +21,7 @@ struct sweep {
   const int *ranks;
   int rank_count;
   double *out;
-  size_t sum_length; /* if positive, `out` gets the total of the slices' sums */
-  double *sums;
-  int slice_rows;
+  size_t sum_length; /* if positive, `out` gets the total of the tiles' sums */
 };
 
 static void transform(tl_context *worker, const sweep *job, tl_range tile, double *const *z) {
@@ -38,35 +33,22 @@ static void transform(tl_context *worker, const sweep *job, tl_range tile, doubl
   }
 }
 
-static tl_status sweep_slice(tl_context *worker, void *data, int index) {
+static void sweep_tile(tl_context *worker, const void *data, tl_range tile, double *sum) {
   const sweep *job = data;
-  const tl_range slice = tl_block(job->n, job->slice_rows, index);
   double **z = tl_columns_new(worker, TILE_ROWS, job->basis->p);
-  const tl_mark mark = tl_mark_now(worker);
-  for (int k = 0; k < tl_block_count(slice.count, TILE_ROWS); k++) {
-    tl_range tile = tl_block(slice.count, TILE_ROWS, k);
-    tile.from += slice.from;
-    transform(worker, job, tile, z);
-    job->use(worker, job, z, tile, job->sums + job->sum_length * (size_t)index);
-    tl_release(worker, mark);
-    if (job->basis->p > 128) tl_poll(worker);
-  }
-  return TL_OK;
+  transform(worker, job, tile, z);
+  job->use(worker, job, z, tile, sum);
 }
 
-static void run_sweep(tl_context *context, sweep *job) {
-  const tl_mark mark = tl_mark_now(context);
-  const int p = job->x->p, room = (int)(PARTIAL_ENTRIES / (job->sum_length + 1)) + 2;
-  job->slice_rows = tl_max(tl_slice_rows(&(tl_matrix){job->n, p, NULL}),
-                           tl_block_count(job->n, tl_min(room, TL_MAX_SLICES)));
-  const int slices = tl_block_count(job->n, job->slice_rows);
-  job->sums = TL_ZEROS(context, double, job->sum_length *(size_t)slices + 1);
-  tl_parallel_for(context, slices, (1 + 0.2 * job->basis->p) * p * job->n, sweep_slice, job);
-  for (size_t k = 0; k < job->sum_length; k++) {
-    job->out[k] = 0;
-    for (int s = 0; s < slices; s++) job->out[k] += job->sums[job->sum_length * (size_t)s + k];
-  }
-  tl_release(context, mark);
+static void run_sweep(tl_context *context, const sweep *job) {
+  const tl_pass pass = {.step = sweep_tile,
+                        .data = job,
+                        .n = job->n,
+                        .block_rows = TILE_ROWS,
+                        .work_per_row = (1 + 0.2 * job->basis->p) * job->x->p,
+                        .sum_length = job->sum_length};
+  for (size_t k = 0; k < job->sum_length; k++) job->out[k] = 0;
+  tl_run_pass(context, &pass, job->sum_length > 0 ? job->out : NULL);
 }
 
 static void copy_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
@@ -78,7 +60,7 @@ static void copy_tile(tl_context *worker, const sweep *job, double *const *z, tl
 
 void tl_basis_rows(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
                    int count, double *out) {
-  sweep job = {.use = copy_tile, .x = x, .basis = basis, .rows = rows, .n = count, .out = out};
+  const sweep job = {.use = copy_tile, .x = x, .basis = basis, .rows = rows, .n = count, .out = out};
   run_sweep(context, &job);
 }
 
@@ -91,7 +73,7 @@ static void measure_tile(tl_context *worker, const sweep *job, double *const *z,
 }
 
 void tl_basis_norms(tl_context *context, const tl_matrix *x, const tl_matrix *basis, double *out) {
-  sweep job = {.use = measure_tile, .x = x, .basis = basis, .n = x->n, .out = out};
+  const sweep job = {.use = measure_tile, .x = x, .basis = basis, .n = x->n, .out = out};
   run_sweep(context, &job);
 }
 
@@ -113,7 +95,7 @@ static void square_tile(tl_context *worker, const sweep *job, double *const *z, 
 void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
                    int count, const double *weight, double *gram) {
   const int p = basis->p;
-  sweep job = {.use = square_tile,
+  const sweep job = {.use = square_tile,
                .x = x,
                .basis = basis,
                .rows = rows,
@@ -146,7 +128,7 @@ static void rank_tile(tl_context *worker, const sweep *job, double *const *z, tl
 
 void tl_basis_order_statistics(tl_context *context, const tl_matrix *x, const tl_matrix *basis,
                                const int *ranks, int count, double *out) {
-  sweep job = {.use = rank_tile,
+  const sweep job = {.use = rank_tile,
                .x = x,
                .basis = basis,
                .n = x->n,
