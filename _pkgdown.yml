@@ -88,6 +88,7 @@ reference:
       - engel
       - Bosco
       - tauline-package
+      - tauline-limits
 
 articles:
   - title: Everyday use

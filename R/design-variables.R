@@ -54,11 +54,15 @@ frame_source <- function(fit, data) {
   rows <- attr(model.frame(fit), "row.names")
   if (!(is.integer(rows) && anyNA(labels))) {
     known <- if (anyNA(labels)) seq_len(NROW(response)) else labels
-    found <- match(rows, known)
-    repeats <- which(is.na(found)) # a row taken twice has a suffix
-    rows <- replace(found, repeats, match(sub("[.][0-9]+$", "", rows[repeats]), known))
+    rows <- match_row_names(rows, known)
   }
   if (!anyNA(rows) && max(rows) <= NROW(response)) list(rows = rows, n = NROW(response))
+}
+
+match_row_names <- function(labels, known) {
+  found <- match(labels, known)
+  repeats <- which(is.na(found)) # a row taken twice has a suffix
+  replace(found, repeats, match(sub("[.][0-9]+$", "", labels[repeats]), known))
 }
 
 #' @return The value of a variable of the model, or `NULL` if it can no longer be computed.

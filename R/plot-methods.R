@@ -26,7 +26,7 @@
 #'   also `add = TRUE` and graphical parameters. `autoplot()` takes the graphical arguments above
 #'   here too, except the layout.
 #' @param which String: `"coefficients"`, `"curves"` or `"diagnostics"`. Giving `along` or `by`
-#'   implies curves, and `parm` coefficients.
+#'   implies curves, and `parm`, `level` or `errors` coefficients.
 #' @param along String or one-sided formula: the variable on the horizontal axis. The default is
 #'   the first numeric predictor.
 #' @param by Strings or a one-sided formula: the predictors that make the panels, or `FALSE` for
@@ -126,13 +126,15 @@ autoplot.tauline_summary <- autoplot.tauline_summaries
 #' @noRd
 fit_chart <- function(fit, which, options, level, errors) {
   options <- Filter(Negate(is.null), options)
-  which <- check_choice(which %||% implied_plot(fit, names(options)), plot_kinds, "which")
+  for_bands <- c(if (length(errors) > 0L) "errors", if (!identical(level, 0.9)) "level")
+  given <- c(names(options), for_bands)
+  which <- check_choice(which %||% implied_plot(fit, given), plot_kinds, "which")
   build <- switch(which,
     coefficients = fit_coefficient_chart,
     curves = curve_chart,
     diagnostics = diagnostic_chart
   )
-  unused <- setdiff(names(options), names(formals(build)))
+  unused <- setdiff(given, c(names(formals(build)), if (which != "diagnostics") for_bands))
   if (length(unused) > 0L) {
     stop_tauline("argument", listed(unused), " has no use for ", which, ". Change `which`.")
   }

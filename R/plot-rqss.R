@@ -5,7 +5,8 @@
 plot.tauline_rqss <- function(x, rug = TRUE, jit = TRUE, bands = NULL, coverage = 0.95, add = FALSE,
                               shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
   if (asks_usual_plot(...)) {
-    return(plot.tauline_fit(x, ...))
+    refuse_term_options(match.call())
+    return(plot.tauline_fit(x, ..., bands = bands, add = add))
   }
   add <- check_flag(add)
   chart <- smooth_chart(x, rug, jit, bands, coverage, shade, select, titles, bcol, at_means = !add)
@@ -21,12 +22,23 @@ plot.rqss <- function(x, ...) plot(check_fit(x), ...)
 autoplot.tauline_rqss <- function(object, rug = TRUE, jit = TRUE, bands = NULL, coverage = 0.95,
                                   shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
   if (asks_usual_plot(...)) {
-    return(autoplot.tauline_fit(object, ...))
+    refuse_term_options(match.call())
+    return(autoplot.tauline_fit(object, ..., bands = bands))
   }
   ggplot_chart(smooth_chart(object, rug, jit, bands, coverage, shade, select, titles, bcol), ...)
 }
 
 asks_usual_plot <- function(...) any(c("which", "along", "by") %in% ...names())
+
+refuse_term_options <- function(call) {
+  given <- intersect(names(call), c("rug", "jit", "coverage", "shade", "select", "titles", "bcol"))
+  if (length(given) > 0L) {
+    stop_tauline(
+      "argument", listed(given), " applies to the plot of smooth terms. Leave it out, or leave ",
+      "out `which`, `along` and `by`."
+    )
+  }
+}
 
 smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, bcol,
                          at_means = TRUE) {

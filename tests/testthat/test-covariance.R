@@ -101,3 +101,16 @@ test_that("any estimator's scores give its sandwich", {
     )
   }
 })
+
+test_that("clusters are not read from data that were reordered after the fit", {
+  chicks <- as.data.frame(ChickWeight)
+  fits <- list(
+    rq(log(weight) ~ sqrt(Time), data = chicks),
+    rq(cbind(weight) ~ poly(Time, 2), data = chicks),
+    rq(log(weight) ~ sqrt(Time), data = chicks, model = FALSE),
+    rq(dither(weight) ~ sqrt(Time), data = chicks)
+  )
+  for (fit in fits) expect_equal(vcov(fit, cluster = ~Chick), vcov(fit, cluster = chicks$Chick))
+  chicks <- chicks[order(chicks$Time), ]
+  for (fit in fits) expect_error(vcov(fit, cluster = ~Chick), "have changed")
+})

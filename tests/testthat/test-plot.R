@@ -113,3 +113,14 @@ test_that("geom_rq() fits each group, with weights", {
   expect_error(geom_rq(tau = 50), "tau")
   expect_error(geom_rq(formula = log(y) ~ x), "formula")
 })
+
+test_that("options of bands take effect or are refused", {
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  fit <- rq(dist ~ speed, data = cars)
+  expect_identical(rownames(plot(fit, level = 0.5)), names(coef(fit)))
+  expect_error(plot(fit, which = "diagnostics", errors = list(se = "nid")), "errors")
+  smooth <- rqss(dist ~ qss(speed, lambda = 5), data = cars)
+  expect_true("lower" %in% names(plot(smooth, which = "curves", bands = TRUE)))
+  expect_error(plot(smooth, which = "curves", coverage = 0.5), "coverage")
+})
