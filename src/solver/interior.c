@@ -33,11 +33,8 @@ static tl_status run_slice(tl_context *worker, void *data, int index) {
   tally own = {.rhs = work->tallies[index].rhs, .centring = work->tallies[index].centring};
   memset(own.rhs, 0, (size_t)work->x->p * sizeof(double));
   memset(own.centring, 0, (size_t)work->x->p * sizeof(double));
-  for (int block = 0; block < tl_block_count(slice.count, TL_BLOCK_ROWS); block++) {
-    tl_range rows = tl_block(slice.count, TL_BLOCK_ROWS, block);
-    rows.from += slice.from;
-    work->step(worker, work, rows, &own);
-  }
+  for (int block = 0; block < tl_block_count(slice.count, TL_BLOCK_ROWS); block++)
+    work->step(worker, work, tl_block_within(slice, TL_BLOCK_ROWS, block), &own);
   work->tallies[index] = own;
   return TL_OK;
 }
