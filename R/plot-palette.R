@@ -3,6 +3,8 @@
 
 palette_of <- list(fit = "#0072B2", contrast = "#D55E00", data = "#8C8C8C", guide = "#4D4D4D")
 
+viridis <- grDevices::hcl.colors(1000L, "viridis")
+
 #' @param n Integer: how many.
 #' @return Character vector of colours.
 #' @noRd
@@ -17,7 +19,7 @@ ramp_colours <- function(n) {
   if (n == 1L) {
     return(palette_of$fit)
   }
-  grDevices::hcl.colors(1000L, "viridis")[round(seq(1, 780, length.out = n))]
+  viridis[round(seq(1, 780, length.out = n))]
 }
 
 #' @param layers List of a chart's layers.

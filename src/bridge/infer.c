@@ -77,7 +77,7 @@ SEXP ffi_basis_rows(SEXP args, SEXP runtime) { return r_with_context(take_rows, 
 static SEXP norms(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x"), basis = r_basis(context, args, &x);
   SEXP result = R_RESULT(context, "value");
-  tl_basis_norms(context, &x, &basis, r_new_doubles(result, "value", x.n, R_VECTOR));
+  tl_matrix_product_lengths(context, &x, &basis, r_new_doubles(result, "value", x.n, R_VECTOR));
   return r_finish(result, TL_OK);
 }
 

@@ -11,7 +11,6 @@
 #include "solver/simplex.h"
 
 #include <math.h>
-#include <string.h>
 
 /* How far past a breakpoint the next vertex is sought, in units of one row's weight. */
 static const double OVERSHOOT = 1e-7;
@@ -210,14 +209,9 @@ static tl_status rise_to(sweep *s, double tau, double crossing) {
 }
 
 static void reserve(tl_context *context, int p, int capacity, tl_censored_path *path) {
-  double *tau = TL_NEW(context, double, capacity);
-  double *coef = TL_NEW(context, double, tl_offset(p, capacity));
-  if (path->count > 0) {
-    memcpy(tau, path->tau, (size_t)path->count * sizeof *tau);
-    memcpy(coef, path->coef, tl_offset(p, path->count) * sizeof *coef);
-  }
-  path->tau = tau;
-  path->coef = coef;
+  path->tau = tl_grow(context, path->tau, (size_t)path->count, (size_t)capacity, sizeof(double));
+  path->coef = tl_grow(context, path->coef, tl_offset(p, path->count), tl_offset(p, capacity),
+                       sizeof(double));
 }
 
 static void record(sweep *s, double tau, tl_censored_path *path) {

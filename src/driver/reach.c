@@ -13,18 +13,9 @@ bool tl_metric_init(tl_context *context, const tl_matrix *x, tl_metric *metric) 
   const tl_whitening whitening = tl_whiten(context, x, NULL);
   if (whitening.rank < p) return false;
 
-  double *length = TL_ZEROS(context, double, n);
-  const tl_mark mark = tl_mark_now(context);
-  double **whitened = tl_columns_new(context, TL_BLOCK_ROWS, p);
-  for (int block = 0; block < tl_block_count(n, TL_BLOCK_ROWS); block++) {
-    const tl_range rows = tl_block(n, TL_BLOCK_ROWS, block);
-    tl_dense(context)->product(x, rows, &whitening.transform, whitened);
-    for (int j = 0; j < p; j++)
-      tl_dense(context)->add_squares(rows.count, whitened[j], length + rows.from);
-    if (block % TL_MAX_SLICES == 0) tl_poll(context);
-  }
-  tl_release(context, mark);
-  for (int i = 0; i < n; i++) length[i] = LENGTH_MARGIN * sqrt(length[i]);
+  double *length = TL_NEW(context, double, n);
+  tl_matrix_product_lengths(context, x, &whitening.transform, length);
+  for (int i = 0; i < n; i++) length[i] *= LENGTH_MARGIN;
   *metric = (tl_metric){whitening.transform, length};
   return true;
 }

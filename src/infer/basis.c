@@ -60,53 +60,31 @@ static void copy_tile(tl_context *worker, const sweep *job, double *const *z, tl
 
 void tl_basis_rows(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
                    int count, double *out) {
-  const sweep job = {.use = copy_tile, .x = x, .basis = basis, .rows = rows, .n = count, .out = out};
-  run_sweep(context, &job);
-}
-
-static void measure_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
-                         double *sum) {
-  (void)sum;
-  double squares[TILE_ROWS] = {0};
-  for (int j = 0; j < job->basis->p; j++) tl_dense(worker)->add_squares(tile.count, z[j], squares);
-  for (int i = 0; i < tile.count; i++) job->out[tile.from + i] = sqrt(squares[i]);
-}
-
-void tl_basis_norms(tl_context *context, const tl_matrix *x, const tl_matrix *basis, double *out) {
-  const sweep job = {.use = measure_tile, .x = x, .basis = basis, .n = x->n, .out = out};
+  const sweep job = {
+      .use = copy_tile, .x = x, .basis = basis, .rows = rows, .n = count, .out = out};
   run_sweep(context, &job);
 }
 
 static void square_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
                         double *sum) {
-  const tl_dense_kernels *dense = tl_dense(worker);
-  const int p = job->basis->p;
-  const tl_matrix plain = tl_matrix_of(z, tile.count, p);
-  tl_matrix left = plain;
-  if (job->weight) {
-    double **weighted = tl_columns_new(worker, tile.count, p);
-    for (int j = 0; j < p; j++)
-      dense->multiply_each(tile.count, z[j], job->weight + tile.from, weighted[j]);
-    left = tl_matrix_of(weighted, tile.count, p);
-  }
-  dense->cross(&left, &plain, (tl_range){0, tile.count}, true, sum);
+  const tl_matrix plain = tl_matrix_of(z, tile.count, job->basis->p);
+  tl_block_gram(worker, &plain, (tl_range){0, tile.count},
+                job->weight ? job->weight + tile.from : NULL, sum);
 }
 
 void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
                    int count, const double *weight, double *gram) {
   const int p = basis->p;
   const sweep job = {.use = square_tile,
-               .x = x,
-               .basis = basis,
-               .rows = rows,
-               .n = count,
-               .weight = weight,
-               .out = gram,
-               .sum_length = tl_offset(p, p)};
+                     .x = x,
+                     .basis = basis,
+                     .rows = rows,
+                     .n = count,
+                     .weight = weight,
+                     .out = gram,
+                     .sum_length = tl_offset(p, p)};
   run_sweep(context, &job);
-  for (int j = 0; j < p; j++)
-    for (int k = 0; k < j; k++)
-      gram[tl_offset(p, k) + (size_t)j] = gram[tl_offset(p, j) + (size_t)k];
+  tl_mirror_upper(p, gram);
 }
 
 static void rank_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
@@ -129,11 +107,11 @@ static void rank_tile(tl_context *worker, const sweep *job, double *const *z, tl
 void tl_basis_order_statistics(tl_context *context, const tl_matrix *x, const tl_matrix *basis,
                                const int *ranks, int count, double *out) {
   const sweep job = {.use = rank_tile,
-               .x = x,
-               .basis = basis,
-               .n = x->n,
-               .ranks = ranks,
-               .rank_count = count,
-               .out = out};
+                     .x = x,
+                     .basis = basis,
+                     .n = x->n,
+                     .ranks = ranks,
+                     .rank_count = count,
+                     .out = out};
   run_sweep(context, &job);
 }

@@ -9,9 +9,6 @@
 void tl_basis_rows(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
                    int count, double *out);
 
-/* out_i = |z_i| */
-void tl_basis_norms(tl_context *context, const tl_matrix *x, const tl_matrix *basis, double *out);
-
 /* gram = sum_k weight_k z z' at rows[k]. NULL `rows` are the first `count`; NULL weights are 1. */
 void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
                    int count, const double *weight, double *gram);

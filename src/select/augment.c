@@ -48,10 +48,6 @@ static void build(tl_context *context, tl_working *working) {
     state->newton.magnitude[slot] = tl_working_magnitude(working, working->column[slot]);
 }
 
-static double run_length(const tl_context *context, const tl_run_penalty *run, const double *v) {
-  return sqrt(tl_dense(context)->dot(run->count, v + run->from, v + run->from));
-}
-
 static void find_gradient(tl_context *context, const tl_working *working, augmented *state) {
   memset(state->gradient, 0, (size_t)working->count * sizeof(double));
   tl_matrix_accumulate(context, &state->newton.x, working->scores, state->gradient);
@@ -64,7 +60,7 @@ static void resume(tl_context *context, const tl_working *working, augmented *st
   find_gradient(context, working, state);
   for (int k = 0; k < working->runs; k++) {
     const tl_run_penalty *run = &working->run[k];
-    const double length = run_length(context, run, state->gradient);
+    const double length = tl_run_length(context, run, state->gradient);
     tl_ramp(context)->rescale(run->count, state->gradient + run->from, 0,
                               length > run->norm ? run->norm / length : 1,
                               state->envelope.multiplier + run->from);
@@ -74,7 +70,7 @@ static void resume(tl_context *context, const tl_working *working, augmented *st
 static double objective(const tl_context *context, const tl_working *working) {
   double value = working->loss;
   for (int k = 0; k < working->runs; k++) {
-    const double length = run_length(context, &working->run[k], working->coef);
+    const double length = tl_run_length(context, &working->run[k], working->coef);
     value += length * (working->run[k].norm + working->run[k].ridge / 2 * length);
   }
   return value;
@@ -105,7 +101,7 @@ static void round_kinks(const tl_context *context, const tl_working *working, au
   const tl_ramp_loss *loss = &state->newton.loss;
   state->newton.damping = working->moments.total * fmin(loss->above, loss->below);
   for (int k = 0; k < working->runs; k++) {
-    const double size = run_length(context, &working->run[k], state->newton.magnitude);
+    const double size = tl_run_length(context, &working->run[k], state->newton.magnitude);
     state->envelope.stiffness[k] =
         stiffness * state->newton.damping * (size > 0 ? size * size / working->run[k].count : 1);
   }
@@ -134,9 +130,9 @@ static double feasible_share(const tl_context *context, const tl_working *workin
   for (int k = 0; k < working->runs; k++) {
     const tl_run_penalty *run = &working->run[k];
     const double rounding =
-        TIGHTEST * state->newton.score_size * run_length(context, run, state->newton.magnitude);
+        TIGHTEST * state->newton.score_size * tl_run_length(context, run, state->newton.magnitude);
     if (run->norm > 0 && run->ridge == 0)
-      share = fmin(share, (run->norm + rounding) / run_length(context, run, state->gradient));
+      share = fmin(share, (run->norm + rounding) / tl_run_length(context, run, state->gradient));
   }
   return share;
 }
@@ -153,14 +149,14 @@ static double duality_gap(tl_context *context, const tl_working *working, augmen
     bound -= share * share / 2 * dense->dot(n, working->scores, state->residuals);
   for (int k = 0; k < working->runs; k++) {
     const tl_run_penalty *run = &working->run[k];
-    const double length = share * run_length(context, run, state->gradient);
+    const double length = share * tl_run_length(context, run, state->gradient);
     const double excess = fmax(0, length - run->norm);
     if (run->ridge > 0) bound -= excess * excess / (2 * run->ridge);
     if (run->ridge > 0 || run->norm > 0)
       bound +=
           share * dense->dot(run->count, state->gradient + run->from, working->coef + run->from);
     else if (length > 0)
-      imbalance = fmax(imbalance, length / run_length(context, run, state->newton.magnitude));
+      imbalance = fmax(imbalance, length / tl_run_length(context, run, state->newton.magnitude));
   }
   const double value = objective(context, working);
   return value > working->perfect
@@ -174,10 +170,10 @@ static double weakest_penalty(const tl_context *context, const tl_working *worki
   double weakest = 1;
   for (int k = 0; k < working->runs; k++) {
     const tl_run_penalty *run = &working->run[k];
-    const double slope = run->norm + run->ridge * run_length(context, run, working->coef);
+    const double slope = run->norm + run->ridge * tl_run_length(context, run, working->coef);
     if (slope > 0)
-      weakest =
-          fmin(weakest, slope / (score_size * run_length(context, run, state->newton.magnitude)));
+      weakest = fmin(weakest,
+                     slope / (score_size * tl_run_length(context, run, state->newton.magnitude)));
   }
   return weakest;
 }

@@ -1,6 +1,5 @@
 #include "select/path.h"
 
-#include "kernel/dense.h"
 #include "linalg/select.h"
 #include "select/pressure.h"
 
@@ -73,11 +72,6 @@ static void take_in(tl_context *context, path *state) {
   }
 }
 
-static double run_size(const tl_context *context, const tl_working *working, int k) {
-  const double *coef = working->coef + working->run[k].from;
-  return sqrt(tl_dense(context)->dot(working->run[k].count, coef, coef));
-}
-
 static double run_factor(const path *state, int k) {
   const int group = state->working.group[k];
   return group < state->penalty->groups ? state->penalty->factor[group] : 0;
@@ -88,7 +82,8 @@ static void retire_idle(tl_context *context, path *state) {
   const double level = RETIRE_SHARE * threshold(state);
   for (int k = 0; k < working->runs; k++) {
     const int group = working->group[k];
-    if (run_factor(state, k) == 0 || run_size(context, working, k) > 0) continue;
+    if (run_factor(state, k) == 0 || tl_run_length(context, &working->run[k], working->coef) > 0)
+      continue;
     if (state->pressure.value[group] >= level) continue;
     state->pressure.membership[group] = TL_OUTSIDE;
     working->group[k] = TL_RETIRED;
@@ -113,7 +108,9 @@ static double set_penalties(const tl_context *context, path *state, bool shaped)
     const double factor = run_factor(state, k), full = threshold(state) * factor;
     const double knot = penalty->knot * state->lambda * penalty->mix * factor;
     const double norm =
-        full * (shaped ? shape_slope(penalty, run_size(context, working, k), knot) : 1);
+        full * (shaped ? shape_slope(penalty,
+                                     tl_run_length(context, &working->run[k], working->coef), knot)
+                       : 1);
     if (full > 0) change = fmax(change, fabs(norm - working->run[k].norm) / full);
     working->run[k].norm = norm;
     working->run[k].ridge = working->moments.total * state->lambda * (1 - penalty->mix) * factor;

@@ -1,5 +1,7 @@
 #include "select/working.h"
 
+#include "kernel/dense.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -36,6 +38,10 @@ double tl_working_magnitude(const tl_working *working, int j) {
   const double sd = working->moments.sd[j];
   return (working->model->intercept ? sd : hypot(sd, working->moments.mean[j])) /
          tl_working_scale(working, j);
+}
+
+double tl_run_length(const tl_context *context, const tl_run_penalty *run, const double *v) {
+  return sqrt(tl_dense(context)->dot(run->count, v + run->from, v + run->from));
 }
 
 void tl_working_drop_cache(tl_context *context, tl_working *working) {

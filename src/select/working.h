@@ -72,4 +72,7 @@ tl_sparse_fit tl_working_fit(tl_context *context, const tl_working *working);
 tl_status tl_working_pivot(tl_context *context, tl_working *working);
 tl_status tl_working_augment(tl_context *context, tl_working *working, double gap);
 
+/* The Euclidean length of a run's part of v, which has an entry for each slot. */
+double tl_run_length(const tl_context *context, const tl_run_penalty *run, const double *v);
+
 #endif
