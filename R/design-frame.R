@@ -36,7 +36,7 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
 #' @return `NULL`, a list (such as a data frame) or an environment.
 #' @noRd
 check_data <- function(data, name = "data") {
-  if (is.null(data) || is.data.frame(data) || is.environment(data)) {
+  if (any(is.null(data), is.data.frame(data), is.environment(data))) {
     return(data)
   }
   if (inherits(data, "tbl_lazy")) {

@@ -12,9 +12,16 @@ new_design <- function(fit, newdata, ...) UseMethod("new_design")
 #' @export
 new_design.tauline_fit <- function(fit, newdata, na.action = na.pass, response = FALSE,
                                    blocks = FALSE, ...) {
+  design <- frame_for(fit, newdata, na.action, response)
+  frame <- design$frame
+  design$x <- design_columns(attr(frame, "terms"), frame, fit[["contrasts"]], blocks)$x
+  design
+}
+
+# What new_design() gives, but for the columns.
+frame_for <- function(fit, newdata, na.action, response) {
   frame <- if (is.null(newdata)) model.frame(fit) else new_frame(fit, newdata, na.action, response)
   list(
-    x = design_columns(attr(frame, "terms"), frame, fit[["contrasts"]], blocks)$x,
     offset = frame_offset(frame), y = if (response) numeric_response(frame), frame = frame,
     na.action = attr(frame, "na.action")
   )

@@ -33,8 +33,10 @@ fit_variables <- function(fit, names, data = NULL) {
   }
   given <- !is.null(data)
   data <- check_data(data %||% tryCatch(eval(fit[["call"]][["data"]], home), error = lost_data))
-  source <- frame_source(fit, data)
-  if (is.null(source) || !(given || is_unchanged(fit, data, source))) lost_data()
+  source <- with_private_stream(frame_source(fit, data))
+  if (is.null(source) || !(given || with_private_stream(is_unchanged(fit, data, source)))) {
+    lost_data()
+  }
   values <- lapply(setNames(nm = names), function(name) {
     if (name %in% names(data)) data[[name]] else get0(name, home)
   })
@@ -76,7 +78,7 @@ value_again <- function(expression, data, fit) {
 #' Do `data`, which were found by name, still give the numbers in the fit's frame?
 #' @param source Result of `frame_source()`.
 #' @noRd
-is_unchanged <- function(fit, data, source = frame_source(fit, data)) {
+is_unchanged <- function(fit, data, source) {
   frame <- model.frame(fit)
   recipes <- as.list(attr(attr(frame, "terms"), "predvars"))[-1L]
   agrees <- function(j) {
@@ -89,7 +91,7 @@ is_unchanged <- function(fit, data, source = frame_source(fit, data)) {
     is_random <- function() !identical(now, value_again(recipes[[j]], data, fit)) # as dither(y) is
     identical(then, again) || isTRUE(all.equal(then, again)) || is_random()
   }
-  !is.null(source) && all(vapply(seq_along(recipes), agrees, NA))
+  all(vapply(seq_along(recipes), agrees, NA))
 }
 
 lost_data <- function(...) {

@@ -103,15 +103,6 @@ new_design.tauline_sparse <- function(fit, newdata, na.action = na.pass, respons
   design
 }
 
-# What new_design() gives, but for the columns.
-frame_for <- function(fit, newdata, na.action, response) {
-  frame <- if (is.null(newdata)) model.frame(fit) else new_frame(fit, newdata, na.action, response)
-  list(
-    offset = frame_offset(frame), y = if (response) numeric_response(frame), frame = frame,
-    na.action = attr(frame, "na.action")
-  )
-}
-
 #' @export
 predict_by_level.tauline_sparse <- function(fit, design) {
   if (is.matrix(design$x)) {

@@ -11,8 +11,8 @@
 #' also allow for a bend halfway between each two knots.
 #'
 #' @param object,x A fit of [rqss()].
-#' @param cov Flag: add the covariances `Vcov` of the linear coefficients, and `Vqss` of each smooth
-#'   term's heights at its knots?
+#' @param cov,covariance Flag: add the covariances `Vcov` of the linear coefficients, and `Vqss` of
+#'   each smooth term's heights at its knots?
 #' @param ... For `summary()` and `predict()`, `cluster` or `lag` as in [summary.rq()]. For
 #'   `plot()`, graphical arguments such as `main`, `xlab` and `col`; or `which`, `along` and
 #'   `by` for the plots that every fit has.
@@ -36,8 +36,8 @@
 #' predict(fit, data.frame(speed = c(10, 20)), interval = "confidence")
 #' plot(fit, bands = "both")
 #' @export
-summary.tauline_rqss <- function(object, cov = FALSE, ...) {
-  cov <- check_flag(cov)
+summary.tauline_rqss <- function(object, cov = covariance, ..., covariance = FALSE) {
+  cov <- check_flag(cov, if (missing(cov)) "covariance" else "cov")
   whole <- summary.tauline_fit(object, covariance = cov, ...)
   options <- list(...)
   options <- options[names(options) %in% binding_options]

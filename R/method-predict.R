@@ -42,6 +42,7 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   type <- check_choice(type, prediction_types)
   type_is_curve <- type %in% c("Fhat", "fhat")
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
+  level <- check_number(level, 0, 1, open = TRUE)
   with_errors <- check_flag(se.fit) || interval != "none"
   check_prediction_request(type, with_errors, check_flag(stepfun))
   if (!with_errors) warn_dots(...)

@@ -121,7 +121,7 @@ Curv <- function(y, yc, ctype = c("left", "right")) {
   if (!is.numeric(yc) || !length(yc) %in% c(1L, length(y))) {
     stop_argument(yc, "yc", paste("one number or", length(y)))
   }
-  both <- cbind(time = as.double(y), ctime = as.double(yc))
+  both <- cbind(time = as.double(y), ctime = rep_len(as.double(yc), length(y)))
   beyond <- which(censoring_sign(ctype) * (both[, 1L] - both[, 2L]) > 0)
   if (length(beyond) > 0L) {
     stop_tauline(

@@ -39,6 +39,7 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   call <- match.call()
   if ("model" %in% ...names()) stop_tauline("argument", "`model` is always kept. Leave it out.")
   data <- if (!missing(data)) series_data(data)
+  if (is.data.frame(data) && nrow(data) == 0L) stop_tauline("data", "`data` has no rows.")
   terms <- model_terms(formula, data, parent.frame())
   if (attr(terms, "response") == 0L) raw_response(structure(list(), terms = terms))
   expressions <- as.list(attr(terms, "variables"))[-1L]
@@ -181,7 +182,9 @@ new_design.tauline_dynrq <- function(fit, newdata, response = FALSE, ...) {
   labels <- variable_labels(fit[["terms"]])[used]
   holds_terms <- is.data.frame(newdata) && all(labels %in% names(newdata))
   if (!is.null(newdata) && !holds_terms && length(recipes) > 0L) {
-    scope <- series_scope(recipes, series_data(newdata, "newdata"), environment(fit[["terms"]]))
+    is_constant <- function(v) is.atomic(v) && !is_series(v) && length(v) < nobs(fit)
+    home <- list2env(Filter(is_constant, fit[["series"]]), parent = environment(fit[["terms"]]))
+    scope <- series_scope(recipes, series_data(newdata, "newdata"), home)
     parts <- shared_times(lapply(recipes, timed_variable, scope))
     if (is.data.frame(newdata) && !any(vapply(newdata, is_series, NA))) {
       rows <- list(time = seq_len(nrow(newdata)), frequency = 1, regular = TRUE)

@@ -42,7 +42,17 @@ curve_values <- function(curve, theta) {
 }
 
 starting_values <- function(curve, theta) {
-  withCallingHandlers(suppressWarnings(curve_values(curve, theta)), error = function(e) {
+  values <- function() withCallingHandlers(curve_values(curve, theta), condition = stop_if_category)
+  stop_if_category <- function(problem) {
+    if (call_name(conditionCall(problem)) %in% c("Ops.factor", "Math.factor")) {
+      categories <- Filter(is.factor, as.list(curve$data))
+      stop_tauline(
+        "data", "`formula` does arithmetic on text or a factor: ", listed(names(categories)),
+        ". If it holds numbers, convert it with `as.numeric(as.character())`."
+      )
+    }
+  }
+  withCallingHandlers(suppressWarnings(values()), error = function(e) {
     is_unknown <- function(name) is.function(get0(name, curve$data, ifnotfound = identity))
     unknown <- Filter(is_unknown, setdiff(all.vars(curve$expression), names(curve$shape)))
     if (length(unknown) > 0L) {

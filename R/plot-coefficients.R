@@ -101,8 +101,9 @@ summary_chart <- function(summary, parm, level, ols, paint) {
 #' @return Character vector: the terms that `parm` names, or else those estimated.
 #' @noRd
 chosen_terms <- function(terms, parm, estimated) {
-  chosen <- if (is.null(parm)) terms[estimated] else if (is.character(parm)) parm else terms[parm]
-  if (length(chosen) == 0L || !all(chosen %in% terms)) {
+  is_index <- is.numeric(parm) || is.logical(parm)
+  chosen <- if (is_index) terms[parm] else parm %||% terms[estimated]
+  if (!is.character(chosen) || length(chosen) == 0L || !all(chosen %in% terms)) {
     stop_argument(parm, "parm", paste("names or numbers of the coefficients", listed(terms)))
   }
   unique(chosen)

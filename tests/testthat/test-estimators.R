@@ -97,7 +97,9 @@ test_that("rows with a missing value are left out", {
 test_that("data that cannot be fitted are refused by name", {
   expect_all_refuse(using("g"), transform(d, g = factor("a")), "`g` has only the level")
   linear <- but(frame_models, "nonlinear")
-  expect_all_refuse(linear, transform(d, x = as.character(x + z / 100)), "`(cbind.)?x.* text")
+  text <- transform(d, x = as.character(x + z / 100))
+  expect_all_refuse(frame_models, text, "`(cbind.)?x.* text|text.*`x`")
+  expect_all_refuse(frame_models, d[0, ], "no rows")
   expect_all_refuse(linear, transform(d, x = replace(x, 3, Inf)), "`(cbind.)?x.* Inf in row 3")
 })
 
@@ -151,6 +153,14 @@ test_that("a fit made in a loop predicts with the constants that it was made wit
   fits <- list()
   for (k in 1:2) fits[[k]] <- rq(y ~ I(x^k) + poly(z, k), 0.4, d, offset = k * w)
   expect_equal(predict(fits[[1]], d), fitted(fits[[1]]))
+  for (k in 1:2) fits[[k]] <- dynrq(y ~ L(x, k), 0.4, d)
+  expect_equal(unname(predict(fits[[1]], d)[-1]), as.vector(fitted(fits[[1]])))
+})
+
+test_that("summaries of additive fits take `covariance`, as those of linear fits do", {
+  fit <- fit_on(model_calls$curve, d)
+  expect_equal(summary(fit, covariance = TRUE)$Vcov, summary(fit, cov = TRUE)$Vcov)
+  expect_equal(summary(fit, covariance = TRUE)$Vcov, vcov(fit), ignore_attr = TRUE)
 })
 
 test_that("a bar is refused where it would be read as a logical or", {
