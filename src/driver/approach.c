@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum { SMOOTHING_STEPS = 24, CENTRING_STEPS = 20, SAMPLED_IN_BAND = 40 };
-/* The interior point's gap when it only centres, and the rows a column that this leaves in doubt. */
+/* The interior point's gap when it only centres, and the rows a column that this leaves in doubt.
+ */
 static const double CENTRING_GAP = 1e-2, DOUBT_AFTER_CENTRING = 1.6;
 
 /* An approximate fit of some rows. */
@@ -21,12 +22,15 @@ typedef struct {
 } estimate;
 
 static estimate new_estimate(tl_context *context, const tl_matrix *x, const double *start) {
-  return (estimate){.fit = {.coef = TL_CLONE(context, double, start, x->p), .residuals = TL_NEW(context, double, x->n)}};
+  return (estimate){.fit = {.coef = TL_CLONE(context, double, start, x->p),
+                            .residuals = TL_NEW(context, double, x->n)}};
 }
 
 /* `inflation` is NULL unless the scene is a sample. */
-static tl_doubt doubt_among(const tl_context *context, const tl_scene *scene, const double *residuals, const double *inflation, double rows) {
-  const tl_residuals all = {scene->problem.x.n, scene->problem.x.p, residuals, scene->spread, inflation};
+static tl_doubt doubt_among(const tl_context *context, const tl_scene *scene,
+                            const double *residuals, const double *inflation, double rows) {
+  const tl_residuals all = {scene->problem.x.n, scene->problem.x.p, residuals, scene->spread,
+                            inflation};
   return (tl_doubt){tl_band_holding(context, &all, rows), rows};
 }
 
@@ -38,7 +42,8 @@ static tl_scene sample_scene(tl_context *context, const tl_scene *scene, const t
                     scene->guide ? part.y : NULL, true};
 }
 
-tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double *coef, double rows) {
+tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double *coef,
+                        double rows) {
   const tl_mark mark = tl_mark_now(context);
   const int size = (int)(scene->problem.x.n * fmin(1, SAMPLED_IN_BAND / rows));
   const tl_sample sample = tl_sample_rows(context, &scene->problem, NULL, tl_max(size, 1));
@@ -52,12 +57,16 @@ tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double
 
 /* Stopping short of convergence is no failure, unless the columns are so many that the bands which
  * would then fail cost more than the interior point on all the rows. */
-static tl_status smooth(tl_context *context, const tl_scene *scene, double band_rows, estimate *out) {
+static tl_status smooth(tl_context *context, const tl_scene *scene, double band_rows,
+                        estimate *out) {
   const int p = scene->problem.x.p;
   const bool wide = tl_interior_pays(scene->problem.x.n, p);
   /* Iterating further would gain less than smoothing itself loses. */
-  const tl_smooth_settings settings = {.band_rows = band_rows, .spread = scene->spread, .tolerance = 0.3 * sqrt(p / band_rows),
-                                       .max_steps = wide ? SMOOTHING_STEPS : 3 * SMOOTHING_STEPS, .curvature = &out->curvature};
+  const tl_smooth_settings settings = {.band_rows = band_rows,
+                                       .spread = scene->spread,
+                                       .tolerance = 0.3 * sqrt(p / band_rows),
+                                       .max_steps = wide ? SMOOTHING_STEPS : 3 * SMOOTHING_STEPS,
+                                       .curvature = &out->curvature};
   const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, &out->fit);
   if (status == TL_ITERATION_LIMIT && wide) return TL_NUMERICAL_FAILURE;
   if (status != TL_OK && status != TL_ITERATION_LIMIT) return status;
@@ -69,7 +78,8 @@ static tl_status smooth(tl_context *context, const tl_scene *scene, double band_
 static void centre(tl_context *context, const tl_scene *scene, double *coef, tl_doubt *doubt) {
   const tl_matrix *x = &scene->problem.x;
   const tl_mark mark = tl_mark_now(context);
-  const tl_interior_settings settings = {.start = coef, .gap = CENTRING_GAP, .max_iterations = CENTRING_STEPS};
+  const tl_interior_settings settings = {
+      .start = coef, .gap = CENTRING_GAP, .max_iterations = CENTRING_STEPS};
   estimate central = new_estimate(context, x, coef);
   tl_split split;
   if (tl_split_rows(context, scene, coef, doubt->band, (int)doubt->rows, &split) &&
@@ -81,32 +91,40 @@ static void centre(tl_context *context, const tl_scene *scene, double *coef, tl_
   tl_release(context, mark);
 }
 
-tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double tail, double *coef, tl_doubt *out) {
+tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double tail, double *coef,
+                                   tl_doubt *out) {
   const tl_matrix *x = &scene->problem.x;
   const tl_mark mark = tl_mark_now(context);
   const double band_rows = tl_smoothed_rows(x->n, x->p, tail);
   estimate near = new_estimate(context, x, coef);
   const tl_status status = smooth(context, scene, band_rows, &near);
   if (status != TL_OK) return status;
-  if (scene->spread) scene->spread = tl_revised_spread(context, x, scene->spread, &near.curvature, false);
+  if (scene->spread)
+    scene->spread = tl_revised_spread(context, x, scene->spread, &near.curvature, false);
   memcpy(coef, near.fit.coef, (size_t)x->p * sizeof *coef);
-  *out = doubt_among(context, scene, near.fit.residuals, NULL, tl_doubt_after_smoothing(x->p, band_rows));
+  *out = doubt_among(context, scene, near.fit.residuals, NULL,
+                     tl_doubt_after_smoothing(x->p, band_rows));
   if (scene->spread) return TL_OK; /* which lives in the context; and rare rows defeat centring */
   tl_release(context, mark);
   const int kept = (int)out->rows;
-  if (tl_interior_pays(kept, x->p) && !tl_worth_screening(kept, x->p)) centre(context, scene, coef, out);
+  if (tl_interior_pays(kept, x->p) && !tl_worth_screening(kept, x->p))
+    centre(context, scene, coef, out);
   return TL_OK;
 }
 
-bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *pilot, double *coef, tl_doubt *out) {
+bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *pilot, double *coef,
+                          tl_doubt *out) {
   const tl_matrix *x = &scene->problem.x;
   const tl_mark mark = tl_mark_now(context);
   const tl_sample sample = tl_sample_rows(context, &scene->problem, scene->spread, pilot->size);
   tl_scene part = sample_scene(context, scene, &sample);
   estimate rough = new_estimate(context, &part.problem.x, coef);
-  const double band_rows = tl_smoothed_pilot_rows(sample.count, x->p, pilot->tail, pilot->rows_kept / x->n);
-  const bool fitted = (scene->guide ? pilot->solve_exactly(context, &part, &rough.fit) : smooth(context, &part, band_rows, &rough)) == TL_OK;
-  const bool revised = fitted && !scene->guide && tl_density_varies(context, &part.problem.x, part.spread, &rough.curvature);
+  const double band_rows =
+      tl_smoothed_pilot_rows(sample.count, x->p, pilot->tail, pilot->rows_kept / x->n);
+  const bool fitted = (scene->guide ? pilot->solve_exactly(context, &part, &rough.fit)
+                                    : smooth(context, &part, band_rows, &rough)) == TL_OK;
+  const bool revised = fitted && !scene->guide &&
+                       tl_density_varies(context, &part.problem.x, part.spread, &rough.curvature);
   if (revised) {
     scene->spread = tl_revised_spread(context, x, scene->spread, &rough.curvature, true);
     part.spread = tl_vector_rows(context, scene->spread, sample.rows, sample.count);

@@ -11,10 +11,12 @@ typedef struct {
 } tl_doubt;
 
 /* The band that holds about `rows` rows round a given plane, from a sample. */
-tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double *coef, double rows);
+tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double *coef,
+                        double rows);
 
 /* Smooths the loss of all the rows. Unless TL_OK, `coef` is as it was. */
-tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double tail, double *coef, tl_doubt *out);
+tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double tail, double *coef,
+                                   tl_doubt *out);
 
 typedef struct {
   int size;
@@ -24,6 +26,7 @@ typedef struct {
 } tl_pilot;
 
 /* Fits a sample of the rows. If that fails, returns false with `coef` as it was. */
-bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *pilot, double *coef, tl_doubt *out);
+bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *pilot, double *coef,
+                          tl_doubt *out);
 
 #endif

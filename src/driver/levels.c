@@ -3,8 +3,8 @@
 #include "base/threads.h"
 #include "driver/approach.h"
 #include "driver/plan.h"
-#include "driver/sizes.h"
 #include "driver/screen.h"
+#include "driver/sizes.h"
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
 
@@ -64,10 +64,13 @@ static bool split_for_span(tl_context *context, double span, shared_band *band) 
   const int n = band->whole.problem.x.n, p = band->whole.problem.x.p, size = tl_pilot_size(n, p);
   const double tail = fmin(band->tau, 1 - band->tau);
   /* Planes of different levels are not parallel, so the band is wider than their share of rows. */
-  const tl_pilot pilot = {size, tail, 1.3 * span * n + tl_doubt_after_pilot(n, p, tail + span / 2, size), NULL};
+  const tl_pilot pilot = {size, tail,
+                          1.3 * span * n + tl_doubt_after_pilot(n, p, tail + span / 2, size), NULL};
   tl_doubt doubt;
-  return pilot.rows_kept < WIDEST_SHARED_BAND * n && tl_approach_by_pilot(context, &band->whole, &pilot, band->centre, &doubt) &&
-         tl_split_rows(context, &band->whole, band->centre, doubt.band, (int)doubt.rows, &band->split);
+  return pilot.rows_kept < WIDEST_SHARED_BAND * n &&
+         tl_approach_by_pilot(context, &band->whole, &pilot, band->centre, &doubt) &&
+         tl_split_rows(context, &band->whole, band->centre, doubt.band, (int)doubt.rows,
+                       &band->split);
 }
 
 static bool open_band(tl_context *context, const level_job *job, tl_range chain,
@@ -80,8 +83,7 @@ static bool open_band(tl_context *context, const level_job *job, tl_range chain,
                         .centre = TL_NEW(context, double, p)};
   band->whole.problem.slopes = tl_quantile_slopes(band->tau, plan->used.problem.slopes.weight);
   tl_rough_plane(context, &plan->used, &plan->outline, band->tau, band->centre);
-  if (!split_for_span(context, last - first, band))
-    return false;
+  if (!split_for_span(context, last - first, band)) return false;
   band->aside_totals = TL_CLONE(context, double, job->column_totals, p);
   tl_dense(context)->add_scaled(p, -1, column_totals(context, &band->split.kept.problem),
                                 band->aside_totals);

@@ -25,7 +25,8 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
   *out = (tl_plan){.method = method};
   const tl_status status = tl_find_columns(context, problem, &out->used);
   out->screened = status == TL_OK && method != TL_METHOD_SIMPLEX &&
-                  tl_worth_screening(problem->x.n, out->used.problem.x.p) && !has_constraints(problem);
+                  tl_worth_screening(problem->x.n, out->used.problem.x.p) &&
+                  !has_constraints(problem);
   if (!out->screened) return status;
   out->outline = tl_outline_head(context, &out->used);
   if (tl_leverage_varies(context, &out->used))
@@ -71,7 +72,8 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
   else
     tl_rough_plane(context, &plan->used, &plan->outline, level, out->coef);
   if (plan->outline.repeats && tl_interior_pays(n, p) && !tl_worth_screening_ties(n, p))
-    return tl_solve_directly(context, problem, hint->coef, out); /* looking for ties would cost as much */
+    return tl_solve_directly(context, problem, hint->coef,
+                             out); /* looking for ties would cost as much */
   if (plan->outline.repeats) {
     double *exact = TL_CLONE(context, double, out->coef, p);
     if (tl_plane_is_crowded(context, &plan->used, &plan->outline, &problem->slopes, exact))

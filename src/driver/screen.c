@@ -19,20 +19,24 @@ static bool worth_screening(const tl_scene *scene) {
 static tl_status solve_part(tl_context *context, const tl_scene *scene, tl_solution *out);
 
 /* Goes on from the vertex in `inner` after `restored` rows have joined the kept ones. */
-static tl_status resume(tl_context *context, const tl_scene *kept, int restored, tl_solution *inner) {
+static tl_status resume(tl_context *context, const tl_scene *kept, int restored,
+                        tl_solution *inner) {
   const tl_matrix *x = &kept->problem.x;
   const double doubt = tl_fewest_kept(x->p) + 6.0 * restored;
   /* Screening again would also rebuild the basis, which costs as much as p^2 / 8 rows. */
   if (x->n < 4 * doubt + (double)x->p * x->p / 8 || !worth_screening(kept))
     return tl_solve_by_simplex(context, &kept->problem, inner->coef, inner->basis, inner);
-  return kept->spread ? solve_part(context, kept, inner) : tl_screen_from_near(context, kept, doubt, inner);
+  return kept->spread ? solve_part(context, kept, inner)
+                      : tl_screen_from_near(context, kept, doubt, inner);
 }
 
 /* Solves on the kept rows and repairs a few misplaced ones. Fails if the band was too narrow. */
 static bool solve_split(tl_context *context, tl_split *split, tl_solution *out) {
   double *dual = out->dual ? TL_NEW(context, double, split->whole->problem.x.n) : NULL;
-  tl_solution inner = {.coef = out->coef, .basis = TL_NEW(context, int, split->kept.problem.x.p),
-                       .dual = dual, .decide_unique = out->decide_unique};
+  tl_solution inner = {.coef = out->coef,
+                       .basis = TL_NEW(context, int, split->kept.problem.x.p),
+                       .dual = dual,
+                       .decide_unique = out->decide_unique};
   tl_status status = solve_part(context, &split->kept, &inner);
   for (int repairs = 0; status == TL_OK; repairs++) {
     out->iterations += inner.iterations;
@@ -50,25 +54,29 @@ static bool solve_split(tl_context *context, tl_split *split, tl_solution *out) 
 }
 
 /* Widens the band until it works, and in the end takes all the rows. */
-static tl_status solve_in_band(tl_context *context, const tl_scene *scene, tl_doubt doubt, tl_solution *out) {
+static tl_status solve_in_band(tl_context *context, const tl_scene *scene, tl_doubt doubt,
+                               tl_solution *out) {
   const tl_matrix *x = &scene->problem.x;
   const tl_mark mark = tl_mark_now(context);
   const double *start = TL_CLONE(context, double, out->coef, x->p);
   const tl_mark attempt = tl_mark_now(context);
   bool solved = false;
   tl_split split;
-  while (doubt.rows < WIDEST_BAND * x->n && tl_split_rows(context, scene, start, doubt.band, (int)doubt.rows, &split)) {
+  while (doubt.rows < WIDEST_BAND * x->n &&
+         tl_split_rows(context, scene, start, doubt.band, (int)doubt.rows, &split)) {
     solved = solve_split(context, &split, out);
     if (solved) break;
     tl_release(context, attempt);
     memcpy(out->coef, start, (size_t)x->p * sizeof *start);
-    doubt = tl_doubt_round(context, scene, start, WIDENING * fmax(doubt.rows, split.kept.problem.x.n));
+    doubt =
+        tl_doubt_round(context, scene, start, WIDENING * fmax(doubt.rows, split.kept.problem.x.n));
   }
   tl_release(context, mark);
   return solved ? TL_OK : tl_solve_directly(context, &scene->problem, out->coef, out);
 }
 
-static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, double tail, tl_solution *out) {
+static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, double tail,
+                                   tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
   tl_scene seen = *scene;
   tl_doubt doubt;
@@ -84,16 +92,19 @@ static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, d
 /* For rows that are already few, or already near the plane. */
 static tl_status solve_part(tl_context *context, const tl_scene *scene, tl_solution *out) {
   if (!worth_screening(scene)) return tl_solve_directly(context, &scene->problem, out->coef, out);
-  return scene->guide ? tl_screen_from_afar(context, scene, 0.5, out) : smooth_and_screen(context, scene, 0.5, out);
+  return scene->guide ? tl_screen_from_afar(context, scene, 0.5, out)
+                      : smooth_and_screen(context, scene, 0.5, out);
 }
 
-tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double doubt, tl_solution *out) {
+tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double doubt,
+                              tl_solution *out) {
   const double rows = fmax(doubt, tl_fewest_kept(scene->problem.x.p));
   if (WIDENING * rows > scene->problem.x.n || scene->guide) return solve_part(context, scene, out);
   return solve_in_band(context, scene, tl_doubt_round(context, scene, out->coef, rows), out);
 }
 
-tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double tail, tl_solution *out) {
+tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double tail,
+                              tl_solution *out) {
   const int n = scene->problem.x.n, p = scene->problem.x.p;
   if (!worth_screening(scene)) return tl_solve_directly(context, &scene->problem, out->coef, out);
   const int size = tl_min(tl_pilot_size(n, p), scene->guide ? n / 3 : n);

@@ -29,7 +29,8 @@ typedef struct {
   /* Turns the slopes held in `mid` and `half`, lo and hi, into those two. */
   void (*centre_slopes)(const tl_smooth_rows *rows);
   /* Sets the sharpness from the band, and lists the rows present within it. */
-  int (*set_band)(const tl_smooth_rows *rows, double bandwidth, const double *spread, int n, int *near);
+  int (*set_band)(const tl_smooth_rows *rows, double bandwidth, const double *spread, int n,
+                  int *near);
 } tl_smooth_kernels;
 
 TL_DECLARE_KERNELS(smooth)

@@ -23,8 +23,8 @@ KERNEL void smooth_centre_slopes(const tl_smooth_rows *given) {
   }
 }
 
-KERNEL int smooth_set_band(const tl_smooth_rows *given, double bandwidth, const double *spread, int n,
-                           int *near) {
+KERNEL int smooth_set_band(const tl_smooth_rows *given, double bandwidth, const double *spread,
+                           int n, int *near) {
   const tl_smooth_rows rows = *given;
   int count = 0;
   for (int first = 0; first < rows.n; first += 64) {

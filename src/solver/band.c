@@ -49,5 +49,6 @@ static double width_holding(const tl_context *context, const tl_residuals *rows,
 }
 
 tl_band tl_band_holding(const tl_context *context, const tl_residuals *rows, double wanted) {
-  return (tl_band){rows->n > 0 ? width_holding(context, rows, wanted) : INFINITY, fmin(2, ROWS_PER_COEFFICIENT * rows->p / wanted)};
+  return (tl_band){rows->n > 0 ? width_holding(context, rows, wanted) : INFINITY,
+                   fmin(2, ROWS_PER_COEFFICIENT * rows->p / wanted)};
 }

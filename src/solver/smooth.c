@@ -159,8 +159,11 @@ static void set_up(descent *d, const double *coef) {
 /* From a poor start the band was sized on inflated residuals, and now holds far too many rows. */
 static bool band_is_stale(const descent *d) {
   const tl_smooth_settings *settings = d->settings;
-  const tl_residuals all = {d->problem->x.n, d->problem->x.p, d->rows.residual, settings->spread, NULL};
-  return settings->bandwidth == 0 && tl_screen(d->context)->count_within(&all, (tl_band){d->bandwidth, 0}) > 2 * settings->band_rows;
+  const tl_residuals all = {d->problem->x.n, d->problem->x.p, d->rows.residual, settings->spread,
+                            NULL};
+  return settings->bandwidth == 0 &&
+         tl_screen(d->context)->count_within(&all, (tl_band){d->bandwidth, 0}) >
+             2 * settings->band_rows;
 }
 
 tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
