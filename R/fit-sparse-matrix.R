@@ -34,6 +34,7 @@
 #' @examples
 #' x <- cbind(1, as.matrix(stackloss[1:3]))
 #' rq.fit.fnc(x, stack.loss, R = cbind(0, diag(3)), r = c(0, 0, 0))$coefficients
+#' rq.fit.sfnc(x, stack.loss, cbind(0, diag(3)), 0, control = sfn.control(maxiter = 100))$rho
 #'
 #' indicators <- model.matrix(~ Time + Chick, ChickWeight, list(Chick = "contr.treatment"))
 #' rq.fit.sfn(indicators, ChickWeight$weight)$coefficients[1:2]

@@ -124,6 +124,11 @@
 #' quantile(B[, "speed", 2] - B[, "speed", 1], c(0.025, 0.975))
 #'
 #' summary(rq(weight ~ Time, data = ChickWeight), se = "boot", cluster = ~Chick)
+#'
+#' # Replicates from your own rows, weights or gradients
+#' boot.rq.xy(x, cars$dist, s = replicate(2, sample(50, replace = TRUE)))
+#' boot.rq.wxy(x, cars$dist, w = replicate(2, rexp(50)))
+#' boot.rq.pwy(crossprod(x, replicate(2, (runif(50) < 0.5) - 0.5)), x, cars$dist)
 #' @export
 boot.rq <- function(x, y, tau = 0.5, R = 200, bsmethod = "xy", mofn = length(y), coef = NULL,
                     blbn = NULL, cluster = NULL, U = NULL, ..., weights = NULL, counts = FALSE) {

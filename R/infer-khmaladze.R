@@ -51,6 +51,7 @@
 #' test
 #' plot(test)
 #' KhmaladzeTest(foodexp ~ income, engel, taus = 2:18 / 20, nullH = "location-scale")
+#' rqProcess(foodexp ~ income, engel, taus = 1:9 / 10)$vhat
 #' @export
 KhmaladzeTest <- function(formula, data = NULL, taus = 1:99 / 100, nullH = "location",
                           trim = c(0.05, 0.95), h = 1, ..., se = NULL, R = 999) {

@@ -30,6 +30,7 @@
 #' @examples
 #' fit <- rq(mpg ~ wt, tau = 0.75, data = mtcars, method = "conquer", h = 1)
 #' summary(fit)
+#' rq.fit.conquer(cbind(1, mtcars$wt), mtcars$mpg, 0.75, h = 1, ci = TRUE)$perCI
 #' @export
 rq.fit.conquer <- function(x, y, tau = 0.5, kernel = "Gaussian", h = 0, tol = 1e-4, iteMax = 5000,
                            ci = FALSE, alpha = 0.05, B = 200, weights = NULL) {

@@ -34,6 +34,10 @@
 #' coef(rq(mpg ~ ., data = mtcars, method = "lasso", lambda = 10))
 #' coef(rq(mpg ~ ., data = mtcars, method = "scad", lambda = 2))
 #' LassoLambdaHat(model.matrix(mpg ~ wt + hp, mtcars))
+#'
+#' x <- model.matrix(mpg ~ wt + qsec + drat, mtcars)
+#' rq.fit.lasso(x, mtcars$mpg, lambda = 5)$coefficients
+#' rq.fit.scad(x, mtcars$mpg, lambda = 2)$coefficients
 #' @export
 rq.fit.lasso <- function(x, y, tau = 0.5, lambda = NULL, beta = NULL, eps = NULL, weights = NULL) {
   problem <- classic_problem(x, y, tau, weights, beta, eps)
