@@ -18,9 +18,11 @@ seconds <- function(f, budget = 0.3) {
 #' @param name String.
 #' @param ours Function of no arguments.
 #' @param peers Named list of such functions; one that fails is left out.
-race <- function(name, ours, peers) {
+#' @param forked Flag: time the peers in child processes, because one of them can crash R?
+race <- function(name, ours, peers, forked = FALSE) {
   theirs <- vapply(peers, FUN.VALUE = 0, function(f) {
-    tryCatch(suppressWarnings(seconds(f)), error = function(e) Inf)
+    timed <- function() tryCatch(suppressWarnings(seconds(f)), error = function(e) Inf)
+    if (forked) c(parallel::mccollect(parallel::mcparallel(timed()))[[1]], Inf)[1] else timed()
   })
   own <- seconds(ours)
   data.frame(

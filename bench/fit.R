@@ -8,6 +8,16 @@ draw <- function(n, p) {
   list(x = x, y = drop(x %*% rep(1, p)) + (1 + 0.3 * abs(x[, 2])) * rt(n, 3))
 }
 
+# First, while the process holds no freed memory that a fit could use unseen.
+report("fit-growth", do.call(rbind, lapply(c(1e5, 1e6, 1e7), function(n) {
+  d <- draw(n, 20)
+  data.frame(
+    rows = n, x_megabytes = round(8 * length(d$x) / 2^20),
+    fit_megabytes = round(peak_megabytes(rq.fit(d$x, d$y, 0.7))),
+    milliseconds = signif(1e3 * seconds(function() rq.fit(d$x, d$y, 0.7)), 3)
+  )
+})))
+
 from_data <- function(formula, name, package) {
   frame <- model.frame(formula, get(data(list = name, package = package, envir = environment())))
   list(x = model.matrix(formula, frame), y = as.double(model.response(frame)))
@@ -25,7 +35,8 @@ fit_race <- function(name, d, tau = 0.7, methods = NULL) {
   if (is.null(methods)) {
     methods <- c(if (n <= 2000) "br", if (n <= 6e4) "fnb", if (n > 2000) c("pfn", "pfnb"))
   }
-  row <- race(name, function() rq.fit(d$x, d$y, tau), quantreg_fitters(d, tau, methods))
+  peers <- quantreg_fitters(d, tau, methods)
+  row <- race(name, function() rq.fit(d$x, d$y, tau), peers, forked = "pfnb" %in% methods)
   ones <- rep(1, ncol(d$x))
   row$against_lm_fit <- signif(1e3 * seconds(function() .lm.fit(d$x, d$y)) / row$tauline_ms, 3)
   # R's own product, on the BLAS and without its scan for missing values.
@@ -75,12 +86,3 @@ report("fit-solvers", rbind(
     list(br = function() quantreg::rq(y ~ ., -1, frame))
   )
 ))
-
-report("fit-growth", do.call(rbind, lapply(c(1e5, 1e6, 1e7), function(n) {
-  d <- draw(n, 20)
-  data.frame(
-    rows = n, x_megabytes = round(8 * length(d$x) / 2^20),
-    fit_megabytes = round(peak_megabytes(rq.fit(d$x, d$y, 0.7))),
-    milliseconds = signif(1e3 * seconds(function() rq.fit(d$x, d$y, 0.7)), 3)
-  )
-})))

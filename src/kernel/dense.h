@@ -11,8 +11,6 @@ typedef struct {
   void (*add_scaled)(int n, double alpha, const double *x, double *y);
   /* out = a * b, entry by entry; `out` may be either */
   void (*multiply_each)(int n, const double *a, const double *b, double *out);
-  /* sum += v * v, entry by entry */
-  void (*add_squares)(int n, const double *v, double *sum);
   /* out = start + alpha X coef; `start` may be NULL for zeros, or `out` itself */
   void (*combine)(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
                   const double *start, double *out);

@@ -28,12 +28,6 @@ KERNEL void multiply_each(int n, const double *a, const double *b, double *out) 
   for (; i < n; i++) out[i] = a[i] * b[i];
 }
 
-KERNEL void add_squares(int n, const double *v, double *sum) {
-  int i = 0;
-  for (; i + LANES <= n; i += LANES) store(sum + i, load(sum + i) + load(v + i) * load(v + i));
-  for (; i < n; i++) sum[i] += v[i] * v[i];
-}
-
 INLINE void combine_vector(const double *const *column, const double *factor, int width, int i,
                            int count, const double *start, double *out) {
   vec sum = start ? load_first(start + i, count, 0) : splat(0);
@@ -283,7 +277,7 @@ KERNEL void gather(const tl_matrix *x, const int *rows, int count, double *const
 const tl_dense_kernels KERNELS(dense) = {.dot = dot,
                                          .add_scaled = add_scaled,
                                          .multiply_each = multiply_each,
-                                         .add_squares = add_squares,
+
                                          .combine = combine,
                                          .combine_accurately = combine_accurately,
                                          .accumulate = accumulate,

@@ -145,13 +145,6 @@ void tl_simplex_start(tl_simplex *simplex, const double *coef, const int *rows, 
   tl_simplex_refresh(simplex, false);
 }
 
-void tl_simplex_reload(tl_simplex *simplex, const tl_problem *problem) {
-  simplex->problem = *problem;
-  read_slopes(simplex, &problem->slopes);
-  read_targets(simplex);
-  tl_simplex_refresh(simplex, true);
-}
-
 static int place_of(const tl_simplex *s, int row) {
   int place = 0;
   while (s->basis[place] != row) place++;

@@ -23,9 +23,6 @@ tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, co
  * given rows as are independent, in their order. */
 void tl_simplex_start(tl_simplex *simplex, const double *coef, const int *rows, int count);
 
-/* Replaces y, the slopes and the pull by those of `problem`, which has the same x. One pass. */
-void tl_simplex_reload(tl_simplex *simplex, const tl_problem *problem);
-
 /* pull += scale * change. Adding t w_i to both slopes of every row is adding t X'w to the pull. */
 void tl_simplex_add_pull(tl_simplex *simplex, double scale, const double *change);
 
