@@ -43,8 +43,9 @@ native_solve <- function(x, y, lo, hi, pull = NULL, solver = "screen", residuals
 #' The whole quantile process, by parametric pivoting
 #' @return A list: `tau`, the J levels at which the plane changes, from 0 to 1; `coefficients`,
 #'   p x J, each optimal from its level to the next (the last repeats the one before); `loss`, the
-#'   minimum at each level; and, if `dual`, the n x J duals at those levels, scaled to lie in 0 to 1.
+#'   minimum at each level; and, if `dual`, the n x J duals at those levels, from 0 to 1.
 #' @noRd
 native_process <- function(x, y, weights = NULL, dual = FALSE) {
-  checked(.Call(ffi_process, list(x = x, y = y, tau = 0, weights = weights, dual = dual), runtime()))
+  args <- list(x = x, y = y, tau = 0, weights = weights, dual = dual)
+  checked(.Call(ffi_process, args, runtime()))
 }

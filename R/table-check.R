@@ -110,7 +110,8 @@ table_sandwich <- function(model, pilot, groups, planes, windows) {
   moment <- function(rows, prefix = "m") design_moment(model, pilot, groups[rows, ], prefix, basis)
   everything <- moment(TRUE)
   levels <- lapply(seq_along(planes), function(k) {
-    own <- with(planes[[k]]$basis, crossprod(design_product(x, basis) * sqrt(weights)))
+    defining <- planes[[k]]$basis
+    own <- crossprod(design_product(defining$x, basis) * sqrt(defining$weights))
     zone <- groups[[paste0("z", k)]]
     parts <- level_sandwich(zone, groups$n, moment, everything, own, windows[[k]])
     c(parts, list(tail = range(groups[[paste0("tail", k)]])))

@@ -1,6 +1,7 @@
 #' tauline: exact and fast quantile regression
 #'
-#' Start with [rq()].
+#' Quantile regression with the interface of quantreg. Start with [rq()] or `vignette("tauline")`;
+#' `vignette("from-quantreg")` lists what differs.
 #'
 #' @section Options:
 #' * `tauline.threads`: the number of threads, a whole number. The default is half the cores, but
@@ -8,7 +9,8 @@
 #' * `tauline.progress`: `TRUE` shows progress for work that takes more than a few seconds. The
 #'   default is `TRUE` in interactive use.
 #' * `tauline.kernels`: the widest vector instructions to use: `"base"`, `"avx2"` or `"avx512"`.
-#'   The default is the widest that the processor has. Sums differ in their last digits between them.
+#'   The default is the widest that the processor has. Sums differ in their last digits between
+#'   them.
 #'
 #' @useDynLib tauline, .registration = TRUE
 #' @import stats

@@ -61,6 +61,13 @@ static const double *interior_point(tl_context *context, const tl_plan *plan,
   return coef;
 }
 
+/* With few rows to a column, ties or rare rows cost screening more than it saves. */
+static bool is_wide_and_awkward(const tl_plan *plan) {
+  const int n = plan->used.problem.x.n, p = plan->used.problem.x.p;
+  if (!tl_interior_pays(n, p)) return false;
+  return plan->outline.repeats ? !tl_worth_screening_ties(n, p) : plan->spread && n < 20.0 * p;
+}
+
 static tl_status screen(tl_context *context, const tl_plan *plan, const tl_problem *problem,
                         const tl_hint *hint, tl_solution *out) {
   const int n = problem->x.n, p = problem->x.p;
@@ -71,9 +78,7 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
     memcpy(out->coef, hint->coef, (size_t)p * sizeof *out->coef);
   else
     tl_rough_plane(context, &plan->used, &plan->outline, level, out->coef);
-  if (plan->outline.repeats && tl_interior_pays(n, p) && !tl_worth_screening_ties(n, p))
-    return tl_solve_directly(context, problem, hint->coef,
-                             out); /* looking for ties would cost as much */
+  if (is_wide_and_awkward(plan)) return tl_solve_directly(context, problem, hint->coef, out);
   if (plan->outline.repeats) {
     double *exact = TL_CLONE(context, double, out->coef, p);
     if (tl_plane_is_crowded(context, &plan->used, &plan->outline, &problem->slopes, exact))

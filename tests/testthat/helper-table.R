@@ -12,10 +12,11 @@ connect_engine <- function(engine = table_engine_name()) {
       host = "127.0.0.1", port = Sys.getenv("TAULINE_PG_PORT"), dbname = "postgres",
       user = "tauline", password = Sys.getenv("TAULINE_PG_PASSWORD")
     ),
-    spark = sparklyr::spark_connect("local[2]", config = list(
+    # Spark leaves its log and catalogue where it starts.
+    spark = withr::with_dir(tempdir(), sparklyr::spark_connect("local[2]", config = list(
       spark.sql.shuffle.partitions = 2, spark.driver.bindAddress = "127.0.0.1",
       `sparklyr.shell.driver-memory` = "4g"
-    ))
+    )))
   )
 }
 
