@@ -183,16 +183,18 @@ simulate_paths <- function(fit, future, nsim) {
   b <- refitter(fit)(tau = (1:200 - 0.5) / 200)
   b[is.na(b)] <- 0
   labels <- variable_labels(fit[["terms"]])[-1L]
-  paths <- matrix(0, nsim, 0L)
+  paths <- matrix(0, nsim, future$horizon) # whole, so that too many fail at once
   for (step in seq_len(future$horizon)) {
-    columns <- lapply(fit[["recipes"]][-1L], path_values, step, future, paths)
+    so_far <- paths[, seq_len(step), drop = FALSE]
+    before <- so_far[, -step, drop = FALSE]
+    columns <- lapply(fit[["recipes"]][-1L], path_values, step, future, before)
     frame <- structure(columns, names = labels, row.names = seq_len(nsim), class = "data.frame")
     design <- new_design(fit, frame)
     drawn <- t(b)[sample.int(ncol(b), nsim, replace = TRUE), , drop = FALSE]
     response <- rowSums(design$x * drawn) + design$offset %||% 0
     # The response is the new state plus what differencing takes from the past.
-    from_past <- path_values(fit[["recipes"]][[1L]], step, future, cbind(paths, 0))
-    paths <- cbind(paths, response - from_past)
+    from_past <- path_values(fit[["recipes"]][[1L]], step, future, so_far)
+    paths[, step] <- response - from_past
   }
   if (!all_finite(paths)) {
     stop_tauline("not_finite", "Some paths explode or leave the model's domain. Shorten `horizon`.")

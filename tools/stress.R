@@ -95,11 +95,20 @@ run_torture <- function() {
     for (job in inference[c("errors", "fine_curve")]) eval(job, long)
     akj(long$y)
     tauline:::native_installed_memory()
+    tauline:::native_smoothed_scores(scope$y - 5, 0.4, list(kernel = "Gaussian", h = 1))
   })
-  runtime <- tauline:::runtime()
-  calls$machine <- list(tauline:::ffi_machine, list(), runtime)
-  plain <- list(x = scope$X, y = scope$y, tau = 0.4)
-  calls$plain <- list(tauline:::ffi_plain_solution, plain, runtime)
+  # These entries report no status, so they do not pass through checked().
+  unchecked <- list(
+    ffi_machine = list(), ffi_plain_solution = list(x = scope$X, y = scope$y, tau = 0.4),
+    ffi_plain_quantiles = list(
+      x = scope$y, levels = 1:3 / 4, rule = tauline:::rule_codes[["linear"]],
+      rank_fuzz = tauline:::rank_fuzz, names = TRUE
+    )
+  )
+  for (entry in names(unchecked)) {
+    routine <- get(entry, asNamespace("tauline"))
+    calls[[entry]] <- list(routine, unchecked[[entry]], tauline:::runtime())
+  }
   entry_of <- vapply(calls, function(values) values[[1]]$name, "")
   vapply(names(getDLLRegisteredRoutines("tauline")$.Call), function(entry) {
     same <- vapply(calls[entry_of == entry], survives_torture, NA)
