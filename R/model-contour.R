@@ -40,6 +40,7 @@
 #' fit <- rq_contour(cbind(Sepal.Length, Sepal.Width) ~ 1, c(0.05, 0.25), iris)
 #' fit
 #' plot(fit)
+#' contour_line(fit, angle = 90)
 #' plot(rq_contour(cbind(Sepal.Length, Sepal.Width) ~ Species, 0.1, iris))
 #' @export
 rq_contour <- function(formula, tau = 0.1, data, subset, weights, na.action, directions = 180,

@@ -39,6 +39,9 @@
 #' summary(fit)
 #' predict(fit, returns[1, ], tau = c(0.01, 0.001))
 #' ParetoTest(DAX ~ FTSE, 0.05, returns, flavor = "Pickands")
+#' Pickands(DAX ~ 1, tau = 0.05, data = returns)
+#' x <- matrix(1, nrow(returns))
+#' c(Hill.fit(x, returns$DAX, 0.95)$xi, Pickands.fit(x, returns$DAX, 0.95)$xi)
 #' @export
 Hill <- function(formula, tau = 0.1, data = NULL, ...) {
   design <- tail_design(match.call(), parent.frame())

@@ -1,13 +1,15 @@
 # Every estimator, with its summary, predict and plot, at three sizes and beside the fastest peer;
 # then rq() on real data and on awkward designs.
 #   Rscript bench/survey.R [SECTION...]     the names of `estimators`, "real" and "designs"
+# A peer's plot() of a fit draws no bands, and lm() solves an easier problem than expectiles do.
 # `growth` is the time per row over that at the size before: much above 1 needs a reason.
 source("bench/common.R")
 invisible(lapply(c("quantreg", "Matrix", "survival", "conquer", "collapse"), loadNamespace))
 suppressMessages(library(zoo)) # quantreg's dynrq() needs it attached
 grDevices::pdf(NULL)
+options(width = 120, scipen = 3)
 sizes <- c(100, 1e4, 1e6)
-longest <- 2 # seconds; a job expected to take longer runs on a tenth of the rows
+longest <- 1.5 # seconds; a job expected to take longer runs on a tenth of the rows
 
 # Timing ------------------------------------------------------------------------------------------
 
@@ -88,7 +90,8 @@ estimators <- list(
     "rq, beside lm" = job(rq(model, 0.7, d), lm = lm(model, d), peers_to = 1e6),
     "rq, 3 levels" = job(rq(model, quartiles, d),
       br = if (n <= 100) quantreg::rq(model, quartiles, d) else stop("slow"),
-      fn = quantreg::rq(model, quartiles, d, method = "fn"), steps = methods
+      fn = quantreg::rq(model, quartiles, d, method = "fn"),
+      steps = c(methods, alist("plot with bands" = plot(summary(fit))))
     ),
     "rq, process" = twin(rq(model, -1, d),
       steps = alist(predict = predict(fit, d[1:100, ]), plot = plot(fit)), peers_to = 100
@@ -101,7 +104,8 @@ estimators <- list(
     rq.fit.br = twin(rq.fit.br(x, y, 0.7)),
     rq.fit.fnb = twin(rq.fit.fnb(x, y, 0.7)),
     rq.fit.pfn = twin(rq.fit.pfn(x, y, 0.7)),
-    rq.fit.pfnb = twin(rq.fit.pfnb(x, y, quartiles)),
+    # quantreg's own rq.fit.pfnb() is slower than this peer here, and can crash R.
+    rq.fit.pfnb = job(rq.fit.pfnb(x, y, quartiles), qfnb = quantreg::rq.fit.qfnb(x, y, quartiles)),
     rq.fit.qfnb = twin(rq.fit.qfnb(x, y, quartiles)),
     rq.fit.ppro = twin(rq.fit.ppro(x, y, quartiles)),
     rqs.fit = twin(rqs.fit(x, cbind(y, u, curve))),
@@ -176,29 +180,29 @@ estimators <- list(
     rq_contour = job(rq_contour(cbind(y, u) ~ 1, data = d), steps = methods[-2L]),
     Hill = job(Hill(size ~ b, 0.9, d), steps = methods),
     Hill.fit = twin(Hill.fit(x, size, 0.9)),
-    Pickands.fit = twin(Pickands.fit(x, size, 0.9))
+    Pickands.fit = twin(Pickands.fit(x, size, 0.9, 2))
   )
 )
 
-# A function that evaluates a call on the rows.
-on_rows <- function(call, rows, fit = NULL) {
-  env <- list2env(c(rows, list(fit = fit)), parent = globalenv())
-  function() eval(call, env)
+# A function that evaluates a call on the rows that are in the workspace, where some peers look.
+on_rows <- function(call, fit = NULL) {
+  force(fit)
+  function() eval(call, list(fit = fit), globalenv())
 }
 
 # `spent` has the seconds per row of each step at the size before.
 time_job <- function(name, job, n, spent) {
   if (isTRUE(spent["fit"] * n > longest)) n <- n / 10
-  rows <- rows_of(n)
-  own <- timed(on_rows(job$ours, rows))
-  peer <- fastest(if (n <= job$peers_to) lapply(job$peers, on_rows, rows))
+  list2env(rows_of(n), globalenv())
+  own <- timed(on_rows(job$ours))
+  peer <- fastest(if (n <= job$peers_to) lapply(job$peers, on_rows))
   steps <- lapply(names(job$steps), function(step) {
     if (isTRUE(spent[step] * n > longest)) {
       return(NULL)
     }
     call <- job$steps[[step]]
-    theirs <- if (!is.na(peer$name)) setNames(list(on_rows(call, rows, peer$value)), peer$name)
-    ours <- timed(on_rows(call, rows, own$value))
+    theirs <- if (!is.na(peer$name)) setNames(list(on_rows(call, peer$value)), peer$name)
+    ours <- timed(on_rows(call, own$value))
     cbind(step = step, result_row(name, n, ours, fastest(theirs)))
   })
   do.call(rbind, c(list(cbind(step = "fit", result_row(name, n, own, peer))), steps))
@@ -267,7 +271,8 @@ race_real <- function(name) {
   matrices <- lapply(c(0.5, 0.9), race_fit, name = name, x = x, y = model.response(frame))
   method <- sub("fnb", "fn", matrices[[1L]]$peer)
   peer <- fastest(setNames(list(function() quantreg::rq(formula, 0.5, d, method = method)), method))
-  whole <- result_row(paste0(name, ", formula"), nrow(x), timed(function() rq(formula, 0.5, d)), peer)
+  own <- timed(function() rq(formula, 0.5, d))
+  whole <- result_row(paste0(name, ", formula"), nrow(x), own, peer)
   do.call(rbind, c(matrices, list(cbind(whole, p = ncol(x), tau = 0.5, excess = NA))))
 }
 
