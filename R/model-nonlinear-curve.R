@@ -53,12 +53,25 @@ starting_values <- function(curve, theta) {
     }
   }
   withCallingHandlers(suppressWarnings(values()), error = function(e) {
+    stop_if_time(curve, e)
     is_unknown <- function(name) is.function(get0(name, curve$data, ifnotfound = identity))
     unknown <- Filter(is_unknown, setdiff(all.vars(curve$expression), names(curve$shape)))
     if (length(unknown) > 0L) {
       stop_tauline("start", listed(unknown), " in `formula` is in neither `data` nor `start`.")
     }
   })
+}
+
+stop_if_time <- function(curve, problem) {
+  is_time <- function(x) inherits(x, c("Date", "POSIXt", "difftime"))
+  times <- names(Filter(is_time, as.list(curve$data)))
+  blamed <- grepl("\"(Date|POSIXt|difftime)\"", conditionMessage(problem))
+  if (blamed && length(times) > 0L) {
+    stop_tauline(
+      "data", "`formula` does arithmetic on dates or times: ", listed(times),
+      ". Convert them with `as.numeric()`."
+    )
+  }
 }
 
 #' The curve at a point that the search chose, which may lie outside the model's domain

@@ -25,7 +25,8 @@
 #' @param object,x A fit of `Hill()` or `Pickands()`.
 #' @param se String: `"boot"` makes the bootstrap follow [set.seed()]. By default it has fixed
 #'   draws.
-#' @param B Whole number of bootstrap replicates.
+#' @param B,R Whole number of bootstrap replicates, under either name.
+#' @param covariance Flag: keep the covariance and the replicates in the summary?
 #' @param newdata Data frame of predictors; by default the rows of the fit.
 #' @return A fit of class `"tauline_tail"` with `xi` and `tau`. Its summary, which `ParetoTest()`
 #'   returns, has `z`: the estimate, the estimate less its bootstrap bias, the interval, the
@@ -186,7 +187,9 @@ print.tauline_tail <- function(x, digits = getOption("digits"), ...) {
 
 #' @rdname Hill
 #' @export
-summary.tauline_tail <- function(object, se = NULL, B = 200, ci = 0.9, ...) {
+summary.tauline_tail <- function(object, se = NULL, B = R, ci = 0.9, ..., R = 200,
+                                 covariance = TRUE) {
+  check_flag(covariance)
   ends <- 0.5 + c(-0.5, 0.5) * check_number(ci, 0, 1, open = TRUE)
   summary <- summary.tauline_fit(object, se, covariance = TRUE, R = check_count(B, 2L), ...)
   draws <- na.omit(c(summary[["B"]]))
@@ -200,6 +203,7 @@ summary.tauline_tail <- function(object, se = NULL, B = 200, ci = 0.9, ...) {
     )
   )
   summary$flavor <- object[["method"]]
+  if (!covariance) summary[c("cov", "B")] <- NULL
   theirs <- paste0("summary.", summary$flavor)
   structure(summary, class = c("tauline_tail_summary", "tauline_summary", theirs))
 }

@@ -29,7 +29,7 @@ ParetoTest(
   ...
 )
 
-\method{summary}{tauline_tail}(object, se = NULL, B = 200, ci = 0.9, ...)
+\method{summary}{tauline_tail}(object, se = NULL, B = R, ci = 0.9, ..., R = 200, covariance = TRUE)
 
 \method{predict}{tauline_tail}(object, newdata = NULL, tau = object$tau, ...)
 
@@ -56,9 +56,11 @@ ParetoTest(
 \item{se}{String: \code{"boot"} makes the bootstrap follow \code{\link[=set.seed]{set.seed()}}. By default it has fixed
 draws.}
 
-\item{B}{Whole number of bootstrap replicates.}
+\item{B, R}{Whole number of bootstrap replicates, under either name.}
 
 \item{ci, cicov}{Number: the coverage of the interval.}
+
+\item{covariance}{Flag: keep the covariance and the replicates in the summary?}
 
 \item{newdata}{Data frame of predictors; by default the rows of the fit.}
 }

@@ -87,6 +87,8 @@ test_that("bad input is named", {
   expect_error(nlrq(dist ~ a * speed^b, cars, c(a = 1)), "`b`")
   expect_error(nlrq(dist ~ a * speed, cars, 1), "names")
   expect_error(nlrq(dist ~ log(a * speed), cars, c(a = -1)), "starting values")
+  dated <- transform(cars, day = as.Date("2020-01-01") + speed)
+  expect_error(nlrq(dist ~ a * day, dated, c(a = 1)), "dates or times: `day`")
   expect_warning(nlrq.control(k = 1), "no effect")
 })
 

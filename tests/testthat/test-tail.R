@@ -43,3 +43,9 @@ test_that("a fit to a matrix answers as the fit to its formula does", {
   expect_identical(predict(by_matrix, d, tau = 0.99), predict(by_formula, d, tau = 0.99))
   expect_identical(summary(by_matrix, B = 20)$z, summary(by_formula, B = 20)$z)
 })
+
+test_that("the summary takes the arguments of the other summaries", {
+  fit <- Hill(y ~ x, 0.9, pareto(500))
+  expect_equal(summary(fit, R = 20)$z, summary(fit, B = 20)$z)
+  expect_null(summary(fit, R = 20, covariance = FALSE)[["cov"]])
+})
