@@ -35,7 +35,7 @@ static tl_status describe_sample(tl_context *context, const tl_samples *samples,
     return TL_OK;
   }
   const int exponent = ilogb(census.heaviest);
-  if (exponent > SAFE_EXPONENT || exponent < -SAFE_EXPONENT) {
+  if (sample.weight && (exponent > SAFE_EXPONENT || exponent < -SAFE_EXPONENT)) {
     double *scaled = TL_NEW(context, double, sample.n);
     for (int i = 0; i < sample.n; i++)
       scaled[i] = isnan(sample.x[i]) ? 0 : ldexp(sample.weight[i], -exponent);

@@ -11,8 +11,10 @@ typedef struct {
   mask count, missing, bad_weights; /* negated, since a true lane is -1 */
 } census_lanes;
 
+INLINE mask is_number(vec x) { return vec_abs(x) >= splat(0); }
+
 INLINE void census_step(census_lanes *seen, vec x, vec w, bool weighted) {
-  const mask known = x == x, weighs = w > 0, present = known & weighs;
+  const mask known = is_number(x), weighs = w > 0, present = known & weighs;
   seen->count += present;
   seen->missing += weighs & ~known;
   if (weighted) {
@@ -68,7 +70,7 @@ INLINE void tally_step(tally_lanes *sum, vec r, vec w) {
   sum->above += keep_where(r > 0, w);
   sum->at += keep_where(r == 0, w);
   sum->below += keep_where(r < 0, w);
-  sum->missing += keep_where(r != r, w);
+  sum->missing += keep_where(~is_number(r), w);
 }
 
 KERNEL tl_tally sample_tally(int n, const double *x, const double *weight, const double *cuts,
@@ -92,7 +94,8 @@ KERNEL tl_tally sample_tally(int n, const double *x, const double *weight, const
 INLINE void classify_step(vec x, const double *weight, int count, tl_buckets buckets, int *bucket) {
   if (weight) x = choose(load_first(weight, count, 0) > 0, x, splat(NAN));
   const vec place = vec_max((x - buckets.start) * buckets.scale + 1, splat(0));
-  const vec held = choose(x == x, vec_min(place, splat(buckets.last)), splat(buckets.last + 1));
+  const vec held =
+      choose(is_number(x), vec_min(place, splat(buckets.last)), splat(buckets.last + 1));
   const sample_integers whole = __builtin_convertvector(held, sample_integers);
   memcpy(bucket, &whole, sizeof whole);
 }

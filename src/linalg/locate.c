@@ -271,7 +271,7 @@ void tl_locate(tl_context *context, const tl_values *sample, tl_target *targets,
     by_buckets(context, sample, all);
     return;
   }
-  double x[FEW_VALUES], weight[FEW_VALUES];
+  double x[FEW_VALUES] = {0}, weight[FEW_VALUES] = {0};
   all.x = x;
   all.weight = sample->weight ? weight : NULL;
   for (int i = 0; i < sample->n; i++) {

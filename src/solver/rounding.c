@@ -12,7 +12,7 @@ static int spaced_row(int n, int k, int count) { return (int)((int64_t)n * k / c
 /* From the smallest gaps, so that outliers cannot widen it. */
 double tl_response_spread(const double *y, int n) {
   const int size = tl_min(n, SAMPLE);
-  double gap[SAMPLE];
+  double gap[SAMPLE] = {0};
   int count = 0;
   for (int k = 1; k < size; k++) {
     gap[count] = fabs(y[spaced_row(n, k, size)] - y[spaced_row(n, k - 1, size)]);

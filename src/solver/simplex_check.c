@@ -170,13 +170,14 @@ static tl_uniqueness judge_uniqueness(tl_simplex *s, const vertex *at) {
 static tl_status pivot_and_confirm(tl_simplex *s, vertex *at) {
   tl_status status = tl_simplex_pivot_to_optimum(s);
   for (int check = 0; check < MAX_CHECKS && status != TL_ITERATION_LIMIT; check++) {
-    if (s->empty_places > 0)
-      tl_simplex_sum_gradient(s);
-    else
+    const bool at_vertex = s->empty_places == 0;
+    if (at_vertex)
       refresh_at(s, true, at);
+    else
+      tl_simplex_sum_gradient(s);
     const int before = s->pivots;
     const tl_status confirmed = tl_simplex_pivot_to_optimum(s);
-    if (s->pivots == before) return confirmed;
+    if (s->pivots == before) return at_vertex ? confirmed : TL_UNBOUNDED;
     if (confirmed == TL_UNBOUNDED && status == confirmed && check >= DOUBTED_RAYS) return confirmed;
     status = confirmed;
   }
@@ -201,8 +202,7 @@ tl_status tl_simplex_solve(tl_simplex *simplex, tl_solution *out) {
   tl_status status = solve_within_constraints(simplex, &at);
   out->iterations = simplex->pivots - before;
   out->unique = TL_UNIQUE_UNKNOWN;
-  if (status == TL_OK && !(at.coef && tl_vector_is_finite(at.coef, simplex->p)))
-    status = TL_NUMERICAL_FAILURE;
+  if (status == TL_OK && !tl_vector_is_finite(at.coef, simplex->p)) status = TL_NUMERICAL_FAILURE;
   if (status == TL_OK) {
     write_solution(simplex, &at, out);
     if (out->decide_unique) out->unique = judge_uniqueness(simplex, &at);
