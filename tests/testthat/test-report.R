@@ -48,7 +48,10 @@ test_that("every option of a table has its effect", {
   has("{rD{.}{.}{-1}D{.}{.}{-1}}", dcolumn = TRUE, rowlabel.just = "r")
   has("\\multicolumn{2}{c}{both}", cgroup = "both")
   has("\\textbf{last}", rgroup = c("first", "last"), n.rgroup = 2:1)
-  has("\\caption[short]{long}\\label{mine}", caption = "long", caption.lot = "short", label = "mine")
+  has(
+    "\\caption[short]{long}\\label{mine}",
+    caption = "long", caption.lot = "short", label = "mine"
+  )
   has("\\newpage", longtable = TRUE, lines.page = 2)
   has("\\\\hline", double.slash = TRUE)
   expect_match(lines_of(x, table.env = FALSE)[1], "tabular")

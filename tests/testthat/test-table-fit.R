@@ -55,6 +55,7 @@ test_that("rare levels, rare dummies and aliased columns are found", {
 })
 
 test_that("factors with too many combinations to group by give the same fit and errors", {
+  skip_if_not_installed("dbplyr")
   d <- toy(4000)
   d$h <- letters[d$w]
   model <- table_model(quote(rq(formula = y ~ x * g + h)), environment(), as_table(d))
@@ -81,6 +82,7 @@ test_that("the fit and its errors do not depend on the sample that the engine dr
 })
 
 test_that("doubles reach the engine with every bit", {
+  skip_if_not_installed("dbplyr")
   engine <- table_engine(as_table(toy(2)))
   x <- with_seed(1, c(rnorm(200) * 10^runif(200, -300, 300), 0.1, 1 / 3, 2^53 + 2, 0, Inf, -Inf))
   query <- sql_select(engine, sql_numbered(sql_double(engine, x), "a"), engine$table)

@@ -38,6 +38,7 @@ test_that("arguments may come through a wrapper", {
 })
 
 test_that("a lazy query is a table too", {
+  skip_if_not_installed("dbplyr")
   d <- mixed_rows()
   steps <- function(data) dplyr::mutate(dplyr::filter(data, x > 0.2), u = x * w)
   expect_same_fit(y ~ u + g, steps(d), dplyr::arrange(steps(as_table(d)), y))
