@@ -33,7 +33,8 @@ test_that("a wrong hint changes nothing", {
 
 test_that("ties on a plane whose coefficients are not representable are solved", {
   with_seed(2, {
-    x <- cbind(1, matrix(rbinom(15000, 1, 0.3), 5000), rbinom(5000, 1, 0.1) * sample(14, 5000, TRUE))
+    x <- cbind(1, matrix(rbinom(15000, 1, 0.3), 5000))
+    x <- cbind(x, rbinom(5000, 1, 0.1) * sample(14, 5000, TRUE))
     y <- rbinom(5000, 1, 0.1 + 0.06 * x[, 5]) + 0
   })
   for (solver in names(solvers)) {
