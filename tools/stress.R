@@ -184,9 +184,10 @@ leaks_nothing <- function(name, job, scope) {
 run_interrupts <- function() {
   jobs <- every_job()
   repeated <- jobs[names(jobs) %in% c("panel", "portnoy", "bootstrap", "rank_intervals")]
+  scope <- list(job_scope(300000, draws = 2000))
   c(
-    unlist(Map(stops_in_time, names(jobs), jobs, list(job_scope(300000, draws = 2000)))),
-    unlist(Map(leaks_nothing, names(repeated), repeated, list(job_scope(100000, draws = 2000))))
+    unlist(Map(stops_in_time, names(jobs), jobs, scope)),
+    unlist(Map(leaks_nothing, names(repeated), repeated, scope))
   )
 }
 
