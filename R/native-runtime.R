@@ -1,19 +1,18 @@
 # What every call into C shares: the options it runs under, and the wording of its outcomes.
 
 instruction_sets <- c("base", "avx2", "avx512")
+option_symbols <- alist(tauline.threads, tauline.kernels, tauline.progress)
 machine <- new.env(parent = emptyenv())
 
 #' The second argument of every `.Call`
 #' @return A list: `threads`, `isa` (the widest instruction set allowed) and `progress`.
 #' @noRd
 runtime <- function() {
-  chosen <- list(
-    getOption("tauline.threads"), getOption("tauline.kernels"), getOption("tauline.progress")
-  )
-  # A small fit takes less time than checking these, so they are checked when they change.
-  if (!identical(chosen, machine$chosen)) {
-    machine$runtime <- checked_runtime(chosen[[1L]], chosen[[2L]])
-    machine$chosen <- chosen
+  # A small fit takes less time than reading and checking the options in R.
+  changed <- .Call(ffi_changed_options, option_symbols, machine$options)
+  if (!is.null(changed)) {
+    machine$runtime <- checked_runtime(changed[[1L]], changed[[2L]])
+    machine$options <- changed
   }
   machine$runtime
 }
@@ -31,13 +30,7 @@ default_threads <- function() {
   if (nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))) {
     return(2L)
   }
-  max(2L, .Call(ffi_machine, list(), list(threads = 1L, isa = 0L))$cores %/% 2L)
-}
-
-#' @return String: the instruction set that the kernels run on.
-#' @noRd
-native_instruction_set <- function() {
-  instruction_sets[.Call(ffi_machine, list(), runtime())$isa + 1L]
+  max(2L, .Call(ffi_core_count) %/% 2L)
 }
 
 # In the order of tl_status, after TL_OK.

@@ -77,10 +77,10 @@ recorded_calls <- function(work) {
 
 survives_torture <- function(values) {
   set.seed(1)
-  calm <- .Call(values[[1]], values[[2]], values[[3]])
+  calm <- do.call(.Call, unname(values), quote = TRUE)
   set.seed(1)
   gctorture(TRUE)
-  tortured <- .Call(values[[1]], values[[2]], values[[3]])
+  tortured <- do.call(.Call, unname(values), quote = TRUE)
   gctorture(FALSE)
   identical(calm, tortured)
 }
@@ -99,7 +99,7 @@ run_torture <- function() {
   })
   # These entries report no status, so they do not pass through checked().
   unchecked <- list(
-    ffi_machine = list(), ffi_plain_solution = list(x = scope$X, y = scope$y, tau = 0.4),
+     ffi_plain_solution = list(x = scope$X, y = scope$y, tau = 0.4),
     ffi_plain_quantiles = list(
       x = scope$y, levels = 1:3 / 4, rule = tauline:::rule_codes[["linear"]],
       rank_fuzz = tauline:::rank_fuzz, names = TRUE
@@ -109,6 +109,8 @@ run_torture <- function() {
     routine <- get(entry, asNamespace("tauline"))
     calls[[entry]] <- list(routine, unchecked[[entry]], tauline:::runtime())
   }
+    calls$ffi_core_count <- list(tauline:::ffi_core_count)
+  calls$ffi_changed_options <- list(tauline:::ffi_changed_options, tauline:::option_symbols, NULL)
   entry_of <- vapply(calls, function(values) values[[1]]$name, "")
   vapply(names(getDLLRegisteredRoutines("tauline")$.Call), function(entry) {
     same <- vapply(calls[entry_of == entry], survives_torture, NA)

@@ -32,10 +32,10 @@ tl_matrix r_matrix(tl_context *context, SEXP list, const char *name);
  * and `hi`, one each or one a row, or the first of `tau`. */
 tl_problem r_problem(tl_context *context, SEXP args);
 
-/* A list to return, with the field `status` first and then `names`, which end with NULL.
+/* A list to return, with the fields `names`, which start with "status" and end with "".
  * r_with_context() keeps it from the garbage collector, so a body needs no PROTECT. */
-SEXP r_result(tl_context *context, const char *const *names);
-#define R_RESULT(context, ...) r_result(context, (const char *const[]){__VA_ARGS__, NULL})
+SEXP r_result(tl_context *context, const char **names);
+#define R_RESULT(context, ...) r_result(context, (const char *[]){"status", __VA_ARGS__, ""})
 
 /* Set a field of a result. The arrays are uninitialised; negative `columns` gives a vector. */
 enum { R_VECTOR = -1 };

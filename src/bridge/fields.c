@@ -9,10 +9,14 @@ static void require(bool holds, const char *name) {
 }
 
 static R_xlen_t position(SEXP list, const char *name) {
-  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
   require(TYPEOF(list) == VECSXP, name);
-  for (R_xlen_t k = 0; k < Rf_xlength(names); k++)
-    if (strcmp(CHAR(STRING_ELT(names, k)), name) == 0) return k;
+  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
+  if (names == R_NilValue) return -1;
+  const SEXP *each = STRING_PTR_RO(names);
+  for (R_xlen_t k = 0, count = XLENGTH(names); k < count; k++) {
+    const char *own = CHAR(each[k]);
+    if (own[0] == name[0] && strcmp(own, name) == 0) return k;
+  }
   return -1;
 }
 

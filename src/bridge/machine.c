@@ -1,26 +1,29 @@
-/* What the processor offers. */
+/* What R needs to make the runtime that the other entries take. */
 #define _DEFAULT_SOURCE /* _SC_NPROCESSORS_ONLN */
-#include "bridge/bridge.h"
-#include "kernel/dispatch.h"
+#include "bridge/entries.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static int core_count(void) {
+SEXP ffi_core_count(void) {
 #ifdef _SC_NPROCESSORS_ONLN
-  return (int)sysconf(_SC_NPROCESSORS_ONLN);
+  return Rf_ScalarInteger((int)sysconf(_SC_NPROCESSORS_ONLN));
 #else
   const char *count = getenv("NUMBER_OF_PROCESSORS");
-  return count ? (int)strtol(count, NULL, 10) : 1;
+  return Rf_ScalarInteger(count ? (int)strtol(count, NULL, 10) : 1);
 #endif
 }
 
-static SEXP machine(tl_context *context, SEXP args) {
-  (void)args;
-  SEXP result = R_RESULT(context, "cores", "isa");
-  r_set(result, "cores", Rf_ScalarInteger(core_count()));
-  r_set(result, "isa", Rf_ScalarInteger((int)context->isa));
-  return r_finish(result, TL_OK);
+/* A list of the options named by `symbols`, or NULL if they are the very objects in `seen`. */
+SEXP ffi_changed_options(SEXP symbols, SEXP seen) {
+  const int count = Rf_length(symbols);
+  bool same = seen != R_NilValue;
+  for (int k = 0; same && k < count; k++)
+    same = Rf_GetOption1(VECTOR_ELT(symbols, k)) == VECTOR_ELT(seen, k);
+  if (same) return R_NilValue;
+  SEXP values = PROTECT(Rf_allocVector(VECSXP, count));
+  for (int k = 0; k < count; k++) SET_VECTOR_ELT(values, k, Rf_GetOption1(VECTOR_ELT(symbols, k)));
+  UNPROTECT(1);
+  return values;
 }
-
-SEXP ffi_machine(SEXP args, SEXP runtime) { return r_with_context(machine, args, runtime); }

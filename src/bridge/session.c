@@ -57,7 +57,7 @@ static tl_status call_body(tl_context *context, void *data) {
 static SEXP run_body(void *data) {
   session *run = data;
   const tl_status status = tl_run(&run->context, call_body, run);
-  if (status != TL_OK) r_finish(r_result(&run->context, (const char *const[]){NULL}), status);
+  if (status != TL_OK) r_finish(r_result(&run->context, (const char *[]){"status", ""}), status);
   return R_NilValue;
 }
 
@@ -94,13 +94,7 @@ SEXP r_with_context(SEXP (*body)(tl_context *context, SEXP args), SEXP args, SEX
   return VECTOR_ELT(run.held, HELD_RESULT);
 }
 
-SEXP r_result(tl_context *context, const char *const *names) {
+SEXP r_result(tl_context *context, const char **names) {
   const session *run = context->monitor.data;
-  int count = 0;
-  while (names[count]) count++;
-  const char **all = (const char **)R_alloc((size_t)count + 2, sizeof *all);
-  all[0] = "status";
-  for (int k = 0; k < count; k++) all[k + 1] = names[k];
-  all[count + 1] = "";
-  return SET_VECTOR_ELT(run->held, HELD_RESULT, Rf_mkNamed(VECSXP, all));
+  return SET_VECTOR_ELT(run->held, HELD_RESULT, Rf_mkNamed(VECSXP, names));
 }
