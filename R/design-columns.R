@@ -6,10 +6,13 @@ wrapped_classes <- c("integer64", "haven_labelled")
 #' @param expressions List of expressions.
 #' @noRd
 plain_data <- function(data, expressions) {
-  if (!is.list(data)) {
+  if (typeof(data) != "list") {
     return(data)
   }
-  wrapped <- names(data)[vapply(unclass(data), inherits, NA, wrapped_classes)]
+  wrapped <- NULL
+  for (j in seq_along(data)[!bare_numbers(data)]) {
+    if (inherits(.subset2(data, j), wrapped_classes)) wrapped <- c(wrapped, names(data)[j])
+  }
   if (length(wrapped) == 0L) {
     return(data)
   }
@@ -50,10 +53,6 @@ unlabelled <- function(x) {
   values
 }
 
-column_class <- function(x) {
-  if (is.null(attributes(x)) && is.numeric(x)) "numeric" else .MFclass(x)
-}
-
 # What one unit of a time is, so that new data can be put in the same.
 time_unit <- function(x) if (inherits(x, "difftime")) units(x) else class(x)[class(x) != "AsIs"][1L]
 
@@ -82,14 +81,22 @@ column_words <- function(label) listed(sub("^[(](weights|offset)[)]$", "\\1", la
 #' @noRd
 predictor_columns <- function(terms) {
   factors <- attr(terms, "factors")
-  size <- dim(factors) %||% c(0L, 0L)
-  seq_len(size[1L])[.rowSums(factors, size[1L], size[2L]) > 0]
+  size <- dim(factors)
+  if (is.null(size)) integer() else seq_len(size[1L])[factors %*% rep.int(1, size[2L]) > 0]
+}
+
+#' @return Integer vector: the predictors of a frame that are more than bare numbers.
+#' @noRd
+dressed_predictors <- function(frame) {
+  bare <- bare_numbers(frame)
+  used <- if (all(bare)) integer() else predictor_columns(attr(frame, "terms"))
+  used[!bare[used]]
 }
 
 #' Make factors of text predictors, and drop the levels that no row has
 #' @noRd
 settle_factors <- function(frame, inspect) {
-  for (j in predictor_columns(attr(frame, "terms"))) {
+  for (j in dressed_predictors(frame)) {
     x <- .subset2(frame, j)
     if (!is.character(x) && !is.factor(x)) next
     label <- names(frame)[j]
@@ -163,6 +170,9 @@ inspect_text <- function(values, label, crowded) {
 #' @noRd
 numeric_response <- function(frame) {
   y <- raw_response(frame)
+  if (bare_numbers(list(y))) {
+    return(as.double(y))
+  }
   if (is.factor(y) || is.character(y)) {
     stop_tauline(
       "response", "The response ", listed(names(frame)[1L]), " must be numeric, but it is ",
@@ -193,8 +203,7 @@ as_numbers <- function(x) as.double(if (is.object(x)) unclass(x) else x)
 #' Stop, naming the first variable that holds a missing or infinite value
 #' @noRd
 stop_not_finite <- function(frame) {
-  used <- c(1L, predictor_columns(attr(frame, "terms")), attr(attr(frame, "terms"), "offset"))
-  for (j in c(used, which(names(frame) == "(offset)"))) {
+  for (j in c(1L, predictor_columns(attr(frame, "terms")), offset_columns(frame))) {
     x <- unclass(.subset2(frame, j))
     bad <- if (!is.character(x)) which(!is.finite(x))
     if (length(bad) == 0L) next

@@ -19,7 +19,8 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
   extras <- c(list(weights = call[["weights"]], offset = call[["offset"]]), extras)
   data <- plain_data(data, c(terms, extras, call[["subset"]]))
   value_of <- function(expression) evaluate_argument(expression, data, environment(terms), env)
-  frame <- evaluate_frame(terms, data, lapply(extras[lengths(extras) > 0L], value_of))
+  extras <- extras[lengths(extras) > 0L]
+  frame <- evaluate_frame(terms, data, if (length(extras) > 0L) lapply(extras, value_of))
   if (is.call(call[["offset"]])) {
     terms <- with_constants(attr(frame, "terms"), call[["offset"]], data, nrow(frame))
     attr(frame, "terms") <- terms
@@ -36,7 +37,7 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
 #' @return `NULL`, a list (such as a data frame) or an environment.
 #' @noRd
 check_data <- function(data, name = "data") {
-  if (any(is.null(data), is.data.frame(data), is.environment(data))) {
+  if (is.null(data) || inherits(data, "data.frame") || is.environment(data)) {
     return(data)
   }
   if (inherits(data, "tbl_lazy")) {
@@ -53,25 +54,27 @@ check_data <- function(data, name = "data") {
 }
 
 model_terms <- function(formula, data, env) {
-  if (is_string(formula) && grepl("~", formula, fixed = TRUE)) {
-    formula <- as.formula(formula, env)
-  }
-  if (is.call(formula) && identical(formula[[1L]], quote(`~`)) && !is.object(formula)) {
-    formula <- eval(formula, env)
-  }
-  if (!inherits(formula, "formula")) stop_argument(formula, "formula", "a formula, such as y ~ x")
-  refuse_bar(formula[[length(formula)]])
+  if (!inherits(formula, "formula")) formula <- formula_from(formula, env)
+  refuse_bar(.subset2(formula, length(formula)))
   terms <- terms(formula, data = data)
-  if (is.null(environment(terms))) environment(terms) <- env
-  if (attr(terms, "response") == 1L && 1L %in% predictor_columns(terms)) {
+  if (is.null(attr(terms, ".Environment"))) environment(terms) <- env
+  if (attr(terms, "response") == 1L && any(predictor_columns(terms) == 1L)) {
     terms <- without_response_term(terms)
   }
   terms
 }
 
+formula_from <- function(x, env) {
+  if (is_string(x) && grepl("~", x, fixed = TRUE)) {
+    return(as.formula(x, env))
+  }
+  if (!is_call_to(x, "~") || is.object(x)) stop_argument(x, "formula", "a formula, such as y ~ x")
+  eval(x, env)
+}
+
 # R would read the whole right side as one logical "or".
 refuse_bar <- function(right) {
-  if (is.call(right) && identical(right[[1L]], quote(`|`))) {
+  if (is_call_to(right, "|")) {
     stop_tauline(
       "formula", "`formula` has a bar, but this fit takes no fixed effects. Add ",
       listed(deparse1(right[[3L]])), " as a factor, or write a logical \"or\" inside `I()`."
@@ -112,16 +115,22 @@ typed_argument <- function(expression, caller) {
 #' @param extras Named list of vectors; `NULL` ones are skipped.
 #' @return A data frame whose `terms` know how to evaluate new data.
 #' @noRd
-evaluate_frame <- function(terms, data, extras = list()) {
-  expressions <- attr(terms, "predvars") %||% attr(terms, "variables")
-  columns <- eval(expressions, data, terms_scope(terms))
-  if (is.null(attr(terms, "predvars"))) terms <- with_recipes(terms, columns, data)
+evaluate_frame <- function(terms, data, extras = NULL) {
+  recipes <- attr(terms, "predvars")
+  columns <- eval(recipes %||% attr(terms, "variables"), data, terms_scope(terms))
+  if (is.null(recipes)) terms <- with_recipes(terms, columns, data)
   names(columns) <- variable_labels(terms)
   for (name in names(extras)) columns[[paste0("(", name, ")")]] <- extras[[name]]
-  columns <- lapply(columns, plain_column)
+  classes <- `names<-`(rep.int("numeric", length(columns)), names(columns))
+  times <- NULL
+  for (j in seq_along(columns)[!bare_numbers(columns)]) {
+    columns[j] <- list(plain_column(columns[[j]]))
+    classes[j] <- .MFclass(columns[[j]])
+    if (classes[j] == "other") times[names(columns)[j]] <- time_unit(columns[[j]])
+  }
+  attr(terms, "dataClasses") <- classes
+  attr(terms, "times") <- times
   row_names <- frame_row_names(columns, data, attr(terms, "response") == 1L)
-  attr(terms, "dataClasses") <- vapply(columns, column_class, "")
-  attr(terms, "times") <- unlist(lapply(columns[attr(terms, "dataClasses") == "other"], time_unit))
   `attributes<-`(columns, list(
     names = names(columns), terms = terms, row.names = row_names, class = "data.frame"
   ))
@@ -130,8 +139,7 @@ evaluate_frame <- function(terms, data, extras = list()) {
 # Record how to compute `columns` on new data.
 with_recipes <- function(terms, columns, data) {
   expressions <- attr(terms, "variables")
-  for (j in seq_along(columns)) {
-    if (!is.call(expressions[[j + 1L]])) next
+  for (j in seq_along(columns)[is.na(symbol_names(expressions))]) {
     expressions[[j + 1L]] <- makepredictcall(columns[[j]], expressions[[j + 1L]])
     terms <- with_constants(terms, expressions[[j + 1L]], data, NROW(columns[[j]]))
   }
@@ -157,24 +165,28 @@ with_constants <- function(terms, expression, data, n) {
 #' @noRd
 terms_scope <- function(terms) {
   constants <- attr(terms, "constants")
-  if (is.null(constants)) environment(terms) else list2env(constants, parent = environment(terms))
+  home <- attr(terms, ".Environment")
+  if (is.null(constants)) home else list2env(constants, parent = home)
 }
 
 #' @return The names that the variables of `terms` have in a frame.
 #' @noRd
 variable_labels <- function(terms) {
-  label <- function(x) if (is.symbol(x)) as.character(x) else deparse1(x)
-  vapply(as.vector(attr(terms, "variables"), "list")[-1L], label, "")
+  variables <- attr(terms, "variables")
+  labels <- symbol_names(variables)
+  for (j in seq_along(labels)[is.na(labels)]) labels[j] <- deparse1(variables[[j + 1L]])
+  labels
 }
 
 # Also checks that every column is a vector or matrix with that many rows.
 frame_row_names <- function(columns, data, has_response) {
-  from_data <- if (is.data.frame(data)) .row_names_info(data, 0L)
+  from_data <- if (inherits(data, "data.frame")) .row_names_info(data, 0L)
   if (length(columns) == 0L) {
     return(from_data %||% integer())
   }
   n <- NROW(columns[[1L]])
-  for (j in seq_along(columns)) check_column(columns[[j]], names(columns)[c(j, 1L)], n)
+  doubtful <- !bare_numbers(columns) | lengths(columns, FALSE) != n
+  for (j in seq_along(columns)[doubtful]) check_column(columns[[j]], names(columns)[c(j, 1L)], n)
   if (!is.null(from_data) && .row_names_info(data, 2L) == n) {
     return(from_data)
   }
@@ -249,11 +261,11 @@ long_doubles <- function(frame) {
   if (.row_names_info(frame, 2L) < 5000L) {
     return(logical(length(frame)))
   }
-  vapply(frame, function(x) is.double(x) && !is.object(x) && is.null(dim(x)), NA)
+  bare_numbers(frame) & vapply(unclass(frame), is.double, NA)
 }
 
 chosen_na_action <- function(call, env, data) {
-  if ("na.action" %in% names(call)) {
+  if (any(names(call) == "na.action")) {
     return(eval(call[["na.action"]], env))
   }
   own <- attr(data, "na.action")
@@ -264,16 +276,16 @@ chosen_na_action <- function(call, env, data) {
 #' @noRd
 drop_missing <- function(frame, action) {
   if (is_string(action)) action <- get0(action, mode = "function", ifnotfound = action)
-  if (is.null(action) || identical(action, na.pass)) {
-    return(frame)
-  }
-  if (!is.function(action)) stop_argument(action, "na.action", "a function, such as na.omit")
   if (identical(action, na.omit)) {
     return(omit_rows(frame, "omit"))
+  }
+  if (is.null(action) || identical(action, na.pass)) {
+    return(frame)
   }
   if (identical(action, na.exclude)) {
     return(omit_rows(frame, "exclude"))
   }
+  if (!is.function(action)) stop_argument(action, "na.action", "a function, such as na.omit")
   structure(action(frame), terms = attr(frame, "terms"))
 }
 

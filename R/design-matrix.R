@@ -12,26 +12,19 @@ design_columns <- function(terms, frame, contrasts = NULL, blocks = FALSE) {
   x <- within_memory(n, plan$widths, if (blocks) {
     design_blocks(plan$terms, n)
   } else {
-    native_expand(plan$terms, n, plan$names, assign = plan$assign, contrasts = plan$contrasts)
+    native_expand(plan$terms, n, plan$names, `attributes<-`(list(), plan[c("assign", "contrasts")]))
   })
   list(x = x, names = plan$names, assign = plan$assign, contrasts = plan$contrasts)
 }
 
 # Each run of terms that must be built becomes one block.
 design_blocks <- function(terms, n) {
-  blocks <- waiting <- list()
-  for (term in terms) {
-    if (length(term) == 1L && is.null(term[[1L]]$codes)) {
-      blocks <- c(blocks, built_block(waiting, n), list(term[[1L]]$values))
-      waiting <- list()
-    } else {
-      waiting <- c(waiting, list(term))
-    }
-  }
-  c(blocks, built_block(waiting, n))
+  built <- vapply(terms, is.list, NA)
+  starts <- built & !c(FALSE, built[-length(built)])
+  run <- cumsum(starts) * built
+  for (k in seq_along(terms)[starts]) terms[[k]] <- native_expand(terms[run == run[k]], n)
+  terms[starts | !built]
 }
-
-built_block <- function(terms, n) if (length(terms) > 0L) list(native_expand(terms, n))
 
 #' What a design holds, short of building it
 #' @param code `NULL`, or a function to use in place of `coded_variable()`, for a design that will
@@ -41,30 +34,49 @@ built_block <- function(terms, n) if (length(terms) > 0L) list(native_expand(ter
 #' @noRd
 design_plan <- function(terms, frame, contrasts = NULL, code = NULL) {
   own_terms <- identical(terms, attr(frame, "terms"))
-  variables <- if (own_terms) unclass(frame) else .subset(frame, variable_labels(terms))
+  variables <- .subset(frame, if (own_terms) TRUE else variable_labels(terms))
+  labels <- attr(terms, "term.labels")
+  # Most terms are one variable of bare numbers, which is their column.
+  coded <- `names<-`(variables[match(labels, dimnames(attr(terms, "factors"))[[1L]])], NULL)
+  bare <- bare_numbers(coded)
+  for (k in seq_along(coded)[bare]) coded[[k]] <- as.double(coded[[k]])
+  names <- as.vector(labels, "list")
+  coder <- if (!all(bare) || !is.null(contrasts)) term_coder(terms, variables, contrasts, code)
+  for (k in seq_along(coded)[!bare]) {
+    term <- coder$term(k)
+    names[[k]] <- term_names(term)
+    coded[[k]] <- if (length(term) == 1L && is.null(term[[1L]]$codes)) term[[1L]]$values else term
+  }
+  intercept <- attr(terms, "intercept") == 1L
+  widths <- c(if (intercept) 1L, `names<-`(lengths(names), labels))
+  list(
+    terms = c(if (intercept) list(list()), coded), widths = widths,
+    names = c(if (intercept) "(Intercept)", unlist(names)),
+    assign = rep.int(seq_along(widths) - intercept, widths), contrasts = coder$contrasts
+  )
+}
+
+#' @param variables List with the values of the variables of `terms`.
+#' @return A list: the `contrasts` of the factors, and `term`, a function that gives the coded
+#'   variables of term k.
+#' @noRd
+term_coder <- function(terms, variables, contrasts, code) {
   used <- predictor_columns(terms)
   categorical <- used[vapply(variables[used], is_categorical, NA)]
   pattern <- term_pattern(terms, categorical)
   labels <- dimnames(pattern)[[1L]]
   templates <- factor_templates(variables, categorical, contrasts)
-  term_labels <- attr(terms, "term.labels")
   if (is.null(code)) {
     code <- coded_variable
-    if (length(categorical) > 0L) check_expected_size(frame, pattern, templates, term_labels)
+    if (length(categorical) > 0L) check_expected_size(NROW(variables[[1L]]), pattern, templates)
   }
-  coded <- lapply(seq_along(term_labels), function(k) {
-    lapply(used[pattern[used, k] > 0L], function(j) {
-      code(variables[[j]], labels[j], templates[[j]], pattern[j, k] == 1L)
-    })
-  })
-  names <- lapply(coded, term_names)
-  intercept <- attr(terms, "intercept") == 1L
-  widths <- c(if (intercept) 1L, `names<-`(lengths(names), term_labels))
   list(
-    terms = c(if (intercept) list(list()), coded), widths = widths,
-    names = c(if (intercept) "(Intercept)", unlist(names)),
-    assign = rep.int(seq_along(widths) - intercept, widths),
-    contrasts = if (length(categorical) > 0L) lapply(templates[categorical], attr, "contrasts")
+    contrasts = if (length(categorical) > 0L) lapply(templates[categorical], attr, "contrasts"),
+    term = function(k) {
+      lapply(used[pattern[used, k] > 0L], function(j) {
+        code(variables[[j]], labels[j], templates[[j]], pattern[j, k] == 1L)
+      })
+    }
   )
 }
 
@@ -150,7 +162,8 @@ term_names <- function(term) {
 #' @param ... Double vectors and matrices with the same rows, or `NULL`.
 #' @noRd
 all_finite <- function(...) {
-  x <- Filter(length, list(...))
+  x <- list(...)
+  x <- x[lengths(x) > 0L]
   length(x) == 0L || all(is.finite(native_column_squares(x))) ||
     all(vapply(x, function(block) all(is.finite(range(block))), NA)) # squares can overflow
 }
@@ -161,11 +174,11 @@ all_finite <- function(...) {
 small_design <- 1e7
 
 # Refuses before even the contrasts of a huge factor are made.
-check_expected_size <- function(frame, pattern, templates, term_labels) {
+check_expected_size <- function(n, pattern, templates) {
   levels <- pmax.int(lengths(lapply(templates, attr, "levels")), 1L)[seq_len(nrow(pattern))]
   widths <- exp(.colSums(log(levels) * (pattern > 0L), nrow(pattern), ncol(pattern)))
-  names(widths) <- term_labels
-  within_memory(max(.row_names_info(frame, 2L), levels), round(widths), NULL)
+  names(widths) <- dimnames(pattern)[[2L]]
+  within_memory(max(n, levels), round(widths), NULL)
 }
 
 #' Evaluate `code`, which allocates n rows of these terms, or say which term is too large

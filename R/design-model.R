@@ -51,7 +51,7 @@ frame_response <- function(frame, response = numeric_response) {
 
 frame_offset <- function(frame) {
   total <- NULL
-  for (j in c(attr(attr(frame, "terms"), "offset"), which(names(frame) == "(offset)"))) {
+  for (j in offset_columns(frame)) {
     x <- .subset2(frame, j)
     if (is.factor(x) || is.character(x) || NCOL(x) != 1L) {
       stop_argument(x, names(frame)[j], "one numeric column")
@@ -61,9 +61,15 @@ frame_offset <- function(frame) {
   total
 }
 
+offset_columns <- function(frame) {
+  labels <- attr(frame, "names")
+  c(attr(attr(frame, "terms"), "offset"), seq_along(labels)[labels == "(offset)"])
+}
+
 frame_levels <- function(frame) {
-  levels <- lapply(.subset(frame, predictor_columns(attr(frame, "terms"))), attr, "levels")
-  levels[lengths(levels) > 0L]
+  levels <- .subset(frame, dressed_predictors(frame))
+  for (j in seq_along(levels)) levels[j] <- list(attr(levels[[j]], "levels"))
+  without_nulls(levels)
 }
 
 #' Evaluate `code`; if the solver meets a value that is not finite, name its variable

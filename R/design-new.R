@@ -34,9 +34,12 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
   terms <- if (response) fit[["terms"]] else delete.response(fit[["terms"]])
   offset <- fit[["call"]][["offset"]]
   newdata <- plain_data(check_data(newdata, "newdata"), c(terms, offset))
-  terms <- with_unused_blank(terms)
+  used <- predictor_columns(terms)
+  terms <- with_unused_blank(terms, used)
   frame <- withCallingHandlers(
-    evaluate_frame(terms, newdata, list(offset = eval(offset, newdata, terms_scope(terms)))),
+    evaluate_frame(terms, newdata, if (!is.null(offset)) {
+      list(offset = eval(offset, newdata, terms_scope(terms)))
+    }),
     error = function(e) stop_if_absent(terms, newdata)
   )
   if (is.data.frame(newdata) && .row_names_info(frame, 2L) != .row_names_info(newdata, 2L)) {
@@ -45,9 +48,8 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
       "elsewhere and have ", nrow(frame), ". Give its columns the names used in the formula."
     )
   }
-  used <- predictor_columns(terms)
-  numeric <- attr(attr(frame, "terms"), "dataClasses")[used] == "numeric" &
-    attr(terms, "dataClasses")[names(frame)[used]] %in% "numeric"
+  given <- attr(attr(frame, "terms"), "dataClasses")[used]
+  numeric <- given == "numeric" & attr(terms, "dataClasses")[names(given)] %in% "numeric"
   for (j in used[!numeric]) {
     frame <- with_column(frame, j, like_fitted(.subset2(frame, j), names(frame)[j], fit))
   }
@@ -55,10 +57,11 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
 }
 
 # New data need not hold a variable that the formula only takes away, as in y ~ . - id.
-with_unused_blank <- function(terms) {
+with_unused_blank <- function(terms, predictors) {
   variables <- attr(terms, "predvars") %||% attr(terms, "variables")
-  used <- c(which(attr(terms, "response") == 1L), predictor_columns(terms), attr(terms, "offset"))
-  if (length(used) > 0L) variables[-c(1L, used + 1L)] <- as.list(variables)[used[1L] + 1L]
+  used <- c(if (attr(terms, "response") == 1L) 1L, predictors, attr(terms, "offset")) + 1L
+  unused <- if (length(used) > 0L) seq_along(variables)[-c(1L, used)]
+  for (j in unused) variables[[j]] <- variables[[used[1L]]]
   `attr<-`(terms, "predvars", variables)
 }
 
@@ -81,7 +84,7 @@ like_fitted <- function(x, label, fit) {
     return(in_time_unit(x, unit, label))
   }
   fitted <- attr(fit[["terms"]], "dataClasses")[label]
-  given <- column_class(x)
+  given <- .MFclass(x)
   if (!isTRUE(fitted != given) || all(c(fitted, given) %in% c("numeric", "nmatrix.1"))) {
     return(x)
   }
@@ -100,7 +103,7 @@ in_time_unit <- function(x, unit, label) {
 }
 
 stop_changed_type <- function(label, fitted, x) {
-  given <- if (is.matrix(x)) column_class(x) else class(x)[1L]
+  given <- if (is.matrix(x)) .MFclass(x) else class(x)[1L]
   words <- sub("^nmatrix[.](.*)", "a matrix of \\1 columns", c(fitted, given))
   stop_tauline(
     "newdata", listed(label), " was ", words[1L], " in the fit, but is ", words[2L],

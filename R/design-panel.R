@@ -2,7 +2,7 @@
 
 has_bar <- function(formula) {
   if (is_string(formula) && grepl("|", formula, fixed = TRUE)) formula <- str2lang(formula)
-  is.call(formula) && is_call_to(formula[[length(formula)]], "|")
+  is.call(formula) && is_call_to(.subset2(formula, length(formula)), "|")
 }
 
 # The name that an expression has in a model frame.

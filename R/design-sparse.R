@@ -132,7 +132,7 @@ matrix_package_entries <- function(x, name) {
 #' Should `rq()` fit this frame without forming its dense design?
 #' @noRd
 wants_sparse_design <- function(frame) {
-  levels <- lengths(lapply(unclass(frame), attr, "levels"))
+  levels <- if (!all(bare_numbers(frame))) lengths(lapply(unclass(frame), attr, "levels"))
   if (sum(levels) < 30L) {
     return(FALSE)
   }
@@ -153,7 +153,8 @@ wants_sparse_design <- function(frame) {
 sparse_columns <- function(terms, frame, contrasts = NULL) {
   n <- nrow(frame)
   plan <- design_plan(terms, frame, contrasts, code = sparse_variable)
-  is_dense <- vapply(plan$terms, function(term) all(lengths(lapply(term, `[[`, "codes")) == 0L), NA)
+  has_codes <- function(term) is.list(term) && any(lengths(lapply(term, `[[`, "codes")) > 0L)
+  is_dense <- !vapply(plan$terms, has_codes, NA)
   a <- bind_entries(lapply(plan$terms[!is_dense], term_entries, n), down = FALSE, across = TRUE)
   dense <- rep(is_dense, plan$widths)
   x <- if (any(dense)) unname(native_expand(plan$terms[is_dense], n))

@@ -40,7 +40,7 @@ bare_fit <- function(design, class, fields) {
     xlevels = design[["xlevels"]], contrasts = design[["contrasts"]],
     na.action = design[["na.action"]], call = design[["call"]], model = design[["frame"]]
   ))
-  fit <- fit[!duplicated(names(fit)) & !vapply(fit, is.null, NA)]
+  fit <- without_nulls(fit[match(names(fit), names(fit)) == seq_along(fit)])
   ours <- startsWith(class, "tauline_")
   class(fit) <- c(class[ours & class != "tauline_fit"], "tauline_fit", class[!ours])
   fit
@@ -62,7 +62,7 @@ by_level <- function(values, rows, labels) {
 }
 
 plain_formula <- function(terms) {
-  attributes(terms) <- list(class = "formula", .Environment = environment(terms))
+  attributes(terms) <- list(class = "formula", .Environment = attr(terms, ".Environment"))
   terms
 }
 
@@ -130,7 +130,7 @@ coef_by_level.tauline_fit <- function(fit) {
     return(b)
   }
   if (is.matrix(b)) b <- structure(b[, 1L], names = rownames(b)) # a table of rank intervals
-  matrix(b, dimnames = list(names(b), level_labels(fit[["tau"]])))
+  by_level(b, names(b), level_labels(fit[["tau"]]))
 }
 
 #' The data of the rows that have weight

@@ -57,7 +57,7 @@ fit_special_frame <- function(frame, call, contrasts, tau, method, ..., R = NULL
 }
 
 refuse_unsupported <- function(...) {
-  given <- names(Filter(Negate(is.null), list(...)))
+  given <- names(without_nulls(list(...)))
   if (length(given) > 0L) {
     stop_tauline("argument", listed(given), " cannot be used in this kind of fit. Leave it out.")
   }

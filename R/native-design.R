@@ -2,17 +2,16 @@
 # matrices that stand side by side.
 
 #' The columns of some terms
-#' @param terms List of terms, each a list of variables (none for the intercept). A variable is a
-#'   list of `values`, a double vector or matrix, and for a factor the integer `codes` of its rows.
+#' @param terms List of terms: a double vector or matrix, or a list of variables (none for the
+#'   intercept). A variable is a list of such `values`, and for a factor the `codes` of its rows.
 #' @param n Integer: the number of rows.
 #' @param names `NULL` or the column names.
-#' @param ... Further attributes of the result.
+#' @param like `NULL`, or an object whose attributes the result takes.
 #' @return A double matrix.
 #' @noRd
-native_expand <- function(terms, n, names = NULL, ...) {
+native_expand <- function(terms, n, names = NULL, like = NULL) {
   checked(.Call(ffi_expand, list(
-    terms = terms, n = n, dimnames = if (!is.null(names)) list(NULL, names),
-    like = `attributes<-`(list(), list(...))
+    terms = terms, n = n, dimnames = if (!is.null(names)) list(NULL, names), like = like
   ), runtime()))$x
 }
 
@@ -21,12 +20,8 @@ native_expand <- function(terms, n, names = NULL, ...) {
 #' @return The n x m product, without names.
 #' @noRd
 design_product <- function(x, coefficients) {
-  absent <- is.na(coefficients)
-  coefficients[absent] <- 0
-  product <- checked(.Call(ffi_design_product, list(x = x, by = coefficients), runtime()))$x
-  unknown <- .colSums(!absent, NROW(absent), NCOL(absent)) == 0
-  if (any(unknown)) product[, unknown] <- NA_real_
-  product
+  if (!is.double(coefficients)) storage.mode(coefficients) <- "double"
+  checked(.Call(ffi_design_product, list(x = x, by = coefficients), runtime()))$x
 }
 
 #' @return Each column's sum of squares: `NaN` or `NA` exactly when the column holds one.
@@ -45,3 +40,13 @@ native_take_rows <- function(x, rows) {
 #' @return Number: the bytes of memory in this computer, or `Inf` if the system does not say.
 #' @noRd
 native_installed_memory <- function() checked(.Call(ffi_installed_memory, list(), runtime()))$bytes
+
+#' @return Logical vector: the elements of a list that are numbers, without class or dimensions.
+#' @noRd
+bare_numbers <- function(x) .Call(ffi_bare_numbers, x, NULL)
+
+without_nulls <- function(x) x[.Call(ffi_given, x, NULL)]
+
+#' @return Character vector: the arguments of a call that are names, and NA for the others.
+#' @noRd
+symbol_names <- function(call) .Call(ffi_symbol_names, call, NULL)

@@ -1,7 +1,8 @@
 # Reading calls and formulas.
 
 is_call_to <- function(expression, names) {
-  is.call(expression) && is.symbol(expression[[1L]]) && as.character(expression[[1L]]) %in% names
+  is.call(expression) && is.symbol(expression[[1L]]) &&
+    any(as.character(expression[[1L]]) == names)
 }
 
 # Without a prefix of R's own packages, so that `dplyr::lag()` is not taken for `lag()`.

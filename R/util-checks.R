@@ -11,7 +11,7 @@ stop_argument <- function(x, name, rule) {
 #' @return `TRUE` or `FALSE`.
 #' @noRd
 check_flag <- function(x, name = deparse1(substitute(x))) {
-  if (!(is.logical(x) || is.numeric(x)) || length(x) != 1L || !x %in% 0:1) {
+  if (!(is.logical(x) || is.numeric(x)) || length(x) != 1L || is.na(x) || (x != 0 && x != 1)) {
     stop_argument(x, name, "TRUE or FALSE")
   }
   as.logical(x)
@@ -24,7 +24,7 @@ check_flag <- function(x, name = deparse1(substitute(x))) {
 check_number <- function(x, lower = -Inf, upper = Inf, open = FALSE,
                          name = deparse1(substitute(x))) {
   is_number <- is.numeric(x) && length(x) == 1L && is.finite(x)
-  if (!is_number || !all(if (open) c(x > lower, x < upper) else c(x >= lower, x <= upper))) {
+  if (!is_number || !(if (open) x > lower && x < upper else x >= lower && x <= upper)) {
     stop_argument(x, name, paste0("a number", range_words(lower, upper, open)))
   }
   as.double(x)
@@ -137,7 +137,7 @@ need_package <- function(package, purpose) {
 open_levels <- function(tau, name = "tau") sort(unique(check_levels(tau, TRUE, name)))
 
 warn_idle <- function(arguments, reason) {
-  for (name in names(Filter(length, arguments))) {
+  for (name in names(arguments)[lengths(arguments) > 0L]) {
     warn_tauline("argument", listed(name), " has no effect: ", reason, ".")
   }
 }

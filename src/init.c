@@ -8,6 +8,7 @@
 #define ENTRY(name, arguments) {#name, (DL_FUNC)(void (*)(void))(name), arguments}
 
 static const R_CallMethodDef entries[] = {
+  ENTRY(ffi_bare_numbers, 2),
   ENTRY(ffi_basis_gram, 2),
   ENTRY(ffi_basis_norms, 2),
   ENTRY(ffi_basis_ranked, 2),
@@ -25,6 +26,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_expectiles, 2),
   ENTRY(ffi_fit, 2),
   ENTRY(ffi_fit_responses, 2),
+  ENTRY(ffi_given, 2),
   ENTRY(ffi_installed_memory, 2),
   ENTRY(ffi_locate_points, 2),
   ENTRY(ffi_mcmb, 2),
@@ -50,6 +52,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_subsets, 2),
   ENTRY(ffi_sweep, 2),
   ENTRY(ffi_sweep_draws, 2),
+  ENTRY(ffi_symbol_names, 2),
   ENTRY(ffi_take_rows, 2),
   ENTRY(ffi_tally, 2),
   ENTRY(ffi_triweight, 2),

@@ -4,17 +4,27 @@
 #include "design/terms.h"
 #include "linalg/matrix.h"
 
+#include <math.h>
 #include <unistd.h>
 
-static tl_term r_term(tl_context *context, SEXP variables, int n) {
-  const int count = Rf_length(variables);
+static tl_matrix view_of(tl_context *context, SEXP numbers) {
+  return tl_matrix_view(context, REAL_RO(numbers), Rf_nrows(numbers), Rf_ncols(numbers));
+}
+
+static tl_variable r_variable(tl_context *context, SEXP variable, int n) {
+  if (Rf_isReal(variable)) return (tl_variable){view_of(context, variable), NULL};
+  const bool coded = r_field(variable, "codes") != R_NilValue;
+  return (tl_variable){r_matrix(context, variable, "values"),
+                       coded ? r_integers(variable, "codes", n) : NULL};
+}
+
+static tl_term r_term(tl_context *context, SEXP term, int n) {
+  const int count = Rf_isReal(term) ? 1 : Rf_length(term);
   tl_variable *unpacked = TL_NEW(context, tl_variable, count);
   for (int k = 0; k < count; k++) {
-    SEXP variable = VECTOR_ELT(variables, k);
-    const bool coded = r_field(variable, "codes") != R_NilValue;
-    unpacked[k] = (tl_variable){r_matrix(context, variable, "values"),
-                                coded ? r_integers(variable, "codes", n) : NULL};
-    if (!coded && unpacked[k].values.n != n) Rf_error("internal error in tauline: a short column");
+    unpacked[k] = r_variable(context, Rf_isReal(term) ? term : VECTOR_ELT(term, k), n);
+    if (!unpacked[k].codes && unpacked[k].values.n != n)
+      Rf_error("internal error in tauline: a short column");
   }
   return (tl_term){count, unpacked};
 }
@@ -43,13 +53,31 @@ static SEXP expand(tl_context *context, SEXP args) {
   return r_finish(result, TL_OK);
 }
 
+/* `unknown` tells which columns have no value at all. */
+static tl_matrix absent_as_zero(tl_context *context, const tl_matrix *by, bool *unknown) {
+  double *values = TL_NEW(context, double, tl_offset(by->n, by->p));
+  for (int k = 0; k < by->p; k++) {
+    unknown[k] = true;
+    for (int j = 0; j < by->n; j++) {
+      const bool absent = isnan(by->column[k][j]);
+      values[tl_offset(by->n, k) + (size_t)j] = absent ? 0 : by->column[k][j];
+      unknown[k] = unknown[k] && absent;
+    }
+  }
+  return tl_matrix_view(context, values, by->n, by->p);
+}
+
 static SEXP design_product(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x"), by = r_matrix(context, args, "by");
   if (by.n != x.p) Rf_error("internal error in tauline: the coefficients do not match the design");
   SEXP result = R_RESULT(context, "x");
   double **out = new_columns(context, result, x.n, by.p);
-  if (x.n > 0 && by.p == 1) tl_matrix_combine(context, &x, 1, by.column[0], NULL, out[0]);
-  if (x.n > 0 && by.p > 1) tl_matrix_product(context, &x, &by, out);
+  bool *unknown = TL_NEW(context, bool, by.p);
+  const tl_matrix known = absent_as_zero(context, &by, unknown);
+  if (x.n > 0 && by.p == 1) tl_matrix_combine(context, &x, 1, known.column[0], NULL, out[0]);
+  if (x.n > 0 && by.p > 1) tl_matrix_product(context, &x, &known, out);
+  for (int k = 0; k < by.p; k++)
+    for (int i = 0; unknown[k] && i < x.n; i++) out[k][i] = NA_REAL;
   return r_finish(result, TL_OK);
 }
 

@@ -4,6 +4,7 @@
 
 #include <Rinternals.h>
 
+SEXP ffi_bare_numbers(SEXP args, SEXP runtime);
 SEXP ffi_basis_gram(SEXP args, SEXP runtime);
 SEXP ffi_basis_norms(SEXP args, SEXP runtime);
 SEXP ffi_basis_ranked(SEXP args, SEXP runtime);
@@ -21,6 +22,7 @@ SEXP ffi_expand(SEXP args, SEXP runtime);
 SEXP ffi_expectiles(SEXP args, SEXP runtime);
 SEXP ffi_fit(SEXP args, SEXP runtime);
 SEXP ffi_fit_responses(SEXP args, SEXP runtime);
+SEXP ffi_given(SEXP args, SEXP runtime);
 SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_locate_points(SEXP args, SEXP runtime);
 SEXP ffi_mcmb(SEXP args, SEXP runtime);
@@ -46,6 +48,7 @@ SEXP ffi_sparse_project(SEXP args, SEXP runtime);
 SEXP ffi_subsets(SEXP args, SEXP runtime);
 SEXP ffi_sweep(SEXP args, SEXP runtime);
 SEXP ffi_sweep_draws(SEXP args, SEXP runtime);
+SEXP ffi_symbol_names(SEXP args, SEXP runtime);
 SEXP ffi_take_rows(SEXP args, SEXP runtime);
 SEXP ffi_tally(SEXP args, SEXP runtime);
 SEXP ffi_triweight(SEXP args, SEXP runtime);
