@@ -56,7 +56,7 @@ check_data <- function(data, name = "data") {
 model_terms <- function(formula, data, env) {
   if (!inherits(formula, "formula")) formula <- formula_from(formula, env)
   refuse_bar(.subset2(formula, length(formula)))
-  terms <- terms(formula, data = data)
+  terms <- terms(formula, data = if (any(all.names(formula) == ".")) data)
   if (is.null(attr(terms, ".Environment"))) environment(terms) <- env
   if (attr(terms, "response") == 1L && any(predictor_columns(terms) == 1L)) {
     terms <- without_response_term(terms)

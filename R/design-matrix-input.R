@@ -30,12 +30,15 @@ as_double_matrix <- function(x, name) {
 #' @return `n` doubles.
 #' @noRd
 check_response_vector <- function(y, n, name = "y") {
+  if (is.double(y) && length(y) == n && bare_numbers(list(y))) {
+    return(y)
+  }
   if (is.data.frame(y) && length(y) == 1L) y <- y[[1L]]
   y <- plain_column(y)
   if (!any(is.double(y), is.numeric(y), is.logical(y)) || length(y) != n) {
     stop_argument(y, name, paste("a numeric vector of", n, "values, one for each row of `x`"))
   }
-  if (all(is.double(y), is.null(dim(y)), !is.object(y))) y else as_numbers(y)
+  as_numbers(y)
 }
 
 #' @param arguments Named list of vectors and matrices, one of which is not finite.

@@ -31,16 +31,16 @@ given_options <- function(..., ci = FALSE, alpha = NULL, iid = NULL, interp = NU
                           max.bad.fixups = NULL, m0 = NULL, noncrossing = FALSE) {
   refuse_dots(...)
   check_flag(noncrossing)
-  # An exact answer is within any tolerance.
-  if (!is.null(eps)) check_number(eps, 0)
-  rank <- Filter(length, list(alpha = alpha, iid = iid, interp = interp, tcrit = tcrit))
+  rank <- without_nulls(list(alpha = alpha, iid = iid, interp = interp, tcrit = tcrit))
   ci <- check_flag(ci)
   if (!ci) warn_idle(rank, "it applies only with `ci = TRUE`")
-  warn_idle(
-    list(beta = beta, Mm.factor = Mm.factor, max.bad.fixups = max.bad.fixups, m0 = m0),
-    "the solver tunes itself, and always ends at an exact minimum"
-  )
+  ignore_tuning(eps, beta = beta, Mm.factor = Mm.factor, max.bad.fixups = max.bad.fixups, m0 = m0)
   list(ci = if (ci) rank, rhs = rhs)
+}
+
+ignore_tuning <- function(eps, ...) {
+  if (!is.null(eps)) check_number(eps, 0) # an exact answer is within any tolerance
+  warn_idle(list(...), "the solver tunes itself, and always ends at an exact minimum")
 }
 
 #' @param options Result of `dense_options()`.

@@ -82,18 +82,25 @@ level_labels <- function(tau, prefix = "tau= ") {
   if (length(tau) == 1L && tau >= 0.001 && tau <= 0.999) {
     return(paste0(prefix, round(tau, 3L)))
   }
-  distinct <- length(unique(c(0, 1, snap_to_ends(tau))))
-  digits <- 3L
-  while (digits < 17L && length(unique(c(0, 1, round(tau, digits)))) < distinct) {
-    digits <- digits + 1L
+  levels <- unique.default(c(0, 1, snap_to_ends(tau)))
+  # Rounding to whole numbers is much the quicker, and rules out most counts of digits.
+  for (digits in 3:17) {
+    if (anyDuplicated.default(round(levels * 10^digits)) > 0L) next
+    if (anyDuplicated.default(round(levels, digits)) == 0L) break
   }
-  paste0(prefix, format(round(tau, digits), digits = digits, scientific = FALSE))
+  rounded <- round(tau, digits)
+  while (digits > 0L && all(round(rounded * 10^digits) %% 10 == 0)) digits <- digits - 1L
+  sprintf(paste0(prefix, "%.", digits, "f"), rounded)
 }
 
 # Levels 0 and 1 are fitted this far inside, where the loss still has a bounded set of minima.
 level_margin <- .Machine$double.eps^(2 / 3)
 
-snap_to_ends <- function(tau) ifelse(tau == level_margin | tau == 1 - level_margin, round(tau), tau)
+snap_to_ends <- function(tau) {
+  tau[tau == level_margin] <- 0
+  tau[tau == 1 - level_margin] <- 1
+  tau
+}
 
 #' @return The checked levels, with 0 and 1 moved just inside.
 #' @noRd
@@ -109,10 +116,7 @@ inner_levels <- function(tau, name = "tau") {
 
 #' @return The levels to fit: sorted, distinct, and with 0 and 1 moved just inside.
 #' @noRd
-fit_levels <- function(tau, name = "tau") {
-  tau <- inner_levels(tau, name)
-  if (is.unsorted(tau, strictly = TRUE)) sort(unique(tau)) else tau
-}
+fit_levels <- function(tau, name = "tau") sorted_distinct(inner_levels(tau, name))
 
 check_fit <- function(fit, name = deparse1(substitute(fit))) {
   if (!inherits(fit, "tauline_fit")) stop_argument(fit, name, "a model fitted by tauline")

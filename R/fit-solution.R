@@ -30,7 +30,7 @@ solve_one_level <- function(x, y, tau, weights, method, options) {
 level_prefixes <- c(pfnb = "tau =  ", qfnb = "tau =  ", ppro = "")
 
 solve_levels <- function(x, y, tau, weights, method, options) {
-  rising <- if (is.unsorted(tau, strictly = TRUE)) sort(unique(tau)) else tau
+  rising <- sorted_distinct(tau)
   given <- match(tau, rising)
   prefix <- level_prefixes[method]
   labels <- list(colnames(x), if (is.na(prefix)) level_labels(tau) else paste0(prefix, tau))

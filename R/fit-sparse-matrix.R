@@ -55,7 +55,7 @@ rq.fit.sfnc <- function(x, y, R = NULL, r = NULL, tau = 0.5, rhs = NULL, control
 #' @export
 rq.fit.fnc <- function(x, y, R = NULL, r = NULL, tau = 0.5, beta = NULL, eps = NULL,
                        weights = NULL) {
-  given_options(beta = beta, eps = eps)
+  ignore_tuning(eps, beta = beta)
   x <- check_design_matrix(x)
   data <- matrix_data(y, tau, weights, nrow(x))
   if (!all_finite(x)) stop_not_finite_entry(list(x = x))

@@ -97,7 +97,7 @@ sweep_grid <- function(grid, problem, steps = NULL) {
   }
   if (is.null(grid)) {
     steps <- steps %||% min(100 * ceiling(n^0.7 / 50), 2000)
-    return(sort(c(ends, seq_len(steps - 1) / steps)))
+    return(sorted_distinct(c(ends[1L], seq_len(steps - 1) / steps, ends[-1L])))
   }
   if (!is.numeric(grid)) stop_argument(grid, "grid", "levels, or \"pivot\" for Portnoy's method")
   grid <- mirrored_levels(check_levels(grid), problem$ctype)

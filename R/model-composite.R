@@ -54,7 +54,7 @@ composite_by_level <- function(design, tau, tau_weights, constraints) {
 #' @export
 rq.fit.hogg <- function(x, y, taus = c(0.1, 0.3, 0.5), weights = c(0.7, 0.2, 0.1), R = NULL,
                         r = NULL, beta = NULL, eps = NULL) {
-  given_options(beta = beta, eps = eps)
+  ignore_tuning(eps, beta = beta)
   x <- check_design_matrix(x)
   y <- check_response_vector(y, nrow(x))
   taus <- check_levels(taus, open = TRUE)

@@ -38,7 +38,7 @@ rq.fit.conquer <- function(x, y, tau = 0.5, kernel = "Gaussian", h = 0, tol = 1e
   design <- list(
     x = x, y = check_response_vector(y, nrow(x)), weights = check_weights(weights, nrow(x))
   )
-  tau <- with_loss(list(), inner_levels(tau), "quantile")$tau
+  tau <- single_level(inner_levels(tau))
   if (!check_flag(ci)) {
     unused <- list(alpha = if (!missing(alpha)) alpha, B = if (!missing(B)) B)
     warn_idle(unused, "it applies only with `ci = TRUE`")
@@ -69,7 +69,7 @@ exact_start <- function(design, tau) {
 }
 
 check_kernel <- function(kernel) {
-  if (is.character(kernel)) kernel <- sub("^g", "G", kernel)
+  if (is_string(kernel) && startsWith(kernel, "g")) substr(kernel, 1L, 1L) <- "G"
   check_choice(kernel, smoothing_kernels)
 }
 
@@ -81,7 +81,8 @@ smoothing_bandwidth <- function(h, design, exact) {
   }
   n <- rows_with_weight(design)
   h <- max(((sum(!is.na(exact$coefficients)) - 1 + log(n)) / n)^0.4, 0.05)
-  spread <- diff(weighted_quantile(exact$residuals, c(0.05, 0.95), design$weights))
+  ends <- weighted_quantile(exact$residuals, c(0.05, 0.95), design$weights)
+  spread <- ends[2L] - ends[1L]
   if (spread < 2 * h) {
     warn_tauline(
       "bandwidth", "The default bandwidth is ", signif(h, 2L), ", but nine in ten residuals ",
@@ -117,7 +118,7 @@ smooth_from <- function(start, design, tau, weights, settings, gradient_steps = 
     found$iterations[k] <- found$iterations[k] + last$iterations
     found$residuals <- matrix(last$residuals)
   }
-  found$coefficients <- found$coefficients[match(seq_along(start), which(used)), , drop = FALSE]
+  if (!all(used)) found$coefficients <- with_aliased(found$coefficients, used)
   found
 }
 

@@ -39,6 +39,11 @@ expectile_reg.formula <- function(formula, tau = 0.5, data, weights, subset, na.
   tau <- open_levels(tau)
   call <- generic_call(match.call(), "expectile_reg")
   frame <- model_frame(call, parent.frame(), formula, if (!missing(data)) data)
+  fit_expectiles(frame, call, tau, model = model, contrasts = contrasts, cluster = cluster)
+}
+
+fit_expectiles <- function(frame, call, tau, ..., model = TRUE, contrasts = NULL, cluster = NULL) {
+  refuse_dots(...)
   design <- frame_design(frame, call, contrasts, blocks = TRUE)
   found <- naming_bad_values(frame, native_expectiles(design$x, design$y, tau, design$weights))
   fit <- new_fit(
@@ -58,28 +63,30 @@ expectile_reg.default <- function(x, y, tau = 0.5, weights = NULL, intercept = T
   if (isS4(problem$x)) {
     return(sparse_expectile(problem, open_levels(tau), call, ...))
   }
-  columns <- `colnames<-`(problem$x, make.unique(problem$names))
-  extra <- utils::tail(make.unique(c(colnames(columns), "y", "weights")), 2L)
-  data <- as.data.frame(columns, optional = TRUE)
-  data[[extra[1L]]] <- problem$y
-  data[[extra[2L]]] <- problem$weights
-  terms <- vapply(lapply(colnames(columns), as.name), deparse, "", backtick = TRUE)
-  formula <- reformulate(terms, extra[1L], problem$intercept, baseenv())
-  fitting <- quote(expectile_reg.formula(tau = tau, data = data, ...))
-  fitting$formula <- formula
-  if (!is.null(weights)) fitting$weights <- as.name(extra[2L])
-  fit <- eval(fitting)
-  fit[["call"]] <- call
-  fit
+  fit_expectiles(problem_frame(problem), call, open_levels(tau), ...)
+}
+
+#' The model frame of a formula that names each column of a dense problem
+#' @noRd
+problem_frame <- function(problem) {
+  n <- length(problem$y)
+  rows <- rownames(problem$x)
+  names <- make.unique(c(problem$names, "y"))
+  data <- `attributes<-`(c(native_take_rows(problem$x, seq_len(n)), list(problem$y)), list(
+    names = names, class = "data.frame",
+    row.names = if (is.null(rows)) .set_row_names(n) else make.unique(rows)
+  ))
+  right <- if (problem$intercept) quote(.) else quote(. - 1)
+  formula <- eval(call("~", as.name(names[length(names)]), right), baseenv())
+  evaluate_frame(terms(formula, data = data), data, list(weights = problem$weights))
 }
 
 expectile_weights <- function(residuals, tau) abs(tau - (residuals < 0))
 
 expectile_pieces <- function(fit, k) {
-  design <- fit_design(fit)
-  residuals <- design$y - drop(design_product(design$x, coef_by_level(fit)[, k]))
+  residuals <- weighted_rows_residuals(fit, k)
   curvature <- expectile_weights(residuals, fit[["tau"]][k])
-  list(x = design$x, score = curvature * residuals, curvature = curvature)
+  list(x = fit_design(fit, blocks = TRUE)$x, score = curvature * residuals, curvature = curvature)
 }
 
 #' @export
@@ -106,8 +113,8 @@ refitter.tauline_expectile <- function(fit) {
 
 #' @export
 summary_facts.tauline_expectile <- function(fit) {
-  design <- fit_design(fit, blocks = TRUE)
-  ones <- matrix(1, length(design$y))
+  design <- fit[["problem"]] %||% frame_response(model.frame(fit))
+  ones <- rep.int(1, length(design$y))
   null <- native_expectiles(ones, design$y, fit[["tau"]], design$weights, FALSE)$loss
   list(pseudo_r2 = 1 - fit[["rho"]] / null, notes = "The levels are expectiles.")
 }

@@ -9,8 +9,8 @@
 #' @noRd
 new_curve <- function(formula, frame, shape, constants = list()) {
   list(
-    expression = formula[[length(formula)]], shape = shape, n = nrow(frame),
-    data = list2env(c(as.list(frame), constants), parent = environment(formula))
+    expression = formula[[length(formula)]], shape = shape, n = .row_names_info(frame, 2L),
+    data = list2env(c(unclass(frame), constants), parent = environment(formula))
   )
 }
 
@@ -184,7 +184,7 @@ nonlinear_frame <- function(call, env, formula, data, parameters) {
   by_row <- vapply(values, function(v) is.atomic(v) && NROW(v) == n, NA)
   right <- Reduce(function(a, b) call("+", a, b), lapply(names[by_row], as.name), 1)
   model <- as.formula(call("~", response %||% call("numeric", n), right), home)
-  constants <- Filter(Negate(is.null), values[!by_row])
+  constants <- without_nulls(values[!by_row])
   list(frame = model_frame(call, env, model, data, inspect = FALSE), constants = constants)
 }
 

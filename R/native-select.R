@@ -24,8 +24,9 @@ sequence_fields <- function(problem, fold) {
 #' @noRd
 native_path <- function(problem, penalty, lambda, relative = FALSE, dfmax = ncol(problem$x),
                         fold = NULL) {
+  members <- if (is.unsorted(penalty$group)) order(penalty$group) else seq_along(penalty$group)
   found <- checked(.Call(ffi_path, c(sequence_fields(problem, fold), list(
-    group_starts = c(0L, cumsum(tabulate(penalty$group))), members = order(penalty$group) - 1L,
+    group_starts = c(0L, cumsum(tabulate(penalty$group))), members = members - 1L,
     factors = penalty$factors, alpha = penalty$alpha, standardize = penalty$standardize,
     shape = match(penalty$name, c("scad", "mcp"), 0L), gamma = penalty$gamma %||% 0,
     knot = penalty$knot, unshrunk = penalty$unshrunk, gap = penalty$gap, lambda = lambda,
@@ -45,16 +46,18 @@ native_subsets <- function(problem, size, keep, effort, fold = NULL) {
 }
 
 gather_steps <- function(steps, p) {
-  steps <- steps[lengths(steps) > 0L]
-  columns <- lapply(steps, `[[`, 1L)
-  facts <- vapply(steps, `[[`, numeric(3L), 3L)
-  active <- sort(setdiff(unlist(columns), p + 1L))
-  values <- matrix(0, length(active) + 1L, length(steps))
-  rows <- match(unlist(columns), c(p + 1L, active))
-  values[cbind(rows, rep(seq_along(steps), lengths(columns)))] <- unlist(lapply(steps, `[[`, 2L))
+  parts <- unlist(steps, recursive = FALSE)
+  columns <- parts[c(TRUE, FALSE, FALSE)]
+  facts <- matrix(unlist(parts[c(FALSE, FALSE, TRUE)]), 3L)
+  used <- unlist(columns)
+  active <- seq_len(p)[tabulate(used, p) > 0L]
+  values <- matrix(0, length(active) + 1L, length(columns))
+  step <- rep.int(seq_along(columns), lengths(columns))
+  values[cbind(match(used, c(p + 1L, active)), step)] <- unlist(parts[c(FALSE, TRUE, FALSE)])
   slopes <- values[-1L, , drop = FALSE]
   list(
-    a0 = values[1L, ], slopes = slopes, active = active, df = as.integer(colSums(slopes != 0)),
+    a0 = values[1L, ], slopes = slopes, active = active,
+    df = as.integer(.colSums(slopes != 0, length(active), length(columns))),
     rho = facts[1L, ], tuning = facts[2L, ], gap = facts[3L, ]
   )
 }

@@ -72,8 +72,8 @@ LassoLambdaHat <- function(X, R = 1000, tau = 0.5, C = 1, alpha = 0.95, weights 
 }
 
 classic_problem <- function(x, y, tau, weights, beta, eps) {
-  given_options(beta = beta, eps = eps)
-  with_loss(feature_problem(x, y, weights, FALSE), inner_levels(tau), "quantile")
+  ignore_tuning(eps, beta = beta)
+  c(feature_problem(x, y, weights, FALSE), tau = single_level(inner_levels(tau)), loss = "quantile")
 }
 
 #' @param ... Passed to `new_penalty()`.

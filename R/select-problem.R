@@ -13,11 +13,10 @@ feature_problem <- function(x, y, weights, intercept) {
   }
   x <- check_features(x)
   y <- check_response_vector(y, nrow(x))
-  if (!all(is.finite(y))) stop_not_finite_entry(list(y = y))
-  if (!isS4(x) && !all_finite(x)) stop_not_finite_entry(list(x = x))
+  if (!all_finite(y, if (!isS4(x)) x)) stop_not_finite_entry(list(y = y, x = x))
   names <- colnames(x) %||% character(ncol(x))
   blank <- is.na(names) | names == ""
-  names[blank] <- paste0("V", which(blank))
+  if (any(blank)) names[blank] <- paste0("V", which(blank))
   list(
     x = x, y = y, weights = check_weights(weights, nrow(x)), names = names, named = !any(blank),
     intercept = check_flag(intercept)
@@ -73,13 +72,16 @@ as_problem <- function(x, y, weights, intercept, call) {
 }
 
 with_loss <- function(problem, tau, loss) {
-  tau <- check_levels(tau, open = TRUE)
+  problem$tau <- single_level(check_levels(tau, open = TRUE))
+  problem$loss <- check_choice(loss, c("quantile", "expectile"))
+  problem
+}
+
+single_level <- function(tau) {
   if (length(tau) > 1L) {
     stop_tauline("tau", "`tau` must be one level here, not ", length(tau), ". Fit each in turn.")
   }
-  problem$tau <- tau
-  problem$loss <- check_choice(loss, c("quantile", "expectile"))
-  problem
+  tau
 }
 
 #' @param chosen Column numbers, column names, names of a formula's terms, or a logical vector.

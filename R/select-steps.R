@@ -59,12 +59,11 @@ take_steps <- function(fit, which) {
 active_coefficients <- function(fit) {
   intercept <- fit$problem$intercept
   values <- rbind(if (intercept) fit$a0, fit$slopes)
-  dimnames(values) <- list(
-    c(if (intercept) "(Intercept)", fit$problem$names[fit$active]),
-    paste0(tuning_name(fit), "=", signif(tuning(fit), 4L))
-  )
-  values
+  names <- c(if (intercept) "(Intercept)", fit$problem$names[fit$active])
+  `dimnames<-`(values, list(names, step_labels(fit)))
 }
+
+step_labels <- function(fit) paste0(tuning_name(fit), "=", signif(tuning(fit), 4L))
 
 simplified <- function(values, fit) {
   one_subset <- inherits(fit, "tauline_subset") && ncol(values) == 1L
@@ -113,15 +112,17 @@ either_name <- function(newx, newdata) {
 step_columns <- function(fit) {
   active <- setNames(fit$active, fit$problem$names[fit$active])
   columns <- lapply(seq_along(fit$a0), function(k) active[fit$slopes[, k] != 0])
-  setNames(columns, colnames(active_coefficients(fit)))
+  setNames(columns, step_labels(fit))
 }
 
 step_predictions <- function(fit, newx) {
   new <- new_features(fit$problem, newx)
-  x <- cbind(rep(1, nrow(new$x)), new$x[, fit$active, drop = FALSE])
-  values <- as.matrix(x %*% rbind(fit$a0, fit$slopes))
+  x <- if (length(fit$active) < ncol(new$x)) new$x[, fit$active, drop = FALSE] else new$x
+  b <- rbind(fit$a0, fit$slopes)
+  ones <- rep.int(1, nrow(x))
+  values <- if (isS4(x)) as.matrix(cbind(ones, x) %*% b) else design_product(list(ones, x), b)
   if (!is.null(new$offset)) values <- values + new$offset
-  dimnames(values) <- list(new$rows, colnames(active_coefficients(fit)))
+  dimnames(values) <- list(new$rows, step_labels(fit))
   if (is.null(newx)) napredict(fit$problem$model$na.action, values) else values
 }
 

@@ -134,7 +134,9 @@ need_package <- function(package, purpose) {
 
 #' @return Levels to fit: sorted, distinct and strictly between 0 and 1.
 #' @noRd
-open_levels <- function(tau, name = "tau") sort(unique(check_levels(tau, TRUE, name)))
+open_levels <- function(tau, name = "tau") sorted_distinct(check_levels(tau, TRUE, name))
+
+sorted_distinct <- function(x) if (is.unsorted(x, strictly = TRUE)) sort(unique(x)) else x
 
 warn_idle <- function(arguments, reason) {
   for (name in names(arguments)[lengths(arguments) > 0L]) {

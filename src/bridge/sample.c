@@ -48,17 +48,21 @@ static bool is_plain_sample(SEXP x, SEXP levels) {
   return level[0] >= 0 && level[count - 1] <= 1;
 }
 
+/* Whole percentages are written by hand, since snprintf() takes as long as finding a quantile. */
+static SEXP percent_label(double percent) {
+  char label[32];
+  const int whole = (int)round(percent);
+  if (fabs(percent - whole) > 1e-9 || whole == 0 || whole == 100) {
+    snprintf(label, sizeof label, "%.7g%%", percent);
+    return Rf_mkChar(label);
+  }
+  const char digits[] = {(char)('0' + whole / 10), (char)('0' + whole % 10), '%', '\0'};
+  return Rf_mkChar(digits + (whole < 10));
+}
+
 static void name_by_percent(SEXP values, const double *levels, int count) {
   SEXP names = PROTECT(Rf_allocVector(STRSXP, count));
-  for (int k = 0; k < count; k++) {
-    char label[32];
-    const double percent = 100 * levels[k];
-    if (fabs(percent - round(percent)) < 1e-9 && percent > 0.5)
-      snprintf(label, sizeof label, "%d%%", (int)round(percent)); /* much the quicker format */
-    else
-      snprintf(label, sizeof label, "%.7g%%", percent);
-    SET_STRING_ELT(names, k, Rf_mkChar(label));
-  }
+  for (int k = 0; k < count; k++) SET_STRING_ELT(names, k, percent_label(100 * levels[k]));
   Rf_setAttrib(values, R_NamesSymbol, names);
   UNPROTECT(1);
 }

@@ -1,11 +1,11 @@
 #include "infer/density.h"
 
 #include "base/threads.h"
+#include "kernel/convolution.h"
 
 #include <math.h>
 
 static const double TRIWEIGHT_PEAK = 35.0 / 32;
-static const double NORMAL_PEAK = 0.39894228040143267794, CAUCHY_PEAK = 0.31830988618379067154;
 /* Beyond this many standard deviations the normal density underflows. */
 static const double NORMAL_REACH = 38;
 
@@ -30,20 +30,6 @@ void tl_density_triweight(int n, const double *residuals, const double *width, c
 }
 
 typedef struct {
-  double value, slope, curvature;
-} jet;
-
-static jet normal_jet(double u) {
-  const double k = fabs(u) < NORMAL_REACH ? NORMAL_PEAK * exp(-0.5 * u * u) : 0;
-  return (jet){k, -u * k, (u * u - 1) * k};
-}
-
-static jet cauchy_jet(double u) {
-  const double q = 1 / (1 + u * u), k = CAUCHY_PEAK * q;
-  return (jet){k, -2 * u * q * k, (6 * u * u - 2) * q * q * k};
-}
-
-typedef struct {
   const tl_mixture *mixture;
   const double *precision, *points;
   double reach; /* components with centres farther than this from a point add nothing */
@@ -64,22 +50,17 @@ static int centres_below(const tl_mixture *mixture, double value) {
 }
 
 static tl_status evaluate_points(tl_context *worker, void *data, int index) {
-  (void)worker;
   const evaluation *job = data;
   const tl_mixture *mixture = job->mixture;
+  const tl_convolution_kernels *kernels = tl_convolution(worker);
+  const tl_mixer mix = mixture->cauchy ? kernels->cauchy_mixture : kernels->normal_mixture;
   const tl_range range = tl_block(job->count, job->per_task, index);
   for (int k = range.from; k < range.from + range.count; k++) {
-    jet sum = {0};
-    const double last = job->points[k] + job->reach;
-    for (int i = centres_below(mixture, job->points[k] - job->reach);
-         i < mixture->n && mixture->centre[i] <= last; i++) {
-      const double precision = job->precision[i], height = mixture->mass[i] * precision;
-      const double u = (job->points[k] - mixture->centre[i]) * precision;
-      const jet term = mixture->cauchy ? cauchy_jet(u) : normal_jet(u);
-      sum.value += height * term.value;
-      sum.slope += height * precision * term.slope;
-      sum.curvature += height * precision * precision * term.curvature;
-    }
+    const double point = job->points[k];
+    const int first = centres_below(mixture, point - job->reach);
+    const int end = centres_below(mixture, nextafter(point + job->reach, INFINITY));
+    const tl_jet sum = mix(end - first, mixture->centre + first, job->precision + first,
+                           mixture->mass + first, point);
     double *out = job->out + k;
     out[0] = sum.value;
     out[job->count] = sum.slope;
@@ -98,6 +79,6 @@ void tl_density_mixture(tl_context *context, const tl_mixture *mixture, const do
   }
   const int per_task = TERMS_PER_TASK / tl_max(mixture->n, 1) + 1;
   evaluation job = {mixture, precision, points, reach, count, per_task, out};
-  tl_parallel_steps(context, tl_block_count(count, per_task), 30.0 * count * mixture->n,
+  tl_parallel_steps(context, tl_block_count(count, per_task), 10.0 * count * mixture->n,
                     evaluate_points, &job);
 }

@@ -79,8 +79,49 @@ SMOOTHER_LOOPS(logistic)
 SMOOTHER_LOOPS(parabolic)
 SMOOTHER_LOOPS(triangular)
 
+typedef struct {
+  vec value, slope, curvature;
+} jets;
+
+INLINE jets normal_jets(vec u) {
+  const vec square = vec_min(splat(1400), u * u), peak = splat(0.39894228040143267794);
+  const vec k = keep_where(square < 1400, peak * exp_of_minus(square / 2));
+  return (jets){k, -u * k, (square - 1) * k};
+}
+
+INLINE jets cauchy_jets(vec u) {
+  const vec q = 1 / (1 + u * u), k = 0.31830988618379067154 * q;
+  return (jets){k, -2 * u * q * k, (6 - 8 * q) * q * k};
+}
+
+INLINE tl_jet mix(jets (*law)(vec), int n, const double *centre, const double *precision,
+                  const double *mass, double point) {
+  jets sum = {splat(0), splat(0), splat(0)};
+  for (int i = 0; i < n; i += LANES) {
+    const vec rate = load_first(precision + i, n - i, 0);
+    const vec height = load_first(mass + i, n - i, 0) * rate;
+    const jets term = law((point - load_first(centre + i, n - i, 0)) * rate);
+    sum.value += height * term.value;
+    sum.slope += height * rate * term.slope;
+    sum.curvature += height * rate * rate * term.curvature;
+  }
+  return (tl_jet){lane_sum(sum.value), lane_sum(sum.slope), lane_sum(sum.curvature)};
+}
+
+KERNEL tl_jet normal_mixture(int n, const double *centre, const double *precision,
+                             const double *mass, double point) {
+  return mix(normal_jets, n, centre, precision, mass, point);
+}
+
+KERNEL tl_jet cauchy_mixture(int n, const double *centre, const double *precision,
+                             const double *mass, double point) {
+  return mix(cauchy_jets, n, centre, precision, mass, point);
+}
+
 const tl_convolution_kernels KERNELS(convolution) = {
     .gaussian = {gaussian_scores, gaussian_along},
     .logistic = {logistic_scores, logistic_along},
     .parabolic = {parabolic_scores, parabolic_along},
-    .triangular = {triangular_scores, triangular_along}};
+    .triangular = {triangular_scores, triangular_along},
+    .normal_mixture = normal_mixture,
+    .cauchy_mixture = cauchy_mixture};
