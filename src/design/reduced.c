@@ -10,59 +10,85 @@
 /* A column with a smaller share than this in a dependence is not part of it. */
 static const double NEGLIGIBLE = 1e-9;
 
-static double length_of(const tl_reduced *reduced, const double *v) {
+static double length_of(const double *weight, const double *v, int n) {
   double sum = 0;
-  for (int i = 0; i < reduced->z->design.n; i++) sum += reduced->presence[i] * v[i] * v[i];
+  for (int i = 0; i < n; i++) sum += weight[i] * v[i] * v[i];
   return sqrt(sum);
 }
 
-/* Takes the dense columns kept so far out of v, twice over, and records that in its recipe. */
-static void orthogonalise(tl_context *context, const tl_reduced *reduced, double rows, double *v,
-                          double *recipe) {
+/* Weighted rows, and z factored with those weights. */
+typedef struct {
+  const double *weight;
+  double total;
+} metric;
+
+static metric metric_of(const double *weight, int n) {
+  double total = 0;
+  for (int i = 0; i < n; i++) total += weight[i];
+  return (metric){weight, total};
+}
+
+/* Takes z and the first `count` dense columns out of v, and records that in its recipe. Unless no
+ * more than `least` of its length is left, scales it to mean square 1 and returns true. */
+static bool orthonormalise(tl_context *context, const tl_reduced *reduced, metric rows, int count,
+                           double least, double *v, double *recipe) {
   const tl_dense_kernels *dense = tl_dense(context);
-  const tl_matrix *earlier = &reduced->dense;
+  const tl_design *z = &reduced->z->design;
+  const tl_matrix earlier = {z->n, count, reduced->dense.column};
   const tl_mark mark = tl_mark_now(context);
-  double *present = TL_NEW(context, double, earlier->n);
-  for (int pass = 0; pass < 2 && earlier->p > 0; pass++) {
-    double *overlap = TL_ZEROS(context, double, earlier->p);
-    dense->multiply_each(earlier->n, reduced->presence, v, present);
-    tl_matrix_accumulate(context, earlier, present, overlap);
-    tl_matrix_combine(context, earlier, -1 / rows, overlap, v, v);
-    for (int k = 0; k < earlier->p; k++)
-      dense->add_scaled(reduced->p, -overlap[k] / rows, reduced->recipe[k], recipe);
+  double *weighted = TL_NEW(context, double, z->n), *on_z = TL_ZEROS(context, double, z->p);
+  tl_design_project(context, z, rows.weight, v, on_z);
+  dense->add_scaled(z->p, -1, on_z, recipe);
+  for (int pass = 0; pass < 2 && count > 0; pass++) {
+    double *overlap = TL_ZEROS(context, double, count);
+    dense->multiply_each(z->n, rows.weight, v, weighted);
+    tl_matrix_accumulate(context, &earlier, weighted, overlap);
+    tl_matrix_combine(context, &earlier, -1 / rows.total, overlap, v, v);
+    for (int k = 0; k < count; k++)
+      dense->add_scaled(reduced->p, -overlap[k] / rows.total, reduced->recipe[k], recipe);
   }
   tl_release(context, mark);
+  const double left = length_of(rows.weight, v, z->n);
+  if (!(left > least)) return false;
+  const double scale = sqrt(rows.total) / left;
+  for (int i = 0; i < z->n; i++) v[i] *= scale;
+  for (int k = 0; k < reduced->p; k++) recipe[k] *= scale;
+  return true;
 }
 
 static void reduce_dense(tl_context *context, const tl_matrix *x, tl_reduced *out) {
   const tl_design *z = &out->z->design;
-  const double rows = tl_dense(context)->dot(z->n, out->presence, out->presence);
-  double **columns = tl_columns_new(context, z->n, x->p);
-  out->dense = tl_matrix_of(columns, z->n, 0);
+  const metric rows = metric_of(out->presence, z->n);
+  out->columns = tl_columns_new(context, z->n, x->p);
+  out->dense = tl_matrix_of(out->columns, z->n, 0);
   for (int j = 0, last = x->p; j < x->p; j++) {
-    double *v = memcpy(columns[out->kept], x->column[j], (size_t)z->n * sizeof *v);
+    double *v = memcpy(out->columns[out->kept], x->column[j], (size_t)z->n * sizeof *v);
     double *recipe = TL_ZEROS(context, double, out->p);
-    out->length[z->p + j] = length_of(out, v);
-    tl_design_project(context, z, out->presence, v, recipe);
-    for (int k = 0; k < z->p; k++) recipe[k] = -recipe[k];
     recipe[z->p + j] = 1;
-    orthogonalise(context, out, rows, v, recipe);
-    const double left = length_of(out, v);
-    const bool is_kept = left > TL_ALIAS_TOLERANCE * out->length[z->p + j];
+    out->length[z->p + j] = length_of(rows.weight, v, z->n);
+    const double least = TL_ALIAS_TOLERANCE * out->length[z->p + j];
+    const bool is_kept = orthonormalise(context, out, rows, out->kept, least, v, recipe);
     const int place = is_kept ? out->kept++ : --last;
     out->dense_order[place] = j;
     out->recipe[place] = recipe;
-    out->dense.p = out->kept;
-    if (!is_kept) continue;
-    const double scale = sqrt(rows) / left;
-    for (int i = 0; i < z->n; i++) v[i] *= scale;
-    for (int k = 0; k < out->p; k++) recipe[k] *= scale;
   }
+  out->dense.p = out->kept;
+}
+
+tl_status tl_reduced_reweigh(tl_context *context, tl_reduced *reduced, const double *weight) {
+  const tl_design *z = &reduced->z->design;
+  const tl_status status = z->factor(context, z, weight);
+  for (int k = 0; k < reduced->kept && status == TL_OK; k++)
+    orthonormalise(context, reduced, metric_of(weight, z->n), k, 0, reduced->columns[k],
+                   reduced->recipe[k]);
+  return status;
 }
 
 tl_status tl_reduce(tl_context *context, const tl_entries *z, const tl_matrix *x,
                     const double *presence, const tl_sparse_library *library, tl_reduced *out) {
-  *out = (tl_reduced){.z = tl_sparse_design_new(context, z, library),
+  const tl_twins twins = tl_separate_twins(context, z, presence);
+  *out = (tl_reduced){.z = tl_sparse_design_new(context, &twins.z, library),
+                      .twins = twins,
                       .p = z->p + x->p,
                       .presence = presence,
                       .dense_order = TL_NEW(context, int, x->p),
@@ -90,13 +116,18 @@ void tl_reduced_expand(const tl_reduced *reduced, const double *coef, double *or
   for (int j = 0; j < reduced->p; j++) {
     double sum = j < sparse ? coef[j] : 0;
     for (int k = 0; k < reduced->kept; k++) sum += coef[sparse + k] * reduced->recipe[k][j];
-    original[original_of(reduced, j)] = j < sparse && reduced->z->left_out[j] ? (double)NAN : sum;
+    original[original_of(reduced, j)] = sum;
   }
+  tl_twins_expand(&reduced->twins, original);
+  for (int j = 0; j < sparse; j++)
+    if (reduced->z->left_out[j] && original[original_of(reduced, j)] == 0)
+      original[original_of(reduced, j)] = NAN;
   for (int k = reduced->kept; k < reduced->p - sparse; k++)
     original[sparse + reduced->dense_order[k]] = NAN;
 }
 
-void tl_reduced_pull(const tl_reduced *reduced, const double *original, double *pull) {
+void tl_reduced_pull(const tl_reduced *reduced, double *original, double *pull) {
+  tl_twins_pull(&reduced->twins, original);
   const int sparse = reduced->z->design.p;
   for (int j = 0; j < sparse; j++) pull[j] = original[original_of(reduced, j)];
   for (int k = 0; k < reduced->kept; k++) {
@@ -132,7 +163,7 @@ static bool cancel_column(tl_context *context, const tl_reduced *reduced, int j,
   tl_design_project(context, z, reduced->presence, v, recipe);
   recipe[j] = 1;
   const bool cancels =
-      length_of(reduced, v) <= TL_ALIAS_TOLERANCE * reduced->length[original_of(reduced, j)];
+      length_of(reduced->presence, v, z->n) <= TL_ALIAS_TOLERANCE * reduced->length[original_of(reduced, j)];
   tl_release(context, mark);
   return cancels;
 }
@@ -149,6 +180,7 @@ static const dependence *add_dependence(tl_context *context, echelon *form, cons
   const tl_reduced *reduced = form->reduced;
   double *v = form->current, largest = 0;
   for (int j = 0; j < reduced->p; j++) v[original_of(reduced, j)] = recipe[j];
+  tl_twins_expand(&reduced->twins, v);
   for (int j = 0; j < reduced->p; j++) largest = fmax(largest, fabs(v[j]) * reduced->length[j]);
   int count = 0;
   for (int rank = reduced->p - 1; rank >= 0; rank--) {

@@ -17,56 +17,91 @@ static const double AIMED_GAP = 1e-13, CAUTIOUS_GAP = 5e-11, PROMISED_GAP = 1e-1
 static const double AIMED_IMBALANCE = 1e-13, PROMISED_IMBALANCE = 1e-9;
 /* A residual below this share of the mean one is zero, if its dual is not at a bound. */
 static const double ON_PLANE = 1e-7, AT_BOUND = 1e-7;
-enum { ROUNDING_ULPS = 64, REBALANCE_ROUNDS = 3, OUTLYING = 10 };
+/* Only the sign of a residual matters beyond this many typical ones. */
+static const double FAR = 100;
+enum { ROUNDING_ULPS = 64, REBALANCE_ROUNDS = 3, OUTLYING = 10, MOST_SOLVES = 6 };
 
 /* Typical sizes on the rows that have two finite slopes, which no outlying response can inflate. */
 typedef struct {
   double width, residual, response;
 } scales;
 
-static scales scales_of(tl_context *context, const tl_problem *problem, const double *residuals,
+static double slope_at(const tl_slopes *slopes, int i, double residual) {
+  return residual > 0 ? tl_slope_hi(slopes, i) : tl_slope_lo(slopes, i);
+}
+
+/* Does the dual of row i claim that the row is on the plane? */
+static bool is_free(const tl_slopes *slopes, const tl_solution *fit, int i, double usual_width) {
+  const double width = tl_slope_hi(slopes, i) - tl_slope_lo(slopes, i);
+  return fabs(slope_at(slopes, i, fit->residuals[i]) - fit->dual[i]) >
+         AT_BOUND * (isinf(width) ? usual_width : width);
+}
+
+static double median_or(double *v, int count, double fallback) {
+  return count > 0 ? tl_select(v, count, (count - 1) / 2) : fallback;
+}
+
+static scales scales_of(tl_context *context, const tl_problem *problem, const tl_solution *fit,
                         int n) {
-  double *responses = TL_NEW(context, double, n), widths = 0, distances = 0;
-  int count = 0, nonzero = 0;
+  double *responses = TL_NEW(context, double, n), *distances = TL_NEW(context, double, n);
+  double widths = 0, total = 0;
+  int count = 0, nonzero = 0, off_plane = 0;
+  bool is_all_zero = true;
   for (int i = 0; i < n; i++) {
     const double width = tl_slope_hi(&problem->slopes, i) - tl_slope_lo(&problem->slopes, i);
+    is_all_zero &= width == 0 || problem->y[i] == 0;
     if (width == 0 || isinf(width)) continue;
     widths += width;
-    distances += fabs(residuals[i]);
+    total += distances[off_plane] = fabs(fit->residuals[i]);
+    off_plane += !is_free(&problem->slopes, fit, i, width);
     responses[nonzero] = fabs(problem->y[i]);
     nonzero += problem->y[i] != 0;
     count++;
   }
-  if (count == 0) return (scales){1, 1, 1};
-  const double mean = distances / count;
-  const double response = nonzero > 0 ? tl_select(responses, nonzero, (nonzero - 1) / 2) : mean;
-  return (scales){widths / count, fmin(mean, OUTLYING * response), response};
+  if (count == 0 || is_all_zero) return (scales){count > 0 ? widths / count : 1, 1, 1};
+  const double mean = total / count, response = median_or(responses, nonzero, mean);
+  const double residual = fmin(median_or(distances, off_plane, mean), OUTLYING * response);
+  return (scales){widths / count, residual, response};
 }
 
-/* Is the duality gap small, and every constraint met? Sets the residuals on the plane to zero. */
-static bool closes_gap(const tl_design *x, const tl_problem *problem, scales typical,
-                       tl_solution *out) {
-  const double rounding = ROUNDING_ULPS * DBL_EPSILON * (typical.response + typical.residual);
-  double gap = 0, cost = 0, noise = 0;
-  for (int i = 0; i < x->n; i++) {
-    const double lo = tl_slope_lo(&problem->slopes, i), hi = tl_slope_hi(&problem->slopes, i);
-    const double r = out->residuals[i], slope = r > 0 ? hi : lo, a = out->dual[i];
-    const double blur = rounding + ROUNDING_ULPS * DBL_EPSILON * fabs(problem->y[i]);
-    if (!(lo < hi)) continue;
-    if (isfinite(slope)) {
-      gap += (slope - a) * r;
-      cost += fabs(slope * r);
-      noise += typical.width * (blur + ROUNDING_ULPS * DBL_EPSILON * fabs(r));
-    } else if (!(fabs(r) <= PROMISED_GAP * typical.residual + blur)) {
-      return false;
-    }
-    const double width = isinf(hi - lo) ? typical.width : hi - lo;
-    const double weight = fmax(isfinite(slope) ? fabs(slope) / typical.width : 1, 1);
-    const bool is_free = fabs(slope - a) > AT_BOUND * width;
-    if (fabs(r) <= blur || (is_free && weight * fabs(r) <= ON_PLANE * typical.residual))
-      out->residuals[i] = 0;
+static double rounding_of(scales typical, double y) {
+  return ROUNDING_ULPS * DBL_EPSILON * (typical.response + typical.residual + fabs(y));
+}
+
+/* Is the duality gap small, and every constraint met? Each response may move by its own rounding,
+ * and far ones move in, so that no outlier hides the other rows' gap. `gap` is what the imbalance
+ * adds. */
+static bool closes_gap(const tl_problem *problem, scales typical, const tl_solution *fit, int n,
+                       double gap) {
+  double cost = 0;
+  for (int i = 0; i < n; i++) {
+    const double r = fit->residuals[i], slope = slope_at(&problem->slopes, i, r);
+    const double distance = fabs(r) - rounding_of(typical, problem->y[i]);
+    if (distance <= 0 || !tl_row_is_present(&problem->slopes, i)) continue;
+    if (isinf(slope) && distance <= PROMISED_GAP * typical.residual) continue;
+    if (isinf(slope)) return false;
+    const bool is_near = is_free(&problem->slopes, fit, i, typical.width);
+    const double counted = fmin(distance, FAR * typical.residual);
+    gap += fabs(slope - fit->dual[i]) * (is_near ? distance : counted);
+    cost += fabs(slope) * counted;
   }
-  return gap <= PROMISED_GAP * cost + noise;
+  return gap <= PROMISED_GAP * cost + n * typical.width * rounding_of(typical, 0);
+}
+
+/* Sets the loss, and then the residuals on the plane to zero. */
+static void finish(const tl_problem *problem, scales typical, int n, tl_solution *fit) {
+  long double loss = 0;
+  for (int i = 0; i < n; i++) {
+    const double r = fit->residuals[i], slope = slope_at(&problem->slopes, i, r);
+    if (isfinite(slope)) loss += slope * r;
+    if (!tl_row_is_present(&problem->slopes, i)) continue;
+    const double weight = fmax(isfinite(slope) ? fabs(slope) / typical.width : 1, 1);
+    const bool is_small = weight * fabs(r) <= ON_PLANE * typical.residual;
+    if (fabs(r) <= rounding_of(typical, problem->y[i]) ||
+        (is_small && is_free(&problem->slopes, fit, i, typical.width)))
+      fit->residuals[i] = 0;
+  }
+  fit->loss = (double)loss;
 }
 
 /* Sets sum = X'a + pull, and returns the sum of each column's share of the sizes of its terms,
@@ -115,24 +150,85 @@ static double rebalance(tl_context *context, const tl_reduced *reduced, const tl
   return least;
 }
 
-static tl_status fit_reduced(tl_context *context, const tl_reduced *reduced,
-                             const tl_problem *problem, tl_interior_settings settings,
-                             tl_solution *out) {
+/* The problem as seen from a point near its answer: the responses are that point's residuals, with
+ * the far ones moved in. Outliers and large means then cost no digits. */
+typedef struct {
+  double *coef, *y, *moved;
+} origin;
+
+static void move_origin(tl_context *context, const tl_design *x, const tl_problem *problem,
+                        scales typical, const tl_solution *fit, origin *from) {
+  double reach = fmax(typical.residual, rounding_of(typical, 0));
+  for (int i = 0; i < x->n; i++)
+    if (is_free(&problem->slopes, fit, i, typical.width))
+      reach = fmax(reach, fabs(fit->residuals[i]));
+  memcpy(from->coef, fit->coef, (size_t)x->p * sizeof(double));
+  x->multiply(context, x, (tl_range){0, x->n}, from->coef, from->y);
+  for (int i = 0; i < x->n; i++) {
+    const double r = problem->y[i] - from->y[i];
+    from->y[i] = fmin(fmax(r, -FAR * reach), FAR * reach);
+    from->moved[i] = r - from->y[i];
+  }
+}
+
+static tl_status solve_from(tl_context *context, const tl_design *x, tl_problem problem,
+                            const origin *from, const tl_interior_settings *settings,
+                            tl_solution *fit) {
+  problem.y = from->y;
+  const tl_status status = tl_interior_solve_on(context, x, &problem, settings, fit);
+  tl_dense(context)->add_scaled(x->p, 1, from->coef, fit->coef);
+  tl_dense(context)->add_scaled(x->n, 1, from->moved, fit->residuals);
+  return status;
+}
+
+/* (X'a + pull)'(b - origin): large if rounding let b wander along a direction that only rows with
+ * very little weight determine. */
+static double unbalanced_gap(tl_context *context, const tl_design *x, const double *pull,
+                             const origin *from, const tl_solution *fit) {
+  double *sum = pull ? TL_CLONE(context, double, pull, x->p) : TL_ZEROS(context, double, x->p);
+  x->accumulate(context, x, (tl_range){0, x->n}, fit->dual, sum);
+  double gap = 0;
+  for (int j = 0; j < x->p; j++) gap += sum[j] * (fit->coef[j] - from->coef[j]);
+  return fabs(gap);
+}
+
+/* Leaves the coefficients of the reduced design in `fit`. One solve is nearly always enough. */
+static tl_status certified_fit(tl_context *context, const tl_reduced *reduced,
+                               const tl_problem *problem, int max_iterations, tl_solution *fit) {
   const tl_design *x = &reduced->design;
+  tl_interior_settings settings = {
+      .gap = AIMED_GAP, .max_iterations = max_iterations, .weight = TL_NEW(context, double, x->n)};
+  origin from = {TL_ZEROS(context, double, x->p), TL_CLONE(context, double, problem->y, x->n),
+                 TL_ZEROS(context, double, x->n)};
+  for (int solves = 0, failures = 0; solves < MOST_SOLVES && failures < 3; solves++) {
+    const tl_status status = solve_from(context, x, *problem, &from, &settings, fit);
+    const scales typical = scales_of(context, problem, fit, x->n);
+    const bool is_balanced = rebalance(context, reduced, problem, typical, settings.weight,
+                                       fit->dual) <= PROMISED_IMBALANCE;
+    const double added = unbalanced_gap(context, x, problem->pull, &from, fit);
+    if (is_balanced && closes_gap(problem, typical, fit, x->n, added)) {
+      finish(problem, typical, x->n, fit);
+      return TL_OK;
+    }
+    if (status == TL_ITERATION_LIMIT) return status;
+    failures += status != TL_OK;
+    const bool was_cautious = settings.gap == CAUTIOUS_GAP;
+    settings.gap = is_balanced || was_cautious ? AIMED_GAP : CAUTIOUS_GAP;
+    if (is_balanced || was_cautious) move_origin(context, x, problem, typical, fit, &from);
+  }
+  return TL_NUMERICAL_FAILURE;
+}
+
+static tl_status fit_reduced(tl_context *context, const tl_reduced *reduced,
+                             const tl_problem *problem, int max_iterations, tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
   double *const original = out->coef;
-  out->coef = TL_NEW(context, double, x->p);
-  settings.weight = TL_NEW(context, double, x->n);
-  const tl_status status = tl_interior_solve_on(context, x, problem, &settings, out);
+  out->coef = TL_NEW(context, double, reduced->design.p);
+  const tl_status status = certified_fit(context, reduced, problem, max_iterations, out);
   tl_reduced_expand(reduced, out->coef, original);
   out->coef = original;
-  const scales typical = scales_of(context, problem, out->residuals, x->n);
-  const double imbalance =
-      rebalance(context, reduced, problem, typical, settings.weight, out->dual);
-  const bool is_certified = imbalance <= PROMISED_IMBALANCE && closes_gap(x, problem, typical, out);
   tl_release(context, mark);
-  if (is_certified) return TL_OK;
-  return status == TL_OK ? TL_NUMERICAL_FAILURE : status;
+  return status;
 }
 
 tl_status tl_fit_sparse(tl_context *context, const tl_sparse_problem *sparse, tl_solution *out) {
@@ -142,19 +238,17 @@ tl_status tl_fit_sparse(tl_context *context, const tl_sparse_problem *sparse, tl
   tl_reduced reduced;
   tl_status status =
       tl_reduce(context, &sparse->z, &problem.x, presence, &sparse->library, &reduced);
+  if (status == TL_OK && problem.slopes.weight)
+    status = tl_reduced_reweigh(context, &reduced, problem.slopes.weight);
   if (status == TL_OK && problem.pull) {
     double *pull = TL_NEW(context, double, reduced.design.p);
-    tl_reduced_pull(&reduced, problem.pull, pull);
+    tl_reduced_pull(&reduced, TL_CLONE(context, double, problem.pull, reduced.p), pull);
     problem.pull = pull;
   }
   for (int k = 0; k < sparse->count && status == TL_OK; k++) {
     if (sparse->count > 1) tl_progress(context, (double)k / sparse->count);
     if (sparse->tau) problem.slopes = tl_quantile_slopes(sparse->tau[k], problem.slopes.weight);
-    tl_interior_settings settings = {.gap = AIMED_GAP, .max_iterations = sparse->max_iterations};
-    status = fit_reduced(context, &reduced, &problem, settings, &out[k]);
-    settings.gap = CAUTIOUS_GAP;
-    if (status == TL_NUMERICAL_FAILURE)
-      status = fit_reduced(context, &reduced, &problem, settings, &out[k]);
+    status = fit_reduced(context, &reduced, &problem, sparse->max_iterations, &out[k]);
   }
   if (status != TL_OK || !sparse->rank) return status;
   return tl_reduced_alias(context, &reduced, sparse->rank, sparse->problem.pull, sparse->count,

@@ -169,14 +169,16 @@ static void shed_drift(interior *work) {
 
 static tl_status iterate(interior *work, const tl_interior_settings *settings, int *iterations) {
   const int limit = settings->max_iterations > 0 ? settings->max_iterations : ITERATION_LIMIT;
-  const double most_products = DIVERGED * work->plan.target * work->pairs;
-  const double least_products = work->pairs > 1 ? most_products * VANISHED / DIVERGED : 0;
+  const double least_products = work->pairs > 1 ? VANISHED * work->plan.target * work->pairs : 0;
+  double most_products = 0;
   double *rhs = TL_NEW(work->context, double, work->x->p);
   double imbalance = 1;
   work->farthest = size_of(work->coef, work->x->p);
   for (;; ++*iterations) {
     const tally now = tl_interior_pass(work, advance_step);
     if (has_converged(work, &now.sums, imbalance, settings->gap)) return TL_OK;
+    if (*iterations == 0)
+      most_products = DIVERGED * fmax(now.sums.products, work->plan.target * work->pairs);
     if (!(now.sums.products < most_products && now.sums.products >= least_products))
       return TL_NUMERICAL_FAILURE;
     if (*iterations == limit) return TL_ITERATION_LIMIT;

@@ -118,3 +118,34 @@ test_that("bad sparse input is named", {
   )
   expect_error(rq(y ~ x, -1, crossed(), method = "sfn"), "whole process")
 })
+
+# The solver itself, with no dense fit to fall back on.
+expect_sparse_optimum <- function(formula, d, tau = 0.3, tolerance = 1e-9) {
+  frame <- model.frame(formula, d)
+  a <- sparse_columns(terms(frame), frame)$x
+  columns <- c(setdiff(seq_len(a$p), a$dense), a$dense)
+  z <- list(i = a$i, j = match(a$j, columns), value = a$value, n = a$n, p = a$p - ncol(a$x))
+  found <- native_sparse_fit(z, a$x, d$y, list(tau = tau, weights = d$w), rank = columns)
+  x <- as_dense(a)
+  best <- native_fit(x, d$y, tau, d$w)
+  b <- found$coefficients[order(columns)]
+  expect_identical(is.na(b), is.na(c(best$coefficients)))
+  excess <- excess_loss(x[, !is.na(b)], d$y, tau, d$w, b[!is.na(b)])
+  expect_lt(excess[["relative"]], tolerance)
+}
+
+test_that("each group can have its own trend in calendar time", {
+  d <- transform(crossed(), w = 1, year = 2000 + round(5 * x), stamp = 1.7e9 + 1e4 * x)
+  d$f[1] <- d$f[2] <- levels(d$f)[25]
+  d <- d[d$f != 25 | seq_len(300) <= 2, ]
+  expect_sparse_optimum(y ~ f * (year + I(year^2)), d)
+  expect_sparse_optimum(y ~ f * stamp, d)
+})
+
+test_that("outliers, light groups and constant responses cost the sparse solver no accuracy", {
+  d <- transform(crossed(), w = 1)
+  expect_sparse_optimum(y ~ x + g, transform(d, y = replace(y, 1:20, 1e15)))
+  expect_sparse_optimum(y ~ x + g, transform(d, y = replace(y, 1, 1e15))[1:18, ], 0.1)
+  expect_sparse_optimum(y ~ x + g + f, transform(d, w = dnorm(as.integer(f), 13, 1.6)))
+  expect_sparse_optimum(y ~ x + g, transform(d, y = 0))
+})
