@@ -97,27 +97,25 @@ powell_level <- function(used, free, tau, ctype, start = NULL, maxit = 500L) {
   } else {
     list(if (is.numeric(start)) sign * start)
   }
-  found <- lapply(starts, function(b) native_powell(x, y, limit, weights, tau, b, maxit))
+  descend <- function(b, restarts = 0L) native_powell(x, y, limit, weights, tau, b, maxit, restarts)
+  found <- lapply(starts, descend)
   losses <- vapply(found, `[[`, 0, "loss")
   best <- found[[which(losses <= min(losses) * (1 + 1e-11))[1L]]]
+  # In large samples the local minima are too close to each other to matter.
+  if (is.null(start) && length(y) <= 500L * ncol(x)) best <- descend(best$coefficients, 4L)
   inside <- drop(design_product(x, best$coefficients)) < limit - 1e-9 * mean(abs(y - mean(y)))
   identified <- any(inside) && all(free_columns(x[inside, , drop = FALSE]))
   list(coefficients = best$coefficients * if (identified) sign else NA, converged = best$converged)
 }
 
-#' Ordinary fits to all rows and to the uncensored ones. Small samples have many more local minima,
-#' and get the fits at other levels too.
+#' Ordinary fits to all rows and to the uncensored ones
 #' @return A list of coefficient vectors.
 #' @noRd
 ordinary_starts <- function(x, y, seen, weights, tau) {
-  levels <- c(tau, if (length(y) <= 500L * ncol(x)) c(tau / 2, (1 + tau) / 2))
-  samples <- c(list(weights), if (any(seen) && !all(seen)) list(weights * seen))
-  unlist(recursive = FALSE, lapply(samples, function(weights) {
-    lapply(levels, function(level) {
-      b <- native_fit(x, y, level, weights, residuals = FALSE, drop = TRUE)$coefficients
-      replace(b, is.na(b), 0)
-    })
-  }))
+  lapply(c(list(weights), if (any(seen) && !all(seen)) list(weights * seen)), function(weights) {
+    b <- native_fit(x, y, tau, weights, residuals = FALSE, drop = TRUE)$coefficients
+    replace(b, is.na(b), 0)
+  })
 }
 
 powell_refitter <- function(fit) {

@@ -30,9 +30,10 @@ native_sweep_draws <- function(x, y, event, weights, method, grid) {
 #' @param start Coefficients to descend from, or `NULL` to try every plane.
 #' @return A list: `coefficients`, `loss` and the flag `converged`.
 #' @noRd
-native_powell <- function(x, y, limit, weights, tau, start, max_steps) {
+native_powell <- function(x, y, limit, weights, tau, start, max_steps, restarts = 0L) {
   checked(.Call(ffi_powell, list(
-    x = x, y = y, limit = limit, weights = weights, tau = tau, start = start, max_steps = max_steps
+    x = x, y = y, limit = limit, weights = weights, tau = tau, start = start,
+    max_steps = max_steps, restarts = restarts
   ), runtime()))
 }
 

@@ -48,7 +48,8 @@ static SEXP powell(tl_context *context, SEXP args) {
                              .limit = r_doubles(args, "limit", x.n),
                              .weight = r_doubles(args, "weights", x.n),
                              .tau = r_number(args, "tau"),
-                             .max_steps = r_integer(args, "max_steps")};
+                             .max_steps = r_integer(args, "max_steps"),
+                             .restarts = r_integer(args, "restarts")};
   const double *start = r_optional_doubles(args, "start", x.p);
   SEXP result = R_RESULT(context, "coefficients", "loss", "converged");
   tl_powell_fit fit = {.coef = r_new_doubles(result, "coefficients", x.p, R_VECTOR)};

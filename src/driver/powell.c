@@ -3,6 +3,7 @@
  * at the current plane, so solving it cannot do harm. Where that stalls, a search along the edges
  * of the vertex (Fitzenberger 1997) steps over the kinks nearby. */
 #include "driver/powell.h"
+#include "base/random.h"
 #include "driver/fit.h"
 #include "linalg/matrix.h"
 #include "linalg/select.h"
@@ -15,6 +16,7 @@
 static const double PROGRESS = 1e-11;
 /* The kinks that a search along an edge looks past. Further ones matter only in small samples. */
 enum { REACH = 1024 };
+enum { PLACES = 10007 };
 
 typedef struct {
   double at, bend;
@@ -23,13 +25,13 @@ typedef struct {
 typedef struct {
   tl_context *context;
   const tl_powell *problem;
-  double *fitted, *lo, *hi, *speed; /* n */
-  kink *kinks;                      /* 2 n */
-  double *distances;                /* 2 n */
-  int *basis;                       /* p */
-  double *edges;                    /* p x 2 p */
-  double *trial;                    /* p */
-  double rounding;                  /* of the loss */
+  double *fitted, *lo, *hi, *speed, *weight; /* n */
+  kink *kinks;                               /* 2 n */
+  double *distances;                         /* 2 n */
+  int *basis;                                /* p */
+  double *edges;                             /* p x 2 p */
+  double *trial, *other;                     /* p */
+  double rounding;                           /* of the loss */
 } descent;
 
 static double row_loss(const tl_powell *problem, int i, double fitted) {
@@ -169,6 +171,55 @@ static bool jump_along_edge(descent *d, tl_powell_fit *fit) {
   return true;
 }
 
+static tl_status descend(descent *d, const tl_powell *problem, bool jumps, tl_powell_fit *fit) {
+  d->problem = problem;
+  fit->loss = loss_at(d, fit->coef);
+  fit->converged = false;
+  for (int step = 0; step < problem->max_steps && !fit->converged; step++) {
+    const tl_mark mark = tl_mark_now(d->context);
+    const tl_status status = solve_tangent(d, fit->coef);
+    if (status != TL_OK) return status;
+    tl_release(d->context, mark);
+    const double before = fit->loss;
+    fit->loss = loss_at(d, fit->coef);
+    fit->converged = !is_lower(d, fit->loss, before) && !(jumps && jump_along_edge(d, fit));
+  }
+  return TL_OK;
+}
+
+/* Exponential multiples of the weights. Each is drawn from its row's place in the range of the
+ * fitted values, so that neither the rows' order nor the units change it. */
+static void shake_weights(descent *d, const double *coef, int round, double *weight) {
+  const tl_powell *problem = d->problem;
+  double least = INFINITY, most = -INFINITY;
+  loss_at(d, coef);
+  for (int i = 0; i < problem->x.n; i++) {
+    least = fmin(least, d->fitted[i]);
+    most = fmax(most, d->fitted[i]);
+  }
+  for (int i = 0; i < problem->x.n; i++) {
+    const double place = most > least ? (d->fitted[i] - least) / (most - least) : 0;
+    tl_random random = tl_random_stream((uint64_t)round, (uint64_t)(PLACES * place + 0.5));
+    weight[i] = -problem->weight[i] * log(tl_random_uniform(&random));
+  }
+}
+
+/* Bootstrap restarting: a minimum of the reweighted loss is a new start nearby. */
+static tl_status restart(descent *d, const tl_powell *problem, int round, tl_powell_fit *best) {
+  const size_t bytes = (size_t)problem->x.p * sizeof(double);
+  tl_powell shaken = *problem;
+  shake_weights(d, best->coef, round, d->weight);
+  shaken.weight = d->weight;
+  tl_powell_fit trial = {.coef = memcpy(d->other, best->coef, bytes)};
+  tl_status status = descend(d, &shaken, false, &trial);
+  if (status == TL_OK) status = descend(d, problem, false, &trial);
+  const bool is_new = is_lower(d, trial.loss, best->loss) || is_lower(d, best->loss, trial.loss);
+  if (status == TL_OK && is_new) status = descend(d, problem, true, &trial);
+  if (status == TL_OK && trial.converged && is_lower(d, trial.loss, best->loss))
+    *best = (tl_powell_fit){memcpy(best->coef, trial.coef, bytes), trial.loss, true};
+  return status;
+}
+
 tl_status tl_powell_descend(tl_context *context, const tl_powell *problem, tl_powell_fit *fit) {
   const size_t n = (size_t)problem->x.n, p = (size_t)problem->x.p;
   descent d = {.context = context,
@@ -181,20 +232,14 @@ tl_status tl_powell_descend(tl_context *context, const tl_powell *problem, tl_po
                .distances = TL_NEW(context, double, 2 * n),
                .basis = TL_NEW(context, int, p),
                .edges = TL_NEW(context, double, 2 * p * p),
-               .trial = TL_NEW(context, double, p)};
+               .weight = TL_NEW(context, double, n),
+               .trial = TL_NEW(context, double, p),
+               .other = TL_NEW(context, double, p)};
   for (size_t i = 0; i < n; i++) d.rounding += 1e-14 * problem->weight[i] * fabs(problem->y[i]);
-  fit->loss = loss_at(&d, fit->coef);
-  fit->converged = false;
-  for (int step = 0; step < problem->max_steps && !fit->converged; step++) {
-    const tl_mark mark = tl_mark_now(context);
-    const tl_status status = solve_tangent(&d, fit->coef);
-    if (status != TL_OK) return status;
-    tl_release(context, mark);
-    const double before = fit->loss;
-    fit->loss = loss_at(&d, fit->coef);
-    fit->converged = !is_lower(&d, fit->loss, before) && !jump_along_edge(&d, fit);
-  }
-  return TL_OK;
+  tl_status status = descend(&d, problem, true, fit);
+  for (int round = 0; round < problem->restarts && status == TL_OK; round++)
+    status = restart(&d, problem, round, fit);
+  return status;
 }
 
 /* The next subset in lexicographic order; false after the last. */

@@ -13,7 +13,7 @@ typedef struct {
   const double *y, *limit;
   const double *weight; /* positive */
   double tau;
-  int max_steps;
+  int max_steps, restarts;
 } tl_powell;
 
 typedef struct {
@@ -22,7 +22,8 @@ typedef struct {
   bool converged;
 } tl_powell_fit;
 
-/* Descends from `fit->coef` to a vertex that no move along one of its edges improves. */
+/* Descends from `fit->coef` to a vertex that no move along one of its edges improves, and
+ * keeps the lowest of that and the `restarts` descents from points near the best so far. */
 tl_status tl_powell_descend(tl_context *context, const tl_powell *problem, tl_powell_fit *fit);
 
 /* The global minimum, by trying every plane through p rows. */

@@ -204,3 +204,11 @@ test_that("a Weibull model's Cox effects are its log-time coefficients", {
   chart <- censored_summary_chart(s, cox, NULL, 0.9)
   expect_true("Cox model" %in% names(chart$colours))
 })
+
+test_that("Powell's restarts escape the minima that ordinary starts end in, in any row order", {
+  for (seed in c(12, 50, 57, 76)) {
+    d <- transform(lifetimes(40, seed), y = pmax(time, 1))
+    loss <- function(d, ...) crq(Curv(y, 1) ~ x, 0.6, d, ...)$rho
+    expect_equal(c(loss(d), loss(d[40:1, ])), rep(loss(d, start = "global"), 2))
+  }
+})
