@@ -85,13 +85,14 @@ bind_slopes <- function(...) {
 }
 
 #' Results for one level each, side by side
-#' @param rows Integer vector: the rows whose residuals are kept.
+#' @param rows Integer vector: the rows whose residuals are kept, or `NULL` for all.
 #' @noRd
-bind_levels <- function(found, rows) {
-  gather <- function(field, at = TRUE) do.call(cbind, lapply(found, function(one) one[[field]][at]))
+bind_levels <- function(found, rows = NULL) {
+  gather <- function(field) do.call(cbind, lapply(found, `[[`, field))
+  residuals <- if (length(found) == 1L) as.matrix(found[[1L]]$residuals) else gather("residuals")
   list(
-    coefficients = gather("coefficients"), residuals = gather("residuals", rows),
-    iterations = c(gather("iterations"))
+    coefficients = gather("coefficients"), iterations = c(gather("iterations")),
+    residuals = if (is.null(rows)) residuals else residuals[rows, , drop = FALSE]
   )
 }
 

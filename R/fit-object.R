@@ -66,16 +66,6 @@ plain_formula <- function(terms) {
   terms
 }
 
-#' @param residuals Vector or n x m matrix.
-#' @return Double vector: the weighted check loss at each level.
-#' @noRd
-level_losses <- function(residuals, tau, weights = NULL) {
-  vapply(seq_along(tau), function(k) {
-    r <- if (is.matrix(residuals)) residuals[, k] else residuals
-    sum((weights %||% 1) * r * (tau[k] - (r < 0)))
-  }, 0)
-}
-
 #' Labels such as "tau= 0.25", with three decimals or as many as tell the levels apart
 #' @noRd
 level_labels <- function(tau, prefix = "tau= ") {

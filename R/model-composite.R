@@ -44,8 +44,10 @@ rq_composite <- function(formula, tau = 1:9 / 10, data, subset, weights, na.acti
 
 composite_by_level <- function(design, tau, tau_weights, constraints) {
   m <- seq_along(tau)
-  weights <- outer(design$weights %||% rep(1, length(design$y)), tau_weights)
-  found <- solve_composite(design$x[, -1L, drop = FALSE], design$y, tau, weights, constraints)
+  found <- native_fit_stack(
+    design$x[, -1L, drop = FALSE], design$y, tau, design$weights, tau_weights, TRUE,
+    dense_constraints(constraints)
+  )
   slopes <- matrix(found$coefficients[-m], ncol(design$x) - 1L, length(m))
   list(coefficients = rbind(found$coefficients[m], slopes), residuals = found$residuals)
 }
@@ -61,27 +63,6 @@ rq.fit.hogg <- function(x, y, taus = c(0.1, 0.3, 0.5), weights = c(0.7, 0.2, 0.1
   weights <- check_level_weights(weights, seq_along(taus), taus, "weights")
   if (!all_finite(x, y)) stop_not_finite_entry(list(y = y, x = x))
   constraints <- if (asks_constraints(R = R, r = r)) check_constraints(R, r, length(taus) + ncol(x))
-  found <- solve_composite(x, y, taus, outer(rep(1, nrow(x)), weights), constraints)
+  found <- native_fit_stack(x, y, taus, NULL, weights, TRUE, dense_constraints(constraints))
   list(coefficients = found$coefficients, rho = found$loss, nit = found$iterations, flag = 0L)
-}
-
-#' @param weights Double matrix, rows by levels.
-#' @return `native_solve()`'s list, with the residuals as a matrix of the same shape.
-#' @noRd
-solve_composite <- function(x, y, tau, weights, constraints) {
-  n <- nrow(x)
-  m <- length(tau)
-  extra <- length(constraints$bounds)
-  stacked <- within_memory(n * m + extra, c(levels = m, predictors = ncol(x)), {
-    matrix(0, n * m + extra, m + ncol(x))
-  })
-  for (k in seq_len(m)) {
-    stacked[n * (k - 1L) + seq_len(n), k] <- 1
-    stacked[n * (k - 1L) + seq_len(n), m + seq_len(ncol(x))] <- x
-  }
-  if (extra > 0L) stacked[n * m + seq_len(extra), ] <- as_dense(constraints$rows)
-  slopes <- bind_slopes(row_slopes(rep(tau, each = n), c(weights)), floor_slopes(extra))
-  found <- native_solve(stacked, c(rep(y, m), constraints$bounds), slopes$lo, slopes$hi)
-  found$residuals <- matrix(found$residuals[seq_len(n * m)], n)
-  found
 }

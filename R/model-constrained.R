@@ -60,12 +60,14 @@ solve_constrained <- function(x, y, tau, weights, constraints) {
   if (is.null(constraints)) {
     return(native_fit(x, y, tau, weights))
   }
-  whole <- rbind(x, as_dense(constraints$rows))
-  response <- c(y, constraints$bounds)
-  bind_levels(rows = seq_along(y), lapply_with_progress(tau, function(level) {
-    slopes <- bind_slopes(row_slopes(level, weights, length(y)), floor_slopes(constraints$rows$n))
-    native_solve(whole, response, slopes$lo, slopes$hi)
+  constraints <- dense_constraints(constraints)
+  bind_levels(lapply_with_progress(tau, function(level) {
+    native_fit_stack(x, y, level, weights, 1, FALSE, constraints)
   }))
+}
+
+dense_constraints <- function(constraints) {
+  if (!is.null(constraints)) list(rows = as_dense(constraints$rows), bounds = constraints$bounds)
 }
 
 fit_constrained <- function(design, tau, constraints, noncrossing) {

@@ -36,12 +36,9 @@ qrisk <- function(x, alpha = c(0.1, 0.3), w = c(0.7, 0.3), mu = 0.07, R = NULL, 
     rows <- rbind(rows, limits$rows)
     bounds <- c(bounds, limits$bounds)
   }
-  rows <- matrix_entries(cbind(matrix(0, nrow(rows), length(alpha)), rows))
-  found <- solve_composite(
-    assets$swaps, assets$x[, 1L], alpha, outer(rep(1, nrow(assets$x)), w / alpha),
-    list(rows = rows, bounds = bounds)
-  )
-  chosen <- portfolio(assets$x, found$coefficients[-seq_along(alpha)])
+  limits <- list(rows = cbind(matrix(0, nrow(rows), length(alpha)), rows), bounds = bounds)
+  found <- native_fit_stack(assets$swaps, assets$first, alpha, NULL, w / alpha, TRUE, limits)
+  chosen <- portfolio(assets, found$coefficients[-seq_along(alpha)])
   risk <- found$loss / nrow(assets$x) - sum(w) * chosen$muhat
   c(chosen, list(qrisk = -risk, shortfall = risk))
 }
@@ -51,39 +48,45 @@ qrisk <- function(x, alpha = c(0.1, 0.3), w = c(0.7, 0.3), mu = 0.07, R = NULL, 
 srisk <- function(x, mu = 0.07, lambda = NULL, alpha = NULL, eps = NULL) {
   warn_idle(list(lambda = lambda), "the mean return is imposed exactly")
   warn_idle(list(alpha = alpha), "the variance has no tail share")
-  given_options(eps = eps)
+  ignore_tuning(eps)
   assets <- check_assets(x, mu)
   # The asset whose mean differs most from the first's meets the target; the others are free.
   lead <- which.max(abs(assets$gains))
   per_gain <- if (assets$gains[lead] == 0) 0 else 1 / assets$gains[lead]
-  others <- assets$swaps - outer(assets$swaps[, lead], assets$gains * per_gain)
-  others[, lead] <- 0
-  base <- assets$x[, 1L] - assets$swaps[, lead] * assets$needed * per_gain
-  held <- qr.coef(qr(others, tol = 1e-11), base - mu)
-  held[is.na(held)] <- 0
-  held[lead] <- (assets$needed - sum(assets$gains * held)) * per_gain
-  chosen <- portfolio(assets$x, held)
-  c(chosen, list(sigma = sd(assets$x %*% chosen$pihat)))
+  free <- diag(length(assets$gains))
+  free[lead, ] <- free[lead, ] - assets$gains * per_gain
+  free <- free[, per_gain == 0 | seq_len(ncol(free)) != lead, drop = FALSE]
+  held <- replace(numeric(nrow(free)), lead, assets$needed * per_gain)
+  if (ncol(free) > 0L) {
+    left <- assets$first - mu - c(design_product(assets$swaps, held))
+    moves <- native_expectiles(design_product(assets$swaps, free), left, 0.5, NULL, FALSE)
+    held <- held + c(free %*% replace(moves$coefficients, is.na(moves$coefficients), 0))
+  }
+  chosen <- portfolio(assets, held)
+  c(chosen, list(sigma = sd(design_product(assets$x, chosen$pihat))))
 }
 
-#' @return A list: the returns `x`; the `swaps`, by which holding each other asset in place of the
-#'   first lowers them; the mean `gains` from that; and the gain that is `needed`.
+#' @return A list: the returns `x`, their `means` and their `first` column; the `swaps`, by which
+#'   holding each other asset in place of the first lowers them; the mean `gains` from that; and
+#'   the gain that is `needed`.
 #' @noRd
 check_assets <- function(x, mu) {
   x <- check_design_matrix(x)
   mu <- check_number(mu)
   if (!all_finite(x)) stop_not_finite_entry(list(x = x))
   if (ncol(x) < 2L) stop_tauline("data", "`x` has one column, but a portfolio needs two assets.")
-  swaps <- unname(x[, 1L] - x[, -1L, drop = FALSE])
-  gaps <- c(mu - mean(x[, 1L]), -colMeans(swaps))
-  gaps[abs(gaps) <= 1e-14 * mean(abs(x))] <- 0
+  first <- unname(x[, 1L])
+  swaps <- unname(first - x[, -1L, drop = FALSE])
+  means <- colMeans(x)
+  gaps <- c(mu - means[[1L]], -colMeans(swaps))
+  gaps[abs(gaps) <= 1e-14 * sqrt(sum(native_column_squares(x)) / length(x))] <- 0
   if (all(gaps[-1L] == 0) && gaps[1L] != 0) {
     stop_tauline(
       "infeasible", "`mu` is ", mu, ", which is infeasible: every asset has the mean return ",
       signif(mean(x), 6L), "."
     )
   }
-  list(x = x, swaps = swaps, gains = gaps[-1L], needed = gaps[1L])
+  list(x = x, first = first, swaps = swaps, means = means, gains = gaps[-1L], needed = gaps[1L])
 }
 
 # The first asset's holding is 1 less the others'.
@@ -95,8 +98,8 @@ holding_limits <- function(R, r, assets) {
   list(rows = rows[, -1L, drop = FALSE] - rows[, 1L], bounds = limits$bounds - rows[, 1L])
 }
 
-portfolio <- function(x, others) {
+portfolio <- function(assets, others) {
   others[is.na(others)] <- 0
-  holdings <- `names<-`(c(1 - sum(others), others), colnames(x))
-  list(pihat = holdings, muhat = sum(colMeans(x) * holdings))
+  holdings <- `names<-`(c(1 - sum(others), others), colnames(assets$x))
+  list(pihat = holdings, muhat = sum(assets$means * holdings))
 }

@@ -49,3 +49,19 @@ native_process <- function(x, y, weights = NULL, dual = FALSE) {
   args <- list(x = x, y = y, tau = 0, weights = weights, dual = dual)
   checked(.Call(ffi_process, args, runtime()))
 }
+
+#' One set of slopes for all the levels `tau`, under constraints
+#' @param x Double matrix.
+#' @param level_weights Double vector like `tau`.
+#' @param intercepts Flag: give each level an intercept, before the slopes?
+#' @param constraints `NULL`, or a list: the matrix `rows` times the coefficients is at least
+#'   `bounds`.
+#' @return A list: a vector of `coefficients`, the n x m `residuals`, `loss` and `iterations`.
+#' @noRd
+native_fit_stack <- function(x, y, tau, weights, level_weights, intercepts, constraints) {
+  checked(.Call(ffi_fit_stack, list(
+    x = x, y = y, tau = tau, weights = weights, level_weights = level_weights,
+    intercepts = intercepts, bounds = as.double(constraints$bounds),
+    constraint = constraints$rows %||% matrix(0, 0L, ncol(x) + intercepts * length(tau))
+  ), runtime()))
+}

@@ -71,3 +71,12 @@ native_pinball <- function(y, q, tau, weights = NULL, skip_missing = FALSE) {
   loss <- (cost(tau, sums$excess) + cost(1 - tau, sums$shortfall)) / sums$total
   replace(loss, sums$total == 0 | (sums$missing > 0 & !skip_missing), NA)
 }
+
+#' @param residuals Double vector, or matrix with a column for each level.
+#' @return Double vector: the weighted sum of the check loss at each level.
+#' @noRd
+level_losses <- function(residuals, tau, weights = NULL) {
+  negated <- list(x = numeric(NROW(residuals)), cuts = residuals, weights = weights)
+  sums <- checked(.Call(ffi_tally, negated, runtime()))
+  replace(tau * sums$shortfall + (1 - tau) * sums$excess, sums$missing > 0, NA)
+}

@@ -26,6 +26,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_expectiles, 2),
   ENTRY(ffi_fit, 2),
   ENTRY(ffi_fit_responses, 2),
+  ENTRY(ffi_fit_stack, 2),
   ENTRY(ffi_given, 2),
   ENTRY(ffi_installed_memory, 2),
   ENTRY(ffi_locate_points, 2),

@@ -22,6 +22,7 @@ SEXP ffi_expand(SEXP args, SEXP runtime);
 SEXP ffi_expectiles(SEXP args, SEXP runtime);
 SEXP ffi_fit(SEXP args, SEXP runtime);
 SEXP ffi_fit_responses(SEXP args, SEXP runtime);
+SEXP ffi_fit_stack(SEXP args, SEXP runtime);
 SEXP ffi_given(SEXP args, SEXP runtime);
 SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_locate_points(SEXP args, SEXP runtime);

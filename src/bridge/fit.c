@@ -1,6 +1,7 @@
 /* Dense fits, for one problem or many quantile levels. */
 #include "driver/fit.h"
 #include "bridge/bridge.h"
+#include "driver/stack.h"
 
 #include <math.h>
 
@@ -62,3 +63,32 @@ static SEXP fit(tl_context *context, SEXP args) {
 }
 
 SEXP ffi_fit(SEXP args, SEXP runtime) { return r_with_context(fit, args, runtime); }
+
+static SEXP fit_stack(tl_context *context, SEXP args) {
+  const tl_problem rows = r_problem(context, args);
+  const int levels = r_length(args, "tau");
+  const tl_matrix constraint = r_matrix(context, args, "constraint");
+  const tl_stack stack = {.x = rows.x,
+                          .y = rows.y,
+                          .weight = rows.slopes.weight,
+                          .levels = levels,
+                          .tau = r_doubles(args, "tau", levels),
+                          .level_weight = r_doubles(args, "level_weights", levels),
+                          .intercepts = r_flag(args, "intercepts"),
+                          .constraint = constraint,
+                          .bound = r_doubles(args, "bounds", constraint.n)};
+  const int p = tl_stack_width(&stack);
+  if (constraint.p != p) Rf_error("internal error in tauline: constraints of the wrong width");
+  SEXP result = R_RESULT(context, "coefficients", "residuals", "loss", "iterations");
+  tl_solution solution = {.coef = r_new_doubles(result, "coefficients", p, R_VECTOR),
+                          .residuals = r_new_doubles(result, "residuals", rows.x.n, levels)};
+  const tl_status status = tl_fit_stack(context, &stack, &solution);
+  if (status != TL_OK) return r_finish(result, status);
+  for (int j = 0; j < p; j++)
+    if (isnan(solution.coef[j])) solution.coef[j] = NA_REAL;
+  r_set(result, "loss", Rf_ScalarReal(solution.loss));
+  r_set(result, "iterations", Rf_ScalarInteger(solution.iterations));
+  return r_finish(result, status);
+}
+
+SEXP ffi_fit_stack(SEXP args, SEXP runtime) { return r_with_context(fit_stack, args, runtime); }

@@ -100,3 +100,44 @@ test_that("portfolios have the least risk at their mean", {
   expect_equal(qrisk(x, mu = long$muhat, R = rbind(-1, diag(2)), r = c(-1, 0, 0)), long)
   expect_error(qrisk(x, mu = 1, R = diag(3), r = 0), "infeasible")
 })
+
+test_that("screened composite and constrained fits reach the loss of the simplex on all rows", {
+  set.seed(1)
+  n <- 6000
+  plain <- cbind(a = rnorm(n), b = runif(n))
+  noisy <- plain[, 1] + (1 + 3 * plain[, 2]) * rt(n, 3)
+  cases <- list(
+    plain = list(x = plain, y = noisy),
+    sorted = list(x = plain[order(noisy), ], y = sort(noisy)),
+    weighted = list(x = plain, y = noisy, w = rexp(n) * (runif(n) > 0.2)),
+    tied = list(x = round(plain), y = round(noisy / 3)),
+    rare = list(x = cbind(plain[, 1], seq_len(n) %in% 7:9), y = noisy),
+    skewed = list(x = exp(3 * plain), y = noisy),
+    aliased = list(x = plain[, c(1, 1)], y = noisy)
+  )
+  tau <- c(0.05, 0.5, 0.8)
+  shares <- c(1, 0.2, 3)
+  for (case in cases) {
+    stacked <- cbind(diag(3) %x% rep(1, n), rep(1, 3) %x% case$x)
+    slopes <- row_slopes(rep(tau, each = n), shares %x% (case$w %||% rep(1, n)))
+    for (bound in list(NULL, 1.5, 40)) {
+      limits <- if (!is.null(bound)) list(rows = rbind(c(0, 0, 0, 1, 0)), bounds = bound)
+      found <- native_fit_stack(case$x, case$y, tau, case$w, shares, TRUE, limits)
+      all <- bind_slopes(slopes, floor_slopes(length(bound)))
+      whole <- native_solve(
+        rbind(stacked, limits$rows), c(rep(case$y, 3), bound), all$lo, all$hi,
+        solver = "simplex"
+      )
+      residuals <- rep(case$y, 3) - c(design_product(stacked, found$coefficients))
+      expect_equal(c(found$residuals), residuals)
+      expect_equal(sum(pmax(slopes$lo * residuals, slopes$hi * residuals)), whole$loss)
+      expect_equal(found$loss, whole$loss)
+      expect_gte(found$coefficients[4], (bound %||% -Inf) - 1e-9)
+      expect_gte(sum(found$residuals == 0), 3)
+    }
+  }
+  expect_error(
+    rq.fit.fnc(plain, noisy, rbind(c(1, 0), c(-1, 0)), c(1, 0)),
+    class = "tauline_error_infeasible"
+  )
+})
