@@ -7,7 +7,7 @@
 #' |---|---|---|
 #' | `qss(x)` | straight between knots that it chooses among the values of `x` | its slope |
 #' | `qss(x, Dorder = 0)` | steps | itself |
-#' | `qss(cbind(x, z))` | a plane on each triangle of points; needs deldir | its gradient |
+#' | `qss(cbind(x, z))` | a plane on each triangle of points | its gradient |
 #'
 #' The fit is exact. A curve starts with a few knots and gains more until the dual solution proves
 #' that no other would help, so close or tied values of `x` do no harm. Each smooth term is 0 at

@@ -47,6 +47,14 @@ native_price_knots <- function(spline, dual, knot_dual) {
   checked(.Call(ffi_price_knots, args, runtime()))$excess
 }
 
+#' @param cells,aspect The two columns and the aspect of `tl_grid_points` in src/linalg/delaunay.h.
+#' @return Integer vector: three rows of `cells` for each triangle.
+#' @noRd
+native_delaunay <- function(cells, aspect) {
+  args <- list(x = as.integer(cells[, 1L]), y = as.integer(cells[, 2L]), aspect = aspect)
+  checked(.Call(ffi_delaunay, args, runtime()))$corners
+}
+
 #' @param vertices,points Double matrices of two columns.
 #' @param corners Integer matrix with a column for each triangle.
 #' @return A list: each point's `triangle`, and the 3 x n `shares` of its corners.

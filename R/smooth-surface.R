@@ -6,20 +6,20 @@
 #' @param x Double matrix of two columns.
 #' @noRd
 surface_term <- function(settings, x) {
-  need_package("deldir", "`qss()` of two variables")
   x <- unname(x)
-  keys <- complex(real = x[, 1L], imaginary = x[, 2L])
-  places <- x[!duplicated(keys), , drop = FALSE]
-  if (qr(scale(places, scale = FALSE), tol = 1e-9)$rank < 2L) {
+  if (qr(scale(x, scale = FALSE), tol = 1e-7)$rank < 2L) {
     stop_tauline(
       "data", "The points of ", listed(settings$label), " lie on a line. Smooth one variable."
     )
   }
-  settings$dummies <- settings$dummies %||% dummy_vertices(places, settings$ndum)
-  places <- unique(rbind(places, cbind(settings$dummies$x, settings$dummies$y)))
-  corners <- triangulate(places)
+  settings$dummies <- settings$dummies %||% dummy_vertices(x, settings$ndum)
+  places <- rbind(x, cbind(settings$dummies$x, settings$dummies$y))
+  cells <- grid_cells(places)
+  keys <- complex(real = cells[, 1L], imaginary = cells[, 2L])
+  places <- places[!duplicated(keys), , drop = FALSE]
+  corners <- triangulate(places, cells[!duplicated(keys), , drop = FALSE])
   structure(class = "tauline_surface", c(settings, bending_rows(places, corners), list(
-    places = places, index = match(keys, unique(keys)), corners = corners,
+    places = places, index = match(keys[seq_len(nrow(x))], unique(keys)), corners = corners,
     bend = (settings$constraint == "V") - (settings$constraint == "C")
   )))
 }
@@ -49,24 +49,25 @@ twice_area <- function(a, b, c) {
   (b[, 1L] - a[, 1L]) * (c[, 2L] - a[, 2L]) - (b[, 2L] - a[, 2L]) * (c[, 1L] - a[, 1L])
 }
 
+# Points in one cell of a grid this fine are one vertex.
+grid_size <- 2^30
+
+spans <- function(places) apply(places, 2L, function(v) diff(range(v)))
+
+grid_cells <- function(places) {
+  round(scale(places, apply(places, 2L, min), spans(places) / grid_size))
+}
+
 #' @return Integer matrix with the three corners of each triangle, anticlockwise, in a column.
 #' @noRd
-triangulate <- function(places) {
-  centred <- scale(places, scale = FALSE)
-  centred <- centred / max(abs(centred))
-  edges <- deldir::deldir(centred[, 1L], centred[, 2L], rw = c(-2, 2, -2, 2), round = FALSE)$delsgs
-  from <- as.integer(c(edges$ind1, edges$ind2))
-  to <- as.integer(c(edges$ind2, edges$ind1))
-  # Two neighbours of a vertex that follow each other around it make a triangle with it.
-  offsets <- centred[to, ] - centred[from, ]
-  around <- order(from, atan2(offsets[, 2L], offsets[, 1L]))
-  from <- from[around]
-  to <- to[around]
-  following <- ifelse(c(from[-1L], 0L) == from, c(to[-1L], 0L), to[match(from, from)])
-  is_triangle <- from < to & from < following &
-    edge_keys(to, following, nrow(places)) %in% edge_keys(from, to, nrow(places)) &
-    twice_area(centred[from, ], centred[to, ], centred[following, ]) > 1e-14
-  rbind(from, to, following, deparse.level = 0L)[, is_triangle, drop = FALSE]
+triangulate <- function(places, cells) {
+  sorted <- order(cells[, 1L], cells[, 2L])
+  span <- spans(places)
+  corners <- matrix(sorted[native_delaunay(cells[sorted, ], span[2L] / span[1L])], 3L)
+  # Along a straight stretch of the boundary, rounding leaves slivers a cell or two thick.
+  at <- lapply(1:3, function(k) cells[corners[k, ], , drop = FALSE])
+  perimeter <- Reduce(`+`, Map(function(a, b) sqrt(rowSums((a - b)^2)), at, at[c(2L, 3L, 1L)]))
+  corners[, do.call(twice_area, at) > perimeter, drop = FALSE]
 }
 
 edge_keys <- function(from, to, count) from + as.double(count) * to

@@ -18,6 +18,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_cluster_sums, 2),
   ENTRY(ffi_column_squares, 2),
   ENTRY(ffi_core_count, 0),
+  ENTRY(ffi_delaunay, 2),
   ENTRY(ffi_density_band, 2),
   ENTRY(ffi_describe_samples, 2),
   ENTRY(ffi_design_product, 2),

@@ -14,6 +14,7 @@ SEXP ffi_changed_options(SEXP symbols, SEXP seen);
 SEXP ffi_cluster_sums(SEXP args, SEXP runtime);
 SEXP ffi_column_squares(SEXP args, SEXP runtime);
 SEXP ffi_core_count(void);
+SEXP ffi_delaunay(SEXP args, SEXP runtime);
 SEXP ffi_density_band(SEXP args, SEXP runtime);
 SEXP ffi_describe_samples(SEXP args, SEXP runtime);
 SEXP ffi_design_product(SEXP args, SEXP runtime);

@@ -1,6 +1,7 @@
 /* Sparse fits, products and smoothers, and the calls back to CHOLMOD that the larger ones make. */
 #include "driver/sparse.h"
 #include "bridge/bridge.h"
+#include "linalg/delaunay.h"
 #include "linalg/triangles.h"
 #include "solver/knots.h"
 
@@ -189,6 +190,20 @@ static SEXP price_knots(tl_context *context, SEXP args) {
 }
 
 SEXP ffi_price_knots(SEXP args, SEXP runtime) { return r_with_context(price_knots, args, runtime); }
+
+static SEXP delaunay(tl_context *context, SEXP args) {
+  const int n = r_length(args, "x");
+  const tl_grid_points points = {n, r_integers(args, "x", n), r_integers(args, "y", n),
+                                 r_number(args, "aspect")};
+  int *corner = TL_NEW(context, int, 6 * (size_t)n);
+  const int count = 3 * tl_delaunay(context, &points, corner);
+  SEXP result = R_RESULT(context, "corners");
+  int *out = r_new_integers(result, "corners", count, R_VECTOR);
+  for (int k = 0; k < count; k++) out[k] = corner[k] + 1;
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_delaunay(SEXP args, SEXP runtime) { return r_with_context(delaunay, args, runtime); }
 
 static SEXP locate_points(tl_context *context, SEXP args) {
   const tl_matrix vertices = r_matrix(context, args, "vertices");

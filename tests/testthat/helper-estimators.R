@@ -61,7 +61,7 @@ names(matrix_calls) <- vapply(matrix_calls, function(call) format(call[[1]]), ""
 
 # The suggested packages that an entry needs.
 catalogue_packages <- list(
-  surface = "deldir", portnoy = "survival", peng_huang = "survival", table = c("dbplyr", "RSQLite")
+  portnoy = "survival", peng_huang = "survival", table = c("dbplyr", "RSQLite")
 )
 
 can_run <- function(name) {

@@ -101,7 +101,6 @@ test_that("the dual of a large fit certifies every knot", {
 })
 
 test_that("a triogram equals the linear program built from its triangles' gradients", {
-  skip_if_not_installed("deldir")
   d <- wavy(30)
   for (shape in c("N", "C")) {
     fit <- rqss(y ~ qss(cbind(x, u), shape, 0.2) + z, 0.4, d, w)
@@ -192,4 +191,28 @@ test_that("lprq() fits a weighted line at each point", {
   }
   expect_equal(lprq(c(NA, d$x), c(1, d$y), 0.1, 0.7, 5)$fv, fit$fv[, 1])
   expect_error(lprq(d$x, d$y, 0), "`h`")
+})
+
+test_that("grids, rows of points and near ties get a Delaunay triangulation of their hull", {
+  grid <- as.matrix(expand.grid(1:9 / 10, 1:9 / 10))
+  shapes <- with_seed(1, list(
+    grid, grid[rowSums(grid) < 1.05, ], cbind(0:1, runif(300)), cbind(1e4 * runif(80), runif(80)),
+    rbind(grid, grid * 3 / 3 + 1e-16), cbind(cospi(1:40 / 20), sinpi(1:40 / 20))
+  ))
+  for (x in shapes) {
+    y <- sin(seq_len(nrow(x)))
+    fit <- rqss(y ~ qss(x, lambda = 0.01))
+    points <- fit$qss[[1]]$places
+    area <- function(rows) det(cbind(1, points[rows, ]))
+    hull <- rev(chull(points))
+    fan <- rbind(hull[1], hull[-c(1, length(hull))], hull[-(1:2)])
+    corners <- fit$qss[[1]]$corners
+    expect_equal(sum(abs(apply(corners, 2, area))), sum(apply(fan, 2, area)))
+    lifted <- rowSums(points^2)
+    depth <- apply(corners, 2, function(rows) {
+      max(cbind(1, points) %*% solve(cbind(1, points[rows, ]), lifted[rows]) - lifted)
+    })
+    expect_lt(max(depth), 1e-6 * max(lifted))
+    expect_equal(predict(fit, list(x = x)), fitted(fit), tolerance = 1e-6, ignore_attr = TRUE)
+  }
 })
