@@ -169,10 +169,10 @@ censored_summary_chart <- function(summary, cox, parm, level) {
   terms <- intersect(chart$panels, colnames(effects$QTE))
   tau <- range(vapply(summary, `[[`, 0, "tau"))
   shown <- effects$taus >= tau[1L] & effects$taus <= tau[2L]
-  chart$layers <- c(chart$layers, list(chart_lines(
+  chart$layers <- c(chart$layers, without_nulls(list(chart_lines(
     effects$taus[shown], effects$QTE[shown, terms],
     panel = rep(terms, each = sum(shown)), series = "Cox model", lty = 2
-  )))
+  ))))
   chart$colours[["Cox model"]] <- palette_of$contrast
   chart
 }

@@ -24,7 +24,7 @@
 new_chart <- function(..., xlab, ylab, main = NULL, note = NULL, legend = NULL, colours = NULL,
                       free = "y", log = "", xlim = NULL, ylim = NULL, xticks = NULL,
                       yticks = NULL) {
-  layers <- Filter(function(layer) NROW(layer$data) > 0L, list(...))
+  layers <- without_nulls(list(...))
   list(
     layers = layers, panels = layer_levels(layers, "panel") %||% "",
     colours = series_colours(layers, colours), xlab = xlab, ylab = ylab, main = main, note = note,
@@ -73,32 +73,54 @@ chart_vline <- function(x, ..., col = palette_of$guide, lty = 3) {
 
 chart_rug <- function(x, ..., col = palette_of$data) new_layer("rug", list(x = x), ..., col = col)
 
+#' @return A layer, whose `data` is a list of columns; or `NULL` if it would have no row.
+#' @noRd
 new_layer <- function(kind, coordinates, panel = NA, series = NA, group = 1L,
                       col = palette_of$fit, lty = 1, lwd = 1, pch = 16, cex = 0.7, alpha = 1,
                       type = "l", border = NA) {
-  columns <- c(coordinates, list(panel = in_order(panel), series = in_order(series), group = group))
-  rows <- if (all(lengths(columns) > 0L)) max(lengths(columns)) else 0L
-  recycled <- function(v) {
-    rep(if (inherits(v, c("ts", "difftime"))) as_numbers(v) else unname(v), length.out = rows)
+  data <- c(coordinates, list(panel = panel, series = series, group = group))
+  sizes <- lengths(data)
+  if (min(sizes) == 0L) {
+    return(NULL)
   }
+  rows <- max(sizes)
+  for (j in seq_along(coordinates)) data[[j]] <- recycled(data[[j]], rows)
+  data[-seq_along(coordinates)] <- list(
+    in_order(panel, rows), in_order(series, rows), rep_len(group, rows)
+  )
   list(
-    kind = kind, data = list2DF(lapply(columns, recycled)), col = col, lty = lty, lwd = lwd,
-    pch = pch, cex = cex, alpha = alpha, type = type, border = border
+    kind = kind, data = data, col = col, lty = lty, lwd = lwd, pch = pch, cex = cex, alpha = alpha,
+    type = type, border = border
   )
 }
 
-no_level <- factor(NA)
-
-in_order <- function(x) {
-  if (identical(x, NA)) {
-    return(no_level)
+recycled <- function(x, rows) {
+  if (inherits(x, c("Date", "POSIXt"))) {
+    return(rep(unname(plain_column(x)), length.out = rows))
   }
-  if (is.factor(x)) droplevels(x) else factor(x, unique(as.vector(x)))
+  rep_len(unclass(x), rows)
+}
+
+#' @return A factor of length `rows`, with the levels in use: a factor's own, or by appearance.
+#' @noRd
+in_order <- function(x, rows) {
+  levels <- attr(x, "levels")
+  if (is.null(levels)) {
+    levels <- unique.default(x[!is.na(x)])
+    codes <- match(x, levels)
+  } else {
+    used <- tabulate(x, length(levels)) > 0L
+    levels <- levels[used]
+    codes <- cumsum(used)[unclass(x)]
+  }
+  class <- c(if (inherits(x, "ordered")) "ordered", "factor")
+  `attributes<-`(rep_len(codes, rows), list(levels = as.character(levels), class = class))
 }
 
 layer_levels <- function(layers, column) {
-  found <- unique(unlist(lapply(layers, function(layer) levels(.subset2(layer$data, column)))))
-  if (length(found) > 0L) found
+  found <- NULL
+  for (layer in layers) found <- c(found, attr(layer$data[[column]], "levels"))
+  if (length(found) > 0L) unique.default(found)
 }
 
 #' Quantile levels as a series
@@ -106,10 +128,10 @@ layer_levels <- function(layers, column) {
 #' @return An ordered factor with labels such as "5%".
 #' @noRd
 level_series <- function(tau) {
-  levels <- sort(unique(as.vector(tau)))
+  levels <- sorted_distinct(unique.default(tau[!is.na(tau)]))
   digits <- if (any(levels > 0.999, na.rm = TRUE)) 7L else 3L
   labels <- percent_labels(snap_to_ends(levels), digits)
-  factor(match(tau, levels), seq_along(levels), labels, ordered = TRUE)
+  `attributes<-`(match(tau, levels), list(levels = labels, class = c("ordered", "factor")))
 }
 
 #' Which of `n` points to draw, since a million of them are slow and no clearer
@@ -133,7 +155,7 @@ thinned_rows <- function(n, most = 10000L) {
 restyle_chart <- function(chart, main = NULL, xlab = NULL, ylab = NULL, xlim = NULL, ylim = NULL,
                           log = NULL, legend = NULL, col = NULL, lty = NULL, lwd = NULL,
                           pch = NULL, cex = NULL) {
-  given <- function(...) Filter(Negate(is.null), list(...))
+  given <- function(...) without_nulls(list(...))
   settings <- given(
     main = main, xlab = xlab, ylab = ylab, xlim = check_limits(xlim), ylim = check_limits(ylim),
     log = log, legend = if (!isTRUE(legend)) legend
@@ -166,7 +188,7 @@ check_limits <- function(limits, name = deparse1(substitute(limits))) {
 #' @return A list: the restyled `chart`, and the `rest` of the arguments.
 #' @noRd
 take_style <- function(chart, ...) {
-  arguments <- list(...)
+  arguments <- without_nulls(list(...))
   if (length(arguments) == 0L) {
     return(list(chart = chart, rest = arguments))
   }
@@ -176,44 +198,4 @@ take_style <- function(chart, ...) {
     chart = do.call(restyle_chart, c(list(chart), arguments[ours]), quote = TRUE),
     rest = arguments[!ours]
   )
-}
-
-#' What the legend shows: of a long run of series, an even selection
-#' @return `NULL`, or a data frame with `label`, `colour`, `lty`, `pch` and `fill`.
-#' @noRd
-legend_keys <- function(chart, most = 11L) {
-  if (isFALSE(chart$legend) || length(chart$colours) == 0L) {
-    return(NULL)
-  }
-  in_ramp <- logical(length(chart$colours))
-  keys <- lapply(
-    list(label = names(chart$colours), colour = chart$colours, lty = "blank", pch = NA, fill = NA),
-    function(column) rep_len(unname(column), length(in_ramp))
-  )
-  for (layer in chart$layers) {
-    used <- keys$label %in% levels(layer$data$series)
-    if (!any(used)) next
-    in_ramp[used] <- is.ordered(layer$data$series)
-    keys <- with_symbol(keys, used, layer)
-  }
-  keys <- list2DF(keys)
-  ramp <- which(in_ramp)
-  if (length(ramp) > most) in_ramp[ramp[round(seq(1, length(ramp), length.out = 7L))]] <- FALSE
-  if (length(ramp) > most) keys[!in_ramp, ] else keys
-}
-
-with_symbol <- function(keys, used, layer) {
-  if (layer$kind == "band") {
-    keys$fill[used] <- translucent(keys$colour[used], layer$alpha)
-  } else if (layer$kind == "points" || layer$type == "p") {
-    keys$pch[used] <- layer$pch
-  } else if (layer$kind != "text") {
-    keys$lty[used & keys$lty == "blank"] <- line_type_name(layer$lty)
-  }
-  keys
-}
-
-line_type_name <- function(lty) {
-  names <- c("blank", "solid", "dashed", "dotted", "dotdash", "longdash", "twodash")
-  if (is.numeric(lty)) names[if (lty == 0) 1L else (lty - 1L) %% 6L + 2L] else lty
 }

@@ -7,7 +7,7 @@ least_squares_label <- "Least squares"
 is_plain_linear <- function(fit) {
   linear <- c("tauline_rq", "tauline_rqs", "tauline_process", "tauline_expectile")
   series <- inherits(fit, c("dynrq", "dynrqs"))
-  (series || class(fit)[1L] %in% linear) && length(coef_by_level(fit)[, 1L]) <= 500L
+  (series || class(fit)[1L] %in% linear) && nrow(coef_by_level(fit)) <= 500L
 }
 
 #' @param ols The user's flag, or `NULL`.
@@ -22,19 +22,12 @@ least_squares <- function(fit, ols, level) {
   if (!is.matrix(design$x) || NCOL(design$y) != 1L || !identical(colnames(design$x), terms)) {
     stop_tauline("argument", "This model has no least-squares counterpart. Use `ols = FALSE`.")
   }
-  weights <- design$weights %||% 1
   white <- native_whitening(design$x, design$weights, seq_along(terms))
-  estimate <- numeric(length(terms))
-  residuals <- design$y
-  for (pass in 1:2) { # the second mends the rounding of the first
-    score <- crossprod(white$transform, crossprod(design$x, weights * residuals))
-    estimate <- estimate + c(white$transform %*% score)
-    residuals <- design$y - c(design_product(design$x, estimate))
-  }
-  df <- length(residuals) - sum(!white$aliased)
-  spread <- if (df > 0L) qt((1 + level) / 2, df) * sqrt(sum(weights * residuals^2) / df) else NA
+  found <- native_expectiles(design$x, design$y, 0.5, design$weights, residuals = FALSE)
+  estimate <- c(found$coefficients)
+  df <- length(design$y) - sum(!white$aliased)
+  spread <- if (df > 0L) qt((1 + level) / 2, df) * sqrt(2 * found$loss / df) else NA
   half <- spread * sqrt(rowSums(white$transform^2))
-  estimate[white$aliased] <- NA
   `rownames<-`(cbind(estimate, estimate - half, estimate + half, deparse.level = 0L), terms)
 }
 
@@ -57,8 +50,9 @@ at_some_levels <- function(fit, tau) {
 fit_coefficient_chart <- function(fit, errors, parm = NULL, ols = NULL, bands = NULL) {
   b <- coef_by_level(fit)
   terms <- chosen_terms(rownames(b), parm, rowSums(!is.na(b)) > 0L)
-  estimates <- data.frame(
-    term = terms, tau = rep(fit[["tau"]], each = length(terms)), estimate = c(b[terms, ])
+  estimates <- list(
+    term = rep.int(terms, ncol(b)), tau = rep(fit[["tau"]], each = length(terms)),
+    estimate = c(b[terms, ])
   )
   bounds <- if (wants_bands(fit, bands)) {
     table_of <- function(...) coefficient_table(at_some_levels(fit, 1:19 / 20), ...)
@@ -81,14 +75,14 @@ summary_chart <- function(summary, parm, level, ols, paint) {
   level <- attr(table, "level") %||% level
   all_terms <- unique(table$term)
   terms <- chosen_terms(all_terms, parm, all_terms %in% table$term[!is.na(table$estimate)])
-  table <- table[table$term %in% terms, ]
-  table <- table[order(table$tau, match(table$term, terms)), ]
+  table <- column_rows(as.list(table), order(table$tau, match(table$term, terms), na.last = NA))
   fit <- if (is.function(attr(summary, "fit"))) attr(summary, "fit")()
   lines <- least_squares(fit, ols, level)[terms, , drop = FALSE]
   chart <- coefficient_chart(fit, table, table, lines, level, paint)
-  slices <- c(split(table[c("estimate", "conf.low", "conf.high")], table$tau), list(lines))
+  levels <- length(table$tau) %/% length(terms)
+  values <- array(c(table$estimate, table$conf.low, table$conf.high), c(length(terms), levels, 3L))
   chart$value <- array(
-    unlist(slices), c(length(terms), 3L, sum(lengths(slices) > 0L)),
+    c(aperm(values, c(1L, 3L, 2L)), lines), c(length(terms), 3L, levels + !is.null(lines)),
     list(
       terms, c("coefficients", "lower bd", "upper bd"),
       c(level_labels(unique(table$tau)), if (!is.null(lines)) "ols")
@@ -109,20 +103,20 @@ chosen_terms <- function(terms, parm, estimated) {
   unique(chosen)
 }
 
-#' @param estimates Data frame with `term`, `tau` and `estimate`.
+#' @param estimates List of the columns `term`, `tau` and `estimate`.
 #' @param bounds `NULL`, or a data frame with `term`, `tau`, `conf.low` and `conf.high`.
 #' @param lines From least_squares().
 #' @noRd
 coefficient_chart <- function(fit, estimates, bounds, lines, level, paint = list()) {
   terms <- unique(estimates$term)
   level <- attr(bounds, "level") %||% level
-  bounds <- bounds[bounds$term %in% terms, ]
+  bounds <- column_rows(as.list(bounds), bounds$term %in% terms)
   confidence <- paste(percent_labels(level), "confidence")
   labels <- c(paste(loss_word(fit), "regression"), least_squares_label, confidence)
   own <- rep_len(as_colours(paint$col) %||% palette_of$fit, 2L)
   contrast <- as_colours(paint$lcol[1L]) %||% palette_of$contrast
   colours <- setNames(c(own[1L], contrast, own[2L]), labels)
-  chart <- if (length(unique(estimates$tau)) == 1L) {
+  chart <- if (all(estimates$tau == estimates$tau[1L])) {
     interval_chart(estimates, bounds, lines, colours)
   } else {
     level_chart(estimates, bounds, lines, labels, paint, inherits(fit, "tauline_process"))
@@ -138,7 +132,7 @@ coefficient_chart <- function(fit, estimates, bounds, lines, level, paint = list
 #' @noRd
 level_chart <- function(estimates, bounds, lines, labels, paint, steps) {
   terms <- unique(estimates$term)
-  dense <- nrow(estimates) > 40L * length(terms)
+  dense <- length(estimates$tau) > 40L * length(terms)
   new_chart(
     chart_band(
       bounds$tau, bounds$conf.low, bounds$conf.high,
@@ -162,7 +156,8 @@ level_chart <- function(estimates, bounds, lines, labels, paint, steps) {
 zero_lines <- function(estimates, bounds) {
   values <- c(estimates$estimate, bounds$conf.low, bounds$conf.high)
   terms <- c(estimates$term, bounds$term, bounds$term)
-  spanning <- intersect(terms[which(values < 0)], terms[which(values > 0)])
+  negative <- unique.default(terms[which(values < 0)])
+  spanning <- negative[negative %in% terms[which(values > 0)]]
   chart_hline(0, panel = spanning, lty = 1, lwd = 0.6)
 }
 

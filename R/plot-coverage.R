@@ -90,7 +90,8 @@ diagnostic_chart <- function(fit) {
 #' @return A factor of the tenth that each value is in; tied values share one.
 #' @noRd
 tenths <- function(x) {
-  factor(findInterval(x, weighted_quantile(as.double(x), 1:9 / 10), left.open = TRUE) + 1L, 1:10)
+  codes <- findInterval(x, weighted_quantile(as.double(x), 1:9 / 10), left.open = TRUE) + 1L
+  structure(codes, levels = as.character(1:10), class = "factor")
 }
 
 residual_layers <- function(fitted, residuals, tau, weights) {

@@ -84,7 +84,7 @@ gg_legend <- function(chart) {
 #' @return A list of ggplot2 layers.
 #' @noRd
 gg_layer <- function(layer, chart) {
-  data <- layer$data
+  data <- list2DF(layer$data)
   data$group <- paste(as.integer(data$series), data$group)
   data$panel <- if (!anyNA(data$panel)) factor(data$panel, chart$panels)
   keyed <- !is.na(data$series)

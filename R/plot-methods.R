@@ -90,7 +90,8 @@ plot.tauline_summaries <- function(x, parm = NULL, level = 0.9, ols = NULL, mfro
     mfrow = mfrow, mar = mar, ylim = ylim, main = main, cex = cex, pch = pch, xlab = xlab,
     ylab = ylab
   )
-  limits <- vapply(seq_along(drawn$panels), panel_limits, c(0, 0), chart = drawn, axis = "y")
+  shown <- panel_contents(drawn)
+  limits <- vapply(seq_along(shown), function(k) panel_limits(drawn, k, "y", shown), c(0, 0))
   invisible(list(z = chart$value, Ylim = limits))
 }
 
@@ -125,7 +126,7 @@ autoplot.tauline_summary <- autoplot.tauline_summaries
 #' @return A chart, with what `plot()` returns as its `value`.
 #' @noRd
 fit_chart <- function(fit, which, options, level, errors) {
-  options <- Filter(Negate(is.null), options)
+  options <- without_nulls(options)
   for_bands <- c(if (length(errors) > 0L) "errors", if (!identical(level, 0.9)) "level")
   given <- c(names(options), for_bands)
   which <- check_choice(which %||% implied_plot(fit, given), plot_kinds, "which")
@@ -134,7 +135,7 @@ fit_chart <- function(fit, which, options, level, errors) {
     curves = curve_chart,
     diagnostics = diagnostic_chart
   )
-  unused <- setdiff(given, c(names(formals(build)), if (which != "diagnostics") for_bands))
+  unused <- given[!given %in% c(names(formals(build)), if (which != "diagnostics") for_bands)]
   if (length(unused) > 0L) {
     stop_tauline("argument", listed(unused), " has no use for ", which, ". Change `which`.")
   }
@@ -159,6 +160,9 @@ implied_plot <- function(fit, given) {
 #' Apply `type` to the lines of the fit, and `lty` to those and to least squares in turn
 #' @noRd
 restyle_lines <- function(chart, type, lty) {
+  if (is.null(type) && is.null(lty)) {
+    return(chart)
+  }
   if (!is.null(type)) type <- check_choice(type, c("l", "b", "o", "p", "s", "n"))
   chart$layers <- lapply(chart$layers, function(layer) {
     if (identical(levels(layer$data$series), least_squares_label)) {

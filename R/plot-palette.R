@@ -19,7 +19,7 @@ ramp_colours <- function(n) {
   if (n == 1L) {
     return(palette_of$fit)
   }
-  viridis[round(seq(1, 780, length.out = n))]
+  viridis[round(seq.int(1, 780, length.out = n))]
 }
 
 #' @param layers List of a chart's layers.
@@ -27,14 +27,15 @@ ramp_colours <- function(n) {
 #' @return Character vector of colours, named by series.
 #' @noRd
 series_colours <- function(layers, fixed) {
-  labels <- layer_levels(layers, "series")
-  ordered <- layer_levels(Filter(function(layer) is.ordered(layer$data$series), layers), "series")
-  plain <- setdiff(labels, c(ordered, names(fixed)))
-  colours <- c(
-    fixed, setNames(ramp_colours(length(ordered)), ordered),
-    setNames(category_colours(length(plain)), plain)
-  )
-  colours[labels]
+  labels <- ordered <- NULL
+  for (layer in layers) {
+    own <- attr(layer$data$series, "levels")
+    labels <- c(labels, own[!own %in% labels])
+    if (inherits(layer$data$series, "ordered")) ordered <- c(ordered, own[!own %in% ordered])
+  }
+  plain <- labels[!labels %in% c(ordered, names(fixed))]
+  colours <- c(ramp_colours(length(ordered)), category_colours(length(plain)))
+  c(fixed, `names<-`(colours, c(ordered, plain)))[labels]
 }
 
 #' Colours as users give them, numbers included, as strings
@@ -42,4 +43,8 @@ series_colours <- function(layers, fixed) {
 #' @noRd
 as_colours <- function(col) if (!is.null(col)) translucent(col, 1)
 
-translucent <- function(col, alpha) grDevices::adjustcolor(col, alpha.f = alpha)
+translucent <- function(col, alpha) {
+  parts <- grDevices::col2rgb(col, alpha = TRUE)
+  opacity <- as.integer(parts[4L, ] * alpha + 0.5)
+  sprintf("#%02X%02X%02X%02X", parts[1L, ], parts[2L, ], parts[3L, ], opacity)
+}

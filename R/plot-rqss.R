@@ -122,7 +122,7 @@ curve_panel <- function(fit, j, title, style, models) {
   knots <- term$places[unlist(term$active)]
   # A point just before each knot makes steps upright.
   before <- if (term$Dorder == 0L) pmax(knots - 1e-6 * diff(ends), ends[1L])
-  x <- sort(unique(c(seq(ends[1L], ends[2L], length.out = 200L), knots, before)))
+  x <- sorted_distinct(c(seq.int(ends[1L], ends[2L], length.out = 200L), knots, before))
   heights <- term_heights(term, x) + rep(term_base(fit, j, style$at_means), each = length(x))
   series <- if (length(tau) > 1L) level_series(rep(tau, each = length(x))) else NA
   reach <- lapply(models, vapply, band_reach, x, fit, j, x, style)
@@ -133,22 +133,22 @@ curve_panel <- function(fit, j, title, style, models) {
       border = if (style$shade) NA else style$colours[[kind]]
     )
   }, reach, style$kinds)
+  edge <- function(side) {
+    drop(simplify2array(lapply(reach, function(half) drop(heights + side * half))))
+  }
   rug <- if (style$rug) {
     chart_rug(rug_marks(smooth_values(model.frame(fit), term), style$jit), panel = title)
   }
   list(
     layers = c(bands, list(chart_lines(x, heights, panel = title, series = series), rug)),
     xlab = term$label, ylab = names(model.frame(fit))[1L],
-    bands = list(
-      x = x, blo = drop(simplify2array(lapply(reach, function(half) drop(heights - half)))),
-      bhi = drop(simplify2array(lapply(reach, function(half) drop(heights + half))))
-    )
+    bands = if (length(reach) > 0L) list(x = x, blo = edge(-1), bhi = edge(1))
   )
 }
 
 rug_marks <- function(x, jit) {
   x <- x[thinned_rows(length(x))]
-  if (jit) with_private_stream(jitter(x)) else x
+  if (jit && anyDuplicated(x) > 0L) with_private_stream(jitter(x)) else x
 }
 
 #' @return Double vector: the half-widths of a band at `x`.

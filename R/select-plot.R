@@ -43,17 +43,20 @@ steps_chart <- function(fit, xvar, most_named = 7L) {
   if (length(fit$a0) == 1L) {
     return(one_step_chart(fit))
   }
-  fit <- take_steps(fit, order(tuning(fit)))
+  if (is.unsorted(tuning(fit)) && is.unsorted(-tuning(fit))) {
+    fit <- take_steps(fit, order(tuning(fit)))
+  }
   axis <- steps_axis(fit, xvar)
   spread <- native_moments(fit$problem$x, fit$problem$weights)$sd[fit$active]
-  ranked <- order(rowSums(abs(fit$slopes)) * spread, decreasing = TRUE)
-  named <- utils::head(ranked, most_named)
+  ranked <- order(rowSums(abs(fit$slopes)) * spread, decreasing = TRUE, method = "radix")
+  named <- ranked[seq_along(ranked) <= most_named]
   lines_of <- function(rows, ...) {
     each <- rep(rows, each = length(axis$at))
     chart_lines(axis$at, t(fit$slopes[rows, , drop = FALSE]), group = each, ...)
   }
   new_chart(
-    chart_hline(0), lines_of(setdiff(ranked, named), col = palette_of$data, lwd = 0.6, alpha = 0.6),
+    chart_hline(0),
+    lines_of(ranked[-seq_len(most_named)], col = palette_of$data, lwd = 0.6, alpha = 0.6),
     lines_of(
       named,
       series = rep(fit$problem$names[fit$active[named]], each = length(axis$at)),

@@ -136,7 +136,9 @@ need_package <- function(package, purpose) {
 #' @noRd
 open_levels <- function(tau, name = "tau") sorted_distinct(check_levels(tau, TRUE, name))
 
-sorted_distinct <- function(x) if (is.unsorted(x, strictly = TRUE)) sort(unique(x)) else x
+sorted_distinct <- function(x) {
+  if (is.unsorted(x, strictly = TRUE)) sort.int(unique.default(x), method = "quick") else x
+}
 
 warn_idle <- function(arguments, reason) {
   for (name in names(arguments)[lengths(arguments) > 0L]) {
