@@ -54,7 +54,7 @@ check_data <- function(data, name = "data") {
 }
 
 model_terms <- function(formula, data, env) {
-  if (!inherits(formula, "formula")) formula <- formula_from(formula, env)
+  formula <- as_formula(formula, env)
   refuse_bar(.subset2(formula, length(formula)))
   terms <- terms(formula, data = if (any(all.names(formula) == ".")) data)
   if (is.null(attr(terms, ".Environment"))) environment(terms) <- env
@@ -64,7 +64,10 @@ model_terms <- function(formula, data, env) {
   terms
 }
 
-formula_from <- function(x, env) {
+as_formula <- function(x, env) {
+  if (inherits(x, "formula")) {
+    return(x)
+  }
   if (is_string(x) && grepl("~", x, fixed = TRUE)) {
     return(as.formula(x, env))
   }

@@ -24,7 +24,7 @@ operands <- function(expression, operators) {
 #'   of the variables whose combinations are its groups.
 #' @noRd
 split_at_bar <- function(formula, env) {
-  formula <- as.formula(formula, env)
+  formula <- as_formula(formula, env)
   if (!has_bar(formula)) {
     stop_tauline("formula", "`formula` must name the groups after a bar, as in y ~ x | id.")
   }

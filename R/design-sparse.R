@@ -153,7 +153,7 @@ wants_sparse_design <- function(frame) {
 sparse_columns <- function(terms, frame, contrasts = NULL) {
   n <- nrow(frame)
   plan <- design_plan(terms, frame, contrasts, code = sparse_variable)
-  has_codes <- function(term) is.list(term) && any(lengths(lapply(term, `[[`, "codes")) > 0L)
+  has_codes <- function(term) is.list(term) && length(without_nulls(lapply(term, `[[`, "codes")))
   is_dense <- !vapply(plan$terms, has_codes, NA)
   a <- bind_entries(lapply(plan$terms[!is_dense], term_entries, n), down = FALSE, across = TRUE)
   dense <- rep(is_dense, plan$widths)

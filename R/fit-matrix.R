@@ -28,7 +28,7 @@
 #' @return A list of class `"tauline_solution"`, with `coefficients` (`NA` where aliased), `tau`,
 #'   `basis`, `nit` (the iterations), `residuals` and `fitted.values` (a column for each level),
 #'   `rho`, `unique`, `x`, `y` and `dual`, as described under [rq()]. The last three are computed
-#'   when read with `$`; at several levels, so are the four before them. The process has `sol` and
+#'   when read; at several levels, so are the four before them. The process has `sol` and
 #'   `dsol`.
 #' @examples
 #' x <- cbind(intercept = 1, income = engel$income)

@@ -55,7 +55,7 @@
 #'   * `rho`: the minimum loss at each level.
 #'   * `unique`: whether no other coefficients reach it; `NA` if that was too dear to decide.
 #'   * `basis`: the rows that each plane passes through; their residuals are exactly zero.
-#'   * `x`, `y`: the design and response times the weights. Computed when read with `$`.
+#'   * `x`, `y`: the design and response times the weights. Computed when read.
 #'   * `dual`: the dual solution at the last level, from 0 to 1. Computed likewise.
 #'   * `tau`, `method`, `call`, `terms`, `model`: as given. `method` names a quantreg solver.
 #'

@@ -46,14 +46,19 @@ solve_levels <- function(x, y, tau, weights, method, options) {
 
 #' @export
 `$.tauline_solution` <- function(x, name) {
-  stored <- .subset2(x, name, exact = FALSE)
-  if (!is.null(stored)) {
+  .subset2(x, name, exact = FALSE) %||% x[[name, exact = FALSE]]
+}
+
+#' @export
+`[[.tauline_solution` <- function(x, i, exact = TRUE) {
+  stored <- .subset2(x, i, exact = exact)
+  if (!is.null(stored) || !is_string(i)) {
     return(stored)
   }
   problem <- attr(x, "problem")
   per_level <- c("dual", "residuals", "fitted.values", "rho", "unique")
-  lazy <- c("x", "y", if (is.null(x[["sol"]])) per_level else "dsol")
-  name <- lazy[pmatch(name, lazy)]
+  lazy <- c("x", "y", if (is.null(.subset2(x, "sol"))) per_level else "dsol")
+  name <- lazy[if (isTRUE(exact)) match(i, lazy) else pmatch(i, lazy)]
   if (is.na(name)) {
     return(NULL)
   }

@@ -12,6 +12,7 @@
 #' depends on earlier ones gets `NA`.
 #'
 #' Write an equation as two opposite inequalities. Constraints that cannot all hold are an error.
+#' `as.matrix.csr()` calls SparseM's function, for scripts that count on quantreg to attach it.
 #'
 #' @param a,x The design, with its intercept: a matrix of base R, Matrix or SparseM.
 #' @param y Numeric vector: the response.
@@ -27,7 +28,6 @@
 #' @param eps,small Number: a tolerance. Every fit is at least as accurate as stated above.
 #' @param maxiter Whole number: the most iterations. Reaching it is an error.
 #' @param warn.mesg Flag: warn of arguments that have no effect?
-#' @param ... Passed to `SparseM::as.matrix.csr()`, which `as.matrix.csr()` calls.
 #' @return The fitters give a list of `coefficients`, `residuals`, `fitted.values`, `rho` (the
 #'   loss), `tau` and `it` (the iterations); the sparse ones add `control` and `ierr`, which is 0.
 #' @seealso [rq_constraints] and [fixed_effects()] for formulas.
@@ -77,7 +77,8 @@ sfn.control <- function(nsubmax = NULL, tmpmax = NULL, nnzlmax = NULL, cachsz = 
 }
 
 #' @rdname rq.fit.sfn
-#' @export
+#' @usage NULL
+#' @rawNamespace export(as.matrix.csr)
 as.matrix.csr <- function(x, ...) {
   need_package("SparseM", "`as.matrix.csr()`")
   SparseM::as.matrix.csr(x, ...)

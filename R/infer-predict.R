@@ -272,7 +272,9 @@ conformal_band <- function(fit, level, calibration) {
   list(planes = planes, margin = conformal_margin(misses, level))
 }
 
+# A plane that the rows do not identify misses by any amount.
 conformal_margin <- function(misses, level) {
+  misses[is.na(misses)] <- Inf
   rank <- ceiling(level * (length(misses) + 1) - 1e-9)
   if (rank <= length(misses)) {
     return(sort(misses, partial = rank)[rank])

@@ -30,11 +30,20 @@ print.tauline_fit <- function(x, digits = getOption("digits"), ...) {
   print_degrees(x)
 }
 
+# These fields can be large, so they are computed when they are read.
+lazy_fields <- c("x", "y", "dual", "dsol")
+
 #' @export
 `$.tauline_fit` <- function(x, name) {
-  if (!name %in% c("x", "y", "dual", "dsol") || name %in% names(x)) {
-    return(.subset2(x, name, exact = FALSE))
-  }
+  if (any(name == lazy_fields)) x[[name]] else .subset2(x, name, exact = FALSE)
+}
+
+#' @export
+`[[.tauline_fit` <- function(x, i, ...) {
+  .subset2(x, i, ...) %||% if (length(i) == 1L && i %in% lazy_fields) computed_field(x, i)
+}
+
+computed_field <- function(x, name) {
   source <- switch(name,
     dual = "basis",
     dsol = "sol",

@@ -44,7 +44,8 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   level <- check_number(level, 0, 1, open = TRUE)
   with_errors <- check_flag(se.fit) || interval != "none"
-  check_prediction_request(type, with_errors, check_flag(stepfun))
+  stepfun <- check_flag(stepfun)
+  check_prediction_request(type, with_errors, stepfun)
   if (!with_errors) warn_dots(...)
   design <- new_design(object, newdata, na.action = na.action, blocks = !with_errors)
   if (!is.null(newdata)) warn_not_estimable(object, design)

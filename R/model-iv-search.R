@@ -10,7 +10,8 @@ inverse_fit <- function(problem, tau, effect) {
 }
 
 residual_density <- function(problem, residuals, tau) {
-  quantile_pieces(problem$xz, residuals, tau, problem$weights)$curvature
+  density <- quantile_pieces(problem$xz, residuals, tau, problem$weights)$curvature
+  replace(density, is.na(density), 0)
 }
 
 #' How gamma varies

@@ -33,7 +33,7 @@ rq_iv <- function(formula, tau = 0.5, data, subset, weights, na.action, grid = N
   call <- match.call()
   tau <- open_levels(tau)
   data <- if (!missing(data)) check_data(data)
-  if (is.character(formula)) formula <- as.formula(formula, parent.frame())
+  formula <- as_formula(formula, parent.frame())
   parts <- iv_terms(formula, data)
   frame <- model_frame(call, parent.frame(), parts$all, data)
   described <- attributes(attr(frame, "terms"))

@@ -59,8 +59,7 @@ nlrq <- function(formula, data = NULL, start = NULL, tau = 0.5, control = list()
 #' @return A list: `formula`, the frame `model`, `constants` and `start`.
 #' @noRd
 nonlinear_model <- function(call, env, formula, data, start) {
-  if (is.character(formula)) formula <- as.formula(formula, env)
-  if (!inherits(formula, "formula")) stop_argument(formula, "formula", "a formula")
+  formula <- as_formula(formula, env)
   if (!is.null(start)) start <- check_start(start)
   model <- nonlinear_frame(call, env, formula, check_data(data), parameter_names(formula, start))
   list(

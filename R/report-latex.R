@@ -45,6 +45,7 @@ latex.default <- function(x, file = file_name(substitute(x)), ...) latex.table(x
 #' @rawNamespace S3method(quantreg::latex, tauline_summaries)
 latex.tauline_summaries <- function(x, transpose = FALSE, caption = NULL, digits = 3,
                                     file = file_name(substitute(x)), ...) {
+  if (!inherits(x, "tauline_summaries")) stop_argument(x, "x", "a summary at several levels")
   table <- coefficient_table(x)
   number <- function(values) latex_numbers(values, check_count(digits, 0L, 20L))
   under <- if (all(is.na(table$std.error))) {

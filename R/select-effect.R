@@ -160,6 +160,9 @@ coef.tauline_effect <- function(object, ...) {
 }
 
 #' @export
+nobs.tauline_effect <- function(object, ...) rows_with_weight(object$problem)
+
+#' @export
 confint.tauline_effect <- function(object, parm = NULL, level = object$level, ...) {
   warn_dots(...)
   table <- tidy.tauline_effect(object, check_number(level, 0, 1, open = TRUE))

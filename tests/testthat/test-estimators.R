@@ -166,3 +166,25 @@ test_that("summaries of additive fits take `covariance`, as those of linear fits
 test_that("a bar is refused where it would be read as a logical or", {
   expect_error(expectile_reg(y ~ x | count, 0.4, d), "no fixed effects", class = "tauline_error")
 })
+
+test_that("no rows to predict give no predictions", {
+  for (name in names(but(frame_models, "dynamic"))) {
+    expect_length(predictions(frame_models[[name]], d, d[0, ]), 0)
+  }
+})
+
+test_that("prediction intervals survive tails that the data do not identify", {
+  for (name in intersect(c("iv", "peng_huang"), names(models))) {
+    ends <- predict(fit_on(models[[name]], d), d[1:2, ], interval = "prediction")
+    expect_identical(colnames(ends), c("fit", "lower", "higher"))
+  }
+})
+
+test_that("fields that are computed on demand can be read with either operator", {
+  fit <- rq(y ~ x, 0.4, d)
+  expect_equal(fit[["x"]], model.matrix(fit))
+  expect_equal(sum(fit[["dual"]]), 0.6 * nrow(d))
+  solution <- rq.fit.pfnb(fit$x, d$y, c(0.4, 0.6))
+  expect_equal(solution[["residuals"]][, 1], residuals(fit), ignore_attr = TRUE)
+  expect_null(solution[["resid"]])
+})
