@@ -1,15 +1,17 @@
 # Every estimator, with its summary, predict and plot, at three sizes and beside the fastest peer;
-# then rq() on real data and on awkward designs.
+# then rq() on real data and on awkward designs. The jobs are listed in bench/survey/jobs.R.
 #   Rscript bench/survey.R [SECTION...]     the names of `estimators`, "real" and "designs"
-# A peer's plot() of a fit draws no bands, and lm() solves an easier problem than expectiles do.
 # `growth` is the time per row over that at the size before: much above 1 needs a reason.
 source("bench/common.R")
 invisible(lapply(c("quantreg", "Matrix", "survival", "conquer", "collapse"), loadNamespace))
 suppressMessages(library(zoo)) # quantreg's dynrq() needs it attached
+source("bench/survey/jobs.R")
 grDevices::pdf(NULL)
-options(width = 120, scipen = 3)
-sizes <- c(100, 1e4, 1e6)
-longest <- 1.5 # seconds; a job expected to take longer runs on a tenth of the rows
+options(width = 140, scipen = 3)
+sizes <- as.numeric(strsplit(Sys.getenv("SIZES", "100 1e4 1e6"), " ")[[1L]])
+# Seconds that a call is expected to take, in proportion to its time at 10,000 rows. Beyond them a
+# fit of ours runs on a tenth of the rows, and a step or a peer is skipped.
+longest <- 5
 
 # Timing ------------------------------------------------------------------------------------------
 
@@ -42,183 +44,53 @@ result_row <- function(case, n, own, peer) {
 
 # Estimators --------------------------------------------------------------------------------------
 
-draw_rows <- function(n) {
-  set.seed(1)
-  d <- data.frame(a = rnorm(n), b = runif(n), c = rexp(n), u = rt(n, 4), limit = rnorm(n, 4))
-  d$y <- 1 + d$a + d$b + (1 + d$b) * d$u / 2
-  d$count <- rpois(n, exp(0.5 * d$a))
-  d$treat <- d$c + d$u / 2
-  d$size <- exp(d$b) / sqrt(runif(n))
-  d$curve <- 2 * exp(d$b) + d$u / 4
-  d$id <- factor(rep_len(seq_len(max(5, n / 100)), n))
-  slopes <- as.matrix(d[c("a", "b", "c")])
-  c(d, list(d = d, n = n, x = cbind(one = 1, slopes), slopes = slopes, series = ts(d$y)))
-}
 drawn <- new.env()
-rows_of <- function(n) {
+use_rows <- function(n) {
   if (is.null(drawn[[format(n)]])) drawn[[format(n)]] <- draw_rows(n)
-  drawn[[format(n)]]
+  list2env(drawn[[format(n)]], globalenv()) # where some peers look
 }
 
-model <- y ~ a + b + c
-lifetime <- survival::Surv(pmin(y, limit), y < limit) ~ a + b
-quartiles <- 1:3 / 4
-methods <- alist(summary = summary(fit), predict = predict(fit, d), plot = plot(fit))
-
-# `ours` and the peers in `...` are calls on the rows. Peers run on at most `peers_to` rows, and
-# each of `steps` is then timed on our fit and on the fastest peer's.
-job <- function(ours, ..., steps = list(), peers_to = 1e4) {
-  peers <- eval(substitute(alist(...)))
-  list(ours = substitute(ours), peers = peers, steps = steps, peers_to = peers_to)
-}
-
-# A job beside quantreg's function of the same name.
-twin <- function(ours, ...) {
-  made <- job(NULL, ...)
-  made$ours <- theirs <- substitute(ours)
-  theirs[[1L]] <- call("::", quote(quantreg), theirs[[1L]])
-  made$peers$quantreg <- theirs
-  made
-}
-
-estimators <- list(
-  linear = list(
-    rq = job(rq(model, 0.7, d),
-      br = if (n <= 100) quantreg::rq(model, 0.7, d) else stop("slow"),
-      fn = quantreg::rq(model, 0.7, d, method = "fn"), steps = methods
-    ),
-    "rq, beside lm" = job(rq(model, 0.7, d), lm = lm(model, d), peers_to = 1e6),
-    "rq, 3 levels" = job(rq(model, quartiles, d),
-      br = if (n <= 100) quantreg::rq(model, quartiles, d) else stop("slow"),
-      fn = quantreg::rq(model, quartiles, d, method = "fn"),
-      steps = c(methods, alist("plot with bands" = plot(summary(fit))))
-    ),
-    "rq, process" = twin(rq(model, -1, d),
-      steps = alist(predict = predict(fit, d[1:100, ]), plot = plot(fit)), peers_to = 100
-    ),
-    rq.fit = job(rq.fit(x, y, 0.7),
-      br = if (n <= 100) quantreg::rq.fit.br(x, y, 0.7) else stop("slow"),
-      pfn = quantreg::rq.fit.pfn(x, y, 0.7), peers_to = 1e6
-    ),
-    rq.wfit = twin(rq.wfit(x, y, 0.7, b, method = "fn")),
-    rq.fit.br = twin(rq.fit.br(x, y, 0.7)),
-    rq.fit.fnb = twin(rq.fit.fnb(x, y, 0.7)),
-    rq.fit.pfn = twin(rq.fit.pfn(x, y, 0.7)),
-    # quantreg's own rq.fit.pfnb() is slower than this peer here, and can crash R.
-    rq.fit.pfnb = job(rq.fit.pfnb(x, y, quartiles), qfnb = quantreg::rq.fit.qfnb(x, y, quartiles)),
-    rq.fit.qfnb = twin(rq.fit.qfnb(x, y, quartiles)),
-    rq.fit.ppro = twin(rq.fit.ppro(x, y, quartiles)),
-    rqs.fit = twin(rqs.fit(x, cbind(y, u, curve))),
-    lprq = twin(lprq(a, y, h = 0.5, m = 10)),
-    lm.fit.recursive = twin(lm.fit.recursive(slopes, y)),
-    sample_quantile = job(sample_quantile(y, 1:9 / 10),
-      collapse = collapse::fquantile(y, 1:9 / 10), stats = quantile(y, 1:9 / 10), peers_to = 1e6
-    ),
-    sample_expectile = job(sample_expectile(y, 0.9)),
-    kuantile = twin(kuantile(y, 1:9 / 10), peers_to = 1e6),
-    q489 = twin(q489(y, 0.7), peers_to = 1e6),
-    akj = twin(akj(y, -2:2), peers_to = 100)
-  ),
-  structured = list(
-    "rq, effects" = job(rq(y ~ a + b | id, 0.7, d),
-      sfn = quantreg::rq(y ~ a + b + id, 0.7, d, method = "sfn"), steps = methods
-    ),
-    "rq, noncrossing" = job(rq(model, quartiles, d, noncrossing = TRUE), steps = methods),
-    rq.fit.fnc = twin(rq.fit.fnc(x, y, diag(4), rep(0.1, 4))),
-    rq.fit.sfn = twin(rq.fit.sfn(SparseM::as.matrix.csr(x), y)),
-    rq.fit.hogg = twin(rq.fit.hogg(slopes, y), peers_to = 100),
-    qrisk = twin(qrisk(slopes, mu = 0.5), peers_to = 100),
-    srisk = twin(srisk(slopes, mu = 0.5)),
-    rq_composite = job(rq_composite(model, quartiles, d), steps = methods),
-    rq_panel = job(rq_panel(y ~ a + b | id, data = d), steps = methods[-1L]),
-    rqss = job(rqss(y ~ qss(b, lambda = 1) + a, data = d),
-      quantreg = with(list(qss = quantreg::qss), quantreg::rqss(y ~ qss(b) + a, data = d)),
-      steps = methods, peers_to = 100
-    ),
-    "rqss, fit alone" = job(rqss(y ~ qss(b, lambda = 1), data = d),
-      quantreg = with(list(qss = quantreg::qss), quantreg::rqss(y ~ qss(b), data = d))
-    )
-  ),
-  selection = list(
-    rq.fit.lasso = twin(rq.fit.lasso(x, y, lambda = 1)),
-    rq.fit.scad = twin(rq.fit.scad(x, y, lambda = 1)),
-    rq.fit.conquer = job(rq.fit.conquer(x, y, 0.7), conquer = conquer::conquer(slopes, y, 0.7)),
-    expectile_reg = job(expectile_reg(model, 0.9, d), lm = lm(model, d), steps = methods[1:2]),
-    "expectile_reg, matrix" = job(expectile_reg(slopes, y, 0.9), lm.fit = lm.fit(x, y)),
-    rq_path = job(rq_path(model, 0.5, d, nlambda = 20)),
-    "rq_path, matrix" = job(rq_path(slopes, y, nlambda = 20),
-      hqreg = hqreg::hqreg(slopes, y, "quantile", nlambda = 20),
-      steps = alist(predict = predict(fit, slopes), plot = plot(fit))
-    ),
-    rq_cv = job(rq_cv(slopes, y, nlambda = 20, nfolds = 5),
-      hqreg = capture.output(
-        hqreg::cv.hqreg(slopes, y, method = "quantile", nlambda = 20, nfolds = 5)
-      )
-    ),
-    rq_subset = job(rq_subset(model, 0.5, d, size = 2), steps = methods[1:2]),
-    rq_effect = job(rq_effect(slopes, y, targets = "a"), steps = methods[-2L])
-  ),
-  censored = list(
-    Portnoy = twin(crq(lifetime, data = d, method = "Portnoy"),
-      steps = alist(predict = predict(fit, d[1:100, ]), summary = summary(fit, R = 20)),
-      peers_to = 100
-    ),
-    PengHuang = twin(crq(lifetime, data = d, method = "PengHuang"), peers_to = 100),
-    Powell = job(crq(Curv(pmax(y, 0), 0) ~ a + b, 0.5, d),
-      steps = alist(predict = predict(fit, d), summary = summary(fit, R = 20))
-    ),
-    crq.fit.pow = twin(crq.fit.pow(x, pmax(y, 0), numeric(n)), peers_to = 100),
-    nlrq = twin(nlrq(curve ~ k * exp(r * b), d, list(k = 1, r = 0.5)), steps = methods)
-  ),
-  others = list(
-    dynrq = twin(dynrq(series ~ L(series, 1:2), method = "fn"), steps = methods[-2L]),
-    rq_counts = job(rq_counts(count ~ a + b, data = d), steps = methods),
-    rq_binary = job(rq_binary(y > 1 ~ a + b, data = d),
-      steps = alist(predict = predict(fit, d), summary = summary(fit, R = 20))
-    ),
-    rq_iv = job(rq_iv(y ~ a | treat ~ c, data = d), steps = methods),
-    rq_contour = job(rq_contour(cbind(y, u) ~ 1, data = d), steps = methods[-2L]),
-    Hill = job(Hill(size ~ b, 0.9, d), steps = methods),
-    Hill.fit = twin(Hill.fit(x, size, 0.9)),
-    Pickands.fit = twin(Pickands.fit(x, size, 0.9, 2))
-  )
-)
-
-# A function that evaluates a call on the rows that are in the workspace, where some peers look.
 on_rows <- function(call, fit = NULL) {
   force(fit)
   function() eval(call, list(fit = fit), globalenv())
 }
 
-# `spent` has the seconds per row of each step at the size before.
-time_job <- function(name, job, n, spent) {
-  if (isTRUE(spent["fit"] * n > longest)) n <- n / 10
-  list2env(rows_of(n), globalenv())
-  own <- timed(on_rows(job$ours))
-  peer <- fastest(if (n <= job$peers_to) lapply(job$peers, on_rows))
-  steps <- lapply(names(job$steps), function(step) {
-    if (isTRUE(spent[step] * n > longest)) {
-      return(NULL)
-    }
-    call <- job$steps[[step]]
-    theirs <- if (!is.na(peer$name)) setNames(list(on_rows(call, peer$value)), peer$name)
-    ours <- timed(on_rows(call, own$value))
-    cbind(step = step, result_row(name, n, ours, fastest(theirs)))
+# `before` holds the results at the size before.
+time_job <- function(name, job, n, before) {
+  fits_in <- function(step, column) {
+    row <- before[before$step == step & before$n >= 1e4, ]
+    !isTRUE(row[[column]] / 1e3 * n / row$n > longest)
+  }
+  if (!fits_in("fit", "tauline_ms")) n <- n / 10
+  use_rows(n)
+  race <- function(step, ours, peers) {
+    too_slow <- n > job$peers_to || !fits_in("fit", "peer_ms") || !fits_in(step, "peer_ms")
+    own <- if (fits_in(step, "tauline_ms")) timed(ours) else list(time = NA)
+    peer <- fastest(if (!too_slow) peers)
+    skipped <- c(if (is.na(own$time)) "tauline", if (too_slow && length(job$peers) > 0L) "peer")
+    row <- cbind(result_row(name, n, own, peer), step, skipped = paste(skipped, collapse = " and "))
+    list(own = own$value, peer = peer, row = row)
+  }
+  # Only the winner goes on to the largest size.
+  peers <- if (n > 1e4) job$peers[names(job$peers) %in% before$peer] else job$peers
+  fits <- race("fit", on_rows(job$ours), lapply(peers, on_rows))
+  steps <- Map(names(job$steps), lapply(job$steps, c), f = function(step, calls) {
+    theirs <- setNames(list(on_rows(calls[[length(calls)]], fits$peer$value)), fits$peer$name)
+    race(step, on_rows(calls[[1L]], fits$own), theirs[!is.na(fits$peer$name)])$row
   })
-  do.call(rbind, c(list(cbind(step = "fit", result_row(name, n, own, peer))), steps))
+  do.call(rbind, c(list(fits$row), unname(steps)))
 }
 
 survey_job <- function(name, job) {
-  spent <- c(fit = NA)
-  results <- NULL
+  results <- found <- NULL
+  per_row <- function(rows) rows$tauline_ms / rows$n
   for (n in sizes) {
-    found <- time_job(name, job, n, if (n > 1e4) spent else c(fit = NA))
-    per_row <- setNames(found$tauline_ms / 1e3 / found$n, found$step)
-    found$growth <- signif(per_row / spent[found$step], 2)
-    spent <- per_row
+    before <- found
+    found <- time_job(name, job, n, before)
+    found$growth <- if (is.null(before)) NA else signif(per_row(found) / per_row(before), 2)
     results <- rbind(results, found)
   }
-  results[order(results$step), c(2L, 1L, 3:8)]
+  results[order(results$step), c(1L, 7L, 2:6, 9:8)]
 }
 
 # Single fits -------------------------------------------------------------------------------------
