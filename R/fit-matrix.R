@@ -36,6 +36,12 @@
 #' rq.wfit(x, engel$foodexp, weights = 1 / engel$income)$coefficients
 #' rq.fit.pfnb(x, engel$foodexp, tau = 1:3 / 4)$coefficients
 #' rq.fit.br(x, engel$foodexp, ci = TRUE)$coefficients
+#'
+#' # Every fitter reaches the same loss.
+#' c(
+#'   rq.fit.fnb(x, engel$foodexp)$rho, rq.fit.pfn(x, engel$foodexp)$rho,
+#'   rq.fit.qfnb(x, engel$foodexp, 0.5)$rho, rq.fit.ppro(x, engel$foodexp, 0.5)$rho
+#' )
 #' @export
 rq.fit <- function(x, y, tau = 0.5, method = "auto", ...) {
   plain <- if (missing(method) && ...length() == 0L) native_plain_solution(x, y, tau)

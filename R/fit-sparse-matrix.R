@@ -38,6 +38,9 @@
 #'
 #' indicators <- model.matrix(~ Time + Chick, ChickWeight, list(Chick = "contr.treatment"))
 #' rq.fit.sfn(indicators, ChickWeight$weight)$coefficients[1:2]
+#' if (requireNamespace("SparseM", quietly = TRUE)) {
+#'   rq.fit.sfn(as.matrix.csr(indicators), ChickWeight$weight)$rho
+#' }
 #' @export
 rq.fit.sfn <- function(a, y, tau = 0.5, rhs = NULL, control = list(), weights = NULL) {
   fit_sparse_matrix(check_sparse_matrix(a, "a"), y, tau, weights, NULL, rhs, control)

@@ -65,6 +65,12 @@
 #'
 #' data(engel)
 #' anova(rq(foodexp ~ income, tau = c(0.25, 0.5, 0.75), data = engel))
+#'
+#' # quantreg's names for the same
+#' smaller <- update(fit, . ~ wt)
+#' anova.rq(fit, smaller)
+#' anova.rqlist(list(fit, smaller))
+#' anova.rqs(rq(foodexp ~ income, c(0.25, 0.75), engel))
 #' @name anova.rq
 #' @export
 anova.tauline_fit <- function(object, ..., test = "Wald", joint = TRUE, score = "tau", se = NULL,

@@ -128,7 +128,13 @@
 #' # Replicates from your own rows, weights or gradients
 #' boot.rq.xy(x, cars$dist, s = replicate(2, sample(50, replace = TRUE)))
 #' boot.rq.wxy(x, cars$dist, w = replicate(2, rexp(50)))
+#' boot.rq.pxy(x, cars$dist, s = replicate(2, sample(50, replace = TRUE)))
 #' boot.rq.pwy(crossprod(x, replicate(2, (runif(50) < 0.5) - 0.5)), x, cars$dist)
+#' boot.rq.spwy(crossprod(x, replicate(2, (runif(50) < 0.5) - 0.5)), x, cars$dist)
+#'
+#' # One scheme by its name
+#' boot.rq.pwxy(x, cars$dist, tau = 0.5, R = 2)
+#' boot.rq.mcmb(x, cars$dist, R = 2)
 #' @export
 boot.rq <- function(x, y, tau = 0.5, R = 200, bsmethod = "xy", mofn = length(y), coef = NULL,
                     blbn = NULL, cluster = NULL, U = NULL, ..., weights = NULL, counts = FALSE) {

@@ -35,6 +35,11 @@
 #' summary(fit)
 #' predict(fit, data.frame(speed = c(10, 20)), interval = "confidence")
 #' plot(fit, bands = "both")
+#'
+#' # quantreg's names for the same
+#' summary.rqss(fit)$qsstab
+#' predict.rqss(fit, data.frame(speed = 15))
+#' plot.rqss(fit)
 #' @export
 summary.tauline_rqss <- function(object, cov = covariance, ..., covariance = FALSE) {
   cov <- check_flag(cov, if (missing(cov)) "covariance" else "cov")

@@ -35,6 +35,11 @@
 #' process <- rq(foodexp ~ income, tau = -1, data = engel)
 #' cdf <- predict(process, new, type = "Fhat", stepfun = TRUE)
 #' cdf[[2]](600)
+#'
+#' # quantreg's names for the same
+#' predict.rq(rq(foodexp ~ income, data = engel), new)
+#' predict.rqs(rq(foodexp ~ income, c(0.1, 0.9), engel), new)
+#' predict.rq.process(process, new, stepfun = TRUE)[[1]](0.5)
 #' @export
 predict.tauline_fit <- function(object, newdata = NULL, type = "none",
                                 interval = c("none", "confidence", "prediction"), level = 0.95,
