@@ -1,21 +1,29 @@
 #include "base/threads.h"
 
 #include <limits.h>
+#include <math.h>
 
 /* Multiply-adds that repay starting a helper, and that repay calling one already started. */
-static const double WORK_TO_START = 1e6, WORK_TO_SHARE = 1.2e5;
+static const double WORK_TO_START = 1e6, WORK_TO_SHARE = 2e4;
 
 enum { STATUSES = 256 };
+
+/* Each thread starts on its own share of the tasks, so that successive loops over the same data
+ * find it in that thread's cache. Then it helps with the other shares. */
+typedef struct {
+  int next, end; /* `next` is atomic */
+} __attribute__((aligned(64))) share;
 
 typedef struct {
   tl_context *parent;
   tl_task task;
   void *data;
-  int count;
+  int count, seats;
+  share *shares;
   bool reports_progress;
   tl_chore chore;
   /* Atomic. `failure` is the task's index times STATUSES plus its status: the least one counts. */
-  int next, done, interrupted;
+  int seated, done, interrupted;
   int64_t failure;
 } team;
 
@@ -50,7 +58,7 @@ static tl_status run_assignment(tl_context *worker, void *data) {
 }
 
 static void record_failure(team *crew, int index, tl_status status) {
-  __atomic_store_n(&crew->next, crew->count, __ATOMIC_RELEASE);
+
   const int64_t own = (int64_t)index * STATUSES + status;
   int64_t least = __atomic_load_n(&crew->failure, __ATOMIC_ACQUIRE);
   while (own < least && !__atomic_compare_exchange_n(&crew->failure, &least, own, false,
@@ -58,31 +66,57 @@ static void record_failure(team *crew, int index, tl_status status) {
     continue;
 }
 
-static void take_tasks(team *crew, tl_context *worker) {
+/* Tasks before a failed one still run, so that the status does not depend on the threads. */
+static bool is_wanted(const team *crew, int index) {
+  return !peek(&crew->interrupted) &&
+         index < __atomic_load_n(&crew->failure, __ATOMIC_ACQUIRE) / STATUSES;
+}
+
+static void take_tasks(team *crew, int seat, tl_context *worker) {
   worker->isa = crew->parent->isa;
-  for (int index; (index = bump(&crew->next, 1)) < crew->count; bump(&crew->done, 1)) {
-    const tl_status status = tl_run(worker, run_assignment, &(assignment){crew, index});
-    if (status != TL_OK) record_failure(crew, index, status);
+  for (int k = 0; k < crew->seats; k++) {
+    share *tasks = crew->shares + (seat + k) % crew->seats;
+    while (peek(&tasks->next) < tasks->end) {
+      const int index = bump(&tasks->next, 1);
+      if (index >= tasks->end || !is_wanted(crew, index)) break;
+      const tl_status status = tl_run(worker, run_assignment, &(assignment){crew, index});
+      if (status != TL_OK) record_failure(crew, index, status);
+      if (crew->reports_progress) bump(&crew->done, 1);
+    }
   }
 }
 
-static void help_team(void *crew) {
-  take_tasks(crew, &(tl_context){.threads = 1, .monitor = {helper_should_stop, crew}});
+static void help_team(void *data) {
+  team *crew = data;
+  take_tasks(crew, bump(&crew->seated, 1) + 1,
+             &(tl_context){.threads = 1, .monitor = {helper_should_stop, crew}});
 }
 
 static void keep_polling(void *crew) { leader_should_stop(crew, -1); }
 
-static bool recruit(const team *crew, double work) {
+void tl_expect_work(const tl_context *context, double work) {
+  /* The second helper saves less than the first, and costs as much to start. */
+  const double repaid = sqrt(work / WORK_TO_START);
+  if (context->pool) tl_pool_grow(context->pool, (int)fmin(repaid, context->threads - 1));
+}
+
+static int count_seats(const team *crew, double work) {
   const tl_context *context = crew->parent;
-  const int useful = tl_min(context->threads, crew->count + (crew->chore.run != NULL)) - 1;
-  if (useful < 1 || !context->pool || work < WORK_TO_SHARE) return false;
-  tl_pool_grow(context->pool, work < useful * WORK_TO_START ? (int)(work / WORK_TO_START) : useful);
-  return context->pool->helpers > 0;
+  const int useful = tl_min(context->threads, crew->count + (crew->chore.run != NULL));
+  if (useful < 2 || !context->pool || work < WORK_TO_SHARE) return 1;
+  tl_expect_work(&(tl_context){.threads = useful, .pool = context->pool}, work);
+  return tl_min(useful, context->pool->helpers + 1);
 }
 
 static tl_status run_team(team *crew, double work) {
   tl_context *context = crew->parent;
-  const bool shared = recruit(crew, work);
+  share shares[TL_MAX_HELPERS + 1];
+  crew->shares = shares;
+  crew->seats = count_seats(crew, work);
+  for (int k = 0; k < crew->seats; k++)
+    shares[k] = (share){(int)((int64_t)crew->count * k / crew->seats),
+                        (int)((int64_t)crew->count * (k + 1) / crew->seats)};
+  const bool shared = crew->seats > 1;
   /* Tasks that run alone may use the threads themselves. */
   tl_context leader = {.threads = shared ? 1 : context->threads,
                        .pool = context->pool,
@@ -90,7 +124,7 @@ static tl_status run_team(team *crew, double work) {
   crew->failure = (int64_t)INT_MAX * STATUSES + TL_OK;
   if (shared) tl_pool_offer(context->pool, (tl_chore){help_team, crew});
   if (crew->chore.run) crew->chore.run(crew->chore.data);
-  take_tasks(crew, &leader);
+  take_tasks(crew, 0, &leader);
   if (shared) tl_pool_withdraw(context->pool, (tl_chore){keep_polling, crew});
 
   const tl_status status = (tl_status)(crew->failure % STATUSES);

@@ -74,7 +74,7 @@ static void cross_dense(tl_context *context, const crossing *job, tl_range colum
       dense->accumulate(&panel, (tl_range){0, n}, job->v->column[0], sums);
     else
       for (int block = 0; block < tl_block_count(n, 2 * TL_BLOCK_ROWS); block++)
-        dense->cross(&panel, job->v, tl_block(n, 2 * TL_BLOCK_ROWS, block), false, sums);
+        dense->cross(&panel, job->v, tl_block(n, 2 * TL_BLOCK_ROWS, block), sums);
     for (int k = 0; k < m; k++)
       memcpy(job->out[k] + first, sums + tl_offset(part.count, k),
              (size_t)part.count * sizeof *sums);

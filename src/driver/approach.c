@@ -11,9 +11,8 @@
 #include <string.h>
 
 enum { SMOOTHING_STEPS = 24, CENTRING_STEPS = 20, SAMPLED_IN_BAND = 40 };
-/* The interior point's gap when it only centres, and the rows a column that this leaves in doubt.
- */
-static const double CENTRING_GAP = 1e-2, DOUBT_AFTER_CENTRING = 1.6;
+/* The rows a column that the interior point leaves in doubt. */
+static const double DOUBT_AFTER_CENTRING = 1.6;
 
 /* An approximate fit of some rows. */
 typedef struct {
@@ -31,7 +30,7 @@ static tl_doubt doubt_among(const tl_context *context, const tl_scene *scene,
                             const double *residuals, const double *inflation, double rows) {
   const tl_residuals all = {scene->problem.x.n, scene->problem.x.p, residuals, scene->spread,
                             inflation};
-  return (tl_doubt){tl_band_holding(context, &all, rows), rows};
+  return (tl_doubt){tl_band_holding(context, &all, rows), rows, NULL};
 }
 
 static tl_scene sample_scene(tl_context *context, const tl_scene *scene, const tl_sample *sample) {
@@ -39,7 +38,7 @@ static tl_scene sample_scene(tl_context *context, const tl_scene *scene, const t
   if (scene->guide) guided.y = scene->guide;
   const tl_problem part = tl_sample_problem(context, &guided, sample);
   return (tl_scene){part, tl_vector_rows(context, scene->spread, sample->rows, sample->count),
-                    scene->guide ? part.y : NULL, true};
+                    scene->guide ? part.y : NULL, scene->traits, true};
 }
 
 tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double *coef,
@@ -55,60 +54,71 @@ tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double
   return doubt;
 }
 
-/* Stopping short of convergence is no failure, unless the columns are so many that the bands which
- * would then fail cost more than the interior point on all the rows. */
+/* Stopping short of convergence is no failure, unless ties are the likely cause, or the columns are
+ * so many that the bands which would then fail cost more than the interior point on all the rows.
+ */
 static tl_status smooth(tl_context *context, const tl_scene *scene, double band_rows,
-                        estimate *out) {
+                        const tl_gauge *gauge, estimate *out) {
   const int p = scene->problem.x.p;
-  const bool wide = tl_interior_pays(scene->problem.x.n, p);
+  const bool strict = scene->traits.repeats || tl_interior_pays(scene->problem.x.n, p);
   /* Iterating further would gain less than smoothing itself loses. */
   const tl_smooth_settings settings = {.band_rows = band_rows,
                                        .spread = scene->spread,
-                                       .tolerance = 0.3 * sqrt(p / band_rows),
-                                       .max_steps = wide ? SMOOTHING_STEPS : 3 * SMOOTHING_STEPS,
+                                       .tolerance = (scene->traits.is_awkward ? 0.5 : 1) *
+                                                    sqrt(p / band_rows),
+                                       .max_steps = strict ? SMOOTHING_STEPS : 2 * SMOOTHING_STEPS,
+                                       .gauge = gauge,
                                        .curvature = &out->curvature};
   const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, &out->fit);
-  if (status == TL_ITERATION_LIMIT && wide) return TL_NUMERICAL_FAILURE;
+  if (status == TL_ITERATION_LIMIT && strict) return TL_NUMERICAL_FAILURE;
   if (status != TL_OK && status != TL_ITERATION_LIMIT) return status;
   return out->curvature.rank == p ? TL_OK : TL_RANK_DEFICIENT;
 }
 
 /* With many columns pivots are dear, and a few interior-point steps on the rows in doubt leave few
  * to do. */
-static void centre(tl_context *context, const tl_scene *scene, double *coef, tl_doubt *doubt) {
+static void centre(tl_context *context, const tl_scene *scene, double *coef, double *residuals,
+                   tl_doubt *doubt) {
   const tl_matrix *x = &scene->problem.x;
   const tl_mark mark = tl_mark_now(context);
   const tl_interior_settings settings = {
-      .start = coef, .gap = CENTRING_GAP, .max_iterations = CENTRING_STEPS};
-  estimate central = new_estimate(context, x, coef);
+      .start = coef, .gap = TL_CENTRING_GAP, .max_iterations = CENTRING_STEPS};
+  tl_solution central = {.coef = TL_NEW(context, double, x->p)};
   tl_split split;
-  if (tl_split_rows(context, scene, coef, doubt->band, (int)doubt->rows, &split) &&
-      tl_interior_solve(context, &split.kept.problem, &settings, &central.fit) == TL_OK) {
-    memcpy(coef, central.fit.coef, (size_t)x->p * sizeof *coef);
-    tl_matrix_combine(context, x, -1, coef, scene->problem.y, central.fit.residuals);
-    *doubt = doubt_among(context, scene, central.fit.residuals, NULL, DOUBT_AFTER_CENTRING * x->p);
+  const bool centred =
+      tl_split_rows(context, scene, coef, doubt, &split) &&
+      tl_interior_solve(context, &split.kept.problem, &settings, &central) == TL_OK;
+  if (centred) {
+    memcpy(coef, central.coef, (size_t)x->p * sizeof *coef);
+    tl_matrix_combine(context, x, -1, coef, scene->problem.y, residuals);
   }
   tl_release(context, mark);
+  *doubt = doubt_among(context, scene, residuals, NULL,
+                       centred ? DOUBT_AFTER_CENTRING * x->p : fmin(x->n, 2 * doubt->rows));
+  doubt->residuals = residuals;
 }
 
 tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double tail, double *coef,
                                    tl_doubt *out) {
   const tl_matrix *x = &scene->problem.x;
-  const tl_mark mark = tl_mark_now(context);
   const double band_rows = tl_smoothed_rows(x->n, x->p, tail);
   estimate near = new_estimate(context, x, coef);
-  const tl_status status = smooth(context, scene, band_rows, &near);
+  const tl_mark mark = tl_mark_now(context);
+  const tl_status status = smooth(context, scene, band_rows,
+                                  scene->traits.is_awkward ? NULL : scene->traits.gauge, &near);
+
   if (status != TL_OK) return status;
   if (scene->spread)
     scene->spread = tl_revised_spread(context, x, scene->spread, &near.curvature, false);
   memcpy(coef, near.fit.coef, (size_t)x->p * sizeof *coef);
   *out = doubt_among(context, scene, near.fit.residuals, NULL,
                      tl_doubt_after_smoothing(x->p, band_rows));
+  out->residuals = near.fit.residuals;
   if (scene->spread) return TL_OK; /* which lives in the context; and rare rows defeat centring */
   tl_release(context, mark);
   const int kept = (int)out->rows;
   if (tl_interior_pays(kept, x->p) && !tl_worth_screening(kept, x->p))
-    centre(context, scene, coef, out);
+    centre(context, scene, coef, near.fit.residuals, out);
   return TL_OK;
 }
 
@@ -122,10 +132,11 @@ bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *
   const double band_rows =
       tl_smoothed_pilot_rows(sample.count, x->p, pilot->tail, pilot->rows_kept / x->n);
   const bool fitted = (scene->guide ? pilot->solve_exactly(context, &part, &rough.fit)
-                                    : smooth(context, &part, band_rows, &rough)) == TL_OK;
+                                    : smooth(context, &part, band_rows, NULL, &rough)) == TL_OK;
   const bool revised = fitted && !scene->guide &&
                        tl_density_varies(context, &part.problem.x, part.spread, &rough.curvature);
   if (revised) {
+    scene->traits.is_awkward = true;
     scene->spread = tl_revised_spread(context, x, scene->spread, &rough.curvature, true);
     part.spread = tl_vector_rows(context, scene->spread, sample.rows, sample.count);
   }

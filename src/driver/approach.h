@@ -1,14 +1,9 @@
 /* Approximate fits that bring a plane near the answer, and say which rows are still in doubt. Each
- * improves `coef` in place, and may give the scene a better spread, which lives in the context. */
+ * improves `coef` in place, and may leave residuals and a better spread in the context. */
 #ifndef TL_DRIVER_APPROACH_H
 #define TL_DRIVER_APPROACH_H
 
 #include "solver/split.h"
-
-typedef struct {
-  tl_band band;
-  double rows; /* about how many lie in it */
-} tl_doubt;
 
 /* The band that holds about `rows` rows round a given plane, from a sample. */
 tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double *coef,

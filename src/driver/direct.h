@@ -2,15 +2,14 @@
 #ifndef TL_DRIVER_DIRECT_H
 #define TL_DRIVER_DIRECT_H
 
-#include "base/context.h"
-#include "base/problem.h"
+#include "solver/split.h"
 
 /* By the simplex from `start` and the p rows `basis`. Either may be NULL, or the array in `out`. */
-tl_status tl_solve_by_simplex(tl_context *context, const tl_problem *problem, const double *start,
+tl_status tl_solve_by_simplex(tl_context *context, const tl_scene *scene, const double *start,
                               const int *basis, tl_solution *out);
 
 /* By the simplex, after the interior point where that is quicker: for many columns. */
-tl_status tl_solve_directly(tl_context *context, const tl_problem *problem, const double *start,
+tl_status tl_solve_directly(tl_context *context, const tl_scene *scene, const double *start,
                             tl_solution *out);
 
 #endif

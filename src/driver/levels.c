@@ -69,8 +69,7 @@ static bool split_for_span(tl_context *context, double span, shared_band *band) 
   tl_doubt doubt;
   return pilot.rows_kept < WIDEST_SHARED_BAND * n &&
          tl_approach_by_pilot(context, &band->whole, &pilot, band->centre, &doubt) &&
-         tl_split_rows(context, &band->whole, band->centre, doubt.band, (int)doubt.rows,
-                       &band->split);
+         tl_split_rows(context, &band->whole, band->centre, &doubt, &band->split);
 }
 
 static bool open_band(tl_context *context, const level_job *job, tl_range chain,
@@ -78,10 +77,12 @@ static bool open_band(tl_context *context, const level_job *job, tl_range chain,
   const tl_plan *plan = &job->plan;
   const int p = plan->used.problem.x.p;
   const double first = job->tau[chain.from], last = job->tau[chain.from + chain.count - 1];
-  *band = (shared_band){.whole = {.problem = plan->used.problem, .spread = plan->spread},
-                        .tau = (first + last) / 2,
-                        .centre = TL_NEW(context, double, p)};
-  band->whole.problem.slopes = tl_quantile_slopes(band->tau, plan->used.problem.slopes.weight);
+  const double middle = (first + last) / 2;
+  *band = (shared_band){
+      .whole = tl_plan_scene(plan, tl_quantile_slopes(middle, plan->used.problem.slopes.weight)),
+      .tau = middle,
+      .centre = TL_NEW(context, double, p)};
+
   tl_rough_plane(context, &plan->used, &plan->outline, band->tau, band->centre);
   if (!split_for_span(context, last - first, band)) return false;
   band->aside_totals = TL_CLONE(context, double, job->column_totals, p);

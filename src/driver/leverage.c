@@ -1,9 +1,7 @@
 #include "driver/leverage.h"
 
 #include "base/random.h"
-
 #include "kernel/dense.h"
-
 #include "linalg/matrix.h"
 
 #include <math.h>
@@ -56,7 +54,7 @@ bool tl_leverage_varies(tl_context *context, const tl_columns_used *used) {
   if (used->has_rare_rows) return true;
   const tl_mark mark = tl_mark_now(context);
   const double *spread = tl_row_spread(context, &used->head, &used->whitening);
-  const double unusual = unusual_spread(used->head.p);
+  const double unusual = MUCH_WIDER * unusual_spread(used->head.p);
   bool varies = false;
   for (int k = 0; k < used->head.n; k++) varies |= spread[k] > unusual;
   tl_release(context, mark);

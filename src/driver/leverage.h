@@ -5,7 +5,7 @@
 
 #include "driver/columns.h"
 
-/* Does the head hold rows far more influential than normal data would? */
+/* Does the head hold rows so influential that finding them all costs less than repairs would? */
 bool tl_leverage_varies(tl_context *context, const tl_columns_used *used);
 
 /* The length of each row of X T, scaled to a mean square of 1. One pass: exact for few columns,

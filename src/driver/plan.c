@@ -1,5 +1,6 @@
 #include "driver/plan.h"
 
+#include "base/threads.h"
 #include "driver/direct.h"
 #include "driver/leverage.h"
 #include "driver/screen.h"
@@ -13,6 +14,11 @@
 /* The interior point stops here; the crossover does the rest. */
 static const double CROSSOVER_GAP = 1e-6;
 
+/* About what screening amounts to, when starting threads is in question. */
+static const double PASSES_IN_A_FIT = 4;
+
+enum { FEWEST_ZEROS = 12 };
+
 static bool has_constraints(const tl_problem *problem) {
   const tl_slopes *slopes = &problem->slopes;
   if (!slopes->row_lo) return isinf(slopes->hi - slopes->lo);
@@ -20,17 +26,33 @@ static bool has_constraints(const tl_problem *problem) {
          !tl_vector_is_finite(slopes->row_hi, problem->x.n);
 }
 
+/* Mostly zeros, as with the dummies of a large factor. A band may miss such a group altogether. */
+static bool has_small_groups(const tl_columns_used *used) {
+  const tl_matrix *head = &used->head;
+  int zeros = 0;
+  for (int j = 0; j < head->p; j++) zeros += head->column[j][(int64_t)head->n * j / head->p] == 0;
+  return zeros > FEWEST_ZEROS && 4 * zeros > 3 * head->p;
+}
+
 tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method method,
                        tl_plan *out) {
   *out = (tl_plan){.method = method};
+  tl_expect_work(context, PASSES_IN_A_FIT * problem->x.n * (problem->x.p + 4.0));
   const tl_status status = tl_find_columns(context, problem, &out->used);
-  out->screened = status == TL_OK && method != TL_METHOD_SIMPLEX &&
+  if (status != TL_OK) return status;
+  if (!problem->slopes.weight && !problem->slopes.row_lo && !has_constraints(problem)) {
+    const tl_gauge of_head = {out->used.whitening, problem->x.n};
+    out->traits.gauge = TL_CLONE(context, tl_gauge, &of_head, 1);
+  }
+  out->screened = method != TL_METHOD_SIMPLEX &&
                   tl_worth_screening(problem->x.n, out->used.problem.x.p) &&
                   !has_constraints(problem);
-  if (!out->screened) return status;
+  if (!out->screened) return TL_OK;
   out->outline = tl_outline_head(context, &out->used);
+  out->traits.repeats = out->outline.repeats;
   if (tl_leverage_varies(context, &out->used))
     out->spread = tl_row_spread(context, &out->used.problem.x, &out->used.whitening);
+  out->traits.is_awkward = out->spread || has_small_groups(&out->used);
   return TL_OK;
 }
 
@@ -65,7 +87,8 @@ static const double *interior_point(tl_context *context, const tl_plan *plan,
 static bool is_wide_and_awkward(const tl_plan *plan) {
   const int n = plan->used.problem.x.n, p = plan->used.problem.x.p;
   if (!tl_interior_pays(n, p)) return false;
-  return plan->outline.repeats ? !tl_worth_screening_ties(n, p) : plan->spread && n < 20.0 * p;
+  return plan->outline.repeats ? !tl_worth_screening_ties(n, p)
+                               : plan->traits.is_awkward && n < 20.0 * p;
 }
 
 static tl_status screen(tl_context *context, const tl_plan *plan, const tl_problem *problem,
@@ -73,12 +96,12 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
   const int n = problem->x.n, p = problem->x.p;
   const double level = tl_implied_level(&plan->used, &problem->slopes),
                tail = fmin(level, 1 - level);
-  tl_scene scene = {.problem = *problem, .spread = plan->spread};
+  tl_scene scene = tl_plan_scene(plan, problem->slopes);
   if (hint->coef)
     memcpy(out->coef, hint->coef, (size_t)p * sizeof *out->coef);
   else
     tl_rough_plane(context, &plan->used, &plan->outline, level, out->coef);
-  if (is_wide_and_awkward(plan)) return tl_solve_directly(context, problem, hint->coef, out);
+  if (is_wide_and_awkward(plan)) return tl_solve_directly(context, &scene, hint->coef, out);
   if (plan->outline.repeats) {
     double *exact = TL_CLONE(context, double, out->coef, p);
     if (tl_plane_is_crowded(context, &plan->used, &plan->outline, &problem->slopes, exact))
@@ -100,10 +123,12 @@ tl_status tl_plan_solve(tl_context *context, const tl_plan *plan, tl_slopes slop
   if (plan->method == TL_METHOD_INTERIOR && problem.x.p > 0)
     hint = (tl_hint){interior_point(context, plan, &problem, &interior_steps), 0};
   out->iterations = 0;
+  const tl_scene whole = {.problem = problem,
+                          .traits.gauge = plan->used.head_rows ? NULL : plan->traits.gauge};
   const tl_status status = plan->screened ? screen(context, plan, &problem, &hint, out)
                            : plan->method == TL_METHOD_SCREEN && !hint.coef
-                               ? tl_solve_directly(context, &problem, NULL, out)
-                               : tl_solve_by_simplex(context, &problem, hint.coef, NULL, out);
+                               ? tl_solve_directly(context, &whole, NULL, out)
+                               : tl_solve_by_simplex(context, &whole, hint.coef, NULL, out);
   if (plan->method == TL_METHOD_INTERIOR) out->iterations = interior_steps;
   tl_release(context, mark);
   return status;

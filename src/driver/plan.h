@@ -10,12 +10,19 @@ typedef struct {
   tl_method method;
   bool screened;
   tl_columns_used used;
-  tl_outline outline;   /* if screened */
+  tl_outline outline; /* if screened */
+  tl_traits traits;
   const double *spread; /* if screened, and leverage varies */
 } tl_plan;
 
 tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method method,
                        tl_plan *out);
+
+static inline tl_scene tl_plan_scene(const tl_plan *plan, tl_slopes slopes) {
+  tl_scene scene = {.problem = plan->used.problem, .spread = plan->spread, .traits = plan->traits};
+  scene.problem.slopes = slopes;
+  return scene;
+}
 
 /* Solves with the given slopes. The hint and the answer have only the columns used. */
 tl_status tl_plan_solve(tl_context *context, const tl_plan *plan, tl_slopes slopes, tl_hint hint,

@@ -3,6 +3,7 @@
 #include "driver/approach.h"
 #include "driver/direct.h"
 #include "driver/sizes.h"
+#include "driver/start.h"
 
 #include <string.h>
 
@@ -25,7 +26,7 @@ static tl_status resume(tl_context *context, const tl_scene *kept, int restored,
   const double doubt = tl_fewest_kept(x->p) + 6.0 * restored;
   /* Screening again would also rebuild the basis, which costs as much as p^2 / 8 rows. */
   if (x->n < 4 * doubt + (double)x->p * x->p / 8 || !worth_screening(kept))
-    return tl_solve_by_simplex(context, &kept->problem, inner->coef, inner->basis, inner);
+    return tl_solve_by_simplex(context, kept, inner->coef, inner->basis, inner);
   return kept->spread ? solve_part(context, kept, inner)
                       : tl_screen_from_near(context, kept, doubt, inner);
 }
@@ -53,26 +54,46 @@ static bool solve_split(tl_context *context, tl_split *split, tl_solution *out) 
   return false;
 }
 
-/* Widens the band until it works, and in the end takes all the rows. */
-static tl_status solve_in_band(tl_context *context, const tl_scene *scene, tl_doubt doubt,
-                               tl_solution *out) {
-  const tl_matrix *x = &scene->problem.x;
+/* On failure, `out->coef` is as it was and `doubt->rows` is at least the number of rows tried. */
+static bool try_band(tl_context *context, const tl_scene *scene, tl_doubt *doubt,
+                     tl_solution *out) {
+  const int p = scene->problem.x.p;
   const tl_mark mark = tl_mark_now(context);
-  const double *start = TL_CLONE(context, double, out->coef, x->p);
-  const tl_mark attempt = tl_mark_now(context);
-  bool solved = false;
+  const double *start = TL_CLONE(context, double, out->coef, p);
   tl_split split;
-  while (doubt.rows < WIDEST_BAND * x->n &&
-         tl_split_rows(context, scene, start, doubt.band, (int)doubt.rows, &split)) {
-    solved = solve_split(context, &split, out);
-    if (solved) break;
-    tl_release(context, attempt);
-    memcpy(out->coef, start, (size_t)x->p * sizeof *start);
-    doubt =
-        tl_doubt_round(context, scene, start, WIDENING * fmax(doubt.rows, split.kept.problem.x.n));
-  }
+  const bool narrow = tl_split_rows(context, scene, start, doubt, &split);
+  const bool solved = narrow && solve_split(context, &split, out);
+  if (!solved) memcpy(out->coef, start, (size_t)p * sizeof *start);
+  doubt->rows = fmax(doubt->rows, narrow ? split.kept.problem.x.n : scene->problem.x.n);
   tl_release(context, mark);
-  return solved ? TL_OK : tl_solve_directly(context, &scene->problem, out->coef, out);
+  return solved;
+}
+
+static bool may_have_hidden_ties(const tl_scene *scene) {
+  return scene->traits.repeats && !scene->guide;
+}
+
+/* Ties too few to show in the head can fill a band, and no smoothing then finds their plane. */
+static tl_status solve_with_ties(tl_context *context, tl_scene scene, tl_solution *out) {
+  const tl_mark mark = tl_mark_now(context);
+  scene.guide = tl_break_ties(context, scene.problem.y, scene.problem.x.n);
+  const tl_status status = tl_screen_from_afar(context, &scene, 0.5, out);
+  tl_release(context, mark);
+  return status;
+}
+
+/* A band that fails is drawn again with more care, or widened. In the end it takes all the rows. */
+static tl_status solve_in_band(tl_context *context, tl_scene scene, tl_doubt doubt,
+                               tl_solution *out) {
+  const double widest = WIDEST_BAND * scene.problem.x.n;
+  while (doubt.rows < widest) {
+    if (try_band(context, &scene, &doubt, out)) return TL_OK;
+    const bool smoothed_hastily = doubt.residuals && !scene.traits.is_awkward;
+    scene.traits.is_awkward = true;
+    if (smoothed_hastily) return solve_part(context, &scene, out);
+    doubt = tl_doubt_round(context, &scene, out->coef, WIDENING * doubt.rows);
+  }
+  return tl_solve_directly(context, &scene, out->coef, out);
 }
 
 static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, double tail,
@@ -82,16 +103,18 @@ static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, d
   tl_doubt doubt;
   tl_status status = tl_approach_by_smoothing(context, &seen, tail, out->coef, &doubt);
   if (status == TL_OK)
-    status = solve_in_band(context, &seen, doubt, out);
+    status = solve_in_band(context, seen, doubt, out);
+  else if (status == TL_NUMERICAL_FAILURE && may_have_hidden_ties(scene))
+    status = solve_with_ties(context, *scene, out);
   else if (status == TL_NUMERICAL_FAILURE || !scene->is_part)
-    status = tl_solve_directly(context, &scene->problem, out->coef, out);
+    status = tl_solve_directly(context, scene, out->coef, out);
   tl_release(context, mark);
   return status;
 }
 
 /* For rows that are already few, or already near the plane. */
 static tl_status solve_part(tl_context *context, const tl_scene *scene, tl_solution *out) {
-  if (!worth_screening(scene)) return tl_solve_directly(context, &scene->problem, out->coef, out);
+  if (!worth_screening(scene)) return tl_solve_directly(context, scene, out->coef, out);
   return scene->guide ? tl_screen_from_afar(context, scene, 0.5, out)
                       : smooth_and_screen(context, scene, 0.5, out);
 }
@@ -100,13 +123,13 @@ tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double
                               tl_solution *out) {
   const double rows = fmax(doubt, tl_fewest_kept(scene->problem.x.p));
   if (WIDENING * rows > scene->problem.x.n || scene->guide) return solve_part(context, scene, out);
-  return solve_in_band(context, scene, tl_doubt_round(context, scene, out->coef, rows), out);
+  return solve_in_band(context, *scene, tl_doubt_round(context, scene, out->coef, rows), out);
 }
 
 tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double tail,
                               tl_solution *out) {
   const int n = scene->problem.x.n, p = scene->problem.x.p;
-  if (!worth_screening(scene)) return tl_solve_directly(context, &scene->problem, out->coef, out);
+  if (!worth_screening(scene)) return tl_solve_directly(context, scene, out->coef, out);
   const int size = tl_min(tl_pilot_size(n, p), scene->guide ? n / 3 : n);
   const tl_pilot pilot = {size, tail, tl_doubt_after_pilot(n, p, tail, size), solve_part};
   const bool pilot_pays = pilot.rows_kept + (scene->guide ? 0 : size) < WIDEST_PILOT * n;
@@ -115,9 +138,9 @@ tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double
   tl_doubt doubt;
   tl_status status;
   if (pilot_pays && tl_approach_by_pilot(context, &seen, &pilot, out->coef, &doubt))
-    status = solve_in_band(context, &seen, doubt, out);
+    status = solve_in_band(context, seen, doubt, out);
   else if (scene->guide)
-    status = tl_solve_directly(context, &scene->problem, out->coef, out);
+    status = tl_solve_directly(context, scene, out->coef, out);
   else
     status = smooth_and_screen(context, scene, tail, out);
   tl_release(context, mark);

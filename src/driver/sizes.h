@@ -12,8 +12,13 @@ static inline bool tl_worth_screening(int n, int p) { return p > 0 && n > 8.0 * 
 /* With ties there is no smoothing to narrow the band quickly, so the simplex takes over sooner. */
 static inline bool tl_worth_screening_ties(int n, int p) { return n > 50.0 * p + 500; }
 
+static inline bool tl_is_wide(int p) { return p >= 70; }
+
 /* Is the interior point quicker than the simplex? */
-static inline bool tl_interior_pays(int n, int p) { return p >= 70 && n > 3.0 * p; }
+static inline bool tl_interior_pays(int n, int p) { return tl_is_wide(p) && n > 2.2 * p; }
+
+/* Where the interior point hands over to the simplex. */
+#define TL_CENTRING_GAP 1e-2
 
 static inline double tl_fewest_kept(int p) { return 4.0 * p + 30; }
 

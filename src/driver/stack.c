@@ -110,8 +110,7 @@ static bool solve_in_bands(tl_context *context, const pile *parts, const double 
     const tl_scene *scene = &parts->scene[k];
     const tl_doubt doubt =
         tl_doubt_round(context, scene, start, widening * doubt_after_pilot(parts, k));
-    if (!tl_split_rows(context, scene, start, doubt.band, (int)doubt.rows, &splits[k]))
-      return false;
+    if (!tl_split_rows(context, scene, start, &doubt, &splits[k])) return false;
   }
   tl_hint hint = {start, INFINITY};
   for (int repairs = 0; repairs <= MAX_REPAIRS; repairs++) {

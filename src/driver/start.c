@@ -104,7 +104,7 @@ bool tl_plane_is_crowded(tl_context *context, const tl_columns_used *used,
   }
   tl_solution fit = {.coef = TL_NEW(context, double, p), .residuals = TL_NEW(context, double, n)};
   int on_plane = 0;
-  if (tl_solve_by_simplex(context, &head, coef, NULL, &fit) == TL_OK) {
+  if (tl_solve_by_simplex(context, &(tl_scene){.problem = head}, coef, NULL, &fit) == TL_OK) {
     for (int k = 0; k < n; k++) on_plane += fit.residuals[k] == 0;
     memcpy(coef, fit.coef, (size_t)p * sizeof *coef);
   }

@@ -68,8 +68,8 @@ void tl_basis_rows(tl_context *context, const tl_matrix *x, const tl_matrix *bas
 static void square_tile(tl_context *worker, const sweep *job, double *const *z, tl_range tile,
                         double *sum) {
   const tl_matrix plain = tl_matrix_of(z, tile.count, job->basis->p);
-  tl_block_gram(worker, &plain, (tl_range){0, tile.count},
-                job->weight ? job->weight + tile.from : NULL, sum);
+  tl_dense(worker)->gram(&plain, (tl_range){0, tile.count},
+                         job->weight ? job->weight + tile.from : NULL, sum);
 }
 
 void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,

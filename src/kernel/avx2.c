@@ -11,6 +11,9 @@
 #define NATIVE_MAX _mm256_max_pd
 #define NATIVE_SQRT _mm256_sqrt_pd
 #define NATIVE_BITS(where) _mm256_movemask_pd((__m256d)(where))
+#define FOLD_PAIRS(a, b) (_mm256_unpacklo_pd(a, b) + _mm256_unpackhi_pd(a, b))
+#define FOLD_HALVES(a, b) (_mm256_blend_pd(a, b, 0xc) + _mm256_permute2f128_pd(a, b, 0x21))
+#define NATIVE_LANE_SUMS(v) FOLD_HALVES(FOLD_PAIRS((v)[0], (v)[1]), FOLD_PAIRS((v)[2], (v)[3]))
 #define FIRST_LANES(count) _mm256_cmpgt_epi64(_mm256_set1_epi64x(count), (__m256i){0, 1, 2, 3})
 #define NATIVE_LOAD_FIRST(from, count, fill)                                                       \
   _mm256_blendv_pd(fill, _mm256_maskload_pd(from, FIRST_LANES(count)), (__m256d)FIRST_LANES(count))

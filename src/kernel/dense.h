@@ -19,9 +19,11 @@ typedef struct {
                              const double *start, double *out);
   /* sum += X'v */
   void (*accumulate)(const tl_matrix *x, tl_range rows, const double *v, double *sum);
-  /* out += A'B, a column-major a->p x b->p matrix. If `symmetric`, only entries on or above the
-   * diagonal are meaningful. */
-  void (*cross)(const tl_matrix *a, const tl_matrix *b, tl_range rows, bool symmetric, double *out);
+  /* out += A'B, a column-major a->p x b->p matrix. */
+  void (*cross)(const tl_matrix *a, const tl_matrix *b, tl_range rows, double *out);
+  /* out += X' diag(weight) X, of which only the upper triangle is meaningful. `weight` may be NULL.
+   */
+  void (*gram)(const tl_matrix *x, tl_range rows, const double *weight, double *out);
   /* out[j] = X by->column[j], where by->n = x->p. Trailing zeros of `by` cost nothing, so an upper
    * triangle takes half the time. */
   void (*product)(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *const *out);

@@ -1,8 +1,9 @@
+#include "kernel/chunk.h"
 #include "kernel/dense.h"
-#include "kernel/vector.h"
 
-/* Columns read together: few enough for the prefetcher. Tiles: 12 sums fill 16 registers. */
-enum { STREAMS = 8, TILE_WIDE = 4, TILE_NARROW = 3, GATHER_AHEAD = 96 };
+/* A tile's 12 sums fill 16 registers. */
+enum { TILE_WIDE = 4, TILE_NARROW = 3, GATHER_AHEAD = 96 };
+enum { PANEL = TILE_WIDE * TILE_NARROW, PANEL_ROWS = 200 };
 
 KERNEL double dot(int n, const double *a, const double *b) {
   vec sum[4] = {{0}};
@@ -18,6 +19,10 @@ KERNEL double dot(int n, const double *a, const double *b) {
 
 KERNEL void add_scaled(int n, double alpha, const double *x, double *y) {
   int i = 0;
+  for (; i + 4 * LANES <= n; i += 4 * LANES) {
+    UNROLL
+    for (int k = i; k < i + 4 * LANES; k += LANES) store(y + k, load(y + k) + alpha * load(x + k));
+  }
   for (; i + LANES <= n; i += LANES) store(y + i, load(y + i) + alpha * load(x + i));
   for (; i < n; i++) y[i] += alpha * x[i];
 }
@@ -28,11 +33,12 @@ KERNEL void multiply_each(int n, const double *a, const double *b, double *out) 
   for (; i < n; i++) out[i] = a[i] * b[i];
 }
 
-INLINE void combine_vector(const double *const *column, const double *factor, int width, int i,
-                           int count, const double *start, double *out) {
-  vec sum = start ? load_first(start + i, count, 0) : splat(0);
-  for (int j = 0; j < width; j++) sum += factor[j] * load_first(column[j] + i, count, 0);
-  store_first(out + i, count, sum);
+INLINE void combine_chunk(const sweep *terms, const double *start, int i, int vectors, int count,
+                          double *out) {
+  vec sum[CHUNK];
+  sum_chunk(terms, terms->width, start, i, vectors, count, sum);
+  UNROLL
+  for (int k = 0; k < vectors; k++) store_first(out + i + k * LANES, count - k * LANES, sum[k]);
 }
 
 KERNEL void combine(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
@@ -40,31 +46,15 @@ KERNEL void combine(const tl_matrix *x, tl_range rows, double alpha, const doubl
   const int n = rows.count;
   int first = 0;
   do {
-    const int width = tl_min(STREAMS, x->p - first);
-    const double *column[STREAMS];
-    double factor[STREAMS];
-    for (int j = 0; j < width; j++) {
-      column[j] = x->column[first + j] + rows.from;
-      factor[j] = alpha * coef[first + j];
-    }
+    sweep terms;
+    aim_sweep(x, (tl_range){first, sweep_width(x->p - first)}, rows.from, alpha, coef, &terms);
     int i = 0;
-    for (; i + 4 * LANES <= n; i += 4 * LANES) {
-      vec sum[4];
-      UNROLL
-      for (int k = 0; k < 4; k++) sum[k] = start ? load(start + i + k * LANES) : splat(0);
-      UNROLL
-      for (int j = 0; j < STREAMS; j++) {
-        if (j == width) break;
-        UNROLL
-        for (int k = 0; k < 4; k++) sum[k] += factor[j] * load(column[j] + i + k * LANES);
-      }
-      UNROLL
-      for (int k = 0; k < 4; k++) store(out + i + k * LANES, sum[k]);
-    }
-    for (; i + LANES <= n; i += LANES) combine_vector(column, factor, width, i, LANES, start, out);
-    if (i < n) combine_vector(column, factor, width, i, n - i, start, out);
+    for (; i + CHUNK_ROWS <= n; i += CHUNK_ROWS)
+      combine_chunk(&terms, start, i, CHUNK, CHUNK_ROWS, out);
+    for (; i + 2 * LANES <= n; i += 2 * LANES) combine_chunk(&terms, start, i, 2, 2 * LANES, out);
+    for (; i < n; i += LANES) combine_chunk(&terms, start, i, 1, n - i, out);
     start = out;
-    first += STREAMS;
+    first += terms.width;
   } while (first < x->p);
 }
 
@@ -115,13 +105,13 @@ KERNEL void accumulate(const tl_matrix *x, tl_range rows, const double *v, doubl
         even[j] += load_first(v + i, n - i, 0) * load_first(column[j] + i, n - i, 0);
     }
     UNROLL
-    for (int j = 0; j < TILE_WIDE; j++)
-      if (first + j < x->p) sum[first + j] += lane_sum(even[j] + odd[j]);
+    for (int j = 0; j < TILE_WIDE; j++) even[j] += odd[j];
+    add_lane_sums(even, x->p - first, sum + first);
   }
 }
 
 INLINE void cross_step(const double *const *left, const double *const *right, int i, int count,
-                       vec sum[TILE_WIDE][TILE_NARROW]) {
+                       vec sum[TILE_NARROW][TILE_WIDE]) {
   vec held[TILE_NARROW];
   UNROLL
   for (int k = 0; k < TILE_NARROW; k++) held[k] = load_first(right[k] + i, count, 0);
@@ -129,29 +119,58 @@ INLINE void cross_step(const double *const *left, const double *const *right, in
   for (int j = 0; j < TILE_WIDE; j++) {
     const vec passing = load_first(left[j] + i, count, 0);
     UNROLL
-    for (int k = 0; k < TILE_NARROW; k++) sum[j][k] += passing * held[k];
+    for (int k = 0; k < TILE_NARROW; k++) sum[k][j] += passing * held[k];
   }
 }
 
-KERNEL void cross(const tl_matrix *a, const tl_matrix *b, tl_range rows, bool symmetric,
-                  double *out) {
-  for (int column = 0; column < b->p; column += TILE_NARROW) {
+/* out += A' panel, where the panel's rows start at 0. It stays in the nearest cache while A passes.
+ * Tiles below the diagonal, which meets the panel's first column in row `diagonal`, are left out.
+ */
+INLINE void cross_panel(const tl_matrix *a, tl_range rows, const tl_matrix *panel, int diagonal,
+                        int stride, double *out) {
+  for (int row = 0; row < a->p; row += TILE_WIDE) {
     const double *right[TILE_NARROW], *left[TILE_WIDE];
-    tile_columns(b, column, TILE_NARROW, rows.from, right);
-    const int height = symmetric ? tl_min(a->p, column + TILE_NARROW) : a->p;
-    for (int row = 0; row < height; row += TILE_WIDE) {
-      tile_columns(a, row, TILE_WIDE, rows.from, left);
-      vec sum[TILE_WIDE][TILE_NARROW] = {{{0}}};
+    tile_columns(a, row, TILE_WIDE, rows.from, left);
+    for (int column = 0; column < panel->p; column += TILE_NARROW) {
+      if (row - diagonal >= column + TILE_NARROW) continue;
+      tile_columns(panel, column, TILE_NARROW, 0, right);
+      vec sum[TILE_NARROW][TILE_WIDE] = {{{0}}};
       int i = 0;
       for (; i + LANES <= rows.count; i += LANES) cross_step(left, right, i, LANES, sum);
       if (i < rows.count) cross_step(left, right, i, rows.count - i, sum);
       UNROLL
-      for (int k = 0; k < TILE_NARROW; k++) {
-        UNROLL
-        for (int j = 0; j < TILE_WIDE; j++)
-          if (row + j < a->p && column + k < b->p)
-            out[tl_offset(a->p, column + k) + (size_t)(row + j)] += lane_sum(sum[j][k]);
+      for (int k = 0; k < TILE_NARROW; k++)
+        if (column + k < panel->p)
+          add_lane_sums(sum[k], a->p - row, out + tl_offset(stride, column + k) + row);
+    }
+  }
+}
+
+KERNEL void cross(const tl_matrix *a, const tl_matrix *b, tl_range rows, double *out) {
+  for (int first = 0; first < b->p; first += PANEL) {
+    const double *column[PANEL];
+    const tl_matrix panel = {rows.count, tl_min(PANEL, b->p - first), column};
+    tile_columns(b, first, PANEL, rows.from, column);
+    cross_panel(a, rows, &panel, a->p, a->p, out + tl_offset(a->p, first));
+  }
+}
+
+KERNEL void gram(const tl_matrix *x, tl_range rows, const double *weight, double *out) {
+  double scaled[PANEL][PANEL_ROWS + TL_MAX_LANES] __attribute__((aligned(64)));
+  const int size =
+      tl_padded(tl_block_count(rows.count, tl_block_count(rows.count + 1, PANEL_ROWS)));
+  for (int done = 0; done < rows.count; done += size) {
+    const tl_range part = {rows.from + done, tl_min(size, rows.count - done)};
+    for (int first = 0; first < x->p; first += PANEL) {
+      const double *column[PANEL];
+      const tl_matrix panel = {part.count, tl_min(PANEL, x->p - first), column};
+      tile_columns(x, first, PANEL, part.from, column);
+      for (int j = 0; weight && j < panel.p; j++) {
+        multiply_each(part.count, weight + done, column[j], scaled[j]);
+        column[j] = scaled[j];
       }
+      const tl_matrix leading = {x->n, first + panel.p, x->column};
+      cross_panel(&leading, part, &panel, first, x->p, out + tl_offset(x->p, first));
     }
   }
 }
@@ -277,11 +296,11 @@ KERNEL void gather(const tl_matrix *x, const int *rows, int count, double *const
 const tl_dense_kernels KERNELS(dense) = {.dot = dot,
                                          .add_scaled = add_scaled,
                                          .multiply_each = multiply_each,
-
                                          .combine = combine,
                                          .combine_accurately = combine_accurately,
                                          .accumulate = accumulate,
                                          .cross = cross,
+                                         .gram = gram,
                                          .product = product,
                                          .product_lengths = product_lengths,
                                          .gather = gather};

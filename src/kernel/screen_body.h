@@ -1,9 +1,10 @@
+#include "kernel/chunk.h"
+#include "kernel/dense.h"
 #include "kernel/screen.h"
-#include "kernel/vector.h"
 
 #include <math.h>
 
-enum { BYTE_ROWS = 8 };
+enum { BYTE_ROWS = 8, BYTE_VECTORS = BYTE_ROWS / LANES };
 
 /* out = weight * (each ? each : shared), where either array may be NULL. */
 INLINE void fill_slope(int n, const double *weight, const double *each, double shared,
@@ -52,99 +53,149 @@ KERNEL double screen_count_within(const tl_residuals *given, tl_band band) {
   return lane_sum(even + odd);
 }
 
-/* The rows of one byte, `left` of which exist. Returns those near the plane. */
-INLINE unsigned classify_byte(const tl_screen_block *block, tl_band band, int first, int left) {
-  unsigned above = 0, below = 0, near = 0;
+/* Both passes run the last sweep over the columns themselves, so that the work on each row goes on
+ * while memory fetches the next. This runs the others, and returns what they leave of y. */
+INLINE const double *sweep_leading(const tl_screen_block *block, sweep *last) {
+  const tl_matrix *x = block->x;
+  const int width = sweep_width(x->p);
+  aim_sweep(x, (tl_range){x->p - width, width}, block->rows.from, -1, block->coef, last);
+  if (!block->coef || width == x->p) return block->y;
+  KERNELS(dense).combine(&(tl_matrix){x->n, x->p - width, x->column}, block->rows, -1, block->coef,
+                         block->y, block->scratch);
+  return block->scratch;
+}
+
+INLINE void store_bits(uint8_t *bytes, int i, int vectors, uint64_t bits) {
   UNROLL
-  for (int k = 0; k < BYTE_ROWS; k += LANES) {
-    const int i = first + k, count = left - k;
-    if (count <= 0) break;
-    const vec r = load_first(block->residual + i, count, 0);
-    const vec lo = load_first(block->lo + i, count, 0), hi = load_first(block->hi + i, count, 0);
-    const vec reach = reach_of(band, block->spread, i, count);
+  for (int k = 0; k < vectors / BYTE_VECTORS; k++)
+    bytes[i / BYTE_ROWS + k] = (uint8_t)(bits >> 8 * k);
+}
+
+INLINE uint64_t load_bits(const uint8_t *bytes, int i, int vectors) {
+  uint64_t bits = 0;
+  UNROLL
+  for (int k = 0; k < vectors / BYTE_VECTORS; k++)
+    bits |= (uint64_t)bytes[i / BYTE_ROWS + k] << 8 * k;
+  return bits;
+}
+
+INLINE uint64_t bits_at(mask where, int vector) {
+  return (uint64_t)lane_bits(where) << vector * LANES;
+}
+
+typedef struct {
+  tl_screen_block block;
+  tl_band band;
+  const double *spread, *start;
+  const sweep *last;
+  vec *pull; /* of its columns */
+} classifying;
+
+/* Returns the rows near the plane, and leaves each row's dual in the scratch. */
+INLINE uint64_t classify_chunk(const classifying *job, int i, int vectors, int count) {
+  const tl_screen_block *block = &job->block;
+  uint64_t positive = 0, near = 0, present = 0;
+  vec v[CHUNK];
+  sum_chunk(job->last, block->coef ? job->last->width : 0, job->start, i, vectors, count, v);
+  UNROLL
+  for (int k = 0; k < vectors; k++) {
+    const int at = i + k * LANES, left = count - k * LANES;
+    const vec lo = load_first(block->lo + at, left, 0), hi = load_first(block->hi + at, left, 0);
+    const vec size = vec_abs(v[k]), reach = reach_of(job->band, job->spread, at, left);
     /* Rows that are not finite stay, for the solver to find. */
-    const mask present = lo<hi, positive = r> splat(0);
-    const mask aside = (vec_abs(r) < splat(INFINITY)) & ((vec_abs(r) > reach) | ~present);
-    store_first(block->residual + i, count, keep_where(aside, choose(positive, hi, lo)));
-    above |= lane_bits(aside & present & positive) << k;
-    below |= lane_bits(aside & present & ~positive) << k;
-    near |= lane_bits(~aside) << k;
+    const mask aside = (size < splat(INFINITY)) & ((size > reach) | (lo == hi));
+    positive |= bits_at(v[k] > splat(0), k);
+    present |= bits_at(lo != hi, k);
+    near |= bits_at(~aside, k);
+    v[k] = keep_where(aside, choose(v[k] > splat(0), hi, lo));
+    store_first(block->scratch + at, left, v[k]);
   }
-  block->above[first / BYTE_ROWS] = (uint8_t)above;
-  block->below[first / BYTE_ROWS] = (uint8_t)below;
+  store_bits(block->above, i, vectors, present & ~near & positive);
+  store_bits(block->below, i, vectors, present & ~near & ~positive);
+  for (int j = 0; j < job->last->width; j++) {
+    vec sum[2] = {job->pull[j], splat(0)};
+    UNROLL
+    for (int k = 0; k < vectors; k++)
+      sum[k % 2] += v[k] * load_first(job->last->column[j] + i + k * LANES, count - k * LANES, 0);
+    job->pull[j] = sum[0] + sum[1];
+  }
   return near;
 }
 
-KERNEL int screen_classify(const tl_screen_block *given, tl_band band, int *near) {
-  const tl_screen_block block = *given;
-  int count = 0;
-  /* Sixty-four rows to a word, so that listing them mispredicts few branches. */
-  for (int first = 0; first < block.n; first += 64) {
-    const int end = tl_min(block.n, first + 64);
-    uint64_t word = 0;
-    int i = first;
-    for (; i + BYTE_ROWS <= end; i += BYTE_ROWS)
-      word |= (uint64_t)classify_byte(&block, band, i, BYTE_ROWS) << (i - first);
-    if (i < end) word |= (uint64_t)classify_byte(&block, band, i, end - i) << (i - first);
-    for (; word; word &= word - 1) near[count++] = first + __builtin_ctzll(word);
-  }
-  return count;
-}
-
-/* The suspects among the rows of one byte, `left` of which exist. */
-INLINE unsigned suspect_byte(const tl_screen_block *block, double small, int first, int left,
-                             unsigned *ties) {
-  unsigned positive = 0, negative = 0, zero = 0;
-  UNROLL
-  for (int k = 0; k < BYTE_ROWS; k += LANES) {
-    const vec r = k < left ? load_first(block->residual + first + k, left - k, 0) : splat(0);
-    positive |= lane_bits(r > splat(small)) << k;
-    negative |= lane_bits(r < splat(-small)) << k;
-    zero |= lane_bits(r == splat(0)) << k;
-  }
-  const unsigned above = block->above[(unsigned)first / BYTE_ROWS],
-                 below = block->below[(unsigned)first / BYTE_ROWS];
-  *ties |= zero & (above | below);
-  return 0xff & ~(zero | (positive & ~below) | (negative & ~above));
-}
-
-KERNEL int screen_suspects(const tl_screen_block *given, double small, int *rows, bool *tied) {
-  const tl_screen_block block = *given;
-  unsigned ties = 0;
+KERNEL int screen_classify(const tl_screen_block *block, tl_band band, const double *spread,
+                           double *pull, int *near) {
+  const int n = block->rows.count;
+  sweep last;
+  vec sums[STREAMS];
+  const double *start = sweep_leading(block, &last);
+  const classifying job = {*block, band, spread, start, &last, sums};
+  for (int j = 0; j < last.width; j++) sums[j] = splat(0);
   int count = 0, i = 0;
-  for (; i + BYTE_ROWS <= block.n; i += BYTE_ROWS)
-    count = append_lanes(suspect_byte(&block, small, i, BYTE_ROWS, &ties), i, rows, count);
-  if (i < block.n)
-    count = append_lanes(suspect_byte(&block, small, i, block.n - i, &ties), i, rows, count);
-  *tied |= ties != 0;
+  /* Sixty-four rows to a word, so that listing them mispredicts few branches. */
+  for (; i + 64 <= n; i += 64) {
+    uint64_t word = 0;
+    for (int k = 0; k < 64; k += CHUNK_ROWS)
+      word |= classify_chunk(&job, i + k, CHUNK, CHUNK_ROWS) << k;
+    count = append_lanes(word, i, near, count);
+  }
+  for (; i < n; i += BYTE_ROWS)
+    count = append_lanes(classify_chunk(&job, i, BYTE_VECTORS, n - i), i, near, count);
+  const tl_matrix leading = {block->x->n, block->x->p - last.width, block->x->column};
+  KERNELS(dense).accumulate(&leading, block->rows, block->scratch, pull);
+  for (int j = 0; j < last.width; j++) pull[leading.p + j] += lane_sum(sums[j]);
   return count;
 }
 
-INLINE vec row_costs(const tl_screen_block *block, int i, int count) {
-  const vec r = load_first(block->residual + i, count, 0);
-  return vec_max(r * load_first(block->lo + i, count, 0), r * load_first(block->hi + i, count, 0));
-}
+typedef struct {
+  tl_screen_block block;
+  tl_screen_tally tally;
+  const double *start;
+  const sweep *last;
+  vec loss[2];
+  uint64_t ties;
+} checking;
 
-KERNEL double screen_loss(const tl_screen_block *block) {
-  vec even = splat(0), odd = splat(0);
-  int i = 0;
-  for (; i + 2 * LANES <= block->n; i += 2 * LANES) {
-    even += row_costs(block, i, LANES);
-    odd += row_costs(block, i + LANES, LANES);
+/* Returns the suspects. */
+INLINE uint64_t check_chunk(checking *job, int i, int vectors, int count) {
+  const tl_screen_block *block = &job->block;
+  uint64_t positive = 0, clear = 0, other_than_zero = 0;
+  vec r[CHUNK];
+  sum_chunk(job->last, job->last->width, job->start, i, vectors, count, r);
+  UNROLL
+  for (int k = 0; k < vectors; k++) {
+    const int at = i + k * LANES, left = count - k * LANES;
+    const mask is_clear = vec_abs(r[k]) > splat(job->tally.small);
+    positive |= bits_at(r[k] > splat(0), k);
+    clear |= bits_at(is_clear, k);
+    other_than_zero |= bits_at(r[k] != splat(0), k);
+    job->loss[k % 2] += keep_where(is_clear, vec_max(r[k] * load_first(block->lo + at, left, 0),
+                                                     r[k] * load_first(block->hi + at, left, 0)));
+    store_first(job->tally.residual + at, left, r[k]);
+    if (job->tally.fitted)
+      store_first(job->tally.fitted + at, left, load_first(block->y + at, left, 0) - r[k]);
   }
-  for (; i < block->n; i += LANES) even += row_costs(block, i, block->n - i);
-  return lane_sum(even + odd);
+  const uint64_t above = load_bits(block->above, i, vectors),
+                 below = load_bits(block->below, i, vectors);
+  job->ties |= ~other_than_zero & (above | below);
+  return other_than_zero & (~clear | (positive & below) | (~positive & above));
 }
 
-KERNEL void screen_subtract(int n, const double *a, const double *b, double *out) {
-  int i = 0;
-  for (; i + LANES <= n; i += LANES) store(out + i, load(a + i) - load(b + i));
-  for (; i < n; i++) out[i] = a[i] - b[i];
+KERNEL int screen_check(const tl_screen_block *block, tl_screen_tally *tally, int *suspects) {
+  const int n = block->rows.count;
+  sweep last;
+  const double *start = sweep_leading(block, &last);
+  checking job = {*block, *tally, start, &last, {splat(0), splat(0)}, 0};
+  int count = 0, i = 0;
+  for (; i + CHUNK_ROWS <= n; i += CHUNK_ROWS)
+    count = append_lanes(check_chunk(&job, i, CHUNK, CHUNK_ROWS), i, suspects, count);
+  for (; i < n; i += BYTE_ROWS)
+    count = append_lanes(check_chunk(&job, i, BYTE_VECTORS, n - i), i, suspects, count);
+  tally->loss += lane_sum(job.loss[0] + job.loss[1]);
+  tally->tied |= job.ties != 0;
+  return count;
 }
 
 const tl_screen_kernels KERNELS(screen) = {.fill_slopes = screen_fill_slopes,
                                            .count_within = screen_count_within,
                                            .classify = screen_classify,
-                                           .suspects = screen_suspects,
-                                           .loss = screen_loss,
-                                           .subtract = screen_subtract};
+                                           .check = screen_check};

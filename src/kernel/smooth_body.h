@@ -23,24 +23,38 @@ KERNEL void smooth_centre_slopes(const tl_smooth_rows *given) {
   }
 }
 
-KERNEL int smooth_set_band(const tl_smooth_rows *given, double bandwidth, const double *spread,
-                           int n, int *near) {
+INLINE vec curvature_in_band(const tl_smooth_rows *rows, int i) {
+  const vec sharpness = load(rows->sharpness + i);
+  const mask inside = vec_abs(load(rows->residual + i) * sharpness) <= splat(1);
+  return keep_where(inside, load(rows->half + i) * sharpness);
+}
+
+KERNEL double smooth_set_band(const tl_smooth_rows *given, double bandwidth, const double *spread,
+                              int n) {
+  const tl_smooth_rows rows = *given;
+  vec total = splat(0);
+  for (int i = 0; i < rows.n; i += LANES) {
+    vec sharpness = splat(1 / bandwidth);
+    if (spread && i < n) sharpness /= vec_max(load_first(spread + i, n - i, 1), splat(1e-8));
+    store(rows.sharpness + i, sharpness);
+    total += curvature_in_band(&rows, i);
+  }
+  return lane_sum(total);
+}
+
+KERNEL int smooth_list_band(const tl_smooth_rows *given, int *near) {
   const tl_smooth_rows rows = *given;
   int count = 0;
   for (int first = 0; first < rows.n; first += 64) {
     uint64_t word = 0;
-    for (int i = first; i < tl_min(rows.n, first + 64); i += LANES) {
-      vec sharpness = splat(1 / bandwidth);
-      if (spread && i < n) sharpness /= vec_max(load_first(spread + i, n - i, 1), splat(1e-8));
-      store(rows.sharpness + i, sharpness);
-      const mask inside = vec_abs(load(rows.residual + i) * sharpness) <= splat(1);
-      word |= (uint64_t)lane_bits(inside & (load(rows.half + i) > splat(0))) << (i - first);
-    }
-    for (; word; word &= word - 1) near[count++] = first + __builtin_ctzll(word);
+    for (int i = first; i < tl_min(rows.n, first + 64); i += LANES)
+      word |= (uint64_t)lane_bits(curvature_in_band(&rows, i) > splat(0)) << (i - first);
+    count = append_lanes(word, first, near, count);
   }
   return count;
 }
 
 const tl_smooth_kernels KERNELS(smooth) = {.uniform = {clipped_scores, clipped_along},
                                            .centre_slopes = smooth_centre_slopes,
-                                           .set_band = smooth_set_band};
+                                           .set_band = smooth_set_band,
+                                           .list_band = smooth_list_band};

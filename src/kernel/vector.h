@@ -39,10 +39,13 @@ INLINE vec load_first(const double *from, int count, double fill) {
 }
 
 INLINE void store_first(double *to, int count, vec v) {
-  if (count >= LANES)
+  if (count >= LANES) {
     store(to, v);
-  else
-    for (int k = 0; k < count; k++) to[k] = v[k];
+    return;
+  }
+  UNROLL
+  for (int k = 0; k < LANES - 1; k++)
+    if (k < count) to[k] = v[k];
 }
 
 INLINE vec keep_where(mask where, vec v) { return (vec)(where & (mask)v); }
@@ -104,6 +107,17 @@ INLINE double lane_sum(vec v) {
   return even + odd;
 }
 
+/* to[k] += lane_sum(v[k]) for four vectors, or the first `count`. */
+INLINE void add_lane_sums(const vec v[4], int count, double *to) {
+#ifdef NATIVE_LANE_SUMS
+  store_first(to, count, load_first(to, count, 0) + NATIVE_LANE_SUMS(v));
+#else
+  UNROLL
+  for (int k = 0; k < 4; k++)
+    if (k < count) to[k] += lane_sum(v[k]);
+#endif
+}
+
 INLINE double lane_max(vec v) {
   double largest = v[0];
   UNROLL
@@ -112,8 +126,8 @@ INLINE double lane_max(vec v) {
 }
 
 /* Appends first + k to `list` for each set bit k, and returns the new length. */
-INLINE int append_lanes(unsigned bits, int first, int *list, int length) {
-  for (; bits; bits &= bits - 1) list[length++] = first + __builtin_ctz(bits);
+INLINE int append_lanes(uint64_t bits, int first, int *list, int length) {
+  for (; bits; bits &= bits - 1) list[length++] = first + __builtin_ctzll(bits);
   return length;
 }
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PANEL = 16 };
+enum { PANEL = 12 };
 
 /* Takes the finished rows of R, above `first`, out of the next `height` rows of `a`. */
 static void update_panel(tl_context *context, const tl_matrix *r, int first, int height,
@@ -16,7 +16,7 @@ static void update_panel(tl_context *context, const tl_matrix *r, int first, int
   const tl_matrix panel = {first, height, r->column + first};
   const tl_matrix rest = {first, p - first, r->column + first};
   double *known = TL_ZEROS(context, double, tl_offset(height, rest.p));
-  tl_dense(context)->cross(&panel, &rest, (tl_range){0, first}, false, known);
+  tl_dense(context)->cross(&panel, &rest, (tl_range){0, first}, known);
   for (int j = 0; j < rest.p; j++) {
     double *column = a + tl_offset(p, first + j) + first;
     for (int k = 0; k < height; k++) column[k] -= known[tl_offset(height, j) + (size_t)k];
@@ -33,11 +33,15 @@ static bool finish_row(int p, int first, int k, double least_pivot, double *a) {
   const bool kept = pivot > least_pivot && pivot > 0;
   own[k] = kept ? sqrt(pivot) : 0;
   const double scale = kept ? 1 / own[k] : 0;
-  for (int j = k + 1; j < p; j++) {
-    double *column = a + tl_offset(p, j);
-    double entry = column[k];
-    for (int i = first; i < k; i++) entry -= own[i] * column[i];
-    column[k] = kept ? entry * scale : 0;
+  for (int j = k + 1; j < p; j += 2) { /* two at once, to halve the wait for each sum */
+    double *left = a + tl_offset(p, j), *right = j + 1 < p ? left + p : left;
+    double left_entry = left[k], right_entry = right[k];
+    for (int i = first; i < k; i++) {
+      left_entry -= own[i] * left[i];
+      right_entry -= own[i] * right[i];
+    }
+    left[k] = kept ? left_entry * scale : 0;
+    right[k] = kept ? right_entry * scale : 0;
   }
   if (!kept) memset(own, 0, (size_t)k * sizeof *own);
   return kept;

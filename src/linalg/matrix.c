@@ -1,6 +1,5 @@
 #include "linalg/matrix.h"
 
-#include "base/threads.h"
 #include "kernel/dense.h"
 
 #include <float.h>
@@ -8,16 +7,16 @@
 #include <string.h>
 
 enum {
-  GATHERED_ENTRIES = 1 << 13,      /* at least this many to a task */
+
   VECTOR_ROWS = 4 * TL_BLOCK_ROWS, /* rows that a product with a vector takes at a time */
-  PRODUCT_ROWS = 192,              /* and one with a matrix */
-  GRAM_ROWS = 256
+  PRODUCT_ROWS = 192               /* and one with a matrix */
+
 };
 
 /* Matrix products do several multiply-adds in the time that a pass over memory does one. */
 static const double PRODUCT_COST = 0.2;
 /* And fetching a scattered entry takes the time of several. */
-static const double GATHER_COST = 8;
+static const double GATHER_COST = 6;
 
 double **tl_columns_new(tl_context *context, int n, int p) {
   /* An odd number of cache lines, so that a row's entries fall in different cache sets. */
@@ -43,23 +42,19 @@ tl_matrix tl_matrix_columns(tl_context *context, const tl_matrix *x, const int *
 typedef struct {
   const tl_matrix *x;
   const int *rows;
-  int count, columns_per_task;
   double *const *to;
 } gathering;
 
-static tl_status gather_columns(tl_context *worker, void *data, int index) {
+static void gather_step(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const gathering *job = data;
-  const tl_range columns = tl_block(job->x->p, job->columns_per_task, index);
-  const tl_matrix from = {job->x->n, columns.count, job->x->column + columns.from};
-  tl_dense(worker)->gather(&from, job->rows, job->count, job->to + columns.from, 0);
-  return TL_OK;
+  (void)sum;
+  tl_dense(worker)->gather(job->x, job->rows + rows.from, rows.count, job->to, rows.from);
 }
 
 tl_matrix tl_matrix_rows(tl_context *context, const tl_matrix *x, const int *which, int count) {
-  gathering job = {x, which, count, tl_max(2, GATHERED_ENTRIES / tl_max(count, 1)),
-                   tl_columns_new(context, count, x->p)};
-  tl_parallel_for(context, tl_block_count(x->p, job.columns_per_task), GATHER_COST * count * x->p,
-                  gather_columns, &job);
+  const gathering job = {x, which, tl_columns_new(context, count, x->p)};
+  tl_run_pass(context, &(tl_pass){gather_step, &job, count, VECTOR_ROWS, GATHER_COST * x->p, 0},
+              NULL);
   return tl_matrix_of(job.to, count, x->p);
 }
 
@@ -156,23 +151,6 @@ void tl_matrix_product_lengths(tl_context *context, const tl_matrix *x, const tl
   multiply(context, &(product){x, by, NULL, out});
 }
 
-void tl_block_gram(tl_context *context, const tl_matrix *x, tl_range rows, const double *weight,
-                   double *sum) {
-  const tl_dense_kernels *dense = tl_dense(context);
-  if (!weight) {
-    dense->cross(x, x, rows, true, sum);
-    return;
-  }
-  double **scaled = tl_columns_new(context, rows.count, x->p);
-  const double **plain = TL_NEW(context, const double *, x->p);
-  for (int j = 0; j < x->p; j++) {
-    plain[j] = x->column[j] + rows.from;
-    dense->multiply_each(rows.count, plain[j], weight, scaled[j]);
-  }
-  const tl_matrix left = tl_matrix_of(scaled, rows.count, x->p);
-  dense->cross(&left, &(tl_matrix){rows.count, x->p, plain}, (tl_range){0, rows.count}, true, sum);
-}
-
 void tl_mirror_upper(int p, double *a) {
   for (int j = 0; j < p; j++)
     for (int k = 0; k < j; k++) a[tl_offset(p, k) + (size_t)j] = a[tl_offset(p, j) + (size_t)k];
@@ -180,13 +158,13 @@ void tl_mirror_upper(int p, double *a) {
 
 static void gram_step(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const weighted *job = data;
-  tl_block_gram(worker, job->x, rows, job->by_row ? job->by_row + rows.from : NULL, sum);
+  tl_dense(worker)->gram(job->x, rows, job->by_row ? job->by_row + rows.from : NULL, sum);
 }
 
 void tl_matrix_gram(tl_context *context, const tl_matrix *x, const double *weight, double *gram) {
   const int p = x->p;
-  const tl_pass pass = {gram_step, &(weighted){x, weight},         x->n,
-                        GRAM_ROWS, p * (1 + PRODUCT_COST * p / 2), tl_offset(p, p)};
+  const tl_pass pass = {gram_step,   &(weighted){x, weight},         x->n,
+                        VECTOR_ROWS, p * (1 + PRODUCT_COST * p / 2), tl_offset(p, p)};
   memset(gram, 0, pass.sum_length * sizeof *gram);
   tl_run_pass(context, &pass, gram);
   tl_mirror_upper(p, gram);

@@ -43,10 +43,7 @@ void tl_matrix_product(tl_context *context, const tl_matrix *x, const tl_matrix 
 /* gram = X' diag(weight) X, p x p with both triangles filled; `weight` may be NULL. */
 void tl_matrix_gram(tl_context *context, const tl_matrix *x, const double *weight, double *gram);
 
-/* Its parts, for other passes: adding one block's share to the upper triangle, with `weight`
- * starting at the block's first row; and copying that triangle below the diagonal. */
-void tl_block_gram(tl_context *context, const tl_matrix *x, tl_range rows, const double *weight,
-                   double *sum);
+/* Copies the upper triangle below the diagonal. */
 void tl_mirror_upper(int p, double *a);
 
 /* out = the length of each row of X `by` */

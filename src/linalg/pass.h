@@ -9,9 +9,11 @@
 /* TL_BLOCK_ROWS: rows whose vectors stay in the nearest cache. */
 enum { TL_BLOCK_ROWS = 512, TL_MAX_SLICES = 32 };
 
+/* Handles one block, adding into `sum`. What it allocates is freed after it. */
+typedef void (*tl_pass_step)(tl_context *worker, const void *data, tl_range rows, double *sum);
+
 typedef struct {
-  /* Handles one block, adding into `sum`. What it allocates is freed after it. */
-  void (*step)(tl_context *worker, const void *data, tl_range rows, double *sum);
+  tl_pass_step step;
   const void *data;
   int n, block_rows;
   double work_per_row; /* in multiply-adds that read memory */

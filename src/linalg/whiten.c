@@ -97,20 +97,46 @@ static bool factor_unaliased(state *s, double *factor) {
   return true;
 }
 
-/* The combination that normalises column j, or that takes the earlier ones out of it if its pivot
- * was left out. */
-static void orthogonalise(const state *s, double *factor, int j, double *combination) {
+/* Column j of the factor's inverse, from the columns before it. Those are upper triangular, so the
+ * lower half of the rows needs only the later half of them. */
+static void invert_column(const state *s, const tl_matrix *inverse, const double *own, int j,
+                          double *out) {
+  const tl_dense_kernels *dense = tl_dense(s->context);
+  const int half = j < 4 * TL_MAX_LANES ? 0 : tl_padded(j / 2);
+  const double scale = -1 / own[j];
+  if (half > 0)
+    dense->combine(&(tl_matrix){j, j, inverse->column}, (tl_range){0, half}, scale, own, NULL, out);
+  dense->combine(&(tl_matrix){j, j - half, inverse->column + half}, (tl_range){half, j - half},
+                 scale, own + half, NULL, out + half);
+  out[j] = -scale;
+}
+
+/* The combination that takes the earlier columns out of column j, whose pivot was left out. */
+static void project_out(const state *s, const double *factor, int j, double *out) {
   const int p = s->p;
-  const bool kept = *entry(factor, p, j, j) > 0;
-  if (kept) {
-    combination[j] = 1;
-  } else {
-    for (int k = 0; k < j; k++) combination[k] = -*entry(s->gram, p, k, j);
-    tl_cholesky_forward(s->context, p, factor, combination);
-    memset(combination + j, 0, (size_t)(p - j) * sizeof *combination);
+  for (int k = 0; k < j; k++) out[k] = -*entry(s->gram, p, k, j);
+  tl_cholesky_forward(s->context, p, factor, out);
+  memset(out + j, 0, (size_t)(p - j) * sizeof *out);
+  tl_cholesky_backward(s->context, p, factor, out);
+  out[j] = 1;
+}
+
+/* transform = transform * change */
+static void apply_change(state *s, const tl_matrix *change) {
+  const tl_dense_kernels *dense = tl_dense(s->context);
+  double *column = TL_NEW(s->context, double, s->p);
+  for (int j = s->p - 1; j >= 0; j--) {
+    const tl_matrix leading = {j + 1, j + 1, s->result.transform.column};
+    double *own = entry(s->transform, s->p, 0, j);
+    if (s->is_diagonal) {
+      dense->multiply_each(j + 1, s->scale, change->column[j], own);
+      continue;
+    }
+    dense->combine(&leading, (tl_range){0, j + 1}, 1, change->column[j], NULL, column);
+    memcpy(own, column, (size_t)(j + 1) * sizeof *column);
+    if (j % 256 == 255) tl_poll(s->context);
   }
-  tl_cholesky_backward(s->context, p, factor, combination);
-  if (!kept) combination[j] = 1;
+  s->is_diagonal = false;
 }
 
 /* Improves the transform. True if every column is now either orthonormal or aliased. */
@@ -118,23 +144,21 @@ static bool improve(state *s) {
   const int p = s->p;
   const tl_mark mark = tl_mark_now(s->context);
   double *factor = TL_NEW(s->context, double, tl_offset(p, p));
-  double *combination = TL_NEW(s->context, double, p), *column = TL_NEW(s->context, double, p);
+  double *change = TL_ZEROS(s->context, double, tl_offset(p, p));
+  const tl_matrix inverse = tl_matrix_view(s->context, change, p, p);
   while (!factor_unaliased(s, factor)) continue;
   bool settled = true;
-  for (int j = p - 1; j >= 0; j--) {
-    memset(combination, 0, (size_t)p * sizeof *combination);
-    orthogonalise(s, factor, j, combination);
-    const tl_matrix leading = {j + 1, j + 1, s->result.transform.column};
-    if (s->is_diagonal)
-      tl_dense(s->context)->multiply_each(j + 1, s->scale, combination, column);
+  for (int j = 0; j < p; j++) {
+    const double *own = entry(factor, p, 0, j);
+    if (own[j] > 0)
+      invert_column(s, &inverse, own, j, entry(change, p, 0, j));
     else
-      tl_dense(s->context)->combine(&leading, (tl_range){0, j + 1}, 1, combination, NULL, column);
-    memcpy(entry(s->transform, p, 0, j), column, (size_t)(j + 1) * sizeof *column);
-    settled &= s->result.aliased[j] || *entry(factor, p, j, j) > 0;
+      project_out(s, factor, j, entry(change, p, 0, j));
+    settled &= s->result.aliased[j] || own[j] > 0;
     if (j % 256 == 255) tl_poll(s->context);
   }
+  apply_change(s, &inverse);
   tl_release(s->context, mark);
-  s->is_diagonal = false;
   return settled;
 }
 

@@ -18,6 +18,12 @@ typedef struct {
   double *magnitude;
 } tl_whitening;
 
+/* A whitening that stands in for that of other rows of the same kind. */
+typedef struct {
+  tl_whitening whitening;
+  double weight; /* of the rows that it was made from, summed */
+} tl_gauge;
+
 /* `weight` may be NULL. */
 tl_whitening tl_whiten(tl_context *context, const tl_matrix *x, const double *weight);
 

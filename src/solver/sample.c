@@ -69,7 +69,7 @@ static void weigh_runs(tl_context *context, const tl_problem *problem, const dou
   for (int block = 0; block < tl_block_count(n, TL_BLOCK_ROWS); block++) {
     const tl_range rows = tl_block(n, TL_BLOCK_ROWS, block);
     tl_screen(context)->fill_slopes(slopes, rows, lo, hi);
-    tl_screen(context)->subtract(rows.count, hi, lo, hi);
+    tl_dense(context)->add_scaled(rows.count, -1, lo, hi);
     if (emphasis) tl_dense(context)->multiply_each(rows.count, emphasis + rows.from, hi, hi);
     for (int i = rows.count; i < TL_BLOCK_ROWS; i++) hi[i] = 0;
     for (int i = 0; i < rows.count; i += length) {

@@ -9,6 +9,8 @@
 static const double NUDGE = 1e-60;
 /* The first stand-in for an infinite slope, as a multiple of all that can pull against it. */
 static const double FIRST_CAP = 8;
+/* The rows' mean squared length, as a multiple of that of a gauge's own rows. */
+static const double MOST_LEVERAGE = 100;
 enum { FEWEST_ROWS_FOR_WINDOW = 300 };
 
 static bool read_slopes(tl_simplex *s, const tl_slopes *slopes) {
@@ -25,15 +27,18 @@ static bool read_slopes(tl_simplex *s, const tl_slopes *slopes) {
   return valid;
 }
 
-/* Rows count by the size of their kink, so that light ones keep their precision. Should that lose
- * rank, they count alike. `weight` is scratch. */
-static tl_whitening whiten_present_rows(tl_simplex *s, double *weight) {
-  bool uniform = true;
+/* Rows count by the size of their kink, so that light ones keep their precision. */
+static void weigh_rows(const tl_simplex *s, double *weight) {
   for (int i = 0; i < s->n; i++) {
     const double jump = (s->hi[i] - s->lo[i]) * s->slope_unit;
     weight[i] = jump < 1 ? jump : 1;
-    uniform &= weight[i] > 0.999;
   }
+}
+
+/* Should the weights lose rank, the rows present count alike, and `weight` is changed to say so. */
+static tl_whitening whiten_present_rows(tl_simplex *s, double *weight) {
+  bool uniform = true;
+  for (int i = 0; i < s->n; i++) uniform &= weight[i] > 0.999;
   const tl_whitening weighted = tl_whiten(s->context, &s->problem.x, uniform ? NULL : weight);
   if (weighted.rank == s->p) return weighted;
   for (int i = 0; i < s->n; i++) weight[i] = weight[i] > 0;
@@ -73,14 +78,26 @@ static void allocate(tl_simplex *s) {
   s->window.origin = TL_NEW(context, int, s->window_capacity);
 }
 
-static void prepare_rows(tl_simplex *s) {
+static bool adopt_whitening(tl_simplex *s, tl_whitening whitening) {
   const int padded = tl_padded(s->n);
+  if (whitening.rank < s->p) return false;
+  s->whitening = whitening;
   tl_whiten_rows(s->context, &s->whitening, &s->problem.x, s->all.columns);
   for (int j = 0; j < s->p; j++)
     for (int i = s->n; i < padded; i++) s->all.columns[j][i] = 0;
   s->pivot->normalise(padded, s->p, s->all.columns, s->length, s->reciprocal);
+  return true;
+}
+
+/* A gauge suits the rows unless some are far longer than its own, or not finite. */
+static bool adopt_gauge(tl_simplex *s, const tl_gauge *gauge) {
+  return gauge && adopt_whitening(s, gauge->whitening) &&
+         s->dense->dot(s->n, s->length, s->length) / s->n <= MOST_LEVERAGE * s->p / gauge->weight;
+}
+
+static void draw_nudges(tl_simplex *s) {
   tl_random random = {0};
-  for (int i = 0; i < padded; i++) {
+  for (int i = 0; i < tl_padded(s->n); i++) {
     s->nudge[i] = NUDGE * tl_random_uniform(&random);
     s->all.residual[i] = INFINITY;
   }
@@ -110,8 +127,8 @@ static const double *least_squares(tl_simplex *s, const double *weight) {
   return s->moved;
 }
 
-tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, const double *coef,
-                              const int *rows, int count) {
+tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, const tl_gauge *gauge,
+                              const double *coef, const int *rows) {
   tl_simplex *s = TL_NEW(context, tl_simplex, 1);
   *s = (tl_simplex){.context = context,
                     .dense = tl_dense(context),
@@ -124,16 +141,16 @@ tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, co
   allocate(s);
   if (!read_slopes(s, &problem->slopes)) return NULL;
   double *weight = s->change;
-  s->whitening = whiten_present_rows(s, weight);
-  if (s->whitening.rank < s->p) return NULL;
-  prepare_rows(s);
+  weigh_rows(s, weight);
+  if (!adopt_gauge(s, gauge) && !adopt_whitening(s, whiten_present_rows(s, weight))) return NULL;
+  draw_nudges(s);
   read_targets(s);
-  tl_simplex_start(s, coef ? coef : least_squares(s, weight), rows, count);
+  tl_simplex_start(s, coef ? coef : least_squares(s, weight), rows, rows ? s->p : 0);
   return s;
 }
 
 tl_simplex *tl_simplex_new(tl_context *context, const tl_problem *problem) {
-  return tl_simplex_new_at(context, problem, NULL, NULL, 0);
+  return tl_simplex_new_at(context, problem, NULL, NULL, NULL);
 }
 
 void tl_simplex_start(tl_simplex *simplex, const double *coef, const int *rows, int count) {

@@ -37,22 +37,8 @@ void tl_simplex_update_rates(tl_simplex *s) {
   s->rates_stale = false;
 }
 
-static void project_row(tl_simplex *s, int at) {
-  for (int k = 0; k < s->p; k++) s->entering[k] = s->rows->columns[k][at];
-  along_edges(s, s->entering, s->factor);
-}
-
-/* Puts the row that project_row() has just seen in `place`. */
-static void replace_row(tl_simplex *s, int place, int at) {
+static void seat_row(tl_simplex *s, int place, int at) {
   const int row = tl_simplex_row_at(s->rows, at);
-  const double scale = 1 / s->factor[place];
-  for (int k = 0; k < s->p; k++) {
-    s->direction[k] = scale * s->edges.component[k][place];
-    s->edges.component[k][place] = 0;
-  }
-  s->factor[place] = -1;
-  s->pivot->update_edges(&s->edges, s->factor, s->direction, s->gradient);
-  s->rates_stale = false;
   s->empty_places -= s->basis[place] < 0;
   s->basis[place] = row;
   s->basis_at[place] = at;
@@ -61,8 +47,17 @@ static void replace_row(tl_simplex *s, int place, int at) {
 }
 
 void tl_simplex_exchange(tl_simplex *s, int place, int at) {
-  project_row(s, at);
-  replace_row(s, place, at);
+  for (int k = 0; k < s->p; k++) s->entering[k] = s->rows->columns[k][at];
+  along_edges(s, s->entering, s->factor);
+  const double scale = 1 / s->factor[place];
+  for (int k = 0; k < s->p; k++) {
+    s->direction[k] = scale * s->edges.component[k][place];
+    s->edges.component[k][place] = 0;
+  }
+  s->factor[place] = -1;
+  s->pivot->update_edges(&s->edges, s->factor, s->direction, s->gradient);
+  s->rates_stale = false;
+  seat_row(s, place, at);
 }
 
 static void empty_basis(tl_simplex *s) {
@@ -76,23 +71,60 @@ static void empty_basis(tl_simplex *s) {
   s->rates_stale = true;
 }
 
-/* Gauss-Jordan elimination with pivoting over the empty places. Needs the window closed. */
+/* Gauss-Jordan elimination changes component k of the edges only once place k is filled. These are
+ * those components, in the order of filling. */
+typedef struct {
+  int count, *place;
+  double **component;
+} changed_components;
+
+/* Sets `factor` to the row along each edge, and returns the empty place where it is greatest. */
+static int best_place(tl_simplex *s, const changed_components *changed, int row) {
+  for (int k = 0; k < s->p; k++) s->factor[k] = s->basis[k] < 0 ? s->all.columns[k][row] : 0;
+  for (int m = 0; m < changed->count; m++) s->entering[m] = s->all.columns[changed->place[m]][row];
+  s->dense->combine(&(tl_matrix){s->p, changed->count, (const double *const *)changed->component},
+                    (tl_range){0, s->edges.width}, 1, s->entering, s->factor, s->factor);
+  int best = -1;
+  double greatest = INDEPENDENT;
+  for (int j = 0; j < s->p; j++) {
+    if (s->basis[j] >= 0 || !(fabs(s->factor[j]) > greatest)) continue;
+    best = j;
+    greatest = fabs(s->factor[j]);
+  }
+  return best;
+}
+
+static void eliminate(tl_simplex *s, changed_components *changed, int place) {
+  const double scale = 1 / s->factor[place];
+  changed->place[changed->count] = place;
+  changed->component[changed->count++] = s->edges.component[place];
+  s->factor[place] = -1;
+  for (int m = 0; m < changed->count; m++) {
+    double *component = changed->component[m];
+    const double multiple = scale * component[place];
+    component[place] = 0;
+    s->dense->add_scaled(s->edges.width, -multiple, s->factor, component);
+  }
+}
+
+/* Needs the window closed. */
 void tl_simplex_build_basis(tl_simplex *s, const int *rows, int count) {
   empty_basis(s);
+  if (count == 0) return;
+  const tl_mark mark = tl_mark_now(s->context);
+  changed_components changed = {0, TL_NEW(s->context, int, s->p),
+                                TL_NEW(s->context, double *, s->p)};
   for (int k = 0; k < count && s->empty_places > 0; k++) {
-    if (rows[k] < 0) continue;
-    project_row(s, rows[k]);
-    int best = -1;
-    double best_score = INDEPENDENT * INDEPENDENT;
-    for (int j = 0; j < s->p; j++) {
-      const double square = s->factor[j] * s->factor[j];
-      if (s->basis[j] >= 0 || square <= best_score * s->edges.square[j]) continue;
-      best = j;
-      best_score = square / s->edges.square[j];
-    }
-    if (best >= 0) replace_row(s, best, rows[k]);
+    const int place = rows[k] < 0 ? -1 : best_place(s, &changed, rows[k]);
+    if (place < 0) continue;
+    eliminate(s, &changed, place);
+    seat_row(s, place, rows[k]);
     if (k % 64 == 63) tl_poll(s->context);
   }
+  tl_release(s->context, mark);
+  /* An update by nothing, for the edges' lengths. */
+  memset(s->direction, 0, (size_t)s->p * sizeof *s->direction);
+  s->pivot->update_edges(&s->edges, s->factor, s->direction, s->gradient);
 }
 
 /* Tries the inverse on one vector, and rebuilds it if the error is well above rounding. */

@@ -8,7 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { STEPS_PER_PRECONDITIONER = 12, MAX_TRIALS = 40 };
+enum { STEPS_PER_PRECONDITIONER = 12, STEPS_WITH_GAUGE = 6, MAX_TRIALS = 40 };
+enum { ROW_WORK = 6 }; /* a row's score costs about this many multiply-adds */
 /* The curvature lent to rows outside the band when those inside lack rank. */
 static const double FAR_CURVATURE = 0.01;
 
@@ -21,7 +22,8 @@ typedef struct {
   double bandwidth;
   int *near, near_count;
   double curvature; /* of the rows within the band, summed */
-  tl_whitening preconditioner;
+  tl_gauge preconditioner;
+  double step; /* along `direction`, for the passes */
   double *change, *gradient, *white, *direction;
 } descent;
 
@@ -37,13 +39,12 @@ static int thin_near_rows(descent *d, double *weight) {
   const double share = (double)preconditioner_rows(d) / d->near_count;
   double credit = 0.5;
   int count = 0;
-  d->curvature = 0;
   for (int k = 0; k < d->near_count; k++) {
     const int i = d->near[k];
     const double wish = spread ? share * spread[i] * spread[i] : share,
                  chance = wish < 1 ? wish : 1;
     const double curvature = d->rows.half[i] * d->rows.sharpness[i];
-    d->curvature += curvature;
+
     credit += chance;
     if (credit < 1) continue;
     credit -= 1;
@@ -53,25 +54,26 @@ static int thin_near_rows(descent *d, double *weight) {
   return count;
 }
 
-static bool precondition(descent *d) {
+static tl_gauge fresh_preconditioner(descent *d) {
   const tl_matrix *x = &d->problem->x;
   double *weight = d->change;
   const int count = thin_near_rows(d, weight);
   const tl_matrix near = tl_matrix_rows(d->context, x, d->near, count);
-  d->preconditioner = tl_whiten(d->context, &near, weight);
-  if (d->preconditioner.rank == x->p) return true;
+  const tl_whitening of_near = tl_whiten(d->context, &near, weight);
+  if (of_near.rank == x->p) return (tl_gauge){of_near, d->curvature};
   d->curvature = 0;
   for (int i = 0; i < x->n; i++) {
     const bool inside = fabs(d->rows.residual[i] * d->rows.sharpness[i]) <= 1;
     weight[i] = d->rows.half[i] * d->rows.sharpness[i] * (inside ? 1 : FAR_CURVATURE);
     d->curvature += weight[i];
   }
-  d->preconditioner = tl_whiten(d->context, x, weight);
-  return d->preconditioner.rank > 0;
+  return (tl_gauge){tl_whiten(d->context, x, weight), d->curvature};
 }
 
-static bool set_band(descent *d) {
+/* With no `gauge`, the rows within the band give the preconditioner. */
+static bool set_band(descent *d, const tl_gauge *gauge) {
   const tl_smooth_settings *settings = d->settings;
+  const tl_smooth_kernels *kernels = tl_smooth(d->context);
   const tl_matrix *x = &d->problem->x;
   d->bandwidth = settings->bandwidth;
   if (settings->bandwidth == 0) {
@@ -79,34 +81,90 @@ static bool set_band(descent *d) {
     d->bandwidth = tl_band_holding(d->context, &all, fmin(settings->band_rows, 0.9 * x->n)).width;
   }
   if (!(d->bandwidth > 1e-290 && d->bandwidth < INFINITY)) return false;
-  d->near_count =
-      tl_smooth(d->context)->set_band(&d->rows, d->bandwidth, settings->spread, x->n, d->near);
-  return precondition(d);
+  d->curvature = kernels->set_band(&d->rows, d->bandwidth, settings->spread, x->n);
+  if (!gauge) d->near_count = kernels->list_band(&d->rows, d->near);
+  d->preconditioner = gauge ? *gauge : fresh_preconditioner(d);
+  return d->preconditioner.whitening.rank > 0 && d->curvature > 0;
 }
+
+/* Passes over the rows ------------------------------------------------------------------------ */
+
+static tl_smooth_rows block_of(const descent *d, tl_range rows) {
+  const tl_smooth_rows *all = &d->rows;
+  return (tl_smooth_rows){tl_padded(rows.count), all->residual + rows.from, all->mid + rows.from,
+                          all->half + rows.from, all->sharpness + rows.from};
+}
+
+static void start_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
+  const descent *d = data;
+  const tl_problem *problem = d->problem;
+  const tl_smooth_rows block = block_of(d, rows);
+  (void)sum;
+  tl_screen(worker)->fill_slopes(&problem->slopes, rows, block.mid, block.half);
+  tl_smooth(worker)->centre_slopes(&block);
+  tl_dense(worker)->combine(&problem->x, rows, -1, d->direction, problem->y + rows.from,
+                            block.residual);
+}
+
+static void differentiate_rows(tl_context *worker, const void *data, tl_range rows,
+                               double *gradient) {
+  const descent *d = data;
+  const tl_smooth_rows block = block_of(d, rows);
+  double *change = d->change + rows.from;
+  d->smoother->scores(&block, d->step, change, change);
+  tl_dense(worker)->accumulate(&d->problem->x, rows, change, gradient);
+}
+
+static void probe_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
+  const descent *d = data;
+  const tl_smooth_rows block = block_of(d, rows);
+  const tl_line_point at = d->smoother->along(&block, d->step, d->change + rows.from);
+  (void)worker;
+  sum[0] += at.fall;
+  sum[1] += at.curvature;
+}
+
+static void aim_and_probe_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
+  const descent *d = data;
+  tl_dense(worker)->combine(&d->problem->x, rows, 1, d->direction, NULL, d->change + rows.from);
+  probe_rows(worker, data, rows, sum);
+}
+
+/* All the passes claim the same work, so that they are cut alike and rows stay with a thread. */
+static void run_pass(const descent *d, tl_pass_step step, int sum_length, double *sum) {
+  const tl_matrix *x = &d->problem->x;
+  tl_run_pass(d->context,
+              &(tl_pass){step, d, x->n, 2 * TL_BLOCK_ROWS, x->p + ROW_WORK, (size_t)sum_length},
+              sum);
+}
+
+/* The descent --------------------------------------------------------------------------------- */
 
 /* Takes the step, and returns the squared length of the new gradient in the preconditioner's
  * metric. `white` then holds the preconditioned gradient. */
-static double step_and_differentiate(descent *d, double step) {
-  const tl_problem *problem = d->problem;
-  const int p = problem->x.p;
-  d->smoother->scores(&d->rows, step, d->change, d->change);
-  for (int j = 0; j < p; j++) d->gradient[j] = problem->pull ? problem->pull[j] : 0;
-  tl_matrix_accumulate(d->context, &problem->x, d->change, d->gradient);
-  tl_whiten_gradient(d->context, &d->preconditioner, d->gradient, d->white);
-  for (int j = 0; j < p; j++) d->white[j] = d->preconditioner.aliased[j] ? 0 : d->white[j];
-  return tl_dense(d->context)->dot(p, d->white, d->white);
+static double step_and_differentiate(descent *d) {
+  const tl_whitening *whitening = &d->preconditioner.whitening;
+  const double *pull = d->problem->pull, scale = d->preconditioner.weight / d->curvature;
+  const int p = d->problem->x.p;
+  for (int j = 0; j < p; j++) d->gradient[j] = pull ? pull[j] : 0;
+  run_pass(d, differentiate_rows, p, d->gradient);
+  tl_whiten_gradient(d->context, whitening, d->gradient, d->white);
+  for (int j = 0; j < p; j++) d->white[j] = whitening->aliased[j] ? 0 : scale * d->white[j];
+  return tl_dense(d->context)->dot(p, d->white, d->white) / scale;
 }
 
 /* Newton's method on the line, kept inside a bracket. 0 if the loss falls without end. */
-static double search_line(const descent *d, double initial_fall) {
+static double search_line(descent *d, double initial_fall) {
   const double *pull = d->problem->pull;
   const double pulled = pull ? tl_dense(d->context)->dot(d->problem->x.p, pull, d->direction) : 0;
   double step = 1, low = 0, high = INFINITY;
   for (int trial = 0; trial < MAX_TRIALS; trial++) {
-    const tl_line_point at = d->smoother->along(&d->rows, step, d->change);
-    const double fall = at.fall + pulled;
+    double sum[2] = {pulled, 0};
+    d->step = step;
+    run_pass(d, trial == 0 ? aim_and_probe_rows : probe_rows, 2, sum);
+    const double fall = sum[0], curvature = sum[1];
     *(fall > 0 ? &low : &high) = step;
-    const double newton = step + fall / at.curvature;
+    const double newton = step + fall / curvature;
     const bool trusted = newton >= low && newton <= fmin(high, 4 * step);
     if (fabs(fall) <= 0.3 * initial_fall) return trusted ? newton : step;
     step = trusted ? newton : isinf(high) ? 4 * step : (low + high) / 2;
@@ -116,44 +174,41 @@ static double search_line(const descent *d, double initial_fall) {
 
 static tl_status conjugate_gradients(descent *d, int steps, tl_solution *out) {
   const tl_dense_kernels *dense = tl_dense(d->context);
-  const int p = d->problem->x.p;
-  /* The decrement of a step that moves the typical near row by one bandwidth. */
-  const double unit = d->curvature * d->bandwidth * d->bandwidth;
-  double step = 0, previous = INFINITY;
+  const int n = d->problem->x.n, p = d->problem->x.p;
+  /* The decrement of a step that moves the typical near row by the tolerance. */
+  const double reach = d->settings->tolerance * d->bandwidth, enough = d->curvature * reach * reach;
+  double previous = INFINITY, decrement = INFINITY;
   memset(d->direction, 0, (size_t)p * sizeof *d->direction);
-  for (int k = 0;; k++) {
-    const double decrement = step_and_differentiate(d, step);
+  d->step = 0;
+  for (int k = 0; k < steps && decrement > enough; k++) {
+    decrement = step_and_differentiate(d);
     if (!(decrement < INFINITY)) return TL_NUMERICAL_FAILURE;
-    if (decrement <= d->settings->tolerance * d->settings->tolerance * unit) return TL_OK;
-    if (k == steps) return TL_ITERATION_LIMIT;
     const double memory = decrement < previous ? decrement / previous : 0;
     for (int j = 0; j < p; j++) d->direction[j] *= memory;
-    tl_unwhiten_step(d->context, &d->preconditioner, d->white, d->direction, d->direction);
+    tl_unwhiten_step(d->context, &d->preconditioner.whitening, d->white, d->direction,
+                     d->direction);
     previous = decrement;
-    tl_matrix_combine(d->context, &d->problem->x, 1, d->direction, NULL, d->change);
-    step = search_line(d, decrement);
-    if (!(step > 0)) return TL_UNBOUNDED;
-    dense->add_scaled(p, step, d->direction, out->coef);
+    d->step = search_line(d, decrement);
+    if (!(d->step > 0)) return decrement > enough ? TL_UNBOUNDED : TL_OK;
+    dense->add_scaled(p, d->step, d->direction, out->coef);
     out->iterations++;
-    if (tl_offset(d->problem->x.n, p) > 1 << 18) tl_poll(d->context);
   }
+  dense->add_scaled(n, -d->step, d->change, d->rows.residual);
+  return decrement > enough ? TL_ITERATION_LIMIT : TL_OK;
 }
 
 static void set_up(descent *d, const double *coef) {
-  const tl_problem *problem = d->problem;
-  const int n = problem->x.n, p = problem->x.p, padded = tl_padded(n);
+  const int n = d->problem->x.n, p = d->problem->x.p;
   double **by_row = tl_columns_new(d->context, n, 5);
   for (int k = 0; k < 5; k++)
-    for (int i = n; i < padded; i++) by_row[k][i] = 0;
-  d->rows = (tl_smooth_rows){padded, by_row[0], by_row[1], by_row[2], by_row[3]};
+    for (int i = n; i < tl_padded(n); i++) by_row[k][i] = 0;
+  d->rows = (tl_smooth_rows){tl_padded(n), by_row[0], by_row[1], by_row[2], by_row[3]};
   d->change = memset(by_row[4], 0, (size_t)n * sizeof(double));
   d->near = TL_NEW(d->context, int, n);
   d->gradient = TL_NEW(d->context, double, 3 * p);
   d->white = d->gradient + p;
-  d->direction = d->white + p;
-  tl_screen(d->context)->fill_slopes(&problem->slopes, (tl_range){0, n}, d->rows.mid, d->rows.half);
-  tl_smooth(d->context)->centre_slopes(&d->rows);
-  tl_matrix_combine(d->context, &problem->x, -1, coef, problem->y, d->rows.residual);
+  d->direction = memcpy(d->white + p, coef, (size_t)p * sizeof *coef);
+  run_pass(d, start_rows, 0, NULL);
 }
 
 /* From a poor start the band was sized on inflated residuals, and now holds far too many rows. */
@@ -180,14 +235,16 @@ tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
   for (int round = 0; round < settings->max_steps && out->iterations < settings->max_steps;
        round++) {
     tl_release(context, prepared);
-    const int steps = tl_min(STEPS_PER_PRECONDITIONER, settings->max_steps - out->iterations);
-    status = set_band(&d) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
+    const tl_gauge *gauge = round == 0 ? settings->gauge : NULL;
+    const int steps = tl_min(gauge ? STEPS_WITH_GAUGE : STEPS_PER_PRECONDITIONER,
+                             settings->max_steps - out->iterations);
+    status = set_band(&d, gauge) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
     if (status == TL_OK ? !band_is_stale(&d) : status != TL_ITERATION_LIMIT) break;
   }
   if (out->residuals)
     memcpy(out->residuals, d.rows.residual, (size_t)problem->x.n * sizeof(double));
   if (settings->curvature)
-    *settings->curvature = d.preconditioner;
+    *settings->curvature = d.preconditioner.whitening;
   else
     tl_release(context, mark);
   return status;

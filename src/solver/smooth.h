@@ -12,9 +12,10 @@ typedef struct {
   /* A fixed bandwidth; or, if that is 0, one that holds about `band_rows` rows. */
   double bandwidth, band_rows;
   const double *spread; /* NULL, or a scale for each row's bandwidth */
-  /* Stop when the next step would move a typical row by less than `tolerance` bandwidths. */
+  /* Stop after a step that moves a typical row by less than `tolerance` bandwidths. */
   double tolerance;
   int max_steps;
+  const tl_gauge *gauge; /* NULL, or a preconditioner to try first */
   /* NULL, or where to leave the last preconditioner T, for which T T' estimates the inverse of the
    * Hessian. The memory that the fit used then stays in the context. */
   tl_whitening *curvature;

@@ -14,32 +14,35 @@ enum { BLOCK = 2 * TL_BLOCK_ROWS };
 /* One thread's scratch for a block of rows. */
 typedef struct {
   double residual[BLOCK], lo[BLOCK], hi[BLOCK];
-  int listed[BLOCK];
+
 } __attribute__((aligned(64))) scratch;
 
 /* One block, with its slopes. Those that all rows share are filled once. */
 static tl_screen_block load_block(const tl_context *context, const tl_split *split, tl_range rows,
                                   bool first, scratch *space) {
-  const tl_scene *whole = split->whole;
-  const tl_slopes *slopes = &whole->problem.slopes;
-  if (first || slopes->weight || slopes->row_lo)
-    tl_screen(context)->fill_slopes(slopes, rows, space->lo, space->hi);
-  return (tl_screen_block){rows.count,
-                           space->residual,
-                           space->lo,
-                           space->hi,
-                           whole->spread ? whole->spread + rows.from : NULL,
-                           split->above + rows.from / 8,
-                           split->below + rows.from / 8};
+  const tl_problem *problem = &split->whole->problem;
+  if (first || problem->slopes.weight || problem->slopes.row_lo)
+    tl_screen(context)->fill_slopes(&problem->slopes, rows, space->lo, space->hi);
+  return (tl_screen_block){.x = &problem->x,
+                           .rows = rows,
+                           .y = problem->y + rows.from,
+                           .lo = space->lo,
+                           .hi = space->hi,
+                           .above = split->above + rows.from / 8,
+                           .below = split->below + rows.from / 8,
+                           .scratch = space->residual};
 }
 
-/* Each slice copies its near rows, while they are in cache, into its own `room` rows of the kept
- * matrix. It lists them all in `near`, from its own first row on. */
+/* Each slice copies its near rows into the kept matrix while they are in cache: after those of the
+ * slice before if that is done, and else into its own `room` rows. It lists them all in `near`,
+ * from its own first row on. */
 typedef struct {
   tl_split *split;
   const double *coef;
-  tl_band band;
-  int slice_rows, slices, room, count[TL_MAX_SLICES], total, *near;
+  const tl_doubt *doubt;
+  int slice_rows, slices, room, total, *near;
+  int start[TL_MAX_SLICES], count[TL_MAX_SLICES];
+  int next_free[TL_MAX_SLICES + 1]; /* atomic; 0 until the slice before is done */
   bool overflowed;
   double *pulls;
 } splitting;
@@ -49,23 +52,30 @@ static tl_status split_slice(tl_context *worker, void *data, int index) {
   const tl_scene *whole = job->split->whole;
   const tl_matrix *x = &whole->problem.x;
   const double *response = whole->guide ? whole->guide : whole->problem.y;
+  const double *known = job->doubt->residuals;
   const tl_range slice = tl_block(x->n, job->slice_rows, index);
   double *pull = job->pulls + tl_offset(tl_padded(x->p), index);
   scratch *space = TL_NEW(worker, scratch, 1);
+  const int after = __atomic_load_n(job->next_free + index, __ATOMIC_ACQUIRE);
+  const int start = after > 0 ? after : index * job->room, end = (index + 1) * job->room;
   int count = 0;
   for (int k = 0; k < tl_block_count(slice.count, BLOCK); k++) {
     const tl_range rows = tl_block_within(slice, BLOCK, k);
-    const tl_screen_block block = load_block(worker, job->split, rows, k == 0, space);
+    tl_screen_block block = load_block(worker, job->split, rows, k == 0, space);
+    block.y = (known ? known : response) + rows.from;
+    block.coef = known ? NULL : job->coef;
     int *near = job->near + slice.from + count;
-    tl_dense(worker)->combine(x, rows, -1, job->coef, response + rows.from, block.residual);
-    const int found = tl_screen(worker)->classify(&block, job->band, near);
-    tl_dense(worker)->accumulate(x, rows, block.residual, pull);
+    const int found = tl_screen(worker)->classify(
+        &block, job->doubt->band, whole->spread ? whole->spread + rows.from : NULL, pull, near);
     for (int m = 0; m < found; m++) near[m] += rows.from;
-    if (count + found <= job->room)
-      tl_dense(worker)->gather(x, near, found, job->split->columns, index * job->room + count);
+    if (start + count + found <= end)
+      tl_dense(worker)->gather(x, near, found, job->split->columns, start + count);
     count += found;
   }
+  job->start[index] = start;
   job->count[index] = count;
+  if (start + count <= end)
+    __atomic_store_n(job->next_free + index + 1, start + count, __ATOMIC_RELEASE);
   return TL_OK;
 }
 
@@ -79,6 +89,7 @@ static void describe_kept(tl_context *context, tl_split *split, int count) {
                   tl_slopes_rows(context, &whole->problem.slopes, rows, count), split->pull},
                  tl_vector_rows(context, whole->spread, rows, count),
                  tl_vector_rows(context, whole->guide, rows, count),
+                 whole->traits,
                  true};
 }
 
@@ -99,25 +110,26 @@ static tl_status join_column(tl_context *worker, void *data, int j) {
     return TL_OK;
   }
   for (int k = 1, at = job->count[0]; k < job->slices; at += job->count[k++])
-    memmove(*column + at, *column + tl_offset(job->room, k),
-            (size_t)job->count[k] * sizeof(double));
+    if (at != job->start[k])
+      memmove(*column + at, *column + job->start[k], (size_t)job->count[k] * sizeof(double));
   return TL_OK;
 }
 
 static void join_slices(tl_context *context, splitting *job) {
   const int p = job->split->whole->problem.x.p;
+  bool gaps = false;
   for (int k = 0, at = 0; k < job->slices; at += job->count[k++]) {
-    job->overflowed |= job->count[k] > job->room;
+    job->overflowed |= job->start[k] + job->count[k] > (k + 1) * job->room;
+    gaps |= job->start[k] != at;
     memmove(job->near + at, job->near + tl_offset(job->slice_rows, k),
             (size_t)job->count[k] * sizeof(int));
   }
   if (job->total > job->split->capacity) reserve(context, job->split, job->total + job->total / 8);
-  if (job->slices > 1 || job->overflowed)
-    tl_parallel_for(context, p, 3.0 * job->total * p, join_column, job);
+  if (gaps || job->overflowed) tl_parallel_for(context, p, 3.0 * job->total * p, join_column, job);
 }
 
-bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef, tl_band band,
-                   int expected, tl_split *out) {
+bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef,
+                   const tl_doubt *doubt, tl_split *out) {
   const tl_problem *problem = &whole->problem;
   const int n = problem->x.n, p = problem->x.p, bytes = tl_block_count(n, 8);
   *out = (tl_split){.whole = whole,
@@ -125,9 +137,9 @@ bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coe
                     .above = TL_NEW(context, uint8_t, 2 * bytes),
                     .pull = TL_NEW(context, double, p)};
   out->below = out->above + bytes;
-  splitting job = {out, coef, band, .slice_rows = tl_slice_rows(&problem->x), .near = out->origin};
+  splitting job = {out, coef, doubt, .slice_rows = tl_slice_rows(&problem->x), .near = out->origin};
   const int slices = job.slices = tl_block_count(n, job.slice_rows);
-  job.room = (int)(fmin(job.slice_rows, n) * fmin(0.75, 1.4 * expected / n)) + 32;
+  job.room = (int)(fmin(job.slice_rows, n) * fmin(0.75, 1.4 * doubt->rows / n)) + 32;
   job.pulls = TL_ZEROS(context, double, tl_offset(tl_padded(p), slices));
   reserve(context, out, slices * job.room);
   tl_parallel_for(context, slices, 2.0 * n * (p + 2), split_slice, &job);
@@ -156,18 +168,22 @@ typedef struct {
 
 /* Zeroes the residuals that are only rounding, and lists the rows truly on the wrong side. */
 static int judge_block(const tl_context *context, const checking *job, const tl_screen_block *block,
-                       int first, int *rows, bool *ties) {
-  const int suspects = tl_screen(context)->suspects(block, job->rounding.ceiling, rows, ties);
+                       tl_screen_tally *tally, int *rows) {
+  const int suspects = tl_screen(context)->check(block, tally, rows);
   int count = 0;
   for (int k = 0; k < suspects; k++) {
     const int i = rows[k];
-    const double r = block->residual[i];
+    const double r = tally->residual[i], cost = r * (r > 0 ? block->hi[i] : block->lo[i]);
     const bool above = has_bit(block->above, i), below = has_bit(block->below, i);
-    if (tl_is_on_plane(&job->rounding, first + i, r)) {
-      block->residual[i] = 0;
-      *ties |= above || below;
+    if (tl_is_on_plane(&job->rounding, block->rows.from + i, r)) {
+      if (fabs(r) > tally->small) tally->loss -= cost;
+      tally->residual[i] = 0;
+      if (tally->fitted) tally->fitted[i] = block->y[i];
+      tally->tied |= above || below;
     } else if ((above && !(r > 0)) || (below && !(r < 0))) {
-      rows[count++] = first + i;
+      rows[count++] = block->rows.from + i;
+    } else if (!(fabs(r) > tally->small)) {
+      tally->loss += cost;
     }
   }
   return count;
@@ -175,29 +191,22 @@ static int judge_block(const tl_context *context, const checking *job, const tl_
 
 static tl_status check_slice(tl_context *worker, void *data, int index) {
   checking *job = data;
-  const tl_problem *problem = &job->split->whole->problem;
   const tl_solution *out = job->out;
-  const tl_range slice = tl_block(problem->x.n, job->slice_rows, index);
+  const tl_range slice = tl_block(job->split->whole->problem.x.n, job->slice_rows, index);
   scratch *space = TL_NEW(worker, scratch, 1);
+  tl_screen_tally tally = {.small = job->rounding.ceiling};
   int count = 0;
-  bool ties = false;
-  double loss = 0;
   for (int k = 0; k < tl_block_count(slice.count, BLOCK); k++) {
     const tl_range rows = tl_block_within(slice, BLOCK, k);
-    const double *y = problem->y + rows.from;
     tl_screen_block block = load_block(worker, job->split, rows, k == 0, space);
-    if (out->residuals) block.residual = out->residuals + rows.from;
-    tl_dense(worker)->combine(&problem->x, rows, -1, out->coef, y, block.residual);
-    const int found = judge_block(worker, job, &block, rows.from, space->listed, &ties);
-    memcpy(job->misplaced + slice.from + count, space->listed, (size_t)found * sizeof(int));
-    count += found;
-    if (out->residuals) loss += tl_screen(worker)->loss(&block);
-    if (out->fitted)
-      tl_screen(worker)->subtract(rows.count, y, block.residual, out->fitted + rows.from);
+    block.coef = out->coef;
+    tally.residual = out->residuals ? out->residuals + rows.from : space->residual;
+    tally.fitted = out->fitted ? out->fitted + rows.from : NULL;
+    count += judge_block(worker, job, &block, &tally, job->misplaced + slice.from + count);
   }
   job->count[index] = count;
-  job->ties[index] = ties;
-  job->loss[index] = loss;
+  job->ties[index] = tally.tied;
+  job->loss[index] = tally.loss;
   return TL_OK;
 }
 
@@ -222,7 +231,8 @@ tl_misplaced tl_split_check(tl_context *context, const tl_split *split, tl_solut
 
 static double dual_set_aside(const tl_split *split, int row) {
   const tl_slopes *slopes = &split->whole->problem.slopes;
-  return has_bit(split->above, row) ? tl_slope_hi(slopes, row) : tl_slope_lo(slopes, row);
+  const double by_side[] = {tl_slope_lo(slopes, row), tl_slope_hi(slopes, row)};
+  return by_side[has_bit(split->above, row)]; /* a branch would be mispredicted */
 }
 
 void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int count) {

@@ -6,14 +6,30 @@
 
 #include "base/problem.h"
 #include "kernel/screen.h"
+#include "linalg/whiten.h"
+
+/* What screening knows of a problem that also holds for any part of its rows. */
+typedef struct {
+  const tl_gauge *gauge; /* a whitening of rows like these, or NULL */
+  bool repeats;          /* some value of y is common, so ties may turn out heavy */
+  bool is_awkward;       /* leverage or density varies, or a band has failed: cut no corners */
+} tl_traits;
 
 /* A problem, with what screening knows of its rows. */
 typedef struct {
   tl_problem problem;
   const double *spread; /* each row's relative prediction error, or NULL if all are alike */
   const double *guide;  /* y with its ties broken, to choose sides by; or NULL to use y */
+  tl_traits traits;
   bool is_part; /* of a larger problem, which can bring more rows if these have no optimum */
 } tl_scene;
+
+/* The rows round a plane whose side is not yet known. */
+typedef struct {
+  tl_band band;
+  double rows;             /* about how many lie in it */
+  const double *residuals; /* of all the rows from the plane, or NULL if not known */
+} tl_doubt;
 
 typedef struct {
   const tl_scene *whole;
@@ -30,10 +46,10 @@ typedef struct {
   bool ties;        /* some row set aside lies on the plane */
 } tl_misplaced;
 
-/* One pass. Keeps the rows within `band` of the plane `coef`, expecting about `expected` of them.
- * Returns false, and no split, if that is over three quarters of the rows. */
-bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef, tl_band band,
-                   int expected, tl_split *out);
+/* One pass. Keeps the rows in doubt round the plane `coef`. Returns false, and no split, if that is
+ * over three quarters of the rows. */
+bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef,
+                   const tl_doubt *doubt, tl_split *out);
 
 /* One pass at `out->coef`. Fills the residuals, fitted values and loss if `out` has room. */
 tl_misplaced tl_split_check(tl_context *context, const tl_split *split, tl_solution *out);
