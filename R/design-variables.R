@@ -34,9 +34,8 @@ fit_variables <- function(fit, names, data = NULL) {
   given <- !is.null(data)
   data <- check_data(data %||% tryCatch(eval(fit[["call"]][["data"]], home), error = lost_data))
   source <- with_private_stream(frame_source(fit, data))
-  if (is.null(source) || !(given || with_private_stream(is_unchanged(fit, data, source)))) {
-    lost_data()
-  }
+  locate <- function(n) if (n == source$n) source$rows
+  if (is.null(source) || !(given || is_unchanged(fit, data, locate))) lost_data()
   values <- lapply(setNames(nm = names), function(name) {
     if (name %in% names(data)) data[[name]] else get0(name, home)
   })
@@ -76,22 +75,25 @@ value_again <- function(expression, data, fit) {
 }
 
 #' Do `data`, which were found by name, still give the numbers in the fit's frame?
-#' @param source Result of `frame_source()`.
+#' @param locate Function of a variable's length: the frame's rows in it, or `NULL` to pass it over.
+#' @param witnesses Number: how many of the variables to try.
 #' @noRd
-is_unchanged <- function(fit, data, source) {
+is_unchanged <- function(fit, data, locate, witnesses = Inf) {
   frame <- model.frame(fit)
   recipes <- as.list(attr(attr(frame, "terms"), "predvars"))[-1L]
   agrees <- function(j) {
     now <- value_again(recipes[[j]], data, fit)
-    if (is.factor(frame[[j]]) || NROW(now) != source$n || is.character(now)) {
+    rows <- if (!is.null(now) && !is.character(now) && !is.list(now)) locate(NROW(now))
+    if (is.null(rows)) {
       return(TRUE)
     }
     then <- as_numbers(frame[[j]])
-    again <- as_numbers(some_rows(now, source$rows))
+    again <- as_numbers(some_rows(now, rows))
     is_random <- function() !identical(now, value_again(recipes[[j]], data, fit)) # as dither(y) is
     identical(then, again) || isTRUE(all.equal(then, again)) || is_random()
   }
-  all(vapply(seq_along(recipes), agrees, NA))
+  numbers <- Filter(function(j) !is.factor(frame[[j]]), seq_along(recipes))
+  with_private_stream(all(vapply(utils::head(numbers, witnesses), agrees, NA)))
 }
 
 lost_data <- function(...) {

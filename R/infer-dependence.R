@@ -68,29 +68,12 @@ original_data <- function(fit) {
     check_data(eval(fit[["call"]][["data"]], environment(fit[["terms"]]))),
     error = function(e) stop_no_clusters("they are no longer to be found")
   )
-  frame <- if (is.null(fit[["checksum"]])) fit[["model"]] else model.frame(fit)
-  recipes <- as.list(attr(attr(frame, "terms"), "predvars"))[-1L]
-  can_witness <- function(j) is.numeric(frame[[j]]) && any(all.vars(recipes[[j]]) %in% names(data))
-  for (j in utils::head(Filter(can_witness, seq_along(recipes)), 2L)) {
-    if (has_moved(fit, data, recipes[[j]], frame[[j]])) {
-      stop_no_clusters("they have changed since the fit")
-    }
+  # Only the order of the rows matters here, and two variables are enough to show it.
+  locate <- function(n) on_frame_rows(fit, seq_len(n), data)
+  if (!is_unchanged(fit, data, locate, witnesses = 2L)) {
+    stop_no_clusters("they have changed since the fit")
   }
   data
-}
-
-#' Does a variable of the model now have other values in the rows of the fit?
-#' @param recipe,then Its expression, and its column of the model frame.
-#' @noRd
-has_moved <- function(fit, data, recipe, then) {
-  leading <- function(x) as_numbers(x)[seq_len(NROW(x))]
-  again <- function() value_again(recipe, data, fit)
-  with_private_stream({
-    now <- again()
-    differs <- is.numeric(now) &&
-      !nearly_equal(on_frame_rows(fit, leading(now), data), leading(then))
-    differs && identical(now, again()) # otherwise it is random, as dither(y) is
-  })
 }
 
 #' A vector over the rows of the data, cut down to those of the model frame if its length fits
