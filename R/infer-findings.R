@@ -8,7 +8,7 @@
 #' @param terms Character vector: the names of all the coefficients.
 #' @noRd
 open_findings <- function(design, open, kept, terms) {
-  if (ncol(open) == 0L) {
+  if (length(open) == 0L) {
     return(list())
   }
   basis <- matrix(0, length(kept), ncol(design$basis))
@@ -48,16 +48,28 @@ withheld <- function(note) list(notes = note, undetermined = function(x, se) rep
 
 least_ties <- 5L
 
-# Take a direction in which a share of the rows, effectively `count` of them, are tied with the fit.
-# The fitted level varies there by sqrt(tau (1 - tau) share / count). If the ties span three times
-# that, most samples give the very same estimate, and normal theory does not describe it.
-tie_findings <- function(design, residuals, zeros, tau, strict) {
+#' The whitened directions in which the fit sits on a mass point, as columns
+#'
+#' Take a direction in which a share of the rows, effectively `count` of them, are tied with the
+#' fit. The fitted level varies there by sqrt(tau (1 - tau) share / count). If the ties span three
+#' times that, most samples give the very same estimate, and normal theory does not describe it.
+#' @param zeros Integer vector: the rows that are tied with the fit.
+#' @noRd
+pinned_directions <- function(design, zeros, tau) {
   z <- times(native_basis_rows(design$x, design$basis, zeros), design$multipliers[zeros])
   parts <- eigen(native_basis_gram(z, design$counts[zeros]), symmetric = TRUE)
   share <- parts$values
   count <- share^2 / colSums(times(design_product(z, parts$vectors)^4, design$counts[zeros]))
   pinned <- which(count > least_ties - 0.5 & count * share > 9 * tau * (1 - tau))
-  if (length(pinned) == 0L) {
+  parts$vectors[, pinned, drop = FALSE]
+}
+
+# A linear function has no error if more than this share of it lies in those directions.
+pinned_share <- 0.95
+
+tie_findings <- function(design, residuals, zeros, tau, strict) {
+  pinned <- pinned_directions(design, zeros, tau)
+  if (ncol(pinned) == 0L) {
     return(NULL)
   }
   usual <- sqrt(tau * (1 - tau)) * pilot_estimate(design, residuals, tau)$sparsity
@@ -65,7 +77,7 @@ tie_findings <- function(design, residuals, zeros, tau, strict) {
   list(
     undetermined = function(x, se) {
       ratio <- se / (usual * native_basis_norms(x, design$basis))
-      inside <- share_within(x, design$basis, parts$vectors[, pinned, drop = FALSE]) > 0.95
+      inside <- share_within(x, design$basis, pinned) > pinned_share
       is.na(ratio) | (if (strict) inside | ratio < 0.05 else ratio < 1e-6)
     },
     notes = paste0(

@@ -75,14 +75,15 @@ adaptive_errors <- function(fit, hs = TRUE, cluster = NULL, lag = NULL, counts =
     sum(times((times(norms, design$multipliers)^2)^2, design$counts)) / ncol(design$basis)
   })
   linear_sandwich(setting, "adaptive kernel sandwich", joint, strict = TRUE, function(level) {
-    size <- design$size / level$design_effect
-    band <- adaptive_hessian(design, norms, level$residuals, level$tau, hs, size)
-    found <- list(hessian = band$hessian, scale = sum(band$density) / design$size)
+    found <- adaptive_level(design, norms, setting$problem$y, level, hs)
     clusters <- setting$dependence$clusters
     if (!is.null(clusters)) {
-      found$sums <- Map(without_own_pull, level$sums, clusters, list(band), level$tau)
+      unpulled <- list(band = found$band, bread = found$inverse$bread, tau = level$tau)
+      found$sums <- Map(without_own_pull, level$sums, clusters, MoreArgs = unpulled)
     } else if (is.null(setting$dependence)) {
-      found$factor <- curvature_factor(design, fourth_moment, level$residuals, level$tau)
+      found$bread <- curved_bread(found$bread, level$tau, fourth_moment, {
+        tail_gram(design, level$residuals, level$tau)
+      })
     }
     found
   })
@@ -107,15 +108,17 @@ iid_errors <- function(fit, hs = TRUE, counts = FALSE, joint = FALSE) {
   setting <- linear_setting(fit, counts = counts)
   linear_sandwich(setting, "identically distributed errors", joint, function(level) {
     density <- 1 / iid_sparsity(setting$design, level$residuals, level$tau, hs)
-    list(hessian = diag(density, ncol(setting$design$basis)), scale = density / setting$design$unit)
+    hessian <- diag(density, ncol(setting$design$basis))
+    list(inverse = invert_hessian(hessian), scale = density / setting$design$unit)
   })
 }
 
 # `scale` is the mean density of the residuals times their weights, as in quantreg.
 density_hessian <- function(design, density) {
   of_weighted <- if (is.null(design$multipliers)) density else density / design$multipliers
+  hessian <- native_basis_gram(design$x, times(density, design$mass), design$basis)
   list(
-    hessian = native_basis_gram(design$x, times(density, design$mass), design$basis),
+    inverse = invert_hessian(hessian),
     scale = sum(times(of_weighted, design$counts)) / design$n / design$unit
   )
 }
@@ -131,8 +134,8 @@ linear_setting <- function(fit, cluster = NULL, lag = NULL, counts = FALSE) {
   )
 }
 
-#' @param estimate Function of a `linear_level()` that gives its whitened `hessian` and `scale`,
-#'   and may correct its `sums` or give a `factor` for its bread.
+#' @param estimate Function of a `linear_level()` that gives its `scale` and `inverse`, the
+#'   `invert_hessian()` of its whitened Hessian. It may correct the `sums` or the `bread`.
 #' @noRd
 linear_sandwich <- function(setting, label, joint, estimate, strict = FALSE) {
   design <- setting$design
@@ -145,12 +148,12 @@ linear_sandwich <- function(setting, label, joint, estimate, strict = FALSE) {
   sandwich_errors(design, across = across, setting$dependence, label, joint, level = function(k) {
     level <- linear_level(setting, k)
     found <- estimate(level)
-    inverse <- invert_hessian(found$hessian)
+    inverse <- found$inverse
     findings <- both_findings(
       level_findings(function() design, level$residuals, tau[k], design$n, p, strict),
       open_findings(design, inverse$open, design$kept, terms)
     )
-    bread <- if (is.null(found$factor)) inverse$bread else inverse$bread %*% found$factor
+    bread <- found$bread %||% inverse$bread
     c(findings, list(bread = bread, sums = found$sums %||% level$sums, extras = list(
       Hinv = congruent(list(design$basis), inverse$bread) / design$unit,
       J = gram, scale = found$scale

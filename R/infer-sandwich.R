@@ -33,8 +33,8 @@ whitened_design <- function(x, kept, weights = NULL, counts = FALSE) {
 
 #' Invert a whitened Hessian where it can be
 #' @param symmetric Flag.
-#' @return A list: the pseudo-inverse `bread`, and `open`, whose columns are the directions in
-#'   which the Hessian vanishes.
+#' @return A list: the pseudo-inverse `bread`; `open`, whose columns are the directions in which
+#'   the Hessian vanishes; and its other `axes`, with their falling `curvatures`.
 #' @noRd
 invert_hessian <- function(hessian, symmetric = TRUE) {
   if (!all(is.finite(hessian))) hessian[] <- 0
@@ -45,9 +45,10 @@ invert_hessian <- function(hessian, symmetric = TRUE) {
     parts <- svd(hessian)
   }
   live <- abs(parts$d) > 1e-12 * max(abs(parts$d))
+  axes <- parts$v[, live, drop = FALSE]
   list(
-    bread = parts$v[, live, drop = FALSE] %*% (t(parts$u[, live, drop = FALSE]) / parts$d[live]),
-    open = parts$v[, !live, drop = FALSE]
+    bread = axes %*% (t(parts$u[, live, drop = FALSE]) / parts$d[live]),
+    open = parts$v[, !live, drop = FALSE], axes = axes, curvatures = parts$d[live]
   )
 }
 
@@ -218,7 +219,7 @@ refit_method <- function(cluster = NULL, replicates = 200L) {
   function(fit, R = replicates, bsmethod = "wxy", mofn = NULL, cluster = usual) {
     refit <- refitter(fit)
     boot_refits(
-      function(multipliers) c(refit(multipliers)), nobs(fit), check_count(R, 2L), bsmethod, mofn,
+      refit, nobs(fit), check_count(R, 2L), bsmethod, mofn,
       cluster_ids(fit, cluster), coef_by_level(fit)
     )
   }

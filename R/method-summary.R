@@ -25,8 +25,13 @@
 #' errors and the leverage; bandwidths and covariance are computed in turn until they agree. Rows
 #' and clusters that dominate \eqn{H} are then discounted, more so in the tails, since they pull the
 #' fit towards themselves. Where the plane only approximates a curved quantile, the middle of the
-#' sandwich grows to the observed variance of the scores. The estimate needs no refit, and does not
-#' depend on units, on the order of the rows or on how the terms are coded.
+#' sandwich grows to the observed variance of the scores.
+#'
+#' In small samples, for terms that rest on few rows, and for a heaped or top-coded response, the
+#' estimate is put to a test. The scores are pulled by about two standard deviations, both ways
+#' along the four flattest axes of \eqn{H}, and the problem is solved again. If the fit moves
+#' clearly further than \eqn{H} predicts, the errors widen to match. The result does not depend on
+#' units, on the order of the rows or on how the terms are coded.
 #'
 #' @section Coverage:
 #' The share of 500 simulated samples in which a 95% interval held the truth, from
@@ -98,6 +103,10 @@
 #' summary(fit)
 #' summary(fit, se = "nid")
 #' summary(rq(foodexp ~ income, c(0.1, 0.5, 0.9), engel))
+#'
+#' # Scripts for quantreg may call the methods by name.
+#' summary.rq(fit, se = "iid")
+#' summary.rqs(rq(foodexp ~ income, c(0.25, 0.75), engel), se = "iid")
 #'
 #' # Each chick is weighed many times.
 #' summary(rq(weight ~ Time + Diet, data = ChickWeight), cluster = ~Chick)

@@ -17,6 +17,9 @@ table_errors <- function(fit, cluster = NULL, data = NULL) {
     stop_tauline("argument", "`data` is needed only with `cluster`. Leave it out.")
   }
   p <- ncol(parts$basis)
+  breads <- lapply(parts$levels, function(level) {
+    (if (is.null(clustered)) level$curved) %||% level$bread
+  })
   across <- bridge_covariance(tau)
   middle <- function(j, k) {
     if (is.null(clustered)) {
@@ -26,28 +29,35 @@ table_errors <- function(fit, cluster = NULL, data = NULL) {
   }
   findings <- Map(table_findings, list(fit), parts$levels, tau)
   list(
-    label = paste(c("flat kernel sandwich", clustered$label), collapse = ", "),
-    cov = stack_sandwich(lapply(parts$levels, `[[`, "bread"), middle), basis = parts$basis,
+    label = paste(c("adaptive kernel sandwich", clustered$label), collapse = ", "),
+    cov = stack_sandwich(breads, middle), basis = parts$basis,
     df = clustered$df, notes = lapply(findings, function(found) c(found$notes, clustered$notes)),
     undetermined = lapply(findings, `[[`, "undetermined")
   )
 }
 
 #' What `level_findings()` says of a fit in memory
-#' @param parts Result of `level_sandwich()`.
+#' @param parts Result of `table_level()`.
 #' @noRd
 table_findings <- function(fit, parts, level) {
   if (parts$perfect) {
     return(level_findings(NULL, 0))
   }
-  basis <- fit[["table"]]$sandwich$basis
   kept <- !is.na(coef_by_level(fit)[, 1L])
+  sandwich <- fit[["table"]]$sandwich
+  both_findings(
+    table_level_findings(sandwich$basis, kept, parts, level, nobs(fit)),
+    open_findings(sandwich$design, parts$open, kept, rownames(coef_by_level(fit)))
+  )
+}
+
+table_level_findings <- function(basis, kept, parts, level, n) {
   on_mass_point <- function(x, se) {
     z <- x[, kept, drop = FALSE] %*% basis
     rowSums(z %*% parts$excess * z) > 0
   }
   if (eigen(parts$excess, symmetric = TRUE, only.values = TRUE)$values[1L] <= 0) {
-    return(tail_findings(parts$tail, level, nobs(fit), ncol(basis), strict = TRUE))
+    return(tail_findings(parts$tail, level, n, ncol(basis), strict = TRUE))
   }
   list(undetermined = on_mass_point, notes = paste(
     "Many rows are tied with the fit, so this quantile sits on a mass point. Estimates there jump",
@@ -156,7 +166,7 @@ sql_cluster_totals <- function(model, keys, planes) {
   from <- sql_layer(engine, from, c(slopes, columns))
   products <- outer(names(columns), names(slopes), paste, sep = " * ")
   sums <- c(checksum_sums, sql_numbered(sprintf("SUM(%s)", products), "g"))
-  sql_group(engine, from, sql_columns(names(keys)), sums)
+  sql_group(from, sql_columns(names(keys)), sums)
 }
 
 confirm_clusters <- function(count, unknown) {

@@ -26,10 +26,13 @@
 #' SQLite has no logical or date type, so there such columns are numbers.
 #'
 #' @section Errors and tests:
-#' The last pass also sums Powell's sandwich, with a flat kernel of Hall and Sheather's width. So
-#' `summary()`, `vcov()`, `confint()` and the Wald tests of `anova()` need no connection. They
-#' differ from those of a fit in memory by the noise of estimating a density. Nested fits are
-#' matched by the names of their coefficients.
+#' The standard errors are the default ones of [summary.rq()], and the fit keeps them, so
+#' `summary()`, `vcov()`, `confint()` and the Wald tests of `anova()` need no connection. A table
+#' of up to twice `sample_rows` gets the very errors that it would in memory. A larger one has a
+#' narrower kernel, and its errors differ by the noise of estimating a density. If the spread of
+#' the response varies widely, fetching the kernel's rows takes one pass more; if those are too
+#' many, the sample stands in for some, and the errors vary a little from fit to fit. Nested fits
+#' are matched by the names of their coefficients.
 #'
 #' `summary(fit, cluster = ~ id)` goes back to the table, which must not have changed. Give it as
 #' `data` if the expression in the call no longer finds it.
@@ -81,6 +84,7 @@ fit_table <- function(call, env, tau, data, ..., cluster = NULL, sample_rows = N
   pilot <- draw_pilot(model, size)
   found <- solve_table(model, pilot, tau, size)
   kept <- table_record(model, pilot, found, tau)
+  kept$sandwich <- table_sandwich(model, pilot, found, tau, size)
   if (!is.null(ways)) kept$sandwich$clustered <- cluster_scores(model, ways, kept)
   kept[c("scans", "fetched")] <- mget(c("scans", "fetched"), model$engine$tally)
   fit <- new_fit(
@@ -121,7 +125,7 @@ table_record <- function(model, pilot, found, tau) {
   })
   list(
     engine = model$engine$name, query = model$engine$table, dropped = model$dropped, model = kept,
-    planes = planes, sandwich = found$sandwich
+    planes = planes
   )
 }
 

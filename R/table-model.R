@@ -27,7 +27,7 @@ table_model <- function(call, env, data, formula = eval(call[["formula"]], env))
   expressions <- model_expressions(terms, call)
   scope <- table_scope(engine, c(expressions, call[["subset"]]), environment(terms))
   if (nrow(scope$preview) == 0L) stop_no_table_rows()
-  variables <- model_variables(expressions, terms, scope)
+  variables <- model_variables(expressions, scope)
   subset <- if (!is.null(call[["subset"]])) table_subset(call[["subset"]], scope)
   numbers <- Filter(function(v) v$kind == "number" && v$role != "unused", variables)
   model <- profile_table(list(
@@ -59,7 +59,7 @@ model_expressions <- function(terms, call) {
   c(structure(expressions, names = roles), weights = call[["weights"]], offset = call[["offset"]])
 }
 
-model_variables <- function(expressions, terms, scope) {
+model_variables <- function(expressions, scope) {
   variables <- Map(expressions, names(expressions), f = function(expression, role) {
     label <- if (role == "weights") role else deparse1(expression)
     variable <- c(table_variable(expression, scope, label), role = role)
@@ -139,7 +139,7 @@ sql_model_rows <- function(model, more = NULL) {
   where <- c(if (model$dropped > 0) sql_complete(model), sprintf("%s > 0", weights))
   rows <- sql_layer(engine, sql_variables(model, more), columns, where, keep = FALSE)
   tag <- sql_sum(c("1", sprintf("%s %% %d", factors, code_modulus)))
-  sql_select(engine, c("*", mark = paste("hash *", tag)), rows)
+  sql_select(c("*", mark = paste("hash *", tag)), rows)
 }
 
 sql_response <- function(model) {

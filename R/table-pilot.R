@@ -19,7 +19,7 @@ draw_pilot <- function(model, size) {
   chance <- c(chance = sql_chance(model$engine, pilot$boost, rate))
   from <- sql_layer(model$engine, sql_model_rows(model), chance)
   drawn <- if (rate < 1) paste(model$engine$uniform, "< chance")
-  rows <- fetch_distinct(model, sql_select(model$engine, "*", from, drawn), "drawing a sample")
+  rows <- fetch_distinct(model, sql_select("*", from, drawn), "drawing a sample")
   if (rate == 1) confirm_unchanged(model, rows)
   if (nrow(rows) == 0L) stop_table_changed()
   pilot <- c(pilot, with_full_rank(model, rows, search = rate < 1))
@@ -118,8 +118,8 @@ rows_outside_span <- function(model, x, white) {
   }, "")
   outside <- paste(sql_case(tests, 1L, "0"), "= 1")
   columns <- c("*", chance = sql_double(engine, 1))
-  from <- sql_limit(sql_select(engine, columns, sql_model_rows(model), outside), 1e5)
-  fetch_distinct(model, sql_select(engine, "*", from), "looking for rare rows")
+  from <- sql_limit(sql_select(columns, sql_model_rows(model), outside), 1e5)
+  fetch_distinct(model, sql_select("*", from), "looking for rare rows")
 }
 
 # Reach --------------------------------------------------------------------------------------------

@@ -73,7 +73,7 @@ profile_pass <- function(model, batch) {
     sql_numbered(sprintf("SUM(%s)", numbers), "total")
   )
   from <- sql_layer(engine, sql_variables(model), c(status = status))
-  query <- sql_group(engine, from, sql_columns(c("status", batch)), sums)
+  query <- sql_group(from, sql_columns(c("status", batch)), sums)
   groups <- engine_scan(engine, sql_limit(query, most_profile_groups), "counting rows and levels")
   if (nrow(groups) == most_profile_groups) {
     return(if (length(batch) == 1L) stop_too_many_levels(model$variables[[batch]]$label))

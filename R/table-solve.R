@@ -9,25 +9,30 @@
 # `error` is the standard error of a plane's fitted values, as a share of the rows.
 
 band_standard_errors <- 5
+near_rows_per_sample <- 4
 most_table_rounds <- 25L
 
 #' @param size Number: the rows of a sample.
-#' @return A list: `planes`, one for each level, and the results of `check_pass()`.
+#' @return A list: `planes`, one for each level; the last `split` and its `bands`; and the results
+#'   of `check_pass()`.
 #' @noRd
 solve_table <- function(model, pilot, tau, size) {
   if (pilot$rate < 1) {
     return(screen_table(model, pilot, tau, size))
   }
-  planes <- lapply(seq_along(tau), exact_plane, pilot, pilot[c("rows", "x")], tau)
-  c(list(planes = planes), check_pass(model, pilot, NULL, planes, tau))
+  split <- pilot[c("rows", "x")]
+  planes <- lapply(seq_along(tau), exact_plane, pilot, split, tau)
+  c(list(planes = planes, split = split), check_pass(model, pilot, NULL, planes, tau))
 }
 
 screen_table <- function(model, pilot, tau, size) {
   planes <- lapply(tau, pilot_plane, pilot = pilot)
   error <- plane_error(pilot, tau * (1 - tau), pilot$rate * model$n)
-  allowed <- 4 * size
+  # The standard errors need the rows a little further out too.
+  margin <- 0.7 * widest_kernel * sqrt(tau * (1 - tau) * ncol(pilot$x) / model$n)
+  allowed <- near_rows_per_sample * size
   for (round in seq_len(most_table_rounds)) {
-    counts <- 2 * band_standard_errors * error * sum(pilot$rows$n)
+    counts <- 2 * (band_standard_errors * error + margin) * sum(pilot$rows$n)
     bands <- Map(new_band, list(pilot), planes, counts)
     gain <- if (round == 1L) max(refined_error(pilot, error, 0, model$n) / error) else 1
     rate <- fetch_rate(pilot, bands, allowed, gain)
@@ -39,7 +44,7 @@ screen_table <- function(model, pilot, tau, size) {
     }
     planes <- lapply(seq_along(tau), improved_plane, pilot, bands, split, tau)
     error <- if (rate == 1) 2 * error else refined_error(pilot, error, rate, model$n)
-    if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(4 * size, 1e8 / ncol(pilot$x)))
+    if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(allowed, 1e8 / ncol(pilot$x)))
   }
   stop_tauline(
     "convergence", "No exact fit was found in ", model$engine$tally$scans, " passes over the ",
@@ -112,8 +117,6 @@ solve_rows <- function(problem, start = NULL, dual = FALSE) {
   )
 }
 
-if_bounded <- function(code) tryCatch(code, tauline_error_unbounded = function(e) NULL)
-
 #' The best guess at the answer, after a split that did not give it
 #'
 #' The sums charge each row that stayed behind as if it could not change sides. Sampled rows stand
@@ -149,11 +152,10 @@ try_exact <- function(model, pilot, bands, split, tau) {
     planes[[k]] <- plane
   }
   checked <- check_pass(model, pilot, bands, planes, tau)
-  if (checked$crossed == 0) c(list(planes = planes), checked)
+  if (checked$crossed == 0) c(list(planes = planes, split = split, bands = bands), checked)
 }
 
-#' @return A plane, with `unique` and the `basis`: its rows' design and their weights. `NULL` if
-#'   the rows do not determine it.
+#' @return A plane, with `unique`. `NULL` if the rows do not determine it.
 #' @noRd
 exact_plane <- function(k, pilot, split, tau) {
   rows <- split$rows
@@ -167,11 +169,7 @@ exact_plane <- function(k, pilot, split, tau) {
   }
   unique <- found$unique
   if (isFALSE(unique) && pilot$rate < 1) found <- settled_optimum(problem, found)
-  basis <- found$basis[!is.na(found$basis)]
-  c(new_plane(pilot, found$coefficients), list(
-    unique = unique,
-    basis = list(x = split$x[basis, , drop = FALSE], weights = rows$w[basis] / rows$n[basis])
-  ))
+  c(new_plane(pilot, found$coefficients), list(unique = unique))
 }
 
 #' Of several optima, the one furthest in a fixed direction, so that chance does not choose

@@ -32,7 +32,7 @@ sql_constant <- function(engine, x) {
 #' @param where Character vector of conditions that must all hold.
 #' @return A query.
 #' @noRd
-sql_select <- function(engine, columns, from, where = NULL) {
+sql_select <- function(columns, from, where = NULL) {
   labels <- names(columns) %||% character(length(columns))
   selected <- paste0(columns, ifelse(nzchar(labels), " AS ", ""), labels, collapse = ", ")
   filter <- if (length(where) > 0L) paste(" WHERE", paste(where, collapse = " AND "))
@@ -42,12 +42,12 @@ sql_select <- function(engine, columns, from, where = NULL) {
 #' A query to build on, with `columns` beside those of `from` or in their place
 #' @noRd
 sql_layer <- function(engine, from, columns, where = NULL, keep = TRUE) {
-  paste0(sql_select(engine, c(if (keep) "*", columns), from, where), engine$fence)
+  paste0(sql_select(c(if (keep) "*", columns), from, where), engine$fence)
 }
 
-sql_group <- function(engine, from, keys, sums) {
+sql_group <- function(from, keys, sums) {
   grouping <- if (length(keys) > 0L) paste(" GROUP BY", toString(seq_along(keys)))
-  paste0(sql_select(engine, c(keys, sums), from), grouping)
+  paste0(sql_select(c(keys, sums), from), grouping)
 }
 
 #' `sql_group()` by columns of numbers, the `rare` ones being NULL in the rows not `taken`
@@ -58,16 +58,16 @@ sql_group <- function(engine, from, keys, sums) {
 sql_group_rare <- function(engine, from, keys, sums, rare) {
   common <- if (isTRUE(engine$one_key)) keys
   if (is.null(engine$array) || length(c(common, rare)) < 2L) {
-    return(sql_group(engine, from, c(vapply(rare, sql_if_taken, ""), sql_columns(keys)), sums))
+    return(sql_group(from, c(vapply(rare, sql_if_taken, ""), sql_columns(keys)), sums))
   }
   pack <- function(names) if (length(names) > 0L) sprintf(engine$array, toString(names)) else "NULL"
   packed <- pack(c(common, rare))
   if (length(rare) > 0L) packed <- sql_case("taken", packed, pack(common))
   apart <- setdiff(keys, common)
   from <- sql_layer(engine, from, c(packed = packed))
-  grouped <- sql_group(engine, from, sql_columns(c(apart, "packed")), sums)
+  grouped <- sql_group(from, sql_columns(c(apart, "packed")), sums)
   unpacked <- structure(sprintf("packed[%d]", seq_along(c(common, rare))), names = c(common, rare))
-  sql_select(engine, c(unpacked, apart, names(sums)), grouped)
+  sql_select(c(unpacked, apart, names(sums)), grouped)
 }
 
 sql_if_taken <- function(sql) sql_case("taken", sql)

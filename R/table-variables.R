@@ -24,7 +24,7 @@ table_scope <- function(engine, expressions, env) {
 
 table_head <- function(engine, columns, more = NULL, where = NULL) {
   selected <- c(sql_numbered(sql_name(engine, columns), "a"), more)
-  query <- sql_limit(sql_select(engine, selected, engine$table, where), preview_rows)
+  query <- sql_limit(sql_select(selected, engine$table, where), preview_rows)
   structure(list2DF(as.list(engine_query(engine, query))), names = c(columns, names(more)))
 }
 

@@ -53,4 +53,8 @@ listed <- function(x, mark = "`") {
   paste0(toString(paste0(mark, utils::head(x, 16L), mark)), more)
 }
 
+#' @return The value of `code`, or `NULL` if it meets a problem that has no minimum.
+#' @noRd
+if_bounded <- function(code) tryCatch(code, tauline_error_unbounded = function(e) NULL)
+
 `%||%` <- function(x, fallback) if (is.null(x)) fallback else x

@@ -48,6 +48,20 @@ test_that("the default covers under heteroskedasticity and leverage", {
   expect_lt(mean(covered), 0.97)
 })
 
+test_that("the default covers next to a floor of the response", {
+  draw <- function(n) within(data.frame(x = rnorm(n)), y <- pmax(x + rnorm(n), -0.2))
+  with_seed(1, {
+    truth <- coef(rq(y ~ x, 0.25, draw(5e5)))[[2]]
+    covered <- replicate(100, prod(confint(rq(y ~ x, 0.25, draw(2000)), "x") - truth) < 0)
+  })
+  expect_gt(mean(covered, na.rm = TRUE), 0.88)
+})
+
+test_that("the error of a rare level does not grow with the other rows", {
+  d <- data.frame(rare = rep(1:0, c(7, 1e4)), y = qnorm(c(ppoints(7), ppoints(1e4))))
+  expect_equal(errors_of(rq(y ~ rare, data = d))[[2]], sqrt(pi / 2 / 7), tolerance = 0.35)
+})
+
 test_that("units, coding, row order, sign and the scale of the weights do not matter", {
   d <- toy(200)
   for (se in sandwiches) {

@@ -18,6 +18,26 @@ test_that("the errors are those of the known density", {
   expect_lt(max(abs(diag(cov[2:5, 7:10]) / truth(1, 2)[-1] - 1)), 0.25)
 })
 
+test_that("a table that is fetched whole has the errors of its rows in memory", {
+  d <- toy(150)[c(1:150, 1:30), ]
+  d$lone <- as.double(seq_len(180) == 77)
+  tau <- c(0.5, 0.85)
+  expect_equal(
+    vcov(rq(y ~ x + g + lone, tau, as_table(d), weights = w)),
+    vcov(rq(y ~ x + g + lone, tau, d, weights = w))
+  )
+})
+
+test_that("a sampled table has about those errors, with far-out rows and a growing spread", {
+  d <- toy(2e4)
+  d$y <- (0.1 + d$x^2) * (d$y - 1 - 2 * d$x)
+  d$z[c(11, 9000)] <- c(300, 120)
+  table <- as_table(d)
+  errors <- replicate(2, std_errors_of(rq(y ~ x + z, 0.9, table, sample_rows = 4000)))
+  expect_lt(max(abs(log(errors / std_errors_of(rq(y ~ x + z, 0.9, d))))), 0.2)
+  expect_equal(errors[, 1L], errors[, 2L], tolerance = 0.005)
+})
+
 test_that("a rare level gets a wide error", {
   d <- toy(2e4)
   d$rare <- rep(c("yes", "no"), c(49, 2e4 - 49))

@@ -62,8 +62,10 @@ test_that("factors with too many combinations to group by give the same fit and 
   solve <- function(grouped) {
     model$grouped <- grouped
     model[c("features", "feature_of")] <- table_features(model$blocks, grouped)
-    found <- solve_table(model, draw_pilot(model, 1000), 0.3, 1000)
-    with(found$sandwich, list(found$loss, basis %*% levels[[1L]]$bread %*% t(basis)))
+    pilot <- draw_pilot(model, 1000)
+    found <- solve_table(model, pilot, 0.3, 1000)
+    sandwich <- table_sandwich(model, pilot, found, 0.3, 1000)
+    with(sandwich, list(found$loss, basis %*% levels[[1L]]$bread %*% t(basis)))
   }
   expect_equal(solve("v4")[[1L]], rq(y ~ x * g + h, 0.3, d)$rho)
   expect_equal(solve("v4"), solve(c("v3", "v4")), tolerance = 1e-2)
@@ -85,7 +87,7 @@ test_that("doubles reach the engine with every bit", {
   skip_if_not_installed("dbplyr")
   engine <- table_engine(as_table(toy(2)))
   x <- with_seed(1, c(rnorm(200) * 10^runif(200, -300, 300), 0.1, 1 / 3, 2^53 + 2, 0, Inf, -Inf))
-  query <- sql_select(engine, sql_numbered(sql_double(engine, x), "a"), engine$table)
+  query <- sql_select(sql_numbered(sql_double(engine, x), "a"), engine$table)
   expect_identical(unlist(engine_query(engine, query)[1L, ], use.names = FALSE), x)
 })
 
