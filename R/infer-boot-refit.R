@@ -15,11 +15,29 @@ boot_refits <- function(refit, n, R = 200, bsmethod = "xy", mofn = NULL, cluster
   over_clusterings(cluster, NCOL(estimate), seed, function(cluster, seed) {
     scheme <- new_scheme(bsmethod, n, R, mofn, cluster, seed)
     next_weights <- scheme_sampler(scheme)
-    replicates <- lapply_with_progress(
-      seq_len(scheme$replicates), function(k) as.double(refit(next_weights())), "bootstrap"
-    )
+    together <- attr(refit, "together")
+    size <- if (is.null(together)) 1L else draws_at_once(n)
+    sizes <- diff(unique(c(seq.int(0L, scheme$replicates, size), scheme$replicates)))
+    replicates <- lapply_with_progress(sizes, label = "bootstrap", function(size) {
+      multipliers <- next_weights(size)
+      if (is.null(together)) as.double(refit(drop(multipliers))) else t(together(multipliers))
+    })
     boot_result(do.call(rbind, replicates), estimate, scheme)
   })
+}
+
+# Enough to occupy the threads, in a few megabytes where the rows allow.
+draws_at_once <- function(n) max(4L, min(200L, 5e5 %/% n))
+
+#' A `refitter()` whose bootstrap takes many draws at once, on the threads
+#' @param together Function of a matrix of multipliers, rows by draws, and of `tau`. It gives a
+#'   column of coefficients, level after level, for each draw.
+#' @noRd
+batched <- function(together, fit) {
+  refit <- function(multipliers = NULL, tau = fit[["tau"]]) {
+    matrix(together(matrix(as.double(multipliers %||% 1), nobs(fit)), tau), ncol = length(tau))
+  }
+  structure(refit, together = together)
 }
 
 #' @param replicates R x k matrix.

@@ -80,14 +80,19 @@ scheme_label <- function(scheme) {
   )
 }
 
+#' @return A function that gives the rows' values in the next `count` draws, a column for each.
+#' @noRd
 scheme_sampler <- function(scheme) {
-  scheme$replicates <- 1L
-  drawn <- -1L
-  function() {
-    drawn <<- drawn + 1L
-    values <- c(native_draw(scheme, drawn))
-    if (samples_units(scheme)) values <- as.double(tabulate(values, scheme$units))
-    if (is.null(scheme$unit)) values else values[scheme$unit]
+  drawn <- 0L
+  function(count) {
+    scheme$replicates <- count
+    values <- native_draw(scheme, drawn)
+    drawn <<- drawn + count
+    if (samples_units(scheme)) {
+      cells <- values + scheme$units * (col(values) - 1)
+      values <- matrix(as.double(tabulate(cells, scheme$units * count)), scheme$units)
+    }
+    if (is.null(scheme$unit)) values else values[scheme$unit, , drop = FALSE]
   }
 }
 

@@ -211,7 +211,7 @@ sweep_draws <- function(problem, taus, grid, scheme) {
   kept <- rep((match(wanted, levels) - 1L) * p, each = p) + seq_len(p)
   batches <- split(seq_len(R), (seq_len(R) - 1L) %/% max(8L, 4e6 %/% n))
   found <- lapply_with_progress(batches, label = "resampling", function(batch) {
-    weights <- vapply(batch, function(r) problem$weights * draw(), numeric(n))
+    weights <- problem$weights * draw(length(batch))
     native_sweep_draws(problem$x, problem$y, problem$event, weights, problem$method, levels)[kept, ]
   })
   found <- censoring_sign(problem$ctype) * matrix(unlist(found, use.names = FALSE), ncol = R)

@@ -178,20 +178,23 @@ smoothing_settings <- function(fit, k) {
 #' @export
 refitter.tauline_conquer <- function(fit) {
   design <- fit_design(fit)
-  function(multipliers = NULL, tau = fit[["tau"]]) {
-    weights <- times_weights(design$weights, multipliers)
-    do.call(cbind, lapply(tau, function(level) {
+  batched(function(multipliers, tau = fit[["tau"]]) {
+    weights <- times(multipliers, design$weights)
+    do.call(rbind, lapply(tau, function(level) {
       k <- which.min(abs(fit[["tau"]] - level))
-      # A resample without some rows can lose rank, which the exact fit finds out.
-      is_near <- level == fit[["tau"]][k] && all(multipliers > 0)
-      start <- if (is_near) {
-        coef_by_level(fit)[, k]
-      } else {
-        native_fit(design$x, design$y, level, weights, residuals = FALSE, drop = TRUE)$coefficients
+      smoothed <- function(start, weights) {
+        smooth_from(start, design, level, weights, smoothing_settings(fit, k))$coefficients
       }
-      smooth_from(start, design, level, weights, smoothing_settings(fit, k))$coefficients
+      if (level == fit[["tau"]][k] && min(multipliers) > 0) {
+        return(smoothed(coef_by_level(fit)[, k], weights))
+      }
+      # A resample without some rows can lose rank, which the exact fit finds out.
+      do.call(cbind, lapply(seq_len(ncol(weights)), function(draw) {
+        w <- weights[, draw]
+        smoothed(c(native_fit(design$x, design$y, level, w, residuals = FALSE)$coefficients), w)
+      }))
     }))
-  }
+  }, fit)
 }
 
 percentile_errors <- function(fit, alpha = 0.05, B = 200) {

@@ -19,15 +19,12 @@ predict.tauline_contour <- function(object, newdata = NULL, type = c("region", "
     return(`rownames<-`(inside_regions(coef(object), x, paired_response(frame)), row_labels(frame)))
   }
   x <- if (is.null(newdata)) typical_design(object)$x else new_design(object, newdata)$x
-  cases <- expand.grid(k = seq_along(object[["tau"]]), row = seq_len(nrow(x)))
-  corners <- lapply_with_progress(seq_len(nrow(cases)), function(j) {
-    region_corners(object, x[cases$row[j], , drop = FALSE], cases$k[j])
-  })
-  case <- rep(seq_along(corners), vapply(corners, nrow, 0L))
-  data.frame(
-    row = cases$row[case], tau = object[["tau"]][cases$k[case]], do.call(rbind, corners),
-    check.names = FALSE
-  )
+  regions <- lapply(seq_along(object[["tau"]]), region_corners, object, x)
+  rows <- lapply(regions, `[[`, "row")
+  corners <- do.call(rbind, lapply(regions, `[[`, "corners"))
+  columns <- list(unlist(rows), rep(object[["tau"]], lengths(rows)), corners[, 1L], corners[, 2L])
+  names(columns) <- c("row", "tau", rownames(coef(object))[1:2])
+  list2DF(lapply(columns, `[`, order(columns[[1L]])))
 }
 
 #' A few rows of the design: the first predictor varies, and the others are typical

@@ -130,34 +130,19 @@ inside_regions <- function(planes, x, y) {
   matrix(inside, nrow(y), dimnames = list(NULL, dimnames(planes)[[3L]]))
 }
 
-#' The polygon where `normals %*% y >= bounds`, by clipping a large square
-#' @return A two-column matrix of corners.
+#' The region at level k for each row of `x`
+#' @return A list: the `corners`, counterclockwise, and the `row` of each.
 #' @noRd
-clipped_polygon <- function(normals, bounds) {
-  centre <- qr.solve(normals, bounds)
-  bounds <- bounds - drop(normals %*% centre)
-  size <- max(abs(bounds) / sqrt(rowSums(normals^2)))
-  corners <- 1e3 * size * cbind(c(-1, 1, 1, -1), c(-1, -1, 1, 1))
-  for (j in seq_along(bounds)) {
-    height <- drop(corners %*% normals[j, ]) - bounds[j]
-    kept <- height >= -1e-10 * size
-    if (all(kept)) next
-    after <- c(seq_along(height)[-1L], 1L)
-    crossings <- corners + height / (height - height[after]) * (corners[after, ] - corners)
-    wanted <- rbind(kept, kept != kept[after] & pmax(height, height[after]) > 1e-10 * size)
-    in_turn <- rbind(seq_along(kept), length(kept) + seq_along(kept))
-    corners <- rbind(corners, crossings)[in_turn[wanted], , drop = FALSE]
-  }
-  sweep(corners, 2L, centre, `+`)
-}
-
-region_corners <- function(fit, x, k) {
+region_corners <- function(k, fit, x) {
   planes <- fit[["coefficients"]][, , k]
-  bounds <- drop(design_product(x, planes[-1:-2, , drop = FALSE]))
+  bounds <- t(design_product(x, planes[-1:-2, , drop = FALSE]))
   # Clipping in the standardised plane keeps its tolerances free of units.
   back <- solve(fit[["axes"]], tol = 0)
-  corners <- matrix(0, 0L, 2L)
-  if (!anyNA(bounds)) corners <- clipped_polygon(t(back %*% planes[1:2, ]), bounds) %*% back
-  if (det(back) < 0) corners <- corners[rev(seq_len(nrow(corners))), , drop = FALSE]
-  `colnames<-`(corners, rownames(planes)[1:2])
+  normals <- t(back %*% planes[1:2, ])
+  centres <- solve(crossprod(normals), t(normals), tol = 0) %*% bounds
+  found <- native_polygons(normals, bounds - normals %*% centres)
+  row <- rep.int(seq_len(nrow(x)), found$counts)
+  in_turn <- if (det(back) < 0) rev(seq_along(row)) else seq_along(row)
+  corners <- (found$corners + t(centres)[row, , drop = FALSE]) %*% back
+  list(row = row[in_turn], corners = corners[in_turn, , drop = FALSE])
 }

@@ -59,3 +59,10 @@ native_recursive <- function(x, y) {
 native_fit_responses <- function(x, y, tau) {
   checked(.Call(ffi_fit_responses, list(x = x, y = y, tau = tau), runtime()))$coefficients
 }
+
+#' The polygons where `normals %*% y` is at least each column of `bounds`
+#' @return A list: the two-column matrix of all their `corners`, and the `counts` of each one's.
+#' @noRd
+native_polygons <- function(normals, bounds) {
+  checked(.Call(ffi_polygons, list(normals = normals, bounds = bounds), runtime()))
+}

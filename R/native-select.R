@@ -21,18 +21,20 @@ sequence_fields <- function(problem, fold) {
 #' @param lambda Falling double vector.
 #' @param relative Flag: is `lambda` in multiples of the least one that selects nothing?
 #' @param dfmax Integer: stop after the first step with more slopes.
+#' @param draws `NULL`, or a matrix of weights. Then the result is the last step's slopes and
+#'   intercept under each of its columns.
 #' @noRd
 native_path <- function(problem, penalty, lambda, relative = FALSE, dfmax = ncol(problem$x),
-                        fold = NULL) {
+                        fold = NULL, draws = NULL) {
   members <- if (is.unsorted(penalty$group)) order(penalty$group) else seq_along(penalty$group)
   found <- checked(.Call(ffi_path, c(sequence_fields(problem, fold), list(
     group_starts = c(0L, cumsum(tabulate(penalty$group))), members = members - 1L,
     factors = penalty$factors, alpha = penalty$alpha, standardize = penalty$standardize,
     shape = match(penalty$name, c("scad", "mcp"), 0L), gamma = penalty$gamma %||% 0,
     knot = penalty$knot, unshrunk = penalty$unshrunk, gap = penalty$gap, lambda = lambda,
-    relative = relative, dfmax = dfmax
+    relative = relative, dfmax = dfmax, summed = penalty$summed %||% FALSE, draws = draws
   )), runtime()))
-  found$losses %||% gather_steps(found$steps, ncol(problem$x))
+  found$losses %||% found$coefficients %||% gather_steps(found$steps, ncol(problem$x))
 }
 
 #' @param size Rising integer vector.

@@ -52,7 +52,7 @@ rq.fit.scad <- function(x, y, tau = 0.5, alpha = 3.2, lambda = 1, start = "rq", 
   problem <- classic_problem(x, y, tau, weights, beta, eps)
   alpha <- check_number(alpha, 1, open = TRUE)
   start <- check_choice(start, c("rq", "lasso"))
-  fit <- classic_fit(problem, lambda, name = "scad", gamma = alpha, unshrunk = start == "rq")
+  fit <- classic_fit(problem, lambda, alpha, start)
   c(fit, list(alpha = alpha, start = start, class = c("tauline_lasso", "scadrq")))
 }
 
@@ -76,22 +76,32 @@ classic_problem <- function(x, y, tau, weights, beta, eps) {
   c(feature_problem(x, y, weights, FALSE), tau = single_level(inner_levels(tau)), loss = "quantile")
 }
 
-#' @param ... Passed to `new_penalty()`.
+#' @param ... Passed to `classic_step()`.
 #' @noRd
 classic_fit <- function(problem, lambda, ...) {
   p <- ncol(problem$x)
   lambda <- check_lambda(lambda)
   if (length(lambda) == 1L) lambda <- c(0, rep(lambda, p - 1L))
   if (length(lambda) != p) stop_argument(lambda, "lambda", paste("one number, or", p, "of them"))
-  halved <- 2 * total_weight(problem)
-  penalty <- new_penalty(lambda, standardize = FALSE, knot = halved, ...)
-  step <- native_path(problem, penalty, 1 / halved)
+  step <- classic_step(problem, lambda, ...)
   residuals <- matrix(step_residuals(problem, step, 1L))
   list(
     coefficients = setNames(replace(numeric(p), step$active, step$slopes), colnames(problem$x)),
     residuals = residuals, fitted.values = problem$y - residuals, tau = problem$tau,
     lambda = lambda, edf = step$df
   )
+}
+
+#' @param alpha,start `NULL` for the lasso, or as in `rq.fit.scad()`.
+#' @param draws As for `native_path()`.
+#' @noRd
+classic_step <- function(problem, lambda, alpha = NULL, start = NULL, draws = NULL) {
+  penalty <- new_penalty(
+    lambda,
+    name = if (is.null(alpha)) "lasso" else "scad", standardize = FALSE, gamma = alpha, knot = 2,
+    unshrunk = identical(start, "rq"), summed = TRUE
+  )
+  native_path(problem, penalty, 1 / 2, draws = draws)
 }
 
 #' @export
@@ -101,18 +111,15 @@ error_methods.tauline_lasso <- function(fit) list(boot = refit_method())
 refitter.tauline_lasso <- function(fit) {
   design <- fit_design(fit)
   lambda <- matrix(fit[["lambda"]], ncol = length(fit[["tau"]]))
-  function(multipliers = NULL, tau = fit[["tau"]]) {
-    weights <- times_weights(design$weights, multipliers)
-    do.call(cbind, lapply(tau, function(level) {
+  batched(function(multipliers, tau = fit[["tau"]]) {
+    draws <- times(multipliers, design$weights)
+    do.call(rbind, lapply(tau, function(level) {
       nearest <- lambda[, which.min(abs(fit[["tau"]] - level))]
-      found <- if (fit[["method"]] == "scad") {
-        rq.fit.scad(design$x, design$y, level, fit$alpha[1L], nearest, fit$start, weights = weights)
-      } else {
-        rq.fit.lasso(design$x, design$y, level, nearest, weights = weights)
-      }
-      found$coefficients
+      problem <- list(x = design$x, y = design$y, tau = level, intercept = FALSE, loss = "quantile")
+      found <- classic_step(problem, nearest, fit[["alpha"]][1L], fit[["start"]], draws)
+      found[-nrow(found), , drop = FALSE]
     }))
-  }
+  }, fit)
 }
 
 #' @export

@@ -10,10 +10,11 @@ penalty_names <- c(
 #' @param group Integer vector: each column's group, from 1.
 #' @noRd
 new_penalty <- function(factors, group = seq_along(factors), name = "lasso", alpha = 1,
-                        standardize = TRUE, gamma = NULL, gap = 1e-8, knot = 1, unshrunk = FALSE) {
+                        standardize = TRUE, gamma = NULL, gap = 1e-8, knot = 1, unshrunk = FALSE,
+                        summed = FALSE) {
   list(
     factors = factors, group = group, name = name, alpha = alpha, standardize = standardize,
-    gamma = gamma, gap = gap, knot = knot, unshrunk = unshrunk
+    gamma = gamma, gap = gap, knot = knot, unshrunk = unshrunk, summed = summed
   )
 }
 

@@ -38,6 +38,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_pivotal, 2),
   ENTRY(ffi_plain_quantiles, 2),
   ENTRY(ffi_plain_solution, 2),
+  ENTRY(ffi_polygons, 2),
   ENTRY(ffi_powell, 2),
   ENTRY(ffi_price_knots, 2),
   ENTRY(ffi_process, 2),

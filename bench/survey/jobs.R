@@ -189,7 +189,7 @@ estimators <- list(
     rq_counts = job(rq_counts(count ~ a + b, data = d), steps = methods),
     rq_binary = job(rq_binary(y > 1 ~ a + b, data = d), steps = resampled),
     rq_iv = job(rq_iv(y ~ a | treat ~ c, data = d), steps = methods),
-    rq_contour = job(rq_contour(cbind(y, u) ~ 1, data = d), steps = methods),
+    rq_contour = job(rq_contour(cbind(y, u) ~ 1, data = d), steps = c(methods[-2L], few_rows)),
     Hill = job(Hill(size ~ b, 0.9, d), steps = c(resampled, methods[3L])),
     Pickands = job(Pickands(size ~ b, 0.9, d), steps = resampled),
     Hill.fit = twin(Hill.fit(x, size, 0.9), peers_to = 1e4),

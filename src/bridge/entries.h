@@ -34,6 +34,7 @@ SEXP ffi_path(SEXP args, SEXP runtime);
 SEXP ffi_pivotal(SEXP args, SEXP runtime);
 SEXP ffi_plain_quantiles(SEXP args, SEXP runtime);
 SEXP ffi_plain_solution(SEXP args, SEXP runtime);
+SEXP ffi_polygons(SEXP args, SEXP runtime);
 SEXP ffi_powell(SEXP args, SEXP runtime);
 SEXP ffi_price_knots(SEXP args, SEXP runtime);
 SEXP ffi_process(SEXP args, SEXP runtime);

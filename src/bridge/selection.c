@@ -45,10 +45,17 @@ static void keep_step(tl_context *context, void *steps, int step, const tl_spars
   memcpy(REAL(SET_VECTOR_ELT(kept, 2, Rf_allocVector(REALSXP, 3))), facts, sizeof facts);
 }
 
-/* The steps on all the rows; or, if there is a field `fold`, each fold's losses. */
+/* The steps on all the rows. With a field `fold`, each fold's losses instead; with `draws`, the
+ * coefficients under each column of those weights. */
 static SEXP run_sequence(tl_context *context, SEXP args, const tl_selection *model,
                          const tl_sequence *sequence) {
-  SEXP result = R_RESULT(context, "steps", "losses");
+  SEXP result = R_RESULT(context, "steps", "losses", "coefficients");
+  if (r_length(args, "draws") > 0) {
+    const tl_matrix draws = r_matrix(context, args, "draws");
+    if (draws.n != model->x.n) Rf_error("internal error in tauline: weights for other rows");
+    double *coef = r_new_doubles(result, "coefficients", model->x.p + 1, draws.p);
+    return r_finish(result, tl_refit_draws(context, model, sequence, &draws, coef));
+  }
   if (r_length(args, "fold") > 0) {
     const int *fold = r_integers(args, "fold", model->x.n), folds = r_integer(args, "folds");
     double *losses = r_new_doubles(result, "losses", sequence->steps, folds);
@@ -84,6 +91,7 @@ static SEXP path(tl_context *context, SEXP args) {
                                               .factor = r_doubles(args, "factors", factors),
                                               .mix = r_number(args, "alpha"),
                                               .standardize = r_flag(args, "standardize"),
+                                              .summed = r_flag(args, "summed"),
                                               .shape = (tl_shape)r_integer(args, "shape"),
                                               .concavity = r_number(args, "gamma"),
                                               .knot = r_number(args, "knot"),

@@ -1,6 +1,8 @@
 #include "kernel/vector.h"
 #include "kernel/wide_edges.h"
 
+#include <math.h>
+
 /* Four components at a time, read along their length, so that the sums are stored seldom. */
 INLINE void update_components(const tl_edges *edges, int first, int count, const double *factor,
                               const double *direction, const double *gradient) {
@@ -34,4 +36,24 @@ KERNEL void wide_edges_update(const tl_edges *edges, const double *factor, const
   for (; k < edges->p; k++) update_components(edges, k, 1, factor, direction, gradient);
 }
 
-const tl_wide_edges_kernels KERNELS(wide_edges) = {.update = wide_edges_update};
+KERNEL bool wide_edges_adopt(const tl_sided_rows *rows, double zero, double *fresh) {
+  unsigned changed = 0;
+  for (int i = 0; i < rows->n; i += LANES) {
+    const int left = rows->n - i;
+    const vec old = load_first(rows->residual + i, left, INFINITY),
+              raw = load_first(fresh + i, left, 0);
+    const mask on_plane = vec_abs(raw) <= zero, sided = vec_abs(old) < INFINITY;
+    const vec kept = times_sign(load_first(rows->nudge + i, left, 0), old);
+    const vec now = choose(sided, choose(on_plane, kept, raw), old);
+    const vec slope = choose(now > 0, splat(rows->hi), splat(rows->lo));
+    const vec weight = rows->weight ? load_first(rows->weight + i, left, 0) : splat(1);
+    changed |= lane_bits((now > 0) ^ (old > 0));
+    store_first(fresh + i, left, keep_where(~on_plane, raw));
+    store_first(rows->residual + i, left, now);
+    store_first(rows->dual + i, left, keep_where(sided, weight * slope));
+  }
+  return changed == 0;
+}
+
+const tl_wide_edges_kernels KERNELS(wide_edges) = {.update = wide_edges_update,
+                                                   .adopt = wide_edges_adopt};

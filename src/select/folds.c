@@ -50,3 +50,34 @@ tl_status tl_cross_validate(tl_context *context, const tl_selection *model,
   return tl_parallel_steps(context, folds, work, run_fold,
                            &(validation){model, sequence, fold, losses});
 }
+
+typedef struct {
+  const tl_selection *model;
+  const tl_sequence *sequence;
+  const tl_matrix *weights;
+  double *coef;
+} resampling;
+
+static void spread_step(tl_context *context, void *data, int step, const tl_sparse_fit *fit) {
+  (void)context;
+  (void)step;
+  const resampling *draw = data;
+  for (int j = 0; j <= draw->model->x.p; j++) draw->coef[j] = 0;
+  for (int k = 0; k < fit->count; k++) draw->coef[fit->column[k]] = fit->coef[k];
+}
+
+static tl_status run_draw(tl_context *worker, void *data, int index) {
+  resampling draw = *(const resampling *)data;
+  tl_selection model = *draw.model;
+  model.weight = draw.weights->column[index];
+  draw.coef += tl_offset(model.x.p + 1, index);
+  return draw.sequence->run(worker, &model, draw.sequence->settings, 0,
+                            (tl_fit_sink){spread_step, &draw});
+}
+
+tl_status tl_refit_draws(tl_context *context, const tl_selection *model,
+                         const tl_sequence *sequence, const tl_matrix *weights, double *coef) {
+  const double work = 100.0 * weights->p * sequence->steps * model->x.n * model->x.p;
+  return tl_parallel_for(context, weights->p, work, run_draw,
+                         &(resampling){model, sequence, weights, coef});
+}

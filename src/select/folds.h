@@ -1,5 +1,5 @@
-/* Cross-validation of any sequence of sparse fits. The folds run in threads and share x: a row is
- * held out by giving it no weight. */
+/* Cross-validation and resampling of any sequence of sparse fits. Folds and draws run in threads
+ * and share x: a row is held out by giving it no weight. */
 #ifndef TL_SELECT_FOLDS_H
 #define TL_SELECT_FOLDS_H
 
@@ -17,5 +17,10 @@ typedef struct {
 tl_status tl_cross_validate(tl_context *context, const tl_selection *model,
                             const tl_sequence *sequence, const int *fold, int folds,
                             double *losses);
+
+/* One fit under each column of `weights`, in place of the model's own. `coef`, (p + 1) x draws,
+ * gets the last step of each, with the intercept after the slopes. */
+tl_status tl_refit_draws(tl_context *context, const tl_selection *model,
+                         const tl_sequence *sequence, const tl_matrix *weights, double *coef);
 
 #endif

@@ -28,14 +28,14 @@ typedef struct {
   tl_working working;
   bool exact;
   double gap;
-  double lambda;
+  double lambda, mass; /* mass: what the loss is divided by */
   tl_pressure pressure;
   double *ranked; /* scratch, one a group */
 } path;
 
 /* The pressure at which a group's coefficients leave zero. */
 static double threshold(const path *state) {
-  return state->working.moments.total * state->lambda * state->penalty->mix;
+  return state->mass * state->lambda * state->penalty->mix;
 }
 
 static void admit(tl_context *context, path *state, int group) {
@@ -113,7 +113,7 @@ static double set_penalties(const tl_context *context, path *state, bool shaped)
                        : 1);
     if (full > 0) change = fmax(change, fabs(norm - working->run[k].norm) / full);
     working->run[k].norm = norm;
-    working->run[k].ridge = working->moments.total * state->lambda * (1 - penalty->mix) * factor;
+    working->run[k].ridge = state->mass * state->lambda * (1 - penalty->mix) * factor;
   }
   return change;
 }
@@ -236,11 +236,11 @@ static int deliver(tl_context *context, const path *state, int step, tl_fit_sink
 
 static tl_status follow(tl_context *context, path *state, const tl_grid *grid, tl_fit_sink sink) {
   const double first_loss = state->working.loss, largest = largest_pressure(state);
-  const double top = largest / state->working.moments.total / fmax(state->penalty->mix, LEAST_MIX);
+  const double top = largest / state->mass / fmax(state->penalty->mix, LEAST_MIX);
   for (int step = 0; step < grid->count; step++) {
     if (grid->reports_progress) tl_progress(context, (double)step / grid->count);
     const double lambda = grid->lambda[step] * (grid->relative ? top : 1);
-    const double pull = state->working.moments.total * lambda * state->penalty->mix;
+    const double pull = state->mass * lambda * state->penalty->mix;
     state->lambda = step == 0 ? top : fmin(top, state->lambda);
     if (pull * (1 + PENALTY_SLACK) < largest || state->penalty->start_unshrunk) {
       const tl_status status = solve_step(context, state, lambda);
@@ -262,6 +262,7 @@ tl_status tl_path(tl_context *context, const tl_selection *model, const tl_penal
                 .ranked = TL_NEW(context, double, penalty->groups)};
   tl_status status = tl_working_start(context, model, penalty->standardize, &state.working);
   if (status == TL_OK) {
+    state.mass = penalty->summed ? 1 : state.working.moments.total;
     state.pressure = tl_pressure_new(context, &state.working, penalty, grid->count);
     status = fit_unpenalised(context, &state);
   }

@@ -19,6 +19,7 @@ typedef struct {
   const double *factor;      /* 0: always in, and alone in its group; infinite: never in */
   double mix;
   bool standardize;
+  bool summed; /* is it weighed against the summed loss, instead of the mean? */
   tl_shape shape;
   double concavity;
   double knot;         /* the shape's first knot is at knot * lambda * mix * factor */

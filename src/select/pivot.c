@@ -7,8 +7,11 @@
 #include <math.h>
 #include <string.h>
 
-/* With many more rows than slots, the core's screening of the rows beats pivoting on them all. */
-enum { TALL_ROWS = 12000, TALL_RATIO = 150 };
+/* With many more rows than slots, the core's screening of the rows beats pivoting on them all,
+ * unless the answer is near. */
+enum { TALL_ROWS = 3500, TALL_RATIO = 150 };
+/* Pivots grow in number with the slots. Screening costs as much as this many slots on all rows. */
+static const double WINDOWS_PER_SCREENING = 3;
 
 /* A coefficient whose effect is below this share of the largest is a zero that was rounded. */
 static const double ROUNDED_ZERO = 4 * DBL_EPSILON;
@@ -64,10 +67,7 @@ static void take_coefficients(tl_working *working, const tl_solution *solution) 
 
 static void take_rows(tl_context *context, tl_working *working, const tl_solution *solution) {
   const int n = working->model->x.n;
-  int changed = 0;
-  for (int i = 0; i < n; i++) changed += working->scores[i] != solution->dual[i];
-  working->doubt = fmax(changed, working->doubt / 2);
-  memcpy(working->scores, solution->dual, (size_t)n * sizeof(double));
+  tl_working_take_scores(working, solution->dual);
   working->loss = tl_dense(context)->dot(n, solution->dual, solution->residuals);
   working->gap = 0;
 }
@@ -95,6 +95,8 @@ static tl_status fit_stacked(tl_context *context, tl_working *working) {
 tl_status tl_working_pivot(tl_context *context, tl_working *working) {
   const int n = working->model->x.n;
   const bool is_tall = n > TALL_ROWS && n / TALL_RATIO > working->count;
-  if (!is_tall && tl_tableau_solve(context, working)) return TL_OK;
+  const double share = tl_window_share(working);
+  const bool is_near = share < 1 && share * working->count < WINDOWS_PER_SCREENING;
+  if ((is_near || !is_tall) && tl_tableau_solve(context, working)) return TL_OK;
   return fit_stacked(context, working);
 }

@@ -5,6 +5,7 @@
  *
  * tableau_edges.c   the basis and its inverse
  * tableau_pivot.c   the pivots
+ * tableau_window.c  the same on the rows near the plane
  * tableau_check.c   the certificate, and the answer
  *
  * Coordinates are the coefficients of columns scaled to a root mean square of 1. */
@@ -31,6 +32,7 @@ struct tl_tableau {
 
   /* By slot, as they were at the last solve. */
   int slots, *column;
+  const double *const *slot_values;
   double *unit, *price, *gradient; /* gradient: of the rows of data outside the basis */
   int *slot_of;                    /* by column of x */
 
@@ -78,6 +80,12 @@ void tl_tableau_mix_edges(const tl_tableau *t, const double *v, double *out);
 
 /* Pivots until no edge leads down. Returns the number of pivots, or -1 if it went astray. */
 int tl_tableau_descend(tl_tableau *t);
+
+/* The share of the rows that the next solve should bring near the plane; 1 if it is not small. */
+double tl_window_share(const tl_working *working);
+
+/* tl_tableau_descend() on that share of the rows. The others' residuals must then be measured. */
+int tl_tableau_descend_nearby(tl_tableau *t, double share);
 
 /* Solves the working problem. False if the answer could not be certified. */
 bool tl_tableau_solve(tl_context *context, tl_working *working);

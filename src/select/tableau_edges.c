@@ -65,7 +65,7 @@ void tl_tableau_mix_edges(const tl_tableau *t, const double *v, double *out) {
 }
 
 static double entry(const tl_tableau *t, int row, int slot) {
-  return t->working->values[slot][row] * t->unit[slot];
+  return t->slot_values[slot][row] * t->unit[slot];
 }
 
 static void set_place(tl_tableau *t, int place, tl_place holds) {
@@ -108,7 +108,7 @@ void tl_tableau_activate(tl_tableau *t, int place) {
   memset(t->component[c], 0, (size_t)tl_padded(t->room) * sizeof(double));
   t->component[c][place] = 1;
   t->active[c] = slot;
-  t->values[c] = t->working->values[slot];
+  t->values[c] = t->slot_values[slot];
   t->place[place].slot = -1;
 }
 
@@ -218,6 +218,7 @@ static int moved_slot(const tl_tableau *t, int old) {
 
 static void read_slots(tl_tableau *t) {
   const tl_working *working = t->working;
+  t->slot_values = tl_working_matrix(working).column;
   for (int slot = 0; slot < working->count; slot++) {
     t->slot_of[working->column[slot]] = slot;
     t->unit[slot] = 1 / tl_working_entry(working, slot);
@@ -240,7 +241,7 @@ static bool follow_slots(tl_tableau *t) {
   for (int c = 0; intact && c < t->edges.p; c++) {
     t->active[c] = moved_slot(t, t->active[c]);
     intact = t->active[c] >= 0;
-    if (intact) t->values[c] = t->working->values[t->active[c]];
+    if (intact) t->values[c] = t->slot_values[t->active[c]];
   }
   for (int j = t->places - 1; intact && j >= 0; j--)
     if (t->place[j].row < 0 && (t->place[j].slot = moved_slot(t, t->place[j].slot)) < 0)
@@ -250,7 +251,7 @@ static bool follow_slots(tl_tableau *t) {
     if (known[slot]) continue;
     append_idle(t, slot);
     t->gradient[slot] =
-        t->unit[slot] * tl_dense(t->context)->dot(t->n, t->working->values[slot], t->dual);
+        t->unit[slot] * tl_dense(t->context)->dot(t->n, t->slot_values[slot], t->dual);
   }
   tl_release(t->context, mark);
   return intact;

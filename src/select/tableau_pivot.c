@@ -68,7 +68,7 @@ static void take_step(tl_tableau *t, int stop, int leaving, int sign) {
   count = settle_row(t, leaving, -sign * step, count);
   tl_pivot(t->context)->shift(row_count(t), step, t->change, t->nudge, t->residual);
   for (int slot = 0; slot < t->slots; slot++) {
-    const double *values = t->working->values[slot];
+    const double *values = t->slot_values[slot];
     double sum = 0;
     for (int k = 0; k < count; k++) sum += t->speed[k] * values[t->listed[k]];
     t->gradient[slot] += sum * t->unit[slot];

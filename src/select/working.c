@@ -44,6 +44,14 @@ double tl_run_length(const tl_context *context, const tl_run_penalty *run, const
   return sqrt(tl_dense(context)->dot(run->count, v + run->from, v + run->from));
 }
 
+void tl_working_take_scores(tl_working *working, const double *scores) {
+  const int n = working->model->x.n;
+  int changed = 0;
+  for (int i = 0; i < n; i++) changed += working->scores[i] * scores[i] < 0;
+  working->doubt = fmax(changed, working->doubt / 2);
+  memcpy(working->scores, scores, (size_t)n * sizeof *scores);
+}
+
 void tl_working_drop_cache(tl_context *context, tl_working *working) {
   if (working->cache) tl_release(context, working->cache_mark);
   working->cache = NULL;

@@ -61,6 +61,9 @@ void tl_working_add(tl_context *context, tl_working *working, int group, const i
 enum { TL_RETIRED = -1 };
 void tl_working_compact(tl_context *context, tl_working *working);
 
+/* Replaces the scores, and notes in `doubt` how many have changed. */
+void tl_working_take_scores(tl_working *working, const double *scores);
+
 void tl_working_drop_cache(tl_context *context, tl_working *working);
 
 /* The fit in the units of x. Its arrays come from the context. */

@@ -205,7 +205,7 @@ test_that("any estimator can be bootstrapped, without touching the stream if it 
     expect_identical(.Random.seed, before)
   })
   scheme <- new_scheme("wxy", 6L, 1L, cluster = c("a", "b", "a", "c", "b", "a"))
-  w <- with_seed(1, scheme_sampler(scheme)())
+  w <- with_seed(1, c(scheme_sampler(scheme)(1L)))
   expect_identical(w, with_seed(1, rexp(3))[c(1, 2, 1, 3, 2, 1)])
 })
 

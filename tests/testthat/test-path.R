@@ -234,3 +234,38 @@ test_that("LassoLambdaHat is the pivotal rule, and scales with the columns", {
   expect_equal(lambda, 2 * quantile(draws, 0.95, names = FALSE) * column_sd(x), tolerance = 0.03)
   expect_equal(LassoLambdaHat(10 * x, R = 4000, tau = 0.3), 10 * lambda)
 })
+
+test_that("long paths on tall data, which pivot near the plane only, match the simplex", {
+  d <- sparse_truth(4000, 6)
+  cases <- list(
+    list(x = d$x, y = d$y, w = d$w + 0),
+    list(x = exp(2 * d$x), y = d$y, w = rep(1, 4000)),
+    list(x = round(d$x), y = round(d$y), w = rep(1, 4000))
+  )
+  for (case in cases) {
+    path <- rq_path(case$x, case$y, 0.3, weights = case$w, nlambda = 60, standardize = FALSE)
+    x <- cbind(1, case$x)
+    for (k in seq(3L, length(path$lambda), 8L)) {
+      penalty <- c(0, rep(path$lambda[k] * sum(case$w), 6))
+      whole <- native_solve(
+        rbind(x, diag(7)), c(case$y, numeric(7)), c(-0.7 * case$w, -penalty),
+        c(0.3 * case$w, penalty),
+        solver = "simplex"
+      )
+      expect_equal(lasso_objective(x, case$y, 0.3, coef(path)[, k], penalty, case$w), whole$loss)
+    }
+  }
+})
+
+test_that("draws that are refitted together equal fits made one by one", {
+  d <- sparse_truth(80, 3)
+  w <- d$w + 1
+  draws <- with_seed(1, matrix(rexp(80 * 3), 80))
+  fitters <- list(list("lasso", lambda = 4), list("scad", lambda = 4), list("conquer", h = 1))
+  for (options in fitters) {
+    names(options)[1] <- "method"
+    fit_under <- function(w) do.call(rq, c(list(d$y ~ d$x, c(0.3, 0.6), weights = w), options))
+    one_by_one <- apply(draws, 2, function(draw) coef(fit_under(w * draw)))
+    expect_equal(attr(refitter(fit_under(w)), "together")(draws), one_by_one, tolerance = 1e-3)
+  }
+})
