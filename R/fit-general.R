@@ -11,12 +11,14 @@ largest_dense <- 5e7
 #' @noRd
 solve_general <- function(a, y, slopes, start = NULL) {
   size <- as.double(a$n) * a$p
-  if (a$p - length(a$dense) <= 2L || (a$p <= 160L && size <= 2e6)) {
+  if (is_hardly_sparse(a) || (a$p <= 160L && size <= 2e6)) {
     solve_as_dense(a, y, slopes, start = start)
   } else {
     solve_sparse(a, y, slopes)
   }
 }
+
+is_hardly_sparse <- function(a) a$p - length(a$dense) <= 2L
 
 solve_as_dense <- function(a, y, slopes, pull = NULL, start = NULL) {
   x <- as_dense(a)

@@ -26,7 +26,8 @@
 #' @param beta,nsubmax,tmpmax,nnzlmax,cachsz Accepted with a warning: the solver chooses its own
 #'   steps and sizes its own workspace.
 #' @param eps,small Number: a tolerance. Every fit is at least as accurate as stated above.
-#' @param maxiter Whole number: the most iterations. Reaching it is an error.
+#' @param maxiter Whole number: the most iterations of the sparse solver. Reaching it is an error.
+#'   A design with at most two sparse columns goes to the dense solver, which has no such limit.
 #' @param warn.mesg Flag: warn of arguments that have no effect?
 #' @return The fitters give a list of `coefficients`, `residuals`, `fitted.values`, `rho` (the
 #'   loss), `tau` and `it` (the iterations); the sparse ones add `control` and `ierr`, which is 0.
@@ -132,7 +133,11 @@ fit_sparse_matrix <- function(a, y, tau, weights, constraints, rhs, control) {
 #' @noRd
 solve_sparse_levels <- function(a, data, constraints = NULL, rhs = NULL, max_iterations = 0L) {
   tau <- data$tau
-  if (is.null(constraints) && is.null(rhs) && !is.unsorted(tau, strictly = TRUE)) {
+  plain <- is.null(rhs) && !is.unsorted(tau, strictly = TRUE)
+  if (plain && is_hardly_sparse(a)) {
+    return(solve_constrained(as_dense(a), data$y, tau, data$weights, constraints))
+  }
+  if (plain && is.null(constraints)) {
     return(solve_sparse(a, data$y, list(tau = tau, weights = data$weights), NULL, max_iterations))
   }
   pull <- if (!is.null(rhs)) pull_of_rhs(a, data, rhs)

@@ -75,7 +75,7 @@ jittered_coefficients <- function(used, tau, jitters) {
     total <- 0
     for (k in seq_len(jitters)) {
       noise <- phase + k / jitters
-      y <- log(pmax(used$y + noise - (noise >= 1) - level, floor)) - used$offset %||% 0
+      y <- log(pmax.int(used$y + noise - (noise >= 1) - level, floor)) - used$offset %||% 0
       total <- total + native_fit(
         used$x, y, level, used$weights,
         residuals = FALSE, drop = TRUE, start = if (k > 1L) total / (k - 1L),

@@ -15,7 +15,7 @@ minimise_curve <- function(problem, theta, control, trace = FALSE) {
   for (iteration in seq_len(control$maxiter)) {
     if (trace) cat(format(point$loss, digits = 10L), ": ", format(point$theta), "\n")
     jacobian <- curve_jacobian(problem$curve, point$theta, point$values)
-    scale <- pmax(scale, sqrt(colMeans(jacobian^2)))
+    scale <- pmax(scale, sqrt(native_column_squares(jacobian) / nrow(jacobian)))
     spread <- mean(abs(problem$y - point$values))
     radius <- radius %||% (max(control$InitialStepSize, 1e-3) * spread)
     model <- scaled_model(jacobian, scale)
@@ -44,13 +44,11 @@ flatness <- function(jacobian) {
 
 #' The linearised curve in units that move it by about 1 for each parameter
 #' @param scale Double vector: the typical change of the curve for a unit of each parameter.
-#' @return A list: the Jacobian `x`, `unit`, and `boxed`, which is `x` above the box's rows.
+#' @return A list: the Jacobian `x`, and each parameter's `unit`.
 #' @noRd
 scaled_model <- function(jacobian, scale) {
   unit <- ifelse(scale > 0, 1 / scale, 0)
-  p <- length(unit)
-  x <- design_product(jacobian, diag(unit, p))
-  list(x = x, unit = unit, boxed = rbind(x, diag(1, p), diag(-1, p)))
+  list(x = design_product(jacobian, diag(unit, length(unit))), unit = unit)
 }
 
 #' Shrink the box until a step lowers the loss
@@ -94,11 +92,7 @@ next_radius <- function(radius, length, kept) {
 #' @return The step that minimises the linearised loss, with no entry beyond `radius`.
 #' @noRd
 boxed_step <- function(problem, model, residuals, radius) {
-  sides <- 2L * ncol(model$x)
-  weights <- unit_weights(problem$weights, length(residuals))
-  native_solve(
-    model$boxed, c(residuals, rep(radius, sides)),
-    lo = c((problem$tau - 1) * weights, rep(-Inf, sides)),
-    hi = c(problem$tau * weights, numeric(sides)), residuals = FALSE
-  )$coefficients
+  p <- ncol(model$x)
+  box <- list(rows = rbind(diag(1, p), diag(-1, p)), bounds = rep(-radius, 2L * p))
+  native_fit_stack(model$x, residuals, problem$tau, problem$weights, 1, FALSE, box)$coefficients
 }

@@ -7,18 +7,17 @@ least_squares_label <- "Least squares"
 is_plain_linear <- function(fit) {
   linear <- c("tauline_rq", "tauline_rqs", "tauline_process", "tauline_expectile")
   series <- inherits(fit, c("dynrq", "dynrqs"))
-  (series || class(fit)[1L] %in% linear) && nrow(coef_by_level(fit)) <= 500L
+  (series || class(fit)[1L] %in% linear) && length(fit[["assign"]]) <= 500L
 }
 
 #' @param ols The user's flag, or `NULL`.
 #' @return `NULL`, or a matrix with a row for each term: the estimate and the ends of its interval.
 #' @noRd
-least_squares <- function(fit, ols, level) {
+least_squares <- function(fit, ols, level, terms = if (!is.null(fit)) variable.names(fit)) {
   if (!check_flag(ols %||% is_plain_linear(fit), "ols")) {
     return(NULL)
   }
   design <- if (!is.null(fit)) fit_design(fit)
-  terms <- if (!is.null(fit)) rownames(coef_by_level(fit))
   if (!is.matrix(design$x) || NCOL(design$y) != 1L || !identical(colnames(design$x), terms)) {
     stop_tauline("argument", "This model has no least-squares counterpart. Use `ols = FALSE`.")
   }
@@ -58,7 +57,7 @@ fit_coefficient_chart <- function(fit, errors, parm = NULL, ols = NULL, bands = 
     table_of <- function(...) coefficient_table(at_some_levels(fit, 1:19 / 20), ...)
     do.call(table_of, errors, quote = TRUE)
   }
-  lines <- least_squares(fit, ols, errors$level)[terms, , drop = FALSE]
+  lines <- least_squares(fit, ols, errors$level, rownames(b))[terms, , drop = FALSE]
   chart <- coefficient_chart(fit, estimates, bounds, lines, errors$level)
   chart$value <- cbind(b[terms, , drop = FALSE], ols = lines[, 1L])
   chart

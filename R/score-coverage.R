@@ -129,16 +129,20 @@ coverage_table <- function(residuals, tau, weights, groups) {
   n <- nrow(residuals)
   cell <- if (length(groups) > 0L) as.integer(as_groups(groups, n)) else rep(1L, n)
   weights <- weights %||% rep(1, n)
-  rows <- which(!is.na(cell) & weights > 0 & rowSums(!is.na(residuals)) > 0)
+  if (anyNA(residuals)) weights[rowSums(!is.na(residuals)) == 0] <- 0
+  rows <- which(!is.na(cell) & weights > 0)
   if (length(rows) == 0L) stop_tauline("data", "There are no rows without a missing value.")
   if (length(rows) < n) residuals <- residuals[rows, , drop = FALSE]
-  sum_by_cell <- function(x) c(t(rowsum(x * weights[rows], cell[rows])))
-  total <- rep(sum_by_cell(1), each = length(tau))
-  first <- rows[match(sort(unique(cell[rows])), cell[rows])]
+  weights <- weights[rows]
+  cell <- cell[rows]
+  filled <- which(tabulate(cell) > 0L)
+  sum_by_cell <- function(x) c(t(native_cluster_sums(x, weights, cell)[filled, , drop = FALSE]))
+  total <- rep(sum_by_cell(rep(1, length(rows))), each = length(tau))
+  first <- rows[match(filled, cell)]
   table <- list2DF(c(lapply(groups, function(x) rep(x[first], each = length(tau))), list(
-    tau = rep(tau, length(first)), below = sum_by_cell(residuals < 0) / total,
-    at_or_below = sum_by_cell(residuals <= 0) / total,
-    n = total^2 / rep(sum_by_cell(weights[rows]), each = length(tau))
+    tau = rep(tau, length(first)), below = sum_by_cell((residuals < 0) + 0) / total,
+    at_or_below = sum_by_cell((residuals <= 0) + 0) / total,
+    n = total^2 / rep(sum_by_cell(weights), each = length(tau))
   )))
   names(table) <- rev(make.unique(rev(names(table))))
   class(table) <- c("tauline_coverage", "data.frame")
