@@ -9,4 +9,5 @@
 #include "kernel/screen_body.h"
 #include "kernel/smooth_body.h"
 #include "kernel/variate_body.h"
+#include "kernel/vertex_body.h"
 #include "kernel/wide_edges_body.h"

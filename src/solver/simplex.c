@@ -1,5 +1,6 @@
 /* Setting the simplex up, and changing its problem. */
 #include "base/random.h"
+#include "kernel/screen.h"
 #include "linalg/matrix.h"
 #include "solver/rounding.h"
 #include "solver/simplex_state.h"
@@ -13,35 +14,41 @@ static const double FIRST_CAP = 8;
 static const double MOST_LEVERAGE = 100;
 enum { FEWEST_ROWS_FOR_WINDOW = 300 };
 
+static bool rows_are_alike(const tl_slopes *slopes) { return !slopes->weight && !slopes->row_lo; }
+
 static bool read_slopes(tl_simplex *s, const tl_slopes *slopes) {
+  tl_screen(s->context)->fill_slopes(slopes, (tl_range){0, s->n}, s->lo, s->hi);
   double largest = 0;
-  bool valid = true;
-  s->constrained = false;
-  for (int i = 0; i < s->n; i++) {
-    const double lo = s->lo[i] = tl_slope_lo(slopes, i), hi = s->hi[i] = tl_slope_hi(slopes, i);
-    valid &= lo <= hi;
-    s->constrained |= isinf(hi - lo);
-    largest = hi - lo > largest && hi - lo < INFINITY ? hi - lo : largest;
+  bool valid = true, constrained = false;
+  for (int i = 0, count = rows_are_alike(slopes) ? 1 : s->n; i < count; i++) {
+    const double jump = s->hi[i] - s->lo[i];
+    valid &= s->lo[i] <= s->hi[i];
+    constrained |= jump == INFINITY;
+    largest = jump > largest && jump < INFINITY ? jump : largest;
   }
+  s->constrained = constrained;
   s->slope_unit = largest > 0 ? 1 / largest : 1;
   return valid;
 }
 
-/* Rows count by the size of their kink, so that light ones keep their precision. */
-static void weigh_rows(const tl_simplex *s, double *weight) {
-  for (int i = 0; i < s->n; i++) {
+/* Rows count by the size of their kink, so that light ones keep their precision. NULL if all count
+ * alike. */
+static double *weigh_rows(const tl_simplex *s) {
+  double *weight = s->change;
+  if (rows_are_alike(&s->problem.slopes) && s->lo[0] < s->hi[0]) return NULL;
+bool uniform = true; for (int i = 0; i < s->n; i++) {
     const double jump = (s->hi[i] - s->lo[i]) * s->slope_unit;
     weight[i] = jump < 1 ? jump : 1;
+    uniform &= weight[i] > 0.999;
   }
+  return uniform ? NULL : weight;
 }
 
 /* Should the weights lose rank, the rows present count alike, and `weight` is changed to say so. */
 static tl_whitening whiten_present_rows(tl_simplex *s, double *weight) {
-  bool uniform = true;
-  for (int i = 0; i < s->n; i++) uniform &= weight[i] > 0.999;
-  const tl_whitening weighted = tl_whiten(s->context, &s->problem.x, uniform ? NULL : weight);
-  if (weighted.rank == s->p) return weighted;
-  for (int i = 0; i < s->n; i++) weight[i] = weight[i] > 0;
+  
+  const tl_whitening weighted = tl_whiten(s->context, &s->problem.x, weight); if (weighted.rank == s->p) return weighted;
+  for (int i = 0; weight && i < s->n; i++) weight[i] = weight[i] > 0;
   return tl_whiten_leniently(s->context, &s->problem.x, weight);
 }
 
@@ -53,10 +60,14 @@ static tl_simplex_rows new_rows(tl_context *context, int n, int p) {
 static void allocate(tl_simplex *s) {
   tl_context *context = s->context;
   const int n = s->n, p = s->p, width = tl_padded(p);
-  double **by_row = tl_columns_new(context, n + 1, 7);
+  double **by_row = tl_columns_new(context, n + 1, 8);
   double **const row_fields[] = {&s->lo,    &s->hi,     &s->length, &s->reciprocal,
-                                 &s->nudge, &s->change, &s->speed};
-  for (int k = 0; k < 7; k++) *row_fields[k] = by_row[k];
+                                 &s->nudge, &s->side, &s->change, &s->speed};
+  for (int k = 0; k < 8; k++) {
+*row_fields[k] = by_row[k];
+memset(by_row[k] + tl_padded(n + 1) - TL_MAX_LANES, 0, TL_MAX_LANES * sizeof(double));
+}
+memset(s->side, 0, (size_t)n * sizeof *s->side);
   double **const place_fields[] = {&s->moved,    &s->basis_lo,     &s->basis_hi,  &s->anchor,
                                    &s->gradient, &s->pull,         &s->direction, &s->factor,
                                    &s->entering, &s->edges.square, &s->edges.rate};
@@ -68,8 +79,8 @@ static void allocate(tl_simplex *s) {
   s->basis_x = tl_columns_new(context, p, p + 1);
   s->basis = TL_NEW(context, int, 2 * p);
   s->basis_at = s->basis + p;
-  s->side = TL_ZEROS(context, int8_t, n);
-  s->listed = TL_NEW(context, int, (size_t)n + (size_t)p + 1);
+  
+  s->listed = TL_NEW(context, int, (size_t)n + (size_t)p + TL_MAX_LANES);
   s->breakpoints = TL_NEW(context, tl_breakpoint, n);
   s->all = new_rows(context, n, p);
   if (n < FEWEST_ROWS_FOR_WINDOW || n < 20 * p) return;
@@ -97,10 +108,7 @@ static bool adopt_gauge(tl_simplex *s, const tl_gauge *gauge) {
 
 static void draw_nudges(tl_simplex *s) {
   tl_random random = {0};
-  for (int i = 0; i < tl_padded(s->n); i++) {
-    s->nudge[i] = NUDGE * tl_random_uniform(&random);
-    s->all.residual[i] = INFINITY;
-  }
+  for (int i = 0; i < tl_padded(s->n); i++) s->nudge[i] = NUDGE * tl_random_uniform(&random);
 }
 
 /* What depends on y, the slopes and the pull, once the slopes are read. */
@@ -119,8 +127,8 @@ static void read_targets(tl_simplex *s) {
 /* The rows are orthonormal under `weight`, so least squares is one product. */
 static const double *least_squares(tl_simplex *s, const double *weight) {
   double *weighted = s->speed, *white = s->direction;
-  s->dense->multiply_each(s->n, weight, s->problem.y, weighted);
-  s->dense->multiply_each(s->n, weighted, s->length, weighted);
+  s->dense->multiply_each(s->n, s->length, s->problem.y, weighted);
+if (weight) s->dense->multiply_each(s->n, weighted, weight, weighted);
   memset(white, 0, (size_t)s->p * sizeof *white);
   tl_matrix_accumulate(s->context, &s->all.z, weighted, white);
   tl_unwhiten_step(s->context, &s->whitening, white, NULL, s->moved);
@@ -140,8 +148,7 @@ tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, co
   if (problem->pull && !tl_vector_is_finite(problem->pull, s->p)) return NULL;
   allocate(s);
   if (!read_slopes(s, &problem->slopes)) return NULL;
-  double *weight = s->change;
-  weigh_rows(s, weight);
+  double *weight = weigh_rows(s);
   if (!adopt_gauge(s, gauge) && !adopt_whitening(s, whiten_present_rows(s, weight))) return NULL;
   draw_nudges(s);
   read_targets(s);
@@ -169,7 +176,7 @@ static int place_of(const tl_simplex *s, int row) {
 }
 
 void tl_simplex_set_slopes(tl_simplex *simplex, int row, double lo, double hi) {
-  const int side = simplex->side[row];
+  const int side = (int)simplex->side[row];
   const double old = tl_simplex_slope(simplex, row, side);
   simplex->lo[row] = lo;
   simplex->hi[row] = hi;
@@ -183,7 +190,7 @@ void tl_simplex_set_slopes(tl_simplex *simplex, int row, double lo, double hi) {
 }
 
 double tl_simplex_dual(tl_simplex *simplex, int row) {
-  const int side = simplex->side[row];
+  const int side = (int)simplex->side[row];
   const double lo = simplex->lo[row], hi = simplex->hi[row];
   if (side != 0 && !isinf(side > 0 ? hi : lo)) return side > 0 ? hi : lo;
   if (simplex->rates_stale) tl_simplex_update_rates(simplex);
@@ -192,7 +199,7 @@ double tl_simplex_dual(tl_simplex *simplex, int row) {
   return fmin(hi, fmax(lo, working * simplex->reciprocal[row] / simplex->slope_unit));
 }
 
-int tl_simplex_side(const tl_simplex *simplex, int row) { return simplex->side[row]; }
+int tl_simplex_side(const tl_simplex *simplex, int row) { return (int)simplex->side[row]; }
 
 void tl_simplex_watch(tl_simplex *simplex, tl_side_watcher moved, void *data) {
   simplex->watcher = moved;

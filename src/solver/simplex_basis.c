@@ -166,14 +166,14 @@ static void snap_zeros(const tl_simplex *s, double *coef) {
 }
 
 /* Iterative refinement with accurate residuals. `leftover`, if given, gets the white step from
- * the rounded coefficients to the exact vertex. */
-void tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover) {
-  const int p = s->p;
+ * the rounded coefficients to the exact vertex. Returns whether there is such a step. */
+bool tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover) { const int p = s->p;
+for (int k = 0; k < p; k++) coef[k] = s->empty_places > 0 ? s->anchor[k] : 0;
+if (s->empty_places == p) return false;
   for (int k = 0; k <= p; k++) {
     const double *from = k < p ? s->problem.x.column[k] : s->problem.y;
     for (int j = 0; j < p; j++) s->basis_x[k][j] = s->basis[j] < 0 ? 0 : from[s->basis[j]];
   }
-  for (int k = 0; k < p; k++) coef[k] = s->empty_places > 0 ? s->anchor[k] : 0;
   for (int round = 0; round < MAX_REFINEMENTS && correction(s, coef, s->direction); round++) {
     tl_unwhiten_step(s->context, &s->whitening, s->direction, NULL, s->entering);
     bool settled = true;
@@ -184,7 +184,7 @@ void tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover) {
     if (settled) break;
   }
   if (s->empty_places == 0) snap_zeros(s, coef);
-  if (leftover) correction(s, coef, leftover);
+  return leftover && correction(s, coef, leftover);
 }
 
 void tl_simplex_coef(tl_simplex *simplex, double *coef) {

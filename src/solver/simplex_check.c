@@ -22,21 +22,25 @@ typedef struct {
 static vertex measure_vertex(tl_simplex *s) {
   double *coef = TL_NEW(s->context, double, 2 * s->p), *leftover = coef + s->p;
   double *residual = s->change, *excess = s->speed;
-  tl_simplex_solve_basis(s, coef, leftover);
+  const bool rounded = tl_simplex_solve_basis(s, coef, leftover);
   tl_matrix_combine_accurately(s->context, &s->problem.x, -1, coef, s->problem.y, residual);
-  tl_matrix_combine(s->context, &s->all.z, 1, leftover, NULL, excess);
+  for (int i = s->n; i < tl_padded(s->n); i++) residual[i] = 0;
   /* Rounding the coefficients moved the plane, but a row exactly on it stays there. */
-  for (int i = 0; i < s->n; i++) residual[i] -= residual[i] == 0 ? 0 : excess[i] * s->length[i];
+  if (rounded) {
+    const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
+    tl_matrix_combine(s->context, &(tl_matrix){rows.n, s->p, s->all.z.column}, 1, leftover, NULL, excess);
+    tl_vertex(s->context)->correct(&rows, excess, residual);
+  }
   for (int j = 0; j < s->p; j++)
     if (s->basis[j] >= 0) residual[s->basis[j]] = 0;
   return (vertex){coef, residual, tl_rounding_at(&s->problem, coef, s->response_spread)};
 }
 
 static bool sides_hold(const tl_simplex *s, const vertex *at) {
-  for (int i = 0; i < s->n; i++) {
-    const double r = at->residual[i];
-    if (s->side[i] * r < 0 && !tl_is_on_plane(&at->rounding, i, r)) return false;
-  }
+  const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
+  const int count = tl_vertex(s->context)->strays(&rows, at->residual, s->listed);
+  for (int k = 0; k < count; k++)
+    if (!tl_is_on_plane(&at->rounding, s->listed[k], at->residual[s->listed[k]])) return false;
   return true;
 }
 
@@ -48,32 +52,23 @@ static int side_of_tie(const tl_simplex *s, int row) {
 }
 
 static void adopt_sides(tl_simplex *s, const vertex *at) {
-  const double unresolved = UNRESOLVED * at->rounding.ceiling;
-  for (int j = 0; j < s->p; j++) {
-    if (s->basis[j] < 0) continue;
-    tl_simplex_set_side(s, s->basis[j], 0);
-    s->all.residual[s->basis[j]] = 0; /* marks the basis: no other working residual is zero */
-  }
-  for (int i = 0; i < s->n; i++) {
+  const tl_mark mark = tl_mark_now(s->context);
+  const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
+  const double *old = s->watcher ? TL_CLONE(s->context, double, s->side, s->n) : NULL;
+  const int unresolved = tl_vertex(s->context)->take_sides(&rows, at->residual, UNRESOLVED * at->rounding.ceiling, s->listed);
+  for (int k = 0; k < unresolved && s->listed[k] < s->n; k++) {
+    const int i = s->listed[k];
     const double r = at->residual[i];
-    if (fabs(r) > unresolved || !tl_is_on_plane(&at->rounding, i, r))
-      tl_simplex_set_side(s, i, r > 0 ? 1 : -1);
-    else if (s->side[i] == 0 && s->all.residual[i] != 0)
-      tl_simplex_set_side(s, i, side_of_tie(s, i));
+    if (r != 0 && !tl_is_on_plane(&at->rounding, i, r))
+      s->side[i] = r > 0 ? 1 : -1;
+    else if (s->side[i] == 0)
+      s->side[i] = side_of_tie(s, i);
   }
-}
-
-/* Working residuals: per unit row, of order 1, and strictly on the side that each row has. */
-static void adopt_residuals(tl_simplex *s, const vertex *at) {
-  double *residual = s->all.residual, total = 0;
-  s->dense->multiply_each(s->n, at->residual, s->reciprocal, residual);
-  for (int i = 0; i < s->n; i++) total += s->side[i] != 0 ? fabs(residual[i]) : 0;
-  const double unit = total > 1e-290 ? s->n / total : 1;
-  for (int i = 0; i < s->n; i++) {
-    const double gap = s->side[i] * residual[i] * unit;
-    residual[i] = s->side[i] * (gap > TL_VANISHED ? gap : s->nudge[i]);
-    if (s->side[i] == 0 || s->length[i] == 0) residual[i] = INFINITY;
-  }
+  for (int j = 0; j < s->p; j++)
+    if (s->basis[j] >= 0) s->side[s->basis[j]] = 0;
+  for (int i = 0; old && i < s->n; i++)
+    if (s->side[i] != old[i]) s->watcher(s->watcher_data, i, (int)old[i], (int)s->side[i]);
+  tl_release(s->context, mark);
 }
 
 static void drop_window(tl_simplex *s) {
@@ -88,7 +83,8 @@ static bool refresh_at(tl_simplex *s, bool keep_sides, vertex *at) {
   *at = measure_vertex(s);
   const bool held = keep_sides && s->empty_places == 0 && sides_hold(s, at);
   if (!held) adopt_sides(s, at);
-  adopt_residuals(s, at);
+  const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
+tl_vertex(s->context)->working_residuals(&rows, at->residual, s->all.residual);
   tl_simplex_sum_gradient(s);
   s->pivots_at_check = s->pivots;
   return held;
@@ -118,13 +114,14 @@ static void write_solution(tl_simplex *s, const vertex *at, tl_solution *out) {
   if (out->basis) memcpy(out->basis, s->basis, (size_t)s->p * sizeof *out->basis);
   for (int i = 0; out->dual && i < s->n; i++) out->dual[i] = tl_simplex_dual(s, i);
   if (!out->residuals) return;
-  out->loss = 0;
-  for (int i = 0; i < s->n; i++) {
-    const double slope = at->residual[i] > 0 ? s->hi[i] : s->lo[i];
-    const double r = out->residuals[i] = isinf(slope) || is_zero(at, i) ? 0 : at->residual[i];
-    out->loss += r == 0 ? 0 : slope * r;
-    if (out->fitted) out->fitted[i] = s->problem.y[i] - r;
-  }
+  double loss = 0;
+for (int i = 0; i < s->n; i++) {
+const double by_side[] = {s->lo[i], s->hi[i]}, slope = by_side[at->residual[i] > 0];
+const bool zero = isinf(slope) || is_zero(at, i);
+const double r = out->residuals[i] = zero ? 0 : at->residual[i];
+if (!zero) loss += slope * r;
+if (out->fitted) out->fitted[i] = s->problem.y[i] - r; }
+out->loss = loss;
 }
 
 /* The pull that tips every flat edge downhill. False if there is no such edge. */

@@ -11,7 +11,7 @@ static const double PARALLEL = 1e-11;
 static const double BATCH_REACH = 6;
 /* What rounding can leave of a gain that a long sum of equal costs uses up exactly. */
 static const double SUM_ROUNDING = 1e-9;
-enum { SHORT_LIVED = 3, LONGEST_DELAY = 64 };
+enum { SHORT_LIVED = 3, LONGEST_DELAY = 64, ROWS_PER_LISTED = 10 };
 
 static double jump(const tl_simplex *s, int row) {
   if (!s->constrained) return (s->hi[row] - s->lo[row]) * s->slope_unit * s->length[row];
@@ -38,12 +38,15 @@ static tl_step search_rows(tl_simplex *s, double length, double gain) {
     const int count = s->pivot->collect(n, s->speed, top / BATCH_REACH, top, s->listed, &top);
     tl_breakpoint *batch = s->breakpoints + crossed;
     if (count == 0) break; /* only overflow does this */
-    for (int k = 0; k < count; k++) {
-      const int at = s->listed[k];
+    double total = 0;
+for (int k = 0; k < count; k++) { const int at = s->listed[k];
       const double cost = jump(s, tl_simplex_row_at(rows, at)) * fabs(s->change[at]);
       batch[k] = (tl_breakpoint){s->speed[at], cost, at};
-    }
-    const int stop = tl_exhaust_gain(batch, count, &gain);
+total += cost;
+}
+const bool all_crossed = total < gain - 2 * negligible; /* and then in no need of an order */
+if (all_crossed) gain -= total;
+const int stop = all_crossed ? -1 : tl_exhaust_gain(batch, count, &gain);
     if (stop >= 0) return (tl_step){batch[stop].at, crossed + stop, 1 / batch[stop].speed};
     crossed += count;
   }
@@ -71,6 +74,22 @@ tl_step tl_simplex_find_step(tl_simplex *s, double length, double gain) {
   return search_rows(s, length, gain);
 }
 
+/* gradient += the listed rows times their `dual`. Many are quicker to add with all the others. */
+static void add_listed_rows(tl_simplex *s, const double *dual, int count) {
+  const tl_matrix *z = &s->rows->z;
+  double *gradient = s->gradient, drift = 0;
+  const bool many = count > z->n / ROWS_PER_LISTED;
+  if (many) memset(s->change, 0, (size_t)z->n * sizeof *s->change);
+  for (int k = 0; k < count; k++) {
+    const int at = s->listed[k];
+    const double own = s->change[at] = dual[k];
+    for (int j = 0; !many && j < z->p; j++) gradient[j] += own * z->column[j][at];
+    drift += fabs(own);
+  }
+  if (many) tl_matrix_accumulate(s->context, z, s->change, gradient);
+  s->gradient_drift += drift;
+}
+
 /* Moves the plane. The row in `place` leaves for the given side, and the step's last row loses its
  * dual; the caller then exchanges them in the basis. */
 void tl_simplex_take_step(tl_simplex *s, const tl_step *step, int place, int leaving_side) {
@@ -79,7 +98,7 @@ void tl_simplex_take_step(tl_simplex *s, const tl_step *step, int place, int lea
   int count = 0;
   for (; count <= step->crossed; count++) {
     const int at = s->listed[count] = s->breakpoints[count].at;
-    const int row = tl_simplex_row_at(rows, at), old = s->side[row];
+    const int row = tl_simplex_row_at(rows, at), old = (int)s->side[row];
     const int side = count < step->crossed ? -old : 0;
     dual_change[count] = tl_simplex_slope(s, row, side) - tl_simplex_slope(s, row, old);
     tl_simplex_set_side(s, row, side);
@@ -96,14 +115,8 @@ void tl_simplex_take_step(tl_simplex *s, const tl_step *step, int place, int lea
     s->change[at] = 0;
   }
   s->pivot->shift(tl_padded(rows->z.n), step->length, s->change, s->nudge, residual);
-  for (int j = 0; j < s->p; j++) {
-    const double *column = rows->columns[j];
-    double sum = 0;
-    for (int k = 0; k < count; k++) sum += dual_change[k] * column[s->listed[k]];
-    s->gradient[j] += sum;
-    s->moved[j] += step->length * s->direction[j];
-  }
-  for (int k = 0; k < count; k++) s->gradient_drift += fabs(dual_change[k]);
+  s->dense->add_scaled(s->p, step->length, s->direction, s->moved);
+  add_listed_rows(s, dual_change, count);
 }
 
 void tl_simplex_add_row(tl_simplex *s, int row, double dual) {
@@ -114,7 +127,8 @@ void tl_simplex_add_row(tl_simplex *s, int row, double dual) {
 
 void tl_simplex_sum_gradient(tl_simplex *s) {
   double *dual = s->speed;
-  for (int i = 0; i < s->n; i++) dual[i] = tl_simplex_slope(s, i, s->side[i]);
+  const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
+tl_vertex(s->context)->duals(&rows, s->slope_unit, s->cap, dual);
   memcpy(s->gradient, s->pull, (size_t)s->p * sizeof *s->pull);
   tl_matrix_accumulate(s->context, &s->all.z, dual, s->gradient);
   s->gradient_size = sqrt(s->dense->dot(s->n, dual, dual) + s->dense->dot(s->p, s->pull, s->pull));

@@ -11,6 +11,7 @@
 
 #include "kernel/dense.h"
 #include "kernel/pivot.h"
+#include "kernel/vertex.h"
 #include "linalg/whiten.h"
 #include "solver/breakpoints.h"
 #include "solver/simplex.h"
@@ -34,10 +35,10 @@ struct tl_simplex {
   tl_whitening whitening;
   double response_spread;
 
-  /* By row. */
+  /* By row, padded with zeros. */
   double *lo, *hi; /* the problem's own slopes */
   double *length, *reciprocal, *nudge;
-  int8_t *side;
+double *side;
   double slope_unit; /* slopes are multiplied by this, to be of order 1 */
   double cap;        /* stands in for an infinite slope: an exact penalty once large enough */
   bool constrained;
@@ -84,9 +85,10 @@ static inline int tl_simplex_row_at(const tl_simplex_rows *rows, int at) {
   return rows->origin ? rows->origin[at] : at;
 }
 
-static inline void tl_simplex_set_side(tl_simplex *s, int row, int side) {
-  if (s->watcher && side != s->side[row]) s->watcher(s->watcher_data, row, s->side[row], side);
-  s->side[row] = (int8_t)side;
+static inline void tl_simplex_set_side(tl_simplex *s, int row, int side) { if (s->watcher && side != s->side[row]) s->watcher(s->watcher_data, row, (int)s->side[row], side); s->side[row] = side; }
+
+static inline tl_vertex_rows tl_simplex_vertex_rows(const tl_simplex *s) {
+return (tl_vertex_rows){tl_padded(s->n), s->lo, s->hi, s->length, s->reciprocal, s->nudge, s->side};
 }
 
 /* Gains below this, per unit length of an edge, are rounding. */
@@ -100,7 +102,7 @@ void tl_simplex_read_edge(tl_simplex *s, int place, double sign);
 void tl_simplex_exchange(tl_simplex *s, int place, int at);
 void tl_simplex_update_rates(tl_simplex *s);
 void tl_simplex_mend_basis(tl_simplex *s);
-void tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover);
+bool tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover);
 
 /* simplex_rows.c */
 tl_step tl_simplex_find_step(tl_simplex *s, double length, double gain);
