@@ -1,10 +1,14 @@
 /* Running the core under R: interrupts, progress, and freeing memory on every way out. */
+#define _POSIX_C_SOURCE 200809L /* clock_gettime */
 #include "base/pool.h"
 #include "bridge/bridge.h"
 #include "kernel/dispatch.h"
 
 #include <R_ext/Utils.h>
 #include <time.h>
+
+/* In seconds. An R front end may do much of its own work in each check for an interrupt. */
+static const double BETWEEN_CHECKS = 0.005, BEFORE_REPORTS = 2, BETWEEN_REPORTS = 1;
 
 /* What the session keeps from the garbage collector. */
 enum { HELD_JUMP, HELD_RESULT, HELD_COUNT };
@@ -16,14 +20,20 @@ typedef struct {
   SEXP args, report, held;
   bool jump_parked;
   double progress;
-  time_t next_report;
+  double next_check, next_report;
 } session;
+
+static double seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
 
 static SEXP check_in(void *data) {
   session *run = data;
   R_CheckUserInterrupt();
-  if (run->report == R_NilValue || time(NULL) < run->next_report) return R_NilValue;
-  run->next_report = time(NULL) + 1;
+  if (run->report == R_NilValue || seconds() < run->next_report) return R_NilValue;
+  run->next_report = seconds() + BETWEEN_REPORTS;
   SEXP share = PROTECT(Rf_ScalarReal(run->progress));
   SEXP call = PROTECT(Rf_lang2(run->report, share));
   Rf_eval(call, R_BaseEnv);
@@ -41,6 +51,8 @@ static bool should_stop(void *data, double progress) {
   jmp_buf back;
   if (run->jump_parked) return true;
   if (progress >= 0) run->progress = progress;
+  if (seconds() < run->next_check) return false;
+  run->next_check = seconds() + BETWEEN_CHECKS;
   if (setjmp(back) == 0)
     R_UnwindProtect(check_in, run, park_jump, &back, VECTOR_ELT(run->held, HELD_JUMP));
   else
@@ -74,11 +86,12 @@ static void end_progress(const session *run) {
 }
 
 SEXP r_with_context(SEXP (*body)(tl_context *context, SEXP args), SEXP args, SEXP runtime) {
-  const time_t first_report = time(NULL) + 3;
+  const double started = seconds(), first_report = started + BEFORE_REPORTS;
   session run = {.body = body,
                  .args = args,
                  .report = r_field(runtime, "progress"),
                  .progress = -1,
+                 .next_check = started + BETWEEN_CHECKS,
                  .next_report = first_report};
   run.context.threads = tl_max(1, r_integer(runtime, "threads"));
   run.context.isa = (tl_isa)tl_min(r_integer(runtime, "isa"), (int)tl_widest_isa());

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { SMOOTHING_STEPS = 24, CENTRING_STEPS = 20, SAMPLED_IN_BAND = 40 };
+enum { SMOOTHING_STEPS = 24, CONFIRMING_STEPS = 6, CENTRING_STEPS = 20, SAMPLED_IN_BAND = 40 };
 /* The rows a column that the interior point leaves in doubt. */
 static const double DOUBT_AFTER_CENTRING = 1.6;
 
@@ -62,14 +62,19 @@ static tl_status smooth(tl_context *context, const tl_scene *scene, double band_
   const int p = scene->problem.x.p;
   const bool strict = scene->traits.repeats || tl_interior_pays(scene->problem.x.n, p);
   /* Iterating further would gain less than smoothing itself loses. */
-  const tl_smooth_settings settings = {.band_rows = band_rows,
-                                       .spread = scene->spread,
-                                       .tolerance = (scene->traits.is_awkward ? 0.5 : 1) *
-                                                    sqrt(p / band_rows),
-                                       .max_steps = strict ? SMOOTHING_STEPS : 2 * SMOOTHING_STEPS,
-                                       .gauge = gauge,
-                                       .curvature = &out->curvature};
-  const tl_status status = tl_smooth_fit(context, &scene->problem, &settings, &out->fit);
+  tl_problem guided = scene->problem;
+  if (scene->guide) {
+    guided.y = scene->guide;
+    band_rows = fmin(band_rows, scene->traits.tied_share * guided.x.n / 2); /* among the ties */
+  }
+  const tl_smooth_settings settings = {
+      .band_rows = band_rows,
+      .spread = scene->spread,
+      .tolerance = (scene->traits.is_awkward ? 0.5 : 1) * sqrt(p / band_rows),
+      .max_steps = scene->guide ? CONFIRMING_STEPS : (strict ? 1 : 2) * SMOOTHING_STEPS,
+      .gauge = gauge,
+      .curvature = &out->curvature};
+  const tl_status status = tl_smooth_fit(context, &guided, &settings, &out->fit);
   if (status == TL_ITERATION_LIMIT && strict) return TL_NUMERICAL_FAILURE;
   if (status != TL_OK && status != TL_ITERATION_LIMIT) return status;
   return out->curvature.rank == p ? TL_OK : TL_RANK_DEFICIENT;
@@ -98,8 +103,8 @@ static void centre(tl_context *context, const tl_scene *scene, double *coef, dou
   doubt->residuals = residuals;
 }
 
-tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double tail, double *coef,
-                                   tl_doubt *out) {
+tl_status tl_approach_by_smoothing(tl_context *context, const tl_scene *scene, double tail,
+                                   double *coef, tl_doubt *out) {
   const tl_matrix *x = &scene->problem.x;
   const double band_rows = tl_smoothed_rows(x->n, x->p, tail);
   estimate near = new_estimate(context, x, coef);
@@ -108,16 +113,16 @@ tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double 
                                   scene->traits.is_awkward ? NULL : scene->traits.gauge, &near);
 
   if (status != TL_OK) return status;
-  if (scene->spread)
-    scene->spread = tl_revised_spread(context, x, scene->spread, &near.curvature, false);
+
   memcpy(coef, near.fit.coef, (size_t)x->p * sizeof *coef);
   *out = doubt_among(context, scene, near.fit.residuals, NULL,
                      tl_doubt_after_smoothing(x->p, band_rows));
   out->residuals = near.fit.residuals;
-  if (scene->spread) return TL_OK; /* which lives in the context; and rare rows defeat centring */
+
   tl_release(context, mark);
   const int kept = (int)out->rows;
-  if (tl_interior_pays(kept, x->p) && !tl_worth_screening(kept, x->p))
+  /* Rare rows defeat centring. */
+  if (!scene->spread && tl_interior_pays(kept, x->p) && !tl_worth_screening(kept, x->p))
     centre(context, scene, coef, near.fit.residuals, out);
   return TL_OK;
 }
@@ -131,13 +136,14 @@ bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *
   estimate rough = new_estimate(context, &part.problem.x, coef);
   const double band_rows =
       tl_smoothed_pilot_rows(sample.count, x->p, pilot->tail, pilot->rows_kept / x->n);
-  const bool fitted = (scene->guide ? pilot->solve_exactly(context, &part, &rough.fit)
-                                    : smooth(context, &part, band_rows, NULL, &rough)) == TL_OK;
-  const bool revised = fitted && !scene->guide &&
-                       tl_density_varies(context, &part.problem.x, part.spread, &rough.curvature);
+  const bool fitted =
+      (tl_can_smooth(scene) ? smooth(context, &part, band_rows, NULL, &rough)
+                            : pilot->solve_exactly(context, &part, &rough.fit)) == TL_OK;
+  const bool revised = fitted && !scene->guide && !scene->spread &&
+                       tl_density_varies(context, &part.problem.x, &rough.curvature);
   if (revised) {
     scene->traits.is_awkward = true;
-    scene->spread = tl_revised_spread(context, x, scene->spread, &rough.curvature, true);
+    scene->spread = tl_row_spread(context, x, &rough.curvature);
     part.spread = tl_vector_rows(context, scene->spread, sample.rows, sample.count);
   }
   if (fitted) {

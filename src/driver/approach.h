@@ -1,5 +1,5 @@
 /* Approximate fits that bring a plane near the answer, and say which rows are still in doubt. Each
- * improves `coef` in place, and may leave residuals and a better spread in the context. */
+ * improves `coef` in place. */
 #ifndef TL_DRIVER_APPROACH_H
 #define TL_DRIVER_APPROACH_H
 
@@ -9,18 +9,20 @@
 tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double *coef,
                         double rows);
 
-/* Smooths the loss of all the rows. Unless TL_OK, `coef` is as it was. */
-tl_status tl_approach_by_smoothing(tl_context *context, tl_scene *scene, double tail, double *coef,
-                                   tl_doubt *out);
+/* Smooths the loss of all the rows, and leaves their residuals in the context. Unless TL_OK, `coef`
+ * is as it was. */
+tl_status tl_approach_by_smoothing(tl_context *context, const tl_scene *scene, double tail,
+                                   double *coef, tl_doubt *out);
 
 typedef struct {
   int size;
   double tail, rows_kept;
-  /* Smoothing cannot find a plane that many rows lie on, so a scene with a guide uses this. */
+  /* For a scene that cannot be smoothed. */
   tl_status (*solve_exactly)(tl_context *context, const tl_scene *scene, tl_solution *out);
 } tl_pilot;
 
-/* Fits a sample of the rows. If that fails, returns false with `coef` as it was. */
+/* Fits a sample of the rows, and may give the scene a spread, which lives in the context. If that
+ * fails, returns false with `coef` as it was. */
 bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *pilot, double *coef,
                           tl_doubt *out);
 

@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* A triangle of twice as many columns costs the same as the projections. */
-enum { PROJECTIONS = 16, PROBED_ROWS = 256 };
+enum { PROJECTIONS = 16, PROBED_ROWS = 256, RUN = 4 };
 
 static const double MUCH_WIDER = 2.2;
 
@@ -24,24 +24,16 @@ static tl_matrix measuring_columns(tl_context *context, const tl_whitening *whit
   return tl_matrix_of(columns, p, PROJECTIONS);
 }
 
-static double *measure(tl_context *context, const tl_matrix *x, const tl_whitening *whitening) {
+double *tl_row_spread(tl_context *context, const tl_matrix *x, const tl_whitening *whitening) {
   double *length = TL_NEW(context, double, x->n);
   const tl_mark mark = tl_mark_now(context);
   const tl_matrix by = measuring_columns(context, whitening);
   tl_matrix_product_lengths(context, x, &by, length);
   tl_release(context, mark);
+  const double scale = sqrt(x->n / tl_dense(context)->dot(x->n, length, length));
+  tl_matrix_combine(context, &(tl_matrix){x->n, 1, &(const double *){length}}, 1, &scale, NULL,
+                    length);
   return length;
-}
-
-static double *to_unit_square(const tl_context *context, double *v, int n) {
-  const double scale = sqrt(n / tl_dense(context)->dot(n, v, v));
-  tl_dense(context)->combine(&(tl_matrix){n, 1, &(const double *){v}}, (tl_range){0, n}, 1, &scale,
-                             NULL, v);
-  return v;
-}
-
-double *tl_row_spread(tl_context *context, const tl_matrix *x, const tl_whitening *whitening) {
-  return to_unit_square(context, measure(context, x, whitening), x->n);
 }
 
 /* Normal rows pass this spread, and the projections' noise adds to it, about once in 100,000. */
@@ -50,41 +42,29 @@ static double unusual_spread(int p) {
   return sqrt(1.2 + 4 * sqrt(2 / freedom) + 10 / freedom);
 }
 
+static int count_wider(tl_context *context, const tl_matrix *x, const tl_whitening *whitening,
+                       double limit) {
+  const tl_mark mark = tl_mark_now(context);
+  const double *spread = tl_row_spread(context, x, whitening);
+  int count = 0;
+  for (int i = 0; i < x->n; i++) count += spread[i] > limit;
+  tl_release(context, mark);
+  return count;
+}
+
 bool tl_leverage_varies(tl_context *context, const tl_columns_used *used) {
-  if (used->has_rare_rows) return true;
-  const tl_mark mark = tl_mark_now(context);
-  const double *spread = tl_row_spread(context, &used->head, &used->whitening);
-  const double unusual = MUCH_WIDER * unusual_spread(used->head.p);
-  bool varies = false;
-  for (int k = 0; k < used->head.n; k++) varies |= spread[k] > unusual;
-  tl_release(context, mark);
-  return varies;
+  return used->has_rare_rows || count_wider(context, &used->head, &used->whitening,
+                                            MUCH_WIDER * unusual_spread(used->head.p)) > 0;
 }
 
-/* Within a group of like rows, x'H^-1 x is the bandwidth over the number of rows in the band.
- * Smoothing errs by the bandwidth over the root of that number, and sampling by x'H^-1 x times
- * the root of the group's size. */
-const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old,
-                                const tl_whitening *curvature, bool sampled) {
-  double *length = measure(context, x, curvature);
-  for (int i = 0; old && i < x->n; i++)
-    if (old[i] > 0) length[i] *= sampled ? length[i] / old[i] : sqrt(old[i]);
-  return to_unit_square(context, length, x->n);
-}
-
-bool tl_density_varies(tl_context *context, const tl_matrix *x, const double *spread,
-                       const tl_whitening *curvature) {
+bool tl_density_varies(tl_context *context, const tl_matrix *x, const tl_whitening *curvature) {
   const tl_mark mark = tl_mark_now(context);
-  const int count = tl_min(x->n, PROBED_ROWS + 4 * x->p);
-  int *rows = TL_NEW(context, int, count);
-  for (int k = 0; k < count; k++) rows[k] = (int)((int64_t)x->n * k / count);
-  const tl_matrix probe = tl_matrix_rows(context, x, rows, count);
-  const double *old = tl_vector_rows(context, spread, rows, count);
-  const double *revised = tl_revised_spread(context, &probe, old, curvature, true);
-  const double typical = old ? sqrt(tl_dense(context)->dot(count, old, old) / count) : 1;
-  int wider = 0;
-  for (int k = 0; k < count; k++)
-    wider += revised[k] * typical > (old ? MUCH_WIDER * old[k] : unusual_spread(x->p));
+  const int runs = tl_min(x->n, PROBED_ROWS + 4 * x->p) / RUN;
+  int *rows = TL_NEW(context, int, runs *RUN);
+  for (int k = 0; k < runs; k++)
+    for (int m = 0; m < RUN; m++) rows[k * RUN + m] = (int)((int64_t)(x->n - RUN) * k / runs) + m;
+  const tl_matrix probe = tl_matrix_rows(context, x, rows, runs * RUN);
+  const int wider = count_wider(context, &probe, curvature, unusual_spread(x->p));
   tl_release(context, mark);
-  return wider > 1;
+  return wider > RUN + 1;
 }

@@ -5,20 +5,14 @@
 
 #include "driver/columns.h"
 
-/* Does the head hold rows so influential that finding them all costs less than repairs would? */
-bool tl_leverage_varies(tl_context *context, const tl_columns_used *used);
-
 /* The length of each row of X T, scaled to a mean square of 1. One pass: exact for few columns,
  * and from random projections for many. */
 double *tl_row_spread(tl_context *context, const tl_matrix *x, const tl_whitening *whitening);
 
-/* Does the density at the plane vary so much between rows of x that their errors do? */
-bool tl_density_varies(tl_context *context, const tl_matrix *x, const double *spread,
-                       const tl_whitening *curvature);
+/* Does the head hold rows so influential that finding them all costs less than repairs would? */
+bool tl_leverage_varies(tl_context *context, const tl_columns_used *used);
 
-/* The spread once that density is known. `old`, which may be NULL, scaled the bandwidths. If
- * `sampled`, the error comes from fitting a sample; otherwise from smoothing. */
-const double *tl_revised_spread(tl_context *context, const tl_matrix *x, const double *old,
-                                const tl_whitening *curvature, bool sampled);
+/* Does the density at the plane vary so much between rows of x that their errors do? */
+bool tl_density_varies(tl_context *context, const tl_matrix *x, const tl_whitening *curvature);
 
 #endif

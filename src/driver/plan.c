@@ -50,7 +50,8 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
   if (!out->screened) return TL_OK;
   out->outline = tl_outline_head(context, &out->used);
   out->traits.repeats = out->outline.repeats;
-  if (tl_leverage_varies(context, &out->used))
+  if (tl_leverage_matters(problem->x.n, out->used.problem.x.p) &&
+      tl_leverage_varies(context, &out->used))
     out->spread = tl_row_spread(context, &out->used.problem.x, &out->used.whitening);
   out->traits.is_awkward = out->spread || has_small_groups(&out->used);
   return TL_OK;
@@ -104,8 +105,9 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
   if (is_wide_and_awkward(plan)) return tl_solve_directly(context, &scene, hint->coef, out);
   if (plan->outline.repeats) {
     double *exact = TL_CLONE(context, double, out->coef, p);
-    if (tl_plane_is_crowded(context, &plan->used, &plan->outline, &problem->slopes, exact))
-      scene.guide = tl_break_ties(context, problem->y, n);
+    scene.traits.tied_share =
+        tl_share_on_plane(context, &plan->used, &plan->outline, &problem->slopes, exact);
+    if (scene.traits.tied_share > 0) scene.guide = tl_break_ties(context, problem->y, n);
     if (!hint->coef) memcpy(out->coef, exact, (size_t)p * sizeof *exact);
   }
   const double doubt = tl_hint_rows(hint);

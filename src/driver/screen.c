@@ -14,7 +14,8 @@ static const double WIDEST_BAND = 0.6, WIDEST_PILOT = 0.55;
 
 static bool worth_screening(const tl_scene *scene) {
   const tl_matrix *x = &scene->problem.x;
-  return scene->guide ? tl_worth_screening_ties(x->n, x->p) : tl_worth_screening(x->n, x->p);
+  return tl_can_smooth(scene) ? tl_worth_screening(x->n, x->p)
+                              : tl_worth_screening_ties(x->n, x->p);
 }
 
 static tl_status solve_part(tl_context *context, const tl_scene *scene, tl_solution *out);
@@ -69,15 +70,13 @@ static bool try_band(tl_context *context, const tl_scene *scene, tl_doubt *doubt
   return solved;
 }
 
-static bool may_have_hidden_ties(const tl_scene *scene) {
-  return scene->traits.repeats && !scene->guide;
-}
-
-/* Ties too few to show in the head can fill a band, and no smoothing then finds their plane. */
-static tl_status solve_with_ties(tl_context *context, tl_scene scene, tl_solution *out) {
+/* For when ties have defeated smoothing, perhaps ties too few to show in the head. */
+static tl_status solve_with_ties(tl_context *context, tl_scene scene, double tail,
+                                 tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
-  scene.guide = tl_break_ties(context, scene.problem.y, scene.problem.x.n);
-  const tl_status status = tl_screen_from_afar(context, &scene, 0.5, out);
+  if (!scene.guide) scene.guide = tl_break_ties(context, scene.problem.y, scene.problem.x.n);
+  scene.traits.tied_share = 0;
+  const tl_status status = tl_screen_from_afar(context, &scene, tail, out);
   tl_release(context, mark);
   return status;
 }
@@ -90,6 +89,7 @@ static tl_status solve_in_band(tl_context *context, tl_scene scene, tl_doubt dou
     if (try_band(context, &scene, &doubt, out)) return TL_OK;
     const bool smoothed_hastily = doubt.residuals && !scene.traits.is_awkward;
     scene.traits.is_awkward = true;
+    scene.traits.tied_share = 0;
     if (smoothed_hastily) return solve_part(context, &scene, out);
     doubt = tl_doubt_round(context, &scene, out->coef, WIDENING * doubt.rows);
   }
@@ -99,13 +99,12 @@ static tl_status solve_in_band(tl_context *context, tl_scene scene, tl_doubt dou
 static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, double tail,
                                    tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
-  tl_scene seen = *scene;
   tl_doubt doubt;
-  tl_status status = tl_approach_by_smoothing(context, &seen, tail, out->coef, &doubt);
+  tl_status status = tl_approach_by_smoothing(context, scene, tail, out->coef, &doubt);
   if (status == TL_OK)
-    status = solve_in_band(context, seen, doubt, out);
-  else if (status == TL_NUMERICAL_FAILURE && may_have_hidden_ties(scene))
-    status = solve_with_ties(context, *scene, out);
+    status = solve_in_band(context, *scene, doubt, out);
+  else if (scene->guide || (status == TL_NUMERICAL_FAILURE && scene->traits.repeats))
+    status = solve_with_ties(context, *scene, tail, out);
   else if (status == TL_NUMERICAL_FAILURE || !scene->is_part)
     status = tl_solve_directly(context, scene, out->coef, out);
   tl_release(context, mark);
@@ -115,8 +114,8 @@ static tl_status smooth_and_screen(tl_context *context, const tl_scene *scene, d
 /* For rows that are already few, or already near the plane. */
 static tl_status solve_part(tl_context *context, const tl_scene *scene, tl_solution *out) {
   if (!worth_screening(scene)) return tl_solve_directly(context, scene, out->coef, out);
-  return scene->guide ? tl_screen_from_afar(context, scene, 0.5, out)
-                      : smooth_and_screen(context, scene, 0.5, out);
+  return tl_can_smooth(scene) ? smooth_and_screen(context, scene, 0.5, out)
+                              : tl_screen_from_afar(context, scene, 0.5, out);
 }
 
 tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double doubt,
@@ -130,17 +129,20 @@ tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double
                               tl_solution *out) {
   const int n = scene->problem.x.n, p = scene->problem.x.p;
   if (!worth_screening(scene)) return tl_solve_directly(context, scene, out->coef, out);
-  const int size = tl_min(tl_pilot_size(n, p), scene->guide ? n / 3 : n);
+  const bool smooths = tl_can_smooth(scene);
+  const int size = tl_min(tl_pilot_size(n, p), smooths ? n : n / 3);
   const tl_pilot pilot = {size, tail, tl_doubt_after_pilot(n, p, tail, size), solve_part};
-  const bool pilot_pays = pilot.rows_kept + (scene->guide ? 0 : size) < WIDEST_PILOT * n;
+  const bool pilot_pays = pilot.rows_kept + (smooths ? size : 0) < WIDEST_PILOT * n;
   const tl_mark mark = tl_mark_now(context);
   tl_scene seen = *scene;
   tl_doubt doubt;
   tl_status status;
   if (pilot_pays && tl_approach_by_pilot(context, &seen, &pilot, out->coef, &doubt))
     status = solve_in_band(context, seen, doubt, out);
-  else if (scene->guide)
+  else if (!smooths)
     status = tl_solve_directly(context, scene, out->coef, out);
+  else if (pilot_pays && scene->guide)
+    status = solve_with_ties(context, *scene, tail, out);
   else
     status = smooth_and_screen(context, scene, tail, out);
   tl_release(context, mark);

@@ -12,6 +12,9 @@ static inline bool tl_worth_screening(int n, int p) { return p > 0 && n > 8.0 * 
 /* With ties there is no smoothing to narrow the band quickly, so the simplex takes over sooner. */
 static inline bool tl_worth_screening_ties(int n, int p) { return n > 50.0 * p + 500; }
 
+/* With fewer rows, repairing a band costs less than looking for the rows that might spoil it. */
+static inline bool tl_leverage_matters(int n, int p) { return n > 1500 || p > 20; }
+
 static inline bool tl_is_wide(int p) { return p >= 70; }
 
 /* Is the interior point quicker than the simplex? */

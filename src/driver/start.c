@@ -62,13 +62,18 @@ static void regress(tl_context *context, const tl_columns_used *used, double *v,
 tl_outline tl_outline_head(tl_context *context, const tl_columns_used *used) {
   const int n = used->head.n, p = used->head.p;
   tl_outline outline = {TL_ZEROS(context, double, p), TL_ZEROS(context, double, p),
-                        TL_NEW(context, double, n), TL_NEW(context, double, n), false};
+                        used->head_rows
+                            ? tl_vector_rows(context, used->problem.y, used->head_rows, n)
+                            : used->problem.y,
+                        TL_NEW(context, double, n), false};
   double *v = outline.residual, low, high;
-  for (int k = 0; k < n; k++) outline.y[k] = used->problem.y[head_row(used, k)];
+
   outline.repeats = has_common_value(outline.y, n);
   find_fences(outline.y, n, &low, &high);
-  for (int k = 0; k < n; k++)
-    v[k] = outline.y[k] < low ? low : outline.y[k] > high ? high : outline.y[k];
+  for (int k = 0; k < n; k++) {
+    const double raised = outline.y[k] > low ? outline.y[k] : low;
+    v[k] = raised < high ? raised : high;
+  }
   regress(context, used, v, outline.coef);
   for (int k = 0; k < n; k++) v[k] = 1;
   regress(context, used, v, outline.lift);
@@ -93,7 +98,7 @@ void tl_rough_plane(tl_context *context, const tl_columns_used *used, const tl_o
   for (int j = 0; j < used->head.p; j++) coef[j] = outline->coef[j] + rise * outline->lift[j];
 }
 
-bool tl_plane_is_crowded(tl_context *context, const tl_columns_used *used,
+double tl_share_on_plane(tl_context *context, const tl_columns_used *used,
                          const tl_outline *outline, const tl_slopes *slopes, double *coef) {
   const int n = used->head.n, p = used->head.p;
   const tl_mark mark = tl_mark_now(context);
@@ -109,7 +114,7 @@ bool tl_plane_is_crowded(tl_context *context, const tl_columns_used *used,
     memcpy(coef, fit.coef, (size_t)p * sizeof *coef);
   }
   tl_release(context, mark);
-  return on_plane > p + 2 + n / 50;
+  return on_plane > p + 2 + n / 50 ? (double)(on_plane - p) / n : 0;
 }
 
 const double *tl_break_ties(tl_context *context, const double *y, int n) {

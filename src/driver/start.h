@@ -6,9 +6,10 @@
 
 /* Least squares on the head, with outlying responses pulled in. The same for every level. */
 typedef struct {
-  double *coef, *lift;  /* lift: the change that raises every fitted value by about 1 */
-  double *y, *residual; /* of the head's rows */
-  bool repeats;         /* some value of y is common */
+  double *coef, *lift; /* lift: the change that raises every fitted value by about 1 */
+  const double *y;
+  double *residual; /* of the head's rows */
+  bool repeats;     /* some value of y is common */
 } tl_outline;
 
 tl_outline tl_outline_head(tl_context *context, const tl_columns_used *used);
@@ -20,9 +21,9 @@ double tl_implied_level(const tl_columns_used *used, const tl_slopes *slopes);
 void tl_rough_plane(tl_context *context, const tl_columns_used *used, const tl_outline *outline,
                     double level, double *coef);
 
-/* Solves the head exactly from `coef`. True, with `coef` improved, if the plane found passes
- * through many more rows than it must. */
-bool tl_plane_is_crowded(tl_context *context, const tl_columns_used *used,
+/* Solves the head exactly, improving `coef`. Returns the share of the rows on the plane found, or 0
+ * if they are not many more than it must pass through. */
+double tl_share_on_plane(tl_context *context, const tl_columns_used *used,
                          const tl_outline *outline, const tl_slopes *slopes, double *coef);
 
 /* y plus a tiny amount that differs from row to row, and is the same on every call. */

@@ -7,15 +7,14 @@ enum { SAMPLE = 16, FEWEST_UNEQUAL = 6, PROBED_ROWS = 4 };
 static const double ROW_TOLERANCE = 3 * DBL_EPSILON;      /* of |y| + |x|'|b| */
 static const double SPREAD_TOLERANCE = 256 * DBL_EPSILON; /* of the response's spread */
 
-static int spaced_row(int n, int k, int count) { return (int)((int64_t)n * k / count); }
-
 /* From the smallest gaps, so that outliers cannot widen it. */
 double tl_response_spread(const double *y, int n) {
   const int size = tl_min(n, SAMPLE);
   double gap[SAMPLE] = {0};
   int count = 0;
-  for (int k = 1; k < size; k++) {
-    gap[count] = fabs(y[spaced_row(n, k, size)] - y[spaced_row(n, k - 1, size)]);
+  for (int k = 1, last = 0, row; k < size; k++, last = row) {
+    row = tl_max(k, (int)((int64_t)n * k / SAMPLE));
+    gap[count] = fabs(y[row] - y[last]);
     count += gap[count] > 0;
   }
   double spread = 0;
@@ -36,10 +35,10 @@ static double row_magnitude(const tl_problem *problem, const double *coef, int r
 }
 
 tl_rounding tl_rounding_at(const tl_problem *problem, const double *coef, double spread) {
-  const int n = problem->x.n, probes = tl_min(n, PROBED_ROWS);
+  const int64_t n = problem->x.n;
   double largest = spread;
-  for (int k = 0; k < probes; k++)
-    largest = fmax(largest, row_magnitude(problem, coef, spaced_row(n, k, probes)));
+  for (int k = 0; k < PROBED_ROWS && n > 0; k++)
+    largest = fmax(largest, row_magnitude(problem, coef, (int)(n * k / PROBED_ROWS)));
   return (tl_rounding){problem, coef, SPREAD_TOLERANCE * spread, 1e3 * ROW_TOLERANCE * largest};
 }
 

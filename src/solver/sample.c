@@ -40,7 +40,7 @@ static inline void add_run(tl_sample *sample, const tl_slopes *slopes, tl_range 
 }
 
 static tl_sample new_sample(tl_context *context, int room) {
-  return (tl_sample){0, TL_NEW(context, int, room), TL_NEW(context, double, room)};
+  return (tl_sample){0, TL_NEW(context, int, room), TL_NEW(context, double, room), false};
 }
 
 /* One run from each of equal strata. */
@@ -48,6 +48,7 @@ static tl_sample sample_evenly(tl_context *context, const tl_problem *problem, i
   const int n = problem->x.n, length = run_length(size), runs = tl_block_count(n, length);
   const int strata = tl_min(runs, tl_block_count(size, length));
   tl_sample sample = new_sample(context, strata * length);
+  sample.is_even = true;
   tl_random random = tl_random_stream(0, (uint64_t)size);
   const double width = (double)runs / strata;
   for (int k = 0, from = 0; k < strata; k++) {
@@ -144,6 +145,11 @@ const double *tl_inflate(tl_context *context, const double *weight, const double
 tl_problem tl_sample_problem(tl_context *context, const tl_problem *problem,
                              const tl_sample *sample) {
   tl_problem part = tl_problem_rows(context, problem, sample->rows, sample->count);
-  part.slopes.weight = tl_inflate(context, part.slopes.weight, sample->inflation, sample->count);
+  if (sample->is_even && sample->count > 0) {
+    part.slopes.lo *= sample->inflation[0];
+    part.slopes.hi *= sample->inflation[0];
+  } else {
+    part.slopes.weight = tl_inflate(context, part.slopes.weight, sample->inflation, sample->count);
+  }
   return part;
 }

@@ -16,6 +16,7 @@ typedef struct {
   int count;
   int *rows;         /* rising */
   double *inflation; /* how many rows each stands for */
+  bool is_even;      /* that is the same for all */
 } tl_sample;
 
 /* About `size` of the rows present, in short runs spread over the whole table, so that sorted and

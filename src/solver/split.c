@@ -4,7 +4,6 @@
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
 #include "solver/rounding.h"
-#include "solver/sample.h"
 
 #include <math.h>
 #include <string.h>
@@ -69,7 +68,7 @@ static tl_status split_slice(tl_context *worker, void *data, int index) {
         &block, job->doubt->band, whole->spread ? whole->spread + rows.from : NULL, pull, near);
     for (int m = 0; m < found; m++) near[m] += rows.from;
     if (start + count + found <= end)
-      tl_dense(worker)->gather(x, near, found, job->split->columns, start + count);
+      tl_dense(worker)->gather(&job->split->table, near, found, job->split->columns, start + count);
     count += found;
   }
   job->start[index] = start;
@@ -79,30 +78,52 @@ static tl_status split_slice(tl_context *worker, void *data, int index) {
   return TL_OK;
 }
 
-/* Describes the first `count` rows of `origin`, whose x is in place. */
-static void describe_kept(tl_context *context, tl_split *split, int count) {
-  const tl_scene *whole = split->whole;
-  const int *rows = split->origin;
-  split->kept =
-      (tl_scene){{tl_matrix_of(split->columns, count, whole->problem.x.p),
-                  tl_vector_rows(context, whole->problem.y, rows, count),
-                  tl_slopes_rows(context, &whole->problem.slopes, rows, count), split->pull},
-                 tl_vector_rows(context, whole->spread, rows, count),
-                 tl_vector_rows(context, whole->guide, rows, count),
-                 whole->traits,
-                 true};
+enum { ROW_FIELDS = 6 };
+
+/* The scene's arrays with an entry for each row, x aside. Any but the first may be NULL. */
+static void find_row_fields(tl_scene *scene, const double **fields[ROW_FIELDS]) {
+  tl_slopes *slopes = &scene->problem.slopes;
+  const double **const all[ROW_FIELDS] = {&scene->problem.y, &slopes->row_lo, &slopes->row_hi,
+                                          &slopes->weight,   &scene->spread,  &scene->guide};
+  memcpy(fields, all, sizeof all);
+}
+
+static tl_matrix table_of(tl_context *context, tl_scene scene) {
+  const tl_matrix *x = &scene.problem.x;
+  const double **fields[ROW_FIELDS];
+  const double **columns =
+      tl_grow(context, x->column, (size_t)x->p, (size_t)x->p + ROW_FIELDS, sizeof *columns);
+  int count = x->p;
+  find_row_fields(&scene, fields);
+  for (int k = 0; k < ROW_FIELDS; k++)
+    if (*fields[k]) columns[count++] = *fields[k];
+  return (tl_matrix){x->n, count, columns};
+}
+
+/* Describes the first `count` rows of `columns`. */
+static void describe_kept(tl_split *split, int count) {
+  tl_scene *kept = &split->kept;
+  const double **fields[ROW_FIELDS];
+  *kept = *split->whole;
+  kept->problem.x = tl_matrix_of(split->columns, count, kept->problem.x.p);
+  kept->problem.pull = split->pull;
+  kept->is_part = true;
+  kept->traits.tied_share = fmin(1, kept->traits.tied_share * split->table.n / tl_max(count, 1));
+  find_row_fields(kept, fields);
+  for (int k = 0, next = kept->problem.x.p; k < ROW_FIELDS; k++)
+    if (*fields[k]) *fields[k] = split->columns[next++];
 }
 
 static void reserve(tl_context *context, tl_split *split, int capacity) {
   split->capacity = capacity;
-  split->columns = tl_columns_new(context, capacity, split->whole->problem.x.p);
+  split->columns = tl_columns_new(context, capacity, split->table.p);
 }
 
 /* Closes the gaps between the slices' rows in one column, or copies it afresh if a slice ran out
  * of room. */
 static tl_status join_column(tl_context *worker, void *data, int j) {
   const splitting *job = data;
-  const tl_matrix *x = &job->split->whole->problem.x;
+  const tl_matrix *x = &job->split->table;
   double *const *column = job->split->columns + j;
   if (job->overflowed) {
     tl_dense(worker)->gather(&(tl_matrix){x->n, 1, x->column + j}, job->near, job->total, column,
@@ -116,7 +137,7 @@ static tl_status join_column(tl_context *worker, void *data, int j) {
 }
 
 static void join_slices(tl_context *context, splitting *job) {
-  const int p = job->split->whole->problem.x.p;
+  const int p = job->split->table.p;
   bool gaps = false;
   for (int k = 0, at = 0; k < job->slices; at += job->count[k++]) {
     job->overflowed |= job->start[k] + job->count[k] > (k + 1) * job->room;
@@ -133,6 +154,7 @@ bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coe
   const tl_problem *problem = &whole->problem;
   const int n = problem->x.n, p = problem->x.p, bytes = tl_block_count(n, 8);
   *out = (tl_split){.whole = whole,
+                    .table = table_of(context, *whole),
                     .origin = TL_NEW(context, int, n),
                     .above = TL_NEW(context, uint8_t, 2 * bytes),
                     .pull = TL_NEW(context, double, p)};
@@ -151,7 +173,7 @@ bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coe
   }
   if (job.total > 0.75 * n) return false;
   join_slices(context, &job);
-  describe_kept(context, out, job.total);
+  describe_kept(out, job.total);
   return true;
 }
 
@@ -239,10 +261,10 @@ void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int
   const tl_matrix *x = &split->whole->problem.x, old = split->kept.problem.x;
   if (old.n + count > split->capacity) {
     reserve(context, split, (int)fmin(x->n, 1.25 * (old.n + count)));
-    for (int j = 0; j < x->p; j++)
+    for (int j = 0; j < split->table.p; j++)
       memcpy(split->columns[j], old.column[j], (size_t)old.n * sizeof(double));
   }
-  tl_dense(context)->gather(x, rows, count, split->columns, old.n);
+  tl_dense(context)->gather(&split->table, rows, count, split->columns, old.n);
   for (int k = 0; k < count; k++) {
     const int row = split->origin[old.n + k] = rows[k];
     const double dual = dual_set_aside(split, row);
@@ -250,7 +272,7 @@ void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int
     split->above[row / 8] &= (uint8_t) ~(1 << (row % 8));
     split->below[row / 8] &= (uint8_t) ~(1 << (row % 8));
   }
-  describe_kept(context, split, old.n + count);
+  describe_kept(split, old.n + count);
 }
 
 void tl_split_finish(const tl_split *split, const tl_solution *inner, bool ties, tl_solution *out) {

@@ -8,11 +8,13 @@
 #include "kernel/screen.h"
 #include "linalg/whiten.h"
 
-/* What screening knows of a problem that also holds for any part of its rows. */
+/* What screening knows of a problem as a whole, and passes on to parts of it. */
 typedef struct {
   const tl_gauge *gauge; /* a whitening of rows like these, or NULL */
   bool repeats;          /* some value of y is common, so ties may turn out heavy */
   bool is_awkward;       /* leverage or density varies, or a band has failed: cut no corners */
+  /* With a guide: the share of the rows on the starting plane, while that may be the answer. */
+  double tied_share;
 } tl_traits;
 
 /* A problem, with what screening knows of its rows. */
@@ -24,6 +26,11 @@ typedef struct {
   bool is_part; /* of a larger problem, which can bring more rows if these have no optimum */
 } tl_scene;
 
+/* Smoothing a guide cannot find a plane that many rows lie on, though it can confirm one. */
+static inline bool tl_can_smooth(const tl_scene *scene) {
+  return !scene->guide || scene->traits.tied_share > 0;
+}
+
 /* The rows round a plane whose side is not yet known. */
 typedef struct {
   tl_band band;
@@ -34,9 +41,10 @@ typedef struct {
 typedef struct {
   const tl_scene *whole;
   tl_scene kept;
-  int *origin;            /* the kept rows' numbers in the whole */
-  uint8_t *above, *below; /* a bit for each row set aside */
-  double *pull, **columns;
+  int *origin;             /* the kept rows' numbers in the whole */
+  uint8_t *above, *below;  /* a bit for each row set aside */
+  tl_matrix table;         /* all that the whole has for each row, x first */
+  double *pull, **columns; /* columns: the table's kept rows */
   int capacity;
 } tl_split;
 
