@@ -103,7 +103,7 @@ powell_level <- function(used, free, tau, ctype, start = NULL, maxit = 500L) {
   best <- found[[which(losses <= min(losses) * (1 + 1e-11))[1L]]]
   # In large samples the local minima are too close to each other to matter.
   if (is.null(start) && length(y) <= 500L * ncol(x)) best <- descend(best$coefficients, 4L)
-  inside <- drop(design_product(x, best$coefficients)) < limit - 1e-9 * mean(abs(y - mean(y)))
+  inside <- drop(design_product(x, best$coefficients)) < limit - 1e-9 * typical_size(y - median(y))
   identified <- any(inside) && all(free_columns(x[inside, , drop = FALSE]))
   list(coefficients = best$coefficients * if (identified) sign else NA, converged = best$converged)
 }

@@ -77,7 +77,7 @@ sweep_problem <- function(x, y, event, weights, ctype, method) {
   free <- free_columns(x)
   y <- censoring_sign(ctype) * y
   # A row censored at the time of an event outlives it.
-  nudge <- max(1e-9 * mean(abs(y - mean(y))), 1e-13 * mean(abs(y)))
+  nudge <- pmax(1e-9 * typical_size(y - median(y)), 1e-13 * typical_size(y), 1e-15 * abs(y))
   list(
     x = if (all(free)) x else x[, free, drop = FALSE], y = y + nudge * (event == 0),
     event = as.integer(event), weights = unit_weights(weights, length(y)), free = free,

@@ -92,7 +92,10 @@ crossings <- function(residuals, y) {
   excess - residual_blur(residuals, y)
 }
 
-residual_blur <- function(residuals, y) 1e-12 * mean(abs(residuals)) + 1e-14 * mean(abs(y))
+# One for each row.
+residual_blur <- function(residuals, y) {
+  1e-12 * typical_size(residuals[, 1L]) + 1e-14 * pmax(typical_size(y), abs(y))
+}
 
 # Starts from the separate fits. Rows far from a level's plane are summed into one above it and one
 # below, and only some rows are kept from crossing; both relax the problem, so a solution that

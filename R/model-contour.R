@@ -85,8 +85,10 @@ paired_response <- function(frame) {
 #' @return The 2 x 2 matrix that makes the responses' residuals uncorrelated, with unit spread.
 #' @noRd
 response_axes <- function(used) {
-  both <- cbind(used$x, used$y)
   if (!all_finite(used$y)) stop_not_finite_entry(list(response = used$y))
+  # One wild value would turn nearly all the directions towards its response.
+  tamed <- function(y) median(y) + pulled_in(y - median(y))
+  both <- cbind(used$x, tamed(used$y[, 1L]), tamed(used$y[, 2L]))
   free <- free_columns(both)
   last <- ncol(both) - 1:0
   if (!all(free[last])) {

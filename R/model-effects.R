@@ -6,7 +6,9 @@
 #'
 #' Any number of variables may follow the bar, of any type; `a:b` makes a group of each
 #' combination. Groups with one row and groups that are not connected are allowed. A predictor
-#' that the effects absorb gets an `NA` slope.
+#' that the effects absorb gets an `NA` slope. The variable with the most groups costs little. If
+#' the others are crossed with it at random, time grows with the cube of their number of groups and
+#' memory with its square, which matters from a few thousand.
 #'
 #' The first variable's effects carry the level of the response. The others are 0 at their first
 #' level, and at as many more as the data leave undetermined. `predict()` gives `NA`, with a

@@ -16,14 +16,20 @@ minimise_curve <- function(problem, theta, control, trace = FALSE) {
     if (trace) cat(format(point$loss, digits = 10L), ": ", format(point$theta), "\n")
     jacobian <- curve_jacobian(problem$curve, point$theta, point$values)
     scale <- pmax(scale, sqrt(native_column_squares(jacobian) / nrow(jacobian)))
-    spread <- mean(abs(problem$y - point$values))
+    residuals <- problem$y - point$values
+    spread <- typical_size(residuals)
     radius <- radius %||% (max(control$InitialStepSize, 1e-3) * spread)
     model <- scaled_model(jacobian, scale)
-    move <- trusted_step(problem, point, model, radius, control$eps * spread)
+    # With far responses moved in, the loss shows small gains, and the true one falls as much.
+    nearby <- problem
+    far <- which(abs(residuals) > 1e4 * spread)
+    nearby$y[far] <- point$values[far] + pulled_in(residuals[far], 1e4 * spread)
+    judged <- function(by, at) if (length(far) > 0L) curve_point(by, at$theta, at$values) else at
+    move <- trusted_step(nearby, judged(nearby, point), model, radius, control$eps * spread)
     if (is.null(move$point)) {
       return(c(point, list(iterations = iteration, failure = move$failure %||% flatness(jacobian))))
     }
-    point <- move$point
+    point <- judged(problem, move$point)
     radius <- move$radius
   }
   failure <- paste("the loss was still falling after `maxiter` =", control$maxiter, "steps")

@@ -146,7 +146,7 @@ nonlinear_fit <- function(fit, found, tau, call, control) {
 
 # The search ends within rounding of the rows that the curve passes through.
 settled_residuals <- function(residuals) {
-  replace(residuals, which(abs(residuals) < 1e-9 * mean(abs(residuals), na.rm = TRUE)), 0)
+  replace(residuals, which(abs(residuals) < 1e-9 * typical_size(residuals)), 0)
 }
 
 #' @return A list with a sentence, or `NULL`, for each level.

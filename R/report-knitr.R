@@ -11,7 +11,10 @@ knitted <- function(summaries) {
   html <- !latex && knitr::is_html_output(excludes = c("markdown", "gfm"))
   render <- if (latex) latex_summary else if (html) html_summary else markdown_summary
   text <- unlist(lapply(summaries, function(s) {
-    c(render(summary_cells(s), summary_title(s), s[["notes"]]), "")
+    smooths <- if (NROW(s[["qsstab"]]) > 0L) {
+      c(render(table_cells(s[["qsstab"]]), "Smooth terms, with approximate tests", NULL), "")
+    }
+    c(render(table_cells(coef(s)), summary_title(s), s[["notes"]]), "", smooths)
   }))
   # The fence keeps pandoc from reading names as Markdown. It is of tildes, as `collapse = TRUE`
   # would merge backticks with those of the code that follows.
@@ -25,10 +28,9 @@ summary_title <- function(s) {
   paste0(deparse1(s[["terms"]][[2L]]), " at tau = ", format(s[["tau"]]), "; ", s[["label"]])
 }
 
-#' @return The table of a summary as a character matrix.
+#' @return A table of a summary as a character matrix.
 #' @noRd
-summary_cells <- function(s) {
-  table <- coef(s)
+table_cells <- function(table) {
   digits <- max(3L, getOption("digits") - 3L)
   cells <- matrix("", nrow(table), ncol(table), dimnames = dimnames(table))
   for (j in seq_len(ncol(table))) {

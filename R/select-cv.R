@@ -2,7 +2,8 @@
 #'
 #' Fits a path, or best subsets if `size` is given, and estimates each step's loss on rows that it
 #' has not seen. The folds run in threads and share `x`. Each fold standardises, and finds any
-#' adaptive weights, from its own rows.
+#' adaptive weights, from its own rows. Under the quantile loss, a gross outlier adds the same to
+#' every step's loss, so that part is left out of the standard errors.
 #'
 #' @inheritParams rq_path
 #' @param x As for [rq_path()]; or a path or subset that is already fitted.
@@ -102,6 +103,19 @@ held_out_losses <- function(fit, fold) {
   native_path(problem, penalty, fit$lambda, fold = fold)
 }
 
+#' What gross outliers add to each fold's check loss. It is the same at every step, so it says
+#' nothing of how well the steps can be told apart.
+#' @noRd
+outlying_losses <- function(fit, step, fold) {
+  problem <- fit$problem
+  if (problem$loss != "quantile") {
+    return(0)
+  }
+  residuals <- step_residuals(problem, fit, step)
+  beyond <- residuals - pulled_in(residuals, outlier_bound(residuals[problem$weights %||% 1 > 0]))
+  c(rowsum(times(beyond * (problem$tau - (beyond < 0)), problem$weights), fold))
+}
+
 cross_validate <- function(fit, nfolds, foldid, call) {
   name <- tuning_name(fit)
   fit <- take_steps(fit, match(sort(unique(tuning(fit)), name == "lambda"), tuning(fit)))
@@ -110,8 +124,9 @@ cross_validate <- function(fit, nfolds, foldid, call) {
   means <- t(held_out_losses(fit, fold)) / totals
   shares <- totals / sum(totals)
   cvm <- colSums(shares * means)
-  cvsd <- sqrt(colSums(shares * sweep(means, 2L, cvm)^2) / (length(totals) - 1))
   best <- which.min(cvm)
+  means <- means - outlying_losses(fit, best, fold) / totals
+  cvsd <- sqrt(colSums(shares * sweep(means, 2L, colSums(shares * means))^2) / (length(totals) - 1))
   index <- c(min = best, `1se` = which(cvm <= cvm[best] + cvsd[best])[1L])
   structure(class = "tauline_cv", c(
     setNames(list(tuning(fit)), name),

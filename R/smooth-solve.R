@@ -128,9 +128,21 @@ largest_lambda <- function(problem, term, tau) {
   noise * if (is.matrix(term$places)) 1 else if (term$Dorder == 0L) 4 else diff(range(term$places))
 }
 
+#' Schwarz's criterion of one fit less that of another
+#'
+#' An outlier adds the same to both losses, which would hide their ratio, so that part is left out.
+#' @noRd
+schwarz_excess <- function(found, other, problem, tau) {
+  n <- length(problem$y)
+  rise <- found$fidelity - other$fidelity
+  closer <- if (rise < 0) found else other
+  loss <- level_losses(pulled_in(closer$residuals), tau, problem$weights)
+  misfit <- if (rise == 0) 0 else sign(rise) * log1p(abs(rise) / loss)
+  2 * n * misfit + (found$edf - other$edf) * log(n)
+}
+
 descend_lambda <- function(problem, best, k, tau) {
   n <- length(problem$y)
-  criterion <- function(found) 2 * n * log(found$fidelity) + found$edf * log(n)
   found <- best
   largest <- largest_lambda(problem, best$terms[[k]], tau)
   for (lambda in largest * lambda_search$ratio^(seq_len(lambda_search$steps) - 1L)) {
@@ -138,8 +150,9 @@ descend_lambda <- function(problem, best, k, tau) {
     found <- solve_additive(problem, lapply(found$terms, with_wanted_knots, TRUE), tau)
     # The criterion falls without limit as a fit comes to interpolate.
     if (found$edf > lambda_search$most_edf * n) break
-    if (criterion(found) < criterion(best) - 1e-6) best <- found
-    if (criterion(found) > criterion(best) + (lambda_search$patience + best$edf / 2) * log(n)) break
+    excess <- schwarz_excess(found, best, problem, tau)
+    if (excess < -1e-6) best <- found
+    if (excess > (lambda_search$patience + best$edf / 2) * log(n)) break
   }
   best
 }

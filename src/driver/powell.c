@@ -146,10 +146,10 @@ static kink search_ray(descent *d, double sign) {
   return (kink){sign * best.at, best.bend};
 }
 
-/* Moves to the lowest point on any edge of the vertex. False if none is lower. */
-static bool jump_along_edge(descent *d, tl_powell_fit *fit) {
+/* Moves to the lowest point on any edge of the vertex. Stays if none is lower. */
+static void jump_along_edge(descent *d, tl_powell_fit *fit) {
   const tl_matrix *x = &d->problem->x;
-  if (d->basis[x->p - 1] < 0 || !find_edges(x, d->basis, d->edges)) return false;
+  if (d->basis[x->p - 1] < 0 || !find_edges(x, d->basis, d->edges)) return;
   double fall = -PROGRESS * fit->loss;
   bool found = false;
   for (int j = 0; j < x->p; j++) {
@@ -165,24 +165,26 @@ static bool jump_along_edge(descent *d, tl_powell_fit *fit) {
     tl_poll(d->context);
   }
   const double loss = found ? loss_at(d, d->trial) : fit->loss;
-  if (!is_lower(d, loss, fit->loss)) return false;
+  if (!is_lower(d, loss, fit->loss)) return;
   memcpy(fit->coef, d->trial, (size_t)x->p * sizeof(double));
   fit->loss = loss;
-  return true;
 }
 
 static tl_status descend(descent *d, const tl_powell *problem, bool jumps, tl_powell_fit *fit) {
   d->problem = problem;
   fit->loss = loss_at(d, fit->coef);
   fit->converged = false;
+  /* Rounding can make the two kinds of step undo each other, so progress is a new lowest loss. */
+  double lowest = fit->loss;
   for (int step = 0; step < problem->max_steps && !fit->converged; step++) {
     const tl_mark mark = tl_mark_now(d->context);
     const tl_status status = solve_tangent(d, fit->coef);
     if (status != TL_OK) return status;
     tl_release(d->context, mark);
-    const double before = fit->loss;
     fit->loss = loss_at(d, fit->coef);
-    fit->converged = !is_lower(d, fit->loss, before) && !(jumps && jump_along_edge(d, fit));
+    if (jumps && !is_lower(d, fit->loss, lowest)) jump_along_edge(d, fit);
+    fit->converged = !is_lower(d, fit->loss, lowest);
+    lowest = fit->loss;
   }
   return TL_OK;
 }

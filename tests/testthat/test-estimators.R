@@ -188,3 +188,15 @@ test_that("fields that are computed on demand can be read with either operator",
   expect_equal(solution[["residuals"]][, 1], residuals(fit), ignore_attr = TRUE)
   expect_null(solution[["resid"]])
 })
+
+test_that("it does not matter how far out one response lies", {
+  calls <- c(
+    models[intersect(c("powell", "portnoy", "peng_huang", "nonlinear", "cv"), names(models))],
+    alist(
+      auto = rqss(I(y + 2 * sin(x / 3)) ~ qss(x, lambda = "auto"), 0.4, d),
+      noncrossing = rq(y ~ x + g + z + w, 4:8 / 12, d, noncrossing = TRUE)
+    )
+  )
+  with_outlier <- function(size) lapply(calls, predictions, transform(d, y = replace(y, 11, size)))
+  expect_equal(with_outlier(-1e12), with_outlier(-300), tolerance = 1e-5)
+})

@@ -24,6 +24,8 @@ test_that("a summary knits to a table in each format, with its names escaped", {
   expect_equal(count("\\begin{tabular}", knit_to("latex")), 2)
   expect_match(knit_to("latex"), "a\\_b\\&c\\textless{}d\\textgreater{}\\%", fixed = TRUE)
   expect_match(knit_to("docx"), "a\\_b\\&c\\<d\\>%", fixed = TRUE)
+  fit <- rqss(dist ~ qss(speed), data = cars)
+  expect_match(knitr::knit_print(summary(fit)), "Lambda")
 })
 
 test_that("latex() puts errors or intervals under the estimates", {
