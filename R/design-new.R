@@ -31,6 +31,7 @@ frame_for <- function(fit, newdata, na.action, response) {
 #' @param fit List with `terms`, `xlevels` and `call`.
 #' @noRd
 new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
+  fit <- unclass(fit)
   terms <- if (response) fit[["terms"]] else delete.response(fit[["terms"]])
   offset <- fit[["call"]][["offset"]]
   newdata <- plain_data(check_data(newdata, "newdata"), c(terms, offset))

@@ -70,7 +70,7 @@ plain_formula <- function(terms) {
 #' @noRd
 level_labels <- function(tau, prefix = "tau= ") {
   if (length(tau) == 1L && tau >= 0.001 && tau <= 0.999) {
-    return(paste0(prefix, round(tau, 3L)))
+    return(sprintf("%s%.3g", prefix, round(tau, 3L)))
   }
   levels <- unique.default(c(0, 1, snap_to_ends(tau)))
   # Rounding to whole numbers is much the quicker, and rules out most counts of digits.
@@ -119,12 +119,13 @@ coef_by_level <- function(fit) UseMethod("coef_by_level")
 
 #' @export
 coef_by_level.tauline_fit <- function(fit) {
-  b <- fit[["coefficients"]]
-  if (is.matrix(b) && ncol(b) == length(fit[["tau"]])) {
+  b <- .subset2(fit, "coefficients")
+  tau <- .subset2(fit, "tau")
+  if (is.matrix(b) && ncol(b) == length(tau)) {
     return(b)
   }
   if (is.matrix(b)) b <- structure(b[, 1L], names = rownames(b)) # a table of rank intervals
-  by_level(b, names(b), level_labels(fit[["tau"]]))
+  by_level(b, names(b), level_labels(tau))
 }
 
 #' The data of the rows that have weight

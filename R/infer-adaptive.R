@@ -100,7 +100,7 @@ settle_bandwidths <- function(design, residuals, norms, sparsity, kernel) {
     width <- spread * pmin.int(band$stretch, most)
     band$density <- native_triweight(band$residuals, width, band$mass)
     hessian <- native_basis_gram(band$z, band$density)
-    change <- eigen(crossprod(hessian %*% root), symmetric = TRUE, only.values = TRUE)$values
+    change <- symmetric_eigen(crossprod(hessian %*% root), vectors = FALSE)$values
     band$parts <- floored_eigen(hessian, 1e-3 / widest)
     root <- band$parts$vectors * rep(1 / band$parts$values, each = nrow(root))
     widest <- 1 / min(band$parts$values)
@@ -111,7 +111,7 @@ settle_bandwidths <- function(design, residuals, norms, sparsity, kernel) {
 
 # A direction without any row in the band widens its bandwidths in the next round.
 floored_eigen <- function(hessian, floor) {
-  parts <- eigen(hessian, symmetric = TRUE)
+  parts <- symmetric_eigen(hessian)
   parts$values <- pmax.int(parts$values, floor, 1e-13 * parts$values[1L])
   parts
 }
@@ -134,7 +134,7 @@ gather_band <- function(design, residuals, norms, extent, reach, kernel) {
   norms <- norms[rows]
   roots <- times(norms, design$multipliers[rows])
   stretch <- rep(kernel[["stretch"]], length(rows))
-  remote <- which(norms > kernel[["usual"]])
+  remote <- norms > kernel[["usual"]]
   stretch[remote] <- stretch[remote] * (kernel[["usual"]] / norms[remote])^(1 / 3)
   stretch <- pmin.int(stretch, kernel[["widest"]])
   list(
@@ -165,7 +165,7 @@ curved_bread <- function(bread, tau, fourth_moment, beyond) {
   if (tau == 0.5) {
     return(bread)
   }
-  parts <- eigen(beyond, symmetric = TRUE)
+  parts <- symmetric_eigen(beyond)
   variance <- tau * (1 - tau)
   chance <- 2 * sqrt(variance * fourth_moment)
   excess <- abs(2 * tau - 1) * pmax.int(parts$values - min(tau, 1 - tau) - chance, 0) / variance

@@ -51,7 +51,7 @@ method_options <- function(method) names(formals(attr(method, "wraps") %||% meth
 binding_options <- c("cluster", "lag", "counts")
 
 accepted_options <- function(options, methods, name) {
-  options <- options[!vapply(options, is.null, NA)]
+  options <- without_nulls(options)
   if (isFALSE(options[["counts"]])) options$counts <- NULL
   if (length(options) == 0L) {
     return(options)

@@ -57,7 +57,7 @@ least_ties <- 5L
 #' @noRd
 pinned_directions <- function(design, zeros, tau) {
   z <- times(native_basis_rows(design$x, design$basis, zeros), design$multipliers[zeros])
-  parts <- eigen(native_basis_gram(z, design$counts[zeros]), symmetric = TRUE)
+  parts <- symmetric_eigen(native_basis_gram(z, design$counts[zeros]))
   share <- parts$values
   count <- share^2 / colSums(times(design_product(z, parts$vectors)^4, design$counts[zeros]))
   pinned <- which(count > least_ties - 0.5 & count * share > 9 * tau * (1 - tau))

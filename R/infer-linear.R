@@ -224,9 +224,9 @@ summary_facts.tauline_rqs <- summary_facts.tauline_rq
 pseudo_r2 <- function(fit) {
   data <- frame_response(model.frame(fit))
   tau <- fit[["tau"]]
-  constants <- matrix(weighted_quantile(data$y, tau, data$weights), 1L)
-  null <- native_pinball(data$y, constants, tau, data$weights) * sum(data$weights %||% nobs(fit))
-  ifelse(null > 0, 1 - unname(fit[["rho"]]) / null, NA_real_)
+  constants <- rbind(weighted_quantile(data$y, tau, data$weights))
+  null <- summed_losses(data$y, constants, tau, data$weights)
+  replace(1 - as.vector(fit[["rho"]]) / null, null == 0, NA)
 }
 
 crossing_note <- function(fit) {

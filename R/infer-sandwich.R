@@ -39,7 +39,7 @@ whitened_design <- function(x, kept, weights = NULL, counts = FALSE) {
 invert_hessian <- function(hessian, symmetric = TRUE) {
   if (!all(is.finite(hessian))) hessian[] <- 0
   if (symmetric) {
-    parts <- eigen(hessian, symmetric = TRUE)
+    parts <- symmetric_eigen(hessian)
     parts <- list(d = parts$values, u = parts$vectors, v = parts$vectors)
   } else {
     parts <- svd(hessian)
@@ -47,7 +47,7 @@ invert_hessian <- function(hessian, symmetric = TRUE) {
   live <- abs(parts$d) > 1e-12 * max(abs(parts$d))
   axes <- parts$v[, live, drop = FALSE]
   list(
-    bread = axes %*% (t(parts$u[, live, drop = FALSE]) / parts$d[live]),
+    bread = axes %*% (t.default(parts$u[, live, drop = FALSE]) / parts$d[live]),
     open = parts$v[, !live, drop = FALSE], axes = axes, curvatures = parts$d[live]
   )
 }
@@ -70,8 +70,11 @@ sandwich_errors <- function(design, level, across, dependence, label, joint) {
   p <- ncol(design$basis)
   levels <- lapply_with_progress(seq_len(nrow(across)), label = "standard errors", function(k) {
     found <- level(k)
-    middle <- if (is.null(found$sums)) diag(p) else sums_middle(list(found$sums), factors)
-    found$block <- congruent(list(found$bread), across[k, k] * middle)
+    found$block <- across[k, k] * if (is.null(found$sums)) {
+      tcrossprod(found$bread)
+    } else {
+      congruent(list(found$bread), sums_middle(list(found$sums), factors))
+    }
     if (!joint) found$sums <- NULL
     found
   })
@@ -219,8 +222,8 @@ refit_method <- function(cluster = NULL, replicates = 200L) {
   function(fit, R = replicates, bsmethod = "wxy", mofn = NULL, cluster = usual) {
     refit <- refitter(fit)
     boot_refits(
-      refit, nobs(fit), check_count(R, 2L), bsmethod, mofn,
-      cluster_ids(fit, cluster), coef_by_level(fit)
+      refit, nobs(fit), check_count(R, 2L), bsmethod, mofn, cluster_ids(fit, cluster),
+      coef_by_level(fit)
     )
   }
 }

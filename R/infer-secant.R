@@ -22,7 +22,8 @@ secant_tuning <- list(
 #' @noRd
 secant_bread <- function(design, y, level, band, inverse) {
   bread <- inverse$bread
-  flattest <- utils::tail(seq_along(inverse$curvatures), secant_tuning$axes)
+  count <- length(inverse$curvatures)
+  flattest <- seq_len(count)[seq_len(count) > count - secant_tuning$axes]
   if (length(flattest) == 0L) {
     return(bread)
   }
@@ -30,11 +31,19 @@ secant_bread <- function(design, y, level, band, inverse) {
     level$tau * (1 - level$tau) / level$design_effect
   tried <- rows < secant_tuning$many & ncol(bread) < secant_tuning$columns
   if (!all(tried) && is_heaped(y[band$rows], band$density)) tried[] <- TRUE
-  move <- if (any(tried)) pulled_fit(design, level)
-  for (k in which(tried)) {
-    axis <- inverse$axes[, flattest[k]]
-    tangent <- axis / inverse$curvatures[flattest[k]]
-    bread <- bread + tcrossprod(secant_excess(move, axis, tangent, rows[k], level$tau), axis)
+  if (!any(tried)) {
+    return(bread)
+  }
+  axes <- inverse$axes[, flattest[tried], drop = FALSE]
+  rows <- rows[tried]
+  caution <- sum(secant_tuning$caution * c(1, abs(2 * level$tau - 1)))
+  pulls <- axes * rep(secant_tuning$pull / (1 + caution / sqrt(rows)), each = nrow(axes))
+  moves <- pulled_moves(design, level, cbind(-pulls, pulls)) / qnorm(0.975)
+  for (k in seq_along(rows)) {
+    axis <- axes[, k]
+    tangent <- axis / inverse$curvatures[flattest[tried][k]]
+    secants <- cbind(-moves[, k], moves[, k + length(rows)])
+    bread <- bread + tcrossprod(secant_excess(secants, axis, tangent, rows[k]), axis)
   }
   bread
 }
@@ -51,41 +60,30 @@ is_heaped <- function(y, density) {
   max(native_cluster_sums(density, density^0, match(y, y))) >= secant_tuning$heap * sum(density)
 }
 
-#' @return A function of a whitened pull, in standard deviations of the scores: how far the fit
-#'   moves, in those units too. It gives `NULL` if the rows cannot hold the pull.
+#' @param pulls Matrix of whitened pulls, in standard deviations of the scores, a column for each.
+#' @return How far each moves the fit, in those units too; NA if the rows cannot hold it.
 #' @noRd
-pulled_fit <- function(design, level) {
-  tau <- level$tau
-  lo <- times(tau - 1, design$mass)
-  hi <- times(tau, design$mass)
-  deviation <- sqrt(tau * (1 - tau) * level$design_effect)
+pulled_moves <- function(design, level, pulls) {
+  deviation <- sqrt(level$tau * (1 - level$tau) * level$design_effect)
   kept <- design$kept
   x <- design$x
   if (!all(kept)) x <- design_product(x, diag(length(kept))[, kept, drop = FALSE])
-  whiten <- solve(design$basis[kept, , drop = FALSE], tol = 0)
-  function(pull) {
-    pull <- (level$pull %||% 0) + deviation * c(pull %*% whiten)
-    b <- if_bounded(native_solve(
-      x, level$residuals, lo, hi, pull,
-      residuals = FALSE, start = numeric(length(pull)), doubt = sqrt(length(level$residuals))
-    ))$coefficients
-    if (!is.null(b)) c(whiten %*% replace(b, is.na(b), 0)) / deviation
-  }
+  whiten <- solve.default(design$basis[kept, , drop = FALSE], tol = 0)
+  problem <- list(
+    x = x, y = level$residuals, weights = design$mass, tau = level$tau, coef = numeric(sum(kept))
+  )
+  pulls <- (level$pull %||% 0) + deviation * crossprod(whiten, pulls)
+  tcrossprod(whiten, native_pulled(problem, pulls)) / deviation
 }
 
-#' What the longer of the two secants along an `axis` adds to the `tangent`
+#' What the longer of two `secants`, the columns of a matrix, adds to the `tangent` along an `axis`
 #' @param rows Number: as how many rows' the scores vary there.
 #' @noRd
-secant_excess <- function(move, axis, tangent, rows, tau) {
-  caution <- sum(secant_tuning$caution * c(1, abs(2 * tau - 1)))
-  pull <- secant_tuning$pull / (1 + caution / sqrt(rows))
+secant_excess <- function(secants, axis, tangent, rows) {
   longest <- 1 + secant_tuning$longest * sqrt(rows)
-  secants <- lapply(c(-1, 1), function(side) {
-    moved <- move(side * pull * axis)
-    if (is.null(moved)) longest * tangent else side * moved / qnorm(0.975)
-  })
-  ratios <- c(sum(axis * secants[[1L]]), sum(axis * secants[[2L]])) / sum(axis * tangent)
+  secants[, is.na(secants[1L, ])] <- longest * tangent
+  ratios <- c(axis %*% secants) / sum(axis * tangent)
   ratio <- max(ratios)
   trust <- min(max(ratio - 1, 0) / secant_tuning$doubt, 1)^2
-  trust * (min(secant_tuning$margin, longest / abs(ratio)) * secants[[which.max(ratios)]] - tangent)
+  trust * (min(secant_tuning$margin, longest / abs(ratio)) * secants[, which.max(ratios)] - tangent)
 }

@@ -40,7 +40,8 @@ lazy_fields <- c("x", "y", "dual", "dsol")
 
 #' @export
 `[[.tauline_fit` <- function(x, i, ...) {
-  .subset2(x, i, ...) %||% if (length(i) == 1L && i %in% lazy_fields) computed_field(x, i)
+  value <- .subset2(x, i, ...)
+  if (is.null(value) && length(i) == 1L && i %in% lazy_fields) computed_field(x, i) else value
 }
 
 computed_field <- function(x, name) {
@@ -71,7 +72,7 @@ fitted.tauline_fit <- function(object, ...) {
 residuals.tauline_fit <- function(object, ...) naresid(object[["na.action"]], object[["residuals"]])
 
 #' @export
-nobs.tauline_fit <- function(object, ...) object[["nobs"]]
+nobs.tauline_fit <- function(object, ...) .subset2(object, "nobs")
 
 #' @export
 df.residual.tauline_fit <- function(object, ...) nobs(object) - max(fit_rank(object))
@@ -87,10 +88,10 @@ formula.tauline_fit <- function(x, ...) plain_formula(x[["formula"]])
 
 #' @export
 model.frame.tauline_fit <- function(formula, ...) {
-  given <- list(...)
-  given <- given[names(given) %in% c("data", "subset", "na.action")]
-  if (length(given) == 0L && !is.null(formula[["model"]])) {
-    return(formula[["model"]])
+  given <- if (...length() > 0L) list(...)[...names() %in% c("data", "subset", "na.action")]
+  kept <- .subset2(formula, "model")
+  if (length(given) == 0L && !is.null(kept)) {
+    return(kept)
   }
   call <- formula[["call"]]
   call[names(given)] <- given

@@ -123,13 +123,12 @@ summary.tauline_fit <- function(object, se = NULL, covariance = FALSE, hs = TRUE
   m <- length(object[["tau"]])
   facts$notes <- notes_by_level(facts[["notes"]], m)
   levels <- lapply(seq_len(m), function(k) {
-    summary <- level_summary(object, errors, facts, k)
+    summary <- level_summary(unclass(object), errors, facts, k)
     if (covariance) summary <- c(summary, list(cov = errors$blocks[[k]]), errors$extras[[k]])
-    summary <- summary[!vapply(summary, is.null, NA)]
-    `class<-`(summary, c(facts[["class"]], "tauline_summary", "summary.rq"))
+    `class<-`(without_nulls(summary), c(facts[["class"]], "tauline_summary", "summary.rq"))
   })
   if (m > 1L) class(levels) <- c("tauline_summaries", "summary.rqs")
-  structure(if (m > 1L) levels else levels[[1L]], fit = fit_reader(object))
+  `attr<-`(if (m > 1L) levels else levels[[1L]], "fit", fit_reader(object))
 }
 
 # In a function, so that str() and all.equal() do not wander through the whole fit.
@@ -157,7 +156,7 @@ level_summary <- function(fit, errors, facts, k) {
     call = fit[["call"]], terms = fit[["terms"]],
     coefficients = errors$tables[[k]] %||% test_table(errors, k),
     residuals = if (is.numeric(residuals)) times(residuals, fit[["weights"]]),
-    rdf = errors$df, tau = fit[["tau"]][k], nobs = nobs(fit), method = errors$method,
+    rdf = errors$df, tau = fit[["tau"]][k], nobs = fit[["nobs"]], method = errors$method,
     label = errors$label, bounds = errors[["bounds"]], level = errors[["level"]],
     pseudo_r2 = facts[["pseudo_r2"]][k],
     notes = c(aliased_note(aliased, nrow(b)), errors$notes[[k]], facts$notes[[k]], character())

@@ -43,10 +43,10 @@ native_installed_memory <- function() checked(.Call(ffi_installed_memory, list()
 
 #' @return Logical vector: the elements of a list that are numbers, without class or dimensions.
 #' @noRd
-bare_numbers <- function(x) .Call(ffi_bare_numbers, x, NULL)
+bare_numbers <- function(x) .Call(ffi_bare_numbers, x)
 
-without_nulls <- function(x) x[.Call(ffi_given, x, NULL)]
+without_nulls <- function(x) x[.Call(ffi_given, x)]
 
 #' @return Character vector: the arguments of a call that are names, and NA for the others.
 #' @noRd
-symbol_names <- function(call) .Call(ffi_symbol_names, call, NULL)
+symbol_names <- function(call) .Call(ffi_symbol_names, call)

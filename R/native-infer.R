@@ -86,3 +86,13 @@ native_mixture <- function(points, centre, scale, mass, cauchy) {
     points = points, centre = centre, scale = scale, mass = mass, cauchy = cauchy
   ), runtime()))$value
 }
+
+#' `eigen()` of a symmetric matrix. For a small one, its checks take ten times as long as the work.
+#' @param vectors Flag: are they needed?
+#' @noRd
+symmetric_eigen <- function(a, vectors = TRUE) {
+  if (length(a) > 144L) {
+    return(eigen(a, symmetric = TRUE, only.values = !vectors))
+  }
+  checked(.Call(ffi_eigen, list(a = a), runtime()))
+}

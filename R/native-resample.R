@@ -32,8 +32,19 @@ native_bootstrap <- function(problem, scheme, given = NULL, scale = NULL, spread
     coef = problem$coef, effect = boot_effects[[scheme$effect]], unit = scheme$unit,
     given = given, scale = scale, spread = spread, mirrored = mirrored, gain = gain
   )), runtime()))
-  replicates <- t(found$coefficients)
+  replicates <- t.default(found$coefficients)
   list(coefficients = replace(replicates, is.na(replicates), NA), gain = found$gain)
+}
+
+#' @param pulls Double matrix with a row for each column of the problem.
+#' @return A row of coefficients for each pull; NA where it leaves the problem no minimum.
+#' @noRd
+native_pulled <- function(problem, pulls) {
+  scheme <- list(
+    kind = "uniform", effect = "pull", units = nrow(pulls), size = nrow(pulls), rounding = FALSE,
+    replicates = ncol(pulls), unit = NULL
+  )
+  native_bootstrap(problem, scheme, pulls)$coefficients
 }
 
 #' @param x Double matrix with orthonormal columns.

@@ -76,7 +76,13 @@ native_pinball <- function(y, q, tau, weights = NULL, skip_missing = FALSE) {
 #' @return Double vector: the weighted sum of the check loss at each level.
 #' @noRd
 level_losses <- function(residuals, tau, weights = NULL) {
-  negated <- list(x = numeric(NROW(residuals)), cuts = residuals, weights = weights)
-  sums <- checked(.Call(ffi_tally, negated, runtime()))
-  replace(tau * sums$shortfall + (1 - tau) * sums$excess, sums$missing > 0, NA)
+  summed_losses(numeric(NROW(residuals)), residuals, 1 - tau, weights, tau)
+}
+
+#' @param q As for `native_pinball()`.
+#' @param above,below Double vectors: the cost of a unit of `y` on each side of `q`, at each level.
+#' @noRd
+summed_losses <- function(y, q, above, weights, below = 1 - above) {
+  sums <- checked(.Call(ffi_tally, list(x = y, cuts = q, weights = weights), runtime()))
+  replace(above * sums$excess + below * sums$shortfall, sums$missing > 0, NA)
 }

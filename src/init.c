@@ -8,7 +8,7 @@
 #define ENTRY(name, arguments) {#name, (DL_FUNC)(void (*)(void))(name), arguments}
 
 static const R_CallMethodDef entries[] = {
-  ENTRY(ffi_bare_numbers, 2),
+  ENTRY(ffi_bare_numbers, 1),
   ENTRY(ffi_basis_gram, 2),
   ENTRY(ffi_basis_norms, 2),
   ENTRY(ffi_basis_ranked, 2),
@@ -23,12 +23,13 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_describe_samples, 2),
   ENTRY(ffi_design_product, 2),
   ENTRY(ffi_draw, 2),
+  ENTRY(ffi_eigen, 2),
   ENTRY(ffi_expand, 2),
   ENTRY(ffi_expectiles, 2),
   ENTRY(ffi_fit, 2),
   ENTRY(ffi_fit_responses, 2),
   ENTRY(ffi_fit_stack, 2),
-  ENTRY(ffi_given, 2),
+  ENTRY(ffi_given, 1),
   ENTRY(ffi_installed_memory, 2),
   ENTRY(ffi_locate_points, 2),
   ENTRY(ffi_mcmb, 2),
@@ -55,7 +56,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_subsets, 2),
   ENTRY(ffi_sweep, 2),
   ENTRY(ffi_sweep_draws, 2),
-  ENTRY(ffi_symbol_names, 2),
+  ENTRY(ffi_symbol_names, 1),
   ENTRY(ffi_take_rows, 2),
   ENTRY(ffi_tally, 2),
   ENTRY(ffi_triweight, 2),

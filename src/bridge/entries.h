@@ -4,7 +4,7 @@
 
 #include <Rinternals.h>
 
-SEXP ffi_bare_numbers(SEXP args, SEXP runtime);
+SEXP ffi_bare_numbers(SEXP list);
 SEXP ffi_basis_gram(SEXP args, SEXP runtime);
 SEXP ffi_basis_norms(SEXP args, SEXP runtime);
 SEXP ffi_basis_ranked(SEXP args, SEXP runtime);
@@ -19,12 +19,13 @@ SEXP ffi_density_band(SEXP args, SEXP runtime);
 SEXP ffi_describe_samples(SEXP args, SEXP runtime);
 SEXP ffi_design_product(SEXP args, SEXP runtime);
 SEXP ffi_draw(SEXP args, SEXP runtime);
+SEXP ffi_eigen(SEXP args, SEXP runtime);
 SEXP ffi_expand(SEXP args, SEXP runtime);
 SEXP ffi_expectiles(SEXP args, SEXP runtime);
 SEXP ffi_fit(SEXP args, SEXP runtime);
 SEXP ffi_fit_responses(SEXP args, SEXP runtime);
 SEXP ffi_fit_stack(SEXP args, SEXP runtime);
-SEXP ffi_given(SEXP args, SEXP runtime);
+SEXP ffi_given(SEXP list);
 SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_locate_points(SEXP args, SEXP runtime);
 SEXP ffi_mcmb(SEXP args, SEXP runtime);
@@ -51,7 +52,7 @@ SEXP ffi_sparse_project(SEXP args, SEXP runtime);
 SEXP ffi_subsets(SEXP args, SEXP runtime);
 SEXP ffi_sweep(SEXP args, SEXP runtime);
 SEXP ffi_sweep_draws(SEXP args, SEXP runtime);
-SEXP ffi_symbol_names(SEXP args, SEXP runtime);
+SEXP ffi_symbol_names(SEXP call);
 SEXP ffi_take_rows(SEXP args, SEXP runtime);
 SEXP ffi_tally(SEXP args, SEXP runtime);
 SEXP ffi_triweight(SEXP args, SEXP runtime);

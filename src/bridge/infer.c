@@ -3,6 +3,7 @@
 #include "infer/basis.h"
 #include "infer/density.h"
 #include "infer/scores.h"
+#include "linalg/jacobi.h"
 #include "linalg/matrix.h"
 #include "linalg/whiten.h"
 
@@ -43,6 +44,18 @@ static SEXP whitening(tl_context *context, SEXP args) {
 }
 
 SEXP ffi_whitening(SEXP args, SEXP runtime) { return r_with_context(whitening, args, runtime); }
+
+static SEXP eigen(tl_context *context, SEXP args) {
+  const tl_matrix a = r_matrix(context, args, "a");
+  const double *entries = r_doubles(args, "a", (R_xlen_t)a.p * a.p);
+  SEXP result = R_RESULT(context, "values", "vectors");
+  if (!tl_vector_is_finite(entries, a.p * a.p)) return r_finish(result, TL_NOT_FINITE);
+  double *values = r_new_doubles(result, "values", a.p, R_VECTOR);
+  tl_jacobi_eigen(context, &a, values, r_new_doubles(result, "vectors", a.p, a.p));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_eigen(SEXP args, SEXP runtime) { return r_with_context(eigen, args, runtime); }
 
 static SEXP gram(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x");

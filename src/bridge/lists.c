@@ -1,5 +1,4 @@
-/* Questions about each element of a list. Asked in R, they take longer than a small fit does.
- * These entries take the list itself, and need no runtime. */
+/* Questions about each element of a list. Asked in R, they take longer than a small fit does. */
 #include "bridge/bridge.h"
 
 static SEXP which_are(SEXP list, bool (*test)(SEXP)) {
@@ -16,22 +15,15 @@ static bool is_bare_number(SEXP x) {
 
 static bool is_given(SEXP x) { return x != R_NilValue; }
 
-SEXP ffi_bare_numbers(SEXP args, SEXP runtime) {
-  (void)runtime;
-  return which_are(args, is_bare_number);
-}
+SEXP ffi_bare_numbers(SEXP list) { return which_are(list, is_bare_number); }
 
-SEXP ffi_given(SEXP args, SEXP runtime) {
-  (void)runtime;
-  return which_are(args, is_given);
-}
+SEXP ffi_given(SEXP list) { return which_are(list, is_given); }
 
-SEXP ffi_symbol_names(SEXP args, SEXP runtime) {
-  (void)runtime;
-  if (TYPEOF(args) != LANGSXP) Rf_error("internal error in tauline: not a call");
-  SEXP names = PROTECT(Rf_allocVector(STRSXP, Rf_xlength(args) - 1));
+SEXP ffi_symbol_names(SEXP call) {
+  if (TYPEOF(call) != LANGSXP) Rf_error("internal error in tauline: not a call");
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, Rf_xlength(call) - 1));
   R_xlen_t k = 0;
-  for (SEXP rest = CDR(args); rest != R_NilValue; rest = CDR(rest))
+  for (SEXP rest = CDR(call); rest != R_NilValue; rest = CDR(rest))
     SET_STRING_ELT(names, k++, Rf_isSymbol(CAR(rest)) ? PRINTNAME(CAR(rest)) : NA_STRING);
   UNPROTECT(1);
   return names;

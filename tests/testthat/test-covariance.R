@@ -114,3 +114,17 @@ test_that("clusters are not read from data that were reordered after the fit", {
   chicks <- chicks[order(chicks$Time), ]
   for (fit in fits) expect_error(vcov(fit, cluster = ~Chick), "have changed")
 })
+
+test_that("small eigenproblems agree with eigen(), whatever their scale and rank", {
+  for (p in c(1, 2, 5, 12, 13)) {
+    root <- with_seed(p, matrix(rnorm(p * p), p))
+    cases <- list(crossprod(root), root + t(root), tcrossprod(root[, 1]), diag(p), 0 * root)
+    for (a in c(cases, lapply(c(1e-200, 1e200), `*`, cases[[1]]))) {
+      parts <- symmetric_eigen(a)
+      unit <- max(abs(a), 1e-300)
+      expect_equal(parts$values / unit, eigen(a, symmetric = TRUE)$values / unit, tolerance = 1e-13)
+      expect_equal(parts$vectors %*% (parts$values / unit * t(parts$vectors)), a / unit)
+      expect_equal(crossprod(parts$vectors), diag(p))
+    }
+  }
+})
