@@ -123,7 +123,7 @@ text_factor <- function(x, label) {
 }
 
 without_unused_levels <- function(x, label) {
-  used <- tabulate(x, nlevels(x)) > 0L
+  used <- tabulate(x, length(attr(x, "levels"))) > 0L
   if (all(used)) {
     return(x)
   }

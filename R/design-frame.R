@@ -177,7 +177,9 @@ terms_scope <- function(terms) {
 variable_labels <- function(terms) {
   variables <- attr(terms, "variables")
   labels <- symbol_names(variables)
-  for (j in seq_along(labels)[is.na(labels)]) labels[j] <- deparse1(variables[[j + 1L]])
+  for (j in seq_along(labels)[is.na(labels)]) {
+    labels[j] <- deparse1(variables[[j + 1L]], backtick = TRUE)
+  }
   labels
 }
 

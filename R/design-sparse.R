@@ -143,8 +143,16 @@ wants_sparse_design <- function(frame) {
   variables <- seq_len(nrow(pattern))
   levels[vapply(frame, is.ordered, NA)] <- 0L
   widths <- exp(colSums(log(pmax(levels[variables], 1L)) * (pattern > 0L)))
-  width <- sum(widths[widths > 1])
-  width >= 250 || (width >= 50 && width * nrow(frame) >= 2e7)
+  sparse_pays(nrow(frame), sum(widths[widths > 1]), sum(widths > 1))
+}
+
+# For n rows of so many `terms` of factors, with `width` levels in all. An entry costs the sparse
+# solver as much as 75 cost the dense one, so many small factors go there only to save memory.
+sparse_pays <- function(n, width, terms) {
+  columns <- width - terms
+  is_quicker <- 75 * terms < columns + columns^3 / (1.5 * n)
+  is_leaner <- n * columns > 1e8 && columns > 4 * terms
+  (width >= 250 || (width >= 50 && width * n >= 2e7)) && (is_quicker || is_leaner)
 }
 
 #' The columns of `design_columns()` as a sparse design

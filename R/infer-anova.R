@@ -265,7 +265,7 @@ wald_words <- function(errors) paste0("Wald test; errors: ", errors$label)
 #' @noRd
 new_anova <- function(rows, topnote, method, fit = NULL) {
   fields <- c(ndf = "ndf", ddf = "ddf", Tn = "Tn", pvalue = "pvalue")
-  table <- data.frame(lapply(fields, function(field) unname(vapply(rows, `[[`, 0, field))))
+  table <- list2DF(lapply(fields, function(field) unname(vapply(rows, `[[`, 0, field))))
   if (!is.null(names(rows))) rownames(table) <- make.unique(names(rows))
   if (!is.null(fit)) method <- paste0(method, "; tau = ", toString(signif(fit[["tau"]], 7L)))
   structure(
