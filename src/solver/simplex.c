@@ -12,7 +12,7 @@ static const double NUDGE = 1e-60;
 static const double FIRST_CAP = 8;
 /* The rows' mean squared length, as a multiple of that of a gauge's own rows. */
 static const double MOST_LEVERAGE = 100;
-enum { FEWEST_ROWS_FOR_WINDOW = 300 };
+enum { FEWEST_ROWS_FOR_WINDOW = 300, FEWEST_ROWS_FOR_TWO = 3000 };
 
 static bool rows_are_alike(const tl_slopes *slopes) { return !slopes->weight && !slopes->row_lo; }
 
@@ -36,7 +36,8 @@ static bool read_slopes(tl_simplex *s, const tl_slopes *slopes) {
 static double *weigh_rows(const tl_simplex *s) {
   double *weight = s->change;
   if (rows_are_alike(&s->problem.slopes) && s->lo[0] < s->hi[0]) return NULL;
-bool uniform = true; for (int i = 0; i < s->n; i++) {
+  bool uniform = true;
+  for (int i = 0; i < s->n; i++) {
     const double jump = (s->hi[i] - s->lo[i]) * s->slope_unit;
     weight[i] = jump < 1 ? jump : 1;
     uniform &= weight[i] > 0.999;
@@ -46,29 +47,31 @@ bool uniform = true; for (int i = 0; i < s->n; i++) {
 
 /* Should the weights lose rank, the rows present count alike, and `weight` is changed to say so. */
 static tl_whitening whiten_present_rows(tl_simplex *s, double *weight) {
-  
-  const tl_whitening weighted = tl_whiten(s->context, &s->problem.x, weight); if (weighted.rank == s->p) return weighted;
+
+  const tl_whitening weighted = tl_whiten(s->context, &s->problem.x, weight);
+  if (weighted.rank == s->p) return weighted;
   for (int i = 0; weight && i < s->n; i++) weight[i] = weight[i] > 0;
   return tl_whiten_leniently(s->context, &s->problem.x, weight);
 }
 
 static tl_simplex_rows new_rows(tl_context *context, int n, int p) {
   double **columns = tl_columns_new(context, n, p + 1);
-  return (tl_simplex_rows){tl_matrix_of(columns, n, p), columns, columns[p], NULL};
+  return (tl_simplex_rows){
+      .z = tl_matrix_of(columns, n, p), .columns = columns, .residual = columns[p]};
 }
 
 static void allocate(tl_simplex *s) {
   tl_context *context = s->context;
   const int n = s->n, p = s->p, width = tl_padded(p);
   double **by_row = tl_columns_new(context, n + 1, 8);
-  double **const row_fields[] = {&s->lo,    &s->hi,     &s->length, &s->reciprocal,
+  double **const row_fields[] = {&s->lo,    &s->hi,   &s->length, &s->reciprocal,
                                  &s->nudge, &s->side, &s->change, &s->speed};
   for (int k = 0; k < 8; k++) {
-*row_fields[k] = by_row[k];
-memset(by_row[k] + tl_padded(n + 1) - TL_MAX_LANES, 0, TL_MAX_LANES * sizeof(double));
-}
-memset(s->side, 0, (size_t)n * sizeof *s->side);
-  double **const place_fields[] = {&s->moved,    &s->basis_lo,     &s->basis_hi,  &s->anchor,
+    *row_fields[k] = by_row[k];
+    memset(by_row[k] + tl_padded(n + 1) - TL_MAX_LANES, 0, TL_MAX_LANES * sizeof(double));
+  }
+  memset(s->side, 0, (size_t)n * sizeof *s->side);
+  double **const place_fields[] = {&s->point,    &s->basis_lo,     &s->basis_hi,  &s->anchor,
                                    &s->gradient, &s->pull,         &s->direction, &s->factor,
                                    &s->entering, &s->edges.square, &s->edges.rate};
   double *by_place = TL_ZEROS(context, double, tl_offset(width, 11));
@@ -79,14 +82,19 @@ memset(s->side, 0, (size_t)n * sizeof *s->side);
   s->basis_x = tl_columns_new(context, p, p + 1);
   s->basis = TL_NEW(context, int, 2 * p);
   s->basis_at = s->basis + p;
-  
+
   s->listed = TL_NEW(context, int, (size_t)n + (size_t)p + TL_MAX_LANES);
   s->breakpoints = TL_NEW(context, tl_breakpoint, n);
   s->all = new_rows(context, n, p);
-  if (n < FEWEST_ROWS_FOR_WINDOW || n < 20 * p) return;
-  s->window_capacity = (int)fmin(n / 2.0, 100 * sqrt((double)n * p));
-  s->window = new_rows(context, s->window_capacity, p);
-  s->window.origin = TL_NEW(context, int, s->window_capacity);
+  for (int k = 0, outer = n; k < TL_WINDOWS; k++) {
+    if (outer < (k == 0 ? FEWEST_ROWS_FOR_WINDOW : FEWEST_ROWS_FOR_TWO) || outer < 20 * p) return;
+    const int capacity = outer = (int)fmin(outer / 2.0, 100 * sqrt((double)outer * p));
+    s->window[k] = new_rows(context, capacity, p);
+    s->window[k].capacity = capacity;
+    s->window[k].origin = TL_NEW(context, int, capacity);
+    s->window[k].outer_at = TL_NEW(context, int, capacity);
+    s->window[k].moved = TL_NEW(context, double, p);
+  }
 }
 
 static bool adopt_whitening(tl_simplex *s, tl_whitening whitening) {
@@ -128,11 +136,11 @@ static void read_targets(tl_simplex *s) {
 static const double *least_squares(tl_simplex *s, const double *weight) {
   double *weighted = s->speed, *white = s->direction;
   s->dense->multiply_each(s->n, s->length, s->problem.y, weighted);
-if (weight) s->dense->multiply_each(s->n, weighted, weight, weighted);
+  if (weight) s->dense->multiply_each(s->n, weighted, weight, weighted);
   memset(white, 0, (size_t)s->p * sizeof *white);
   tl_matrix_accumulate(s->context, &s->all.z, weighted, white);
-  tl_unwhiten_step(s->context, &s->whitening, white, NULL, s->moved);
-  return s->moved;
+  tl_unwhiten_step(s->context, &s->whitening, white, NULL, s->point);
+  return s->point;
 }
 
 tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, const tl_gauge *gauge,

@@ -1,6 +1,5 @@
-/* The rows' side of a pivot: the long step along an edge, and the window that keeps it short. */
+/* The rows' side of a pivot: the long step along an edge. */
 #include "linalg/matrix.h"
-#include "linalg/select.h"
 #include "solver/simplex_state.h"
 
 #include <string.h>
@@ -11,7 +10,7 @@ static const double PARALLEL = 1e-11;
 static const double BATCH_REACH = 6;
 /* What rounding can leave of a gain that a long sum of equal costs uses up exactly. */
 static const double SUM_ROUNDING = 1e-9;
-enum { SHORT_LIVED = 3, LONGEST_DELAY = 64, ROWS_PER_LISTED = 10 };
+enum { ROWS_PER_LISTED = 10 };
 
 static double jump(const tl_simplex *s, int row) {
   if (!s->constrained) return (s->hi[row] - s->lo[row]) * s->slope_unit * s->length[row];
@@ -39,39 +38,30 @@ static tl_step search_rows(tl_simplex *s, double length, double gain) {
     tl_breakpoint *batch = s->breakpoints + crossed;
     if (count == 0) break; /* only overflow does this */
     double total = 0;
-for (int k = 0; k < count; k++) { const int at = s->listed[k];
+    for (int k = 0; k < count; k++) {
+      const int at = s->listed[k];
       const double cost = jump(s, tl_simplex_row_at(rows, at)) * fabs(s->change[at]);
       batch[k] = (tl_breakpoint){s->speed[at], cost, at};
-total += cost;
-}
-const bool all_crossed = total < gain - 2 * negligible; /* and then in no need of an order */
-if (all_crossed) gain -= total;
-const int stop = all_crossed ? -1 : tl_exhaust_gain(batch, count, &gain);
+      total += cost;
+    }
+    const bool all_crossed = total < gain - 2 * negligible; /* and then in no need of an order */
+    if (all_crossed) gain -= total;
+    const int stop = all_crossed ? -1 : tl_exhaust_gain(batch, count, &gain);
     if (stop >= 0) return (tl_step){batch[stop].at, crossed + stop, 1 / batch[stop].speed};
     crossed += count;
   }
   return gain <= negligible ? stop_at_last(s, crossed) : (tl_step){.at = -1};
 }
 
-static bool stays_in_window(const tl_simplex *s, double step) {
-  double square = 0;
-  for (int k = 0; k < s->p; k++) {
-    const double moved = s->moved[k] + step * s->direction[k];
-    square += moved * moved;
-  }
-  return square <= s->radius * s->radius;
-}
-
 /* Follows `direction`, of the given length, until crossings have used up the loss's rate of fall.
  */
 tl_step tl_simplex_find_step(tl_simplex *s, double length, double gain) {
-  const tl_step step = search_rows(s, length, gain);
-  if (s->rows == &s->all || (step.at >= 0 && stays_in_window(s, step.length))) return step;
-  s->window_delay =
-      s->window_pivots < SHORT_LIVED ? tl_min(2 * s->window_delay + 1, LONGEST_DELAY) : 0;
-  s->window_wait = s->window_delay;
-  tl_simplex_close_window(s);
-  return search_rows(s, length, gain);
+  for (;;) {
+    const tl_step step = search_rows(s, length, gain);
+    if (s->rows == &s->all) return step;
+    if (step.at >= 0 && tl_simplex_stays_in_windows(s, step.length)) return step;
+    tl_simplex_close_window(s);
+  }
 }
 
 /* gradient += the listed rows times their `dual`. Many are quicker to add with all the others. */
@@ -115,7 +105,7 @@ void tl_simplex_take_step(tl_simplex *s, const tl_step *step, int place, int lea
     s->change[at] = 0;
   }
   s->pivot->shift(tl_padded(rows->z.n), step->length, s->change, s->nudge, residual);
-  s->dense->add_scaled(s->p, step->length, s->direction, s->moved);
+  tl_simplex_move_windows(s, step->length);
   add_listed_rows(s, dual_change, count);
 }
 
@@ -128,7 +118,7 @@ void tl_simplex_add_row(tl_simplex *s, int row, double dual) {
 void tl_simplex_sum_gradient(tl_simplex *s) {
   double *dual = s->speed;
   const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
-tl_vertex(s->context)->duals(&rows, s->slope_unit, s->cap, dual);
+  tl_vertex(s->context)->duals(&rows, s->slope_unit, s->cap, dual);
   memcpy(s->gradient, s->pull, (size_t)s->p * sizeof *s->pull);
   tl_matrix_accumulate(s->context, &s->all.z, dual, s->gradient);
   s->gradient_size = sqrt(s->dense->dot(s->n, dual, dual) + s->dense->dot(s->p, s->pull, s->pull));
@@ -139,56 +129,4 @@ tl_vertex(s->context)->duals(&rows, s->slope_unit, s->cap, dual);
     s->basis_hi[j] = tl_simplex_slope(s, s->basis[j], 1);
   }
   tl_simplex_update_rates(s);
-}
-
-/* Rows have unit length, so none beyond `radius` can cross before the plane has moved that far. */
-static void open_window(tl_simplex *s, double wanted) {
-  tl_simplex_rows *window = &s->window;
-  s->radius = tl_rough_quantile(s->context, s->all.residual, s->n, wanted / s->n, true);
-  int count = s->pivot->within(tl_padded(s->n), s->all.residual, s->radius, s->listed);
-  if (count + s->p > s->window_capacity) {
-    s->window_wait = LONGEST_DELAY;
-    return;
-  }
-  for (int j = 0; j < s->p; j++) {
-    s->basis_at[j] = count;
-    s->listed[count++] = s->basis[j];
-    s->moved[j] = 0;
-  }
-  memcpy(window->origin, s->listed, (size_t)count * sizeof *s->listed);
-  window->z.n = count;
-  for (int j = 0; j <= s->p; j++) {
-    const double *from = j < s->p ? s->all.columns[j] : s->all.residual;
-    double *to = j < s->p ? window->columns[j] : window->residual;
-    for (int k = 0; k < count; k++) to[k] = from[window->origin[k]];
-    for (int k = count; k < tl_padded(count); k++) to[k] = j < s->p ? 0 : INFINITY;
-  }
-  s->rows = window;
-  s->window_pivots = 0;
-}
-
-/* A window of k rows costs k a pivot, and a few passes to replace after k / reach pivots. */
-void tl_simplex_consider_window(tl_simplex *s, int crossed) {
-  s->recent_crossings += (crossed - s->recent_crossings) / 4;
-  s->window_pivots++;
-  if (s->rows != &s->all || s->window_capacity == 0 || s->empty_places > 0) return;
-  if (s->window_wait > 0) {
-    s->window_wait--;
-    return;
-  }
-  const double reach = (s->recent_crossings + 1) * sqrt(s->p);
-  const double wanted = fmax(sqrt(8 * reach * s->n), 6.0 * s->p);
-  if (wanted < 0.7 * s->window_capacity) open_window(s, wanted);
-}
-
-void tl_simplex_close_window(tl_simplex *s) {
-  if (s->rows == &s->all) return;
-  const int n = tl_padded(s->n);
-  tl_matrix_combine(s->context, &(tl_matrix){n, s->p, s->all.z.column}, 1, s->moved, NULL,
-                    s->change);
-  s->pivot->shift(n, 1, s->change, s->nudge, s->all.residual);
-  for (int k = 0; k < s->window.z.n; k++)
-    s->all.residual[s->window.origin[k]] = s->window.residual[k];
-  memcpy(s->basis_at, s->basis, (size_t)s->p * sizeof *s->basis);
-  s->rows = &s->all;
 }

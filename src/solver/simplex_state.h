@@ -2,7 +2,8 @@
  * row i is z_i = T'x_i / length_i, and its slopes are multiplied by length_i.
  *
  * simplex_basis.c   the basis and its inverse
- * simplex_rows.c    the residuals, the long step and the window of near rows
+ * simplex_rows.c    the residuals and the long step
+ * simplex_window.c  the windows of near rows that keep it short
  * simplex_pivot.c   the pivoting rules
  * simplex_check.c   the check against the original rows, and the answer
  * simplex.c         set-up and changes to the problem */
@@ -24,7 +25,14 @@ typedef struct {
   double *const *columns;
   double *residual; /* never 0; infinite for the basis, zero rows and the padding */
   int *origin;      /* a window's rows among all; NULL for all */
+
+  /* A window is exact while the plane has moved less than `radius`. */
+  double *moved, radius;
+  int *outer_at; /* its rows among those round it */
+  int capacity, pivots, delay, wait;
 } tl_simplex_rows;
+
+enum { TL_WINDOWS = 2 };
 
 struct tl_simplex {
   tl_context *context;
@@ -38,15 +46,12 @@ struct tl_simplex {
   /* By row, padded with zeros. */
   double *lo, *hi; /* the problem's own slopes */
   double *length, *reciprocal, *nudge;
-double *side;
+  double *side;
   double slope_unit; /* slopes are multiplied by this, to be of order 1 */
   double cap;        /* stands in for an infinite slope: an exact penalty once large enough */
   bool constrained;
-  tl_simplex_rows all, window, *rows;
-
-  /* The window is exact while the plane has moved less than `radius`. */
-  double *moved, radius, recent_crossings;
-  int window_capacity, window_pivots, window_delay, window_wait;
+  tl_simplex_rows all, window[TL_WINDOWS], *rows;
+  double recent_crossings;
 
   /* By place in the basis. An empty place has row -1 and zero slopes. */
   int *basis, *basis_at, empty_places;
@@ -63,7 +68,7 @@ double *side;
   void *watcher_data;
 
   /* Scratch. */
-  double *change, *speed, *direction, *factor, *entering, **basis_x;
+  double *change, *speed, *direction, *factor, *entering, *point, **basis_x;
   int *listed;
   tl_breakpoint *breakpoints;
 };
@@ -85,10 +90,14 @@ static inline int tl_simplex_row_at(const tl_simplex_rows *rows, int at) {
   return rows->origin ? rows->origin[at] : at;
 }
 
-static inline void tl_simplex_set_side(tl_simplex *s, int row, int side) { if (s->watcher && side != s->side[row]) s->watcher(s->watcher_data, row, (int)s->side[row], side); s->side[row] = side; }
+static inline void tl_simplex_set_side(tl_simplex *s, int row, int side) {
+  if (s->watcher && side != s->side[row]) s->watcher(s->watcher_data, row, (int)s->side[row], side);
+  s->side[row] = side;
+}
 
 static inline tl_vertex_rows tl_simplex_vertex_rows(const tl_simplex *s) {
-return (tl_vertex_rows){tl_padded(s->n), s->lo, s->hi, s->length, s->reciprocal, s->nudge, s->side};
+  return (tl_vertex_rows){tl_padded(s->n), s->lo,    s->hi,  s->length,
+                          s->reciprocal,   s->nudge, s->side};
 }
 
 /* Gains below this, per unit length of an edge, are rounding. */
@@ -109,6 +118,10 @@ tl_step tl_simplex_find_step(tl_simplex *s, double length, double gain);
 void tl_simplex_take_step(tl_simplex *s, const tl_step *step, int place, int leaving_side);
 void tl_simplex_add_row(tl_simplex *s, int row, double dual);
 void tl_simplex_sum_gradient(tl_simplex *s);
+
+/* simplex_window.c. A `step` is along `direction`; closing takes the innermost window. */
+bool tl_simplex_stays_in_windows(const tl_simplex *s, double step);
+void tl_simplex_move_windows(tl_simplex *s, double step);
 void tl_simplex_consider_window(tl_simplex *s, int crossed);
 void tl_simplex_close_window(tl_simplex *s);
 

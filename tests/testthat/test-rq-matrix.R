@@ -67,3 +67,17 @@ test_that("bad matrices are named", {
 test_that("the options of rank intervals warn when no interval is asked for", {
   expect_warning(rq.fit.br(cbind(1, cars$speed), cars$dist, alpha = 0.05), "only with `ci = TRUE`")
 })
+
+test_that("a process long enough for nested windows is optimal all along", {
+  n <- 12000
+  with_seed(1, for (x in list(rnorm(n), rlnorm(n), round(rnorm(n)))) {
+    x <- cbind(1, x)
+    y <- round(x[, 2] + rt(n, 2), 3)
+    path <- native_process(x, y)
+    at <- round(seq(2, length(path$tau) - 2, length.out = 25))
+    tau <- (path$tau[at] + path$tau[at + 1]) / 2
+    residuals <- y - x %*% path$coefficients[, at]
+    losses <- colSums(residuals * (rep(tau, each = n) - (residuals < 0)))
+    expect_equal(losses, native_fit(x, y, tau, solver = "interior")$loss, tolerance = 1e-11)
+  })
+})
