@@ -17,7 +17,7 @@ static const double DOUBT_AFTER_CENTRING = 1.6;
 /* An approximate fit of some rows. */
 typedef struct {
   tl_solution fit;
-  tl_whitening curvature; /* if it was smoothed */
+  tl_whitening curvature; /* if smoothing needed more than the gauge; else of rank 0 */
 } estimate;
 
 static estimate new_estimate(tl_context *context, const tl_matrix *x, const double *start) {
@@ -58,7 +58,7 @@ tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double
  * so many that the bands which would then fail cost more than the interior point on all the rows.
  */
 static tl_status smooth(tl_context *context, const tl_scene *scene, double band_rows,
-                        const tl_gauge *gauge, estimate *out) {
+                        estimate *out) {
   const int p = scene->problem.x.p;
   const bool strict = scene->traits.repeats || tl_interior_pays(scene->problem.x.n, p);
   /* Iterating further would gain less than smoothing itself loses. */
@@ -72,12 +72,12 @@ static tl_status smooth(tl_context *context, const tl_scene *scene, double band_
       .spread = scene->spread,
       .tolerance = (scene->traits.is_awkward ? 0.5 : 1) * sqrt(p / band_rows),
       .max_steps = scene->guide ? CONFIRMING_STEPS : (strict ? 1 : 2) * SMOOTHING_STEPS,
-      .gauge = gauge,
+      .gauge = scene->traits.is_awkward ? NULL : scene->traits.gauge,
       .curvature = &out->curvature};
   const tl_status status = tl_smooth_fit(context, &guided, &settings, &out->fit);
   if (status == TL_ITERATION_LIMIT && strict) return TL_NUMERICAL_FAILURE;
   if (status != TL_OK && status != TL_ITERATION_LIMIT) return status;
-  return out->curvature.rank == p ? TL_OK : TL_RANK_DEFICIENT;
+  return out->curvature.rank == 0 || out->curvature.rank == p ? TL_OK : TL_RANK_DEFICIENT;
 }
 
 /* With many columns pivots are dear, and a few interior-point steps on the rows in doubt leave few
@@ -109,8 +109,7 @@ tl_status tl_approach_by_smoothing(tl_context *context, const tl_scene *scene, d
   const double band_rows = tl_smoothed_rows(x->n, x->p, tail);
   estimate near = new_estimate(context, x, coef);
   const tl_mark mark = tl_mark_now(context);
-  const tl_status status = smooth(context, scene, band_rows,
-                                  scene->traits.is_awkward ? NULL : scene->traits.gauge, &near);
+  const tl_status status = smooth(context, scene, band_rows, &near);
 
   if (status != TL_OK) return status;
 
@@ -137,9 +136,9 @@ bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *
   const double band_rows =
       tl_smoothed_pilot_rows(sample.count, x->p, pilot->tail, pilot->rows_kept / x->n);
   const bool fitted =
-      (tl_can_smooth(scene) ? smooth(context, &part, band_rows, NULL, &rough)
+      (tl_can_smooth(scene) ? smooth(context, &part, band_rows, &rough)
                             : pilot->solve_exactly(context, &part, &rough.fit)) == TL_OK;
-  const bool revised = fitted && !scene->guide && !scene->spread &&
+  const bool revised = fitted && !scene->guide && !scene->spread && rough.curvature.rank > 0 &&
                        tl_density_varies(context, &part.problem.x, &rough.curvature);
   if (revised) {
     scene->traits.is_awkward = true;

@@ -49,7 +49,7 @@ static inline double tl_doubt_after_smoothing(int p, double band_rows) {
 
 /* Rows to smooth over. More than the tail holds would bias the plane. */
 static inline double tl_smoothed_rows(int n, int p, double tail) {
-  return fmax(3.0 * p + 10, fmin(1.0 / 6, tail) * n);
+  return fmax(3.0 * p + 10, fmin(1.0 / 8, tail) * n);
 }
 
 /* The same for a pilot, whose bias must also stay within the share of rows kept after it. */

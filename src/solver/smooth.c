@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { STEPS_PER_PRECONDITIONER = 12, STEPS_WITH_GAUGE = 6, MAX_TRIALS = 40 };
+enum { STEPS_PER_PRECONDITIONER = 12,  MAX_TRIALS = 40 };
 enum { ROW_WORK = 6 }; /* a row's score costs about this many multiply-adds */
 /* The curvature lent to rows outside the band when those inside lack rank. */
 static const double FAR_CURVATURE = 0.01;
@@ -221,6 +221,9 @@ static bool band_is_stale(const descent *d) {
              2 * settings->band_rows;
 }
 
+/* A gauge that fits needs few steps. The dearer a fresh preconditioner, the more it is allowed. */
+static int steps_with_gauge(int p) { return 4 + p / 50; }
+
 tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
                         const tl_smooth_settings *settings, tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
@@ -231,19 +234,20 @@ tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
   set_up(&d, out->coef);
   const tl_mark prepared = tl_mark_now(context);
   tl_status status = TL_ITERATION_LIMIT;
+const tl_gauge *gauge = NULL;
   out->iterations = 0;
   for (int round = 0; round < settings->max_steps && out->iterations < settings->max_steps;
        round++) {
     tl_release(context, prepared);
-    const tl_gauge *gauge = round == 0 ? settings->gauge : NULL;
-    const int steps = tl_min(gauge ? STEPS_WITH_GAUGE : STEPS_PER_PRECONDITIONER,
+    gauge = round == 0 ? settings->gauge : NULL;
+    const int steps = tl_min(gauge ? steps_with_gauge(problem->x.p) : STEPS_PER_PRECONDITIONER,
                              settings->max_steps - out->iterations);
     status = set_band(&d, gauge) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
     if (status == TL_OK ? !band_is_stale(&d) : status != TL_ITERATION_LIMIT) break;
   }
   if (out->residuals)
     memcpy(out->residuals, d.rows.residual, (size_t)problem->x.n * sizeof(double));
-  if (settings->curvature)
+  if (settings->curvature && !gauge)
     *settings->curvature = d.preconditioner.whitening;
   else
     tl_release(context, mark);
