@@ -62,7 +62,7 @@ static SEXP smoothed_scores(tl_context *context, SEXP args) {
   const double *residuals = r_doubles(args, "residuals", n);
   const double tau = r_number(args, "tau"), h = r_number(args, "h");
   double **by_row = tl_columns_new(context, n, 5), *score = by_row[4];
-  const tl_smooth_rows rows = {padded, by_row[0], by_row[1], by_row[2], by_row[3]};
+  const tl_smooth_rows rows = {padded, -1, by_row[0], by_row[1], by_row[2], by_row[3]};
   for (int i = 0; i < padded; i++) {
     rows.residual[i] = i < n ? residuals[i] : 0;
     rows.mid[i] = tau - 0.5;

@@ -24,9 +24,9 @@ KERNEL void smooth_centre_slopes(const tl_smooth_rows *given) {
 }
 
 INLINE vec curvature_in_band(const tl_smooth_rows *rows, int i) {
-  const vec sharpness = load(rows->sharpness + i);
+  const vec sharpness = load(rows->sharpness + (i & rows->varies));
   const mask inside = vec_abs(load(rows->residual + i) * sharpness) <= splat(1);
-  return keep_where(inside, load(rows->half + i) * sharpness);
+  return keep_where(inside, load(rows->half + (i & rows->varies)) * sharpness);
 }
 
 KERNEL double smooth_set_band(const tl_smooth_rows *given, double bandwidth, const double *spread,
@@ -36,7 +36,7 @@ KERNEL double smooth_set_band(const tl_smooth_rows *given, double bandwidth, con
   for (int i = 0; i < rows.n; i += LANES) {
     vec sharpness = splat(1 / bandwidth);
     if (spread && i < n) sharpness /= vec_max(load_first(spread + i, n - i, 1), splat(1e-8));
-    store(rows.sharpness + i, sharpness);
+    store(rows.sharpness + (i & rows.varies), sharpness);
     total += curvature_in_band(&rows, i);
   }
   return lane_sum(total);

@@ -5,6 +5,7 @@
 #include "linalg/whiten.h"
 #include "solver/band.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -24,13 +25,18 @@ typedef struct {
   double curvature; /* of the rows within the band, summed */
   tl_gauge preconditioner;
   double step; /* along `direction`, for the passes */
-  double *change, *gradient, *white, *direction;
+  double *answer; /* NULL, or where the caller wants the residuals */
+double *change, *gradient, *white, *direction;
 } descent;
 
 /* Enough near rows for a preconditioner, but never so many that it outweighs a few steps. */
 static int preconditioner_rows(const descent *d) {
   const int n = d->problem->x.n, p = d->problem->x.p;
   return tl_max(4 * p + 30, tl_min(40 * p + 200, 12 * (n / tl_max(p, 12))));
+}
+
+static double curvature_of(const tl_smooth_rows *rows, int i) {
+  return rows->half[i & rows->varies] * rows->sharpness[i & rows->varies];
 }
 
 /* Thins the list of near rows, sparing those of high leverage, and gives each its curvature. */
@@ -43,13 +49,11 @@ static int thin_near_rows(descent *d, double *weight) {
     const int i = d->near[k];
     const double wish = spread ? share * spread[i] * spread[i] : share,
                  chance = wish < 1 ? wish : 1;
-    const double curvature = d->rows.half[i] * d->rows.sharpness[i];
-
     credit += chance;
     if (credit < 1) continue;
     credit -= 1;
     d->near[count] = i;
-    weight[count++] = curvature / chance;
+    weight[count++] = curvature_of(&d->rows, i) / chance;
   }
   return count;
 }
@@ -63,8 +67,8 @@ static tl_gauge fresh_preconditioner(descent *d) {
   if (of_near.rank == x->p) return (tl_gauge){of_near, d->curvature};
   d->curvature = 0;
   for (int i = 0; i < x->n; i++) {
-    const bool inside = fabs(d->rows.residual[i] * d->rows.sharpness[i]) <= 1;
-    weight[i] = d->rows.half[i] * d->rows.sharpness[i] * (inside ? 1 : FAR_CURVATURE);
+    const bool inside = fabs(d->rows.residual[i] * d->rows.sharpness[i & d->rows.varies]) <= 1;
+    weight[i] = curvature_of(&d->rows, i) * (inside ? 1 : FAR_CURVATURE);
     d->curvature += weight[i];
   }
   return (tl_gauge){tl_whiten(d->context, x, weight), d->curvature};
@@ -91,8 +95,13 @@ static bool set_band(descent *d, const tl_gauge *gauge) {
 
 static tl_smooth_rows block_of(const descent *d, tl_range rows) {
   const tl_smooth_rows *all = &d->rows;
-  return (tl_smooth_rows){tl_padded(rows.count), all->residual + rows.from, all->mid + rows.from,
-                          all->half + rows.from, all->sharpness + rows.from};
+  const int from = rows.from & all->varies;
+return (tl_smooth_rows){tl_padded(rows.count), all->varies, all->residual + rows.from, all->mid + from, all->half + from, all->sharpness + from}; }
+
+static void fill_slopes(const tl_context *context, const descent *d, tl_range rows) {
+const tl_smooth_rows block = block_of(d, rows);
+tl_screen(context)->fill_slopes(&d->problem->slopes, rows, block.mid, block.half);
+tl_smooth(context)->centre_slopes(&block);
 }
 
 static void start_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
@@ -100,8 +109,8 @@ static void start_rows(tl_context *worker, const void *data, tl_range rows, doub
   const tl_problem *problem = d->problem;
   const tl_smooth_rows block = block_of(d, rows);
   (void)sum;
-  tl_screen(worker)->fill_slopes(&problem->slopes, rows, block.mid, block.half);
-  tl_smooth(worker)->centre_slopes(&block);
+  if (block.varies) fill_slopes(worker, d, rows);
+memset(d->change + rows.from, 0, (size_t)block.n * sizeof *d->change);
   tl_dense(worker)->combine(&problem->x, rows, -1, d->direction, problem->y + rows.from,
                             block.residual);
 }
@@ -113,7 +122,7 @@ static void differentiate_rows(tl_context *worker, const void *data, tl_range ro
   double *change = d->change + rows.from;
   d->smoother->scores(&block, d->step, change, change);
   tl_dense(worker)->accumulate(&d->problem->x, rows, change, gradient);
-}
+for (int i = rows.count; i < block.n; i++) change[i] = 0; }
 
 static void probe_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const descent *d = data;
@@ -128,6 +137,15 @@ static void aim_and_probe_rows(tl_context *worker, const void *data, tl_range ro
   const descent *d = data;
   tl_dense(worker)->combine(&d->problem->x, rows, 1, d->direction, NULL, d->change + rows.from);
   probe_rows(worker, data, rows, sum);
+}
+
+/* Takes the last step. */
+static void finish_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
+const descent *d = data;
+double *residual = d->rows.residual + rows.from;
+(void)sum;
+tl_dense(worker)->add_scaled(rows.count, -d->step, d->change + rows.from, residual);
+if (d->answer) memcpy(d->answer + rows.from, residual, (size_t)rows.count * sizeof *residual);
 }
 
 /* All the passes claim the same work, so that they are cut alike and rows stay with a thread. */
@@ -174,15 +192,15 @@ static double search_line(descent *d, double initial_fall) {
 
 static tl_status conjugate_gradients(descent *d, int steps, tl_solution *out) {
   const tl_dense_kernels *dense = tl_dense(d->context);
-  const int n = d->problem->x.n, p = d->problem->x.p;
-  /* The decrement of a step that moves the typical near row by the tolerance. */
+  const int p = d->problem->x.p;
+/* The decrement of a step that moves the typical near row by the tolerance. */
   const double reach = d->settings->tolerance * d->bandwidth, enough = d->curvature * reach * reach;
   double previous = INFINITY, decrement = INFINITY;
   memset(d->direction, 0, (size_t)p * sizeof *d->direction);
-  d->step = 0;
   for (int k = 0; k < steps && decrement > enough; k++) {
     decrement = step_and_differentiate(d);
-    if (!(decrement < INFINITY)) return TL_NUMERICAL_FAILURE;
+    d->step = 0;
+if (!(decrement < INFINITY)) return TL_NUMERICAL_FAILURE;
     const double memory = decrement < previous ? decrement / previous : 0;
     for (int j = 0; j < p; j++) d->direction[j] *= memory;
     tl_unwhiten_step(d->context, &d->preconditioner.whitening, d->white, d->direction,
@@ -193,17 +211,23 @@ static tl_status conjugate_gradients(descent *d, int steps, tl_solution *out) {
     dense->add_scaled(p, d->step, d->direction, out->coef);
     out->iterations++;
   }
-  dense->add_scaled(n, -d->step, d->change, d->rows.residual);
   return decrement > enough ? TL_ITERATION_LIMIT : TL_OK;
 }
 
+/* The padding lies far from the plane, and never moves. */
 static void set_up(descent *d, const double *coef) {
+  const tl_slopes *slopes = &d->problem->slopes;
   const int n = d->problem->x.n, p = d->problem->x.p;
-  double **by_row = tl_columns_new(d->context, n, 5);
-  for (int k = 0; k < 5; k++)
-    for (int i = n; i < tl_padded(n); i++) by_row[k][i] = 0;
-  d->rows = (tl_smooth_rows){tl_padded(n), by_row[0], by_row[1], by_row[2], by_row[3]};
-  d->change = memset(by_row[4], 0, (size_t)n * sizeof(double));
+  const bool alike = !slopes->weight && !slopes->row_lo && !d->settings->spread;
+  double **by_row = tl_columns_new(d->context, n, 2);
+  double **own = tl_columns_new(d->context, alike ? TL_MAX_LANES : n, 3);
+  d->rows = (tl_smooth_rows){tl_padded(n), alike ? 0 : -1, by_row[0], own[0], own[1], own[2]};
+  d->change = by_row[1];
+  for (int i = n; i < tl_padded(n); i++) {
+    d->rows.residual[i] = DBL_MAX;
+    if (!alike) d->rows.mid[i] = d->rows.half[i] = 0;
+  }
+  if (alike) fill_slopes(d->context, d, (tl_range){0, TL_MAX_LANES});
   d->near = TL_NEW(d->context, int, n);
   d->gradient = TL_NEW(d->context, double, 3 * p);
   d->white = d->gradient + p;
@@ -229,7 +253,7 @@ tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
   const tl_mark mark = tl_mark_now(context);
   descent d = {.context = context,
                .problem = problem,
-               .settings = settings,
+               .settings = settings, .answer = out->residuals,
                .smoother = settings->smoother ? settings->smoother : &tl_smooth(context)->uniform};
   set_up(&d, out->coef);
   const tl_mark prepared = tl_mark_now(context);
@@ -242,11 +266,12 @@ const tl_gauge *gauge = NULL;
     gauge = round == 0 ? settings->gauge : NULL;
     const int steps = tl_min(gauge ? steps_with_gauge(problem->x.p) : STEPS_PER_PRECONDITIONER,
                              settings->max_steps - out->iterations);
-    status = set_band(&d, gauge) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
+    d.step = 0;
+status = set_band(&d, gauge) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
+run_pass(&d, finish_rows, 0, NULL);
     if (status == TL_OK ? !band_is_stale(&d) : status != TL_ITERATION_LIMIT) break;
   }
-  if (out->residuals)
-    memcpy(out->residuals, d.rows.residual, (size_t)problem->x.n * sizeof(double));
+  
   if (settings->curvature && !gauge)
     *settings->curvature = d.preconditioner.whitening;
   else
