@@ -12,7 +12,7 @@
 
 enum { SMOOTHING_STEPS = 24, CONFIRMING_STEPS = 6, CENTRING_STEPS = 20, SAMPLED_IN_BAND = 40 };
 /* The rows a column that the interior point leaves in doubt. */
-static const double DOUBT_AFTER_CENTRING = 1.6;
+static const double DOUBT_AFTER_CENTRING = 1.75;
 
 /* An approximate fit of some rows. */
 typedef struct {

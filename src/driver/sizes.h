@@ -21,7 +21,7 @@ static inline bool tl_is_wide(int p) { return p >= 70; }
 static inline bool tl_interior_pays(int n, int p) { return tl_is_wide(p) && n > 2.2 * p; }
 
 /* Where the interior point hands over to the simplex. */
-#define TL_CENTRING_GAP 1e-2
+#define TL_CENTRING_GAP 2e-2
 
 static inline double tl_fewest_kept(int p) { return 4.0 * p + 30; }
 

@@ -7,6 +7,7 @@
 /* A residual that rounding has brought within this of zero, or across it, is put back at a tiny
  * random distance on its own side. No step then has length zero, and no basis recurs. */
 #define TL_VANISHED 1e-120
+#define TL_NUDGE 1e-60
 
 /* The edges of a vertex: the columns of the basis's inverse. Component k of edge j is
  * component[k][j], so that one vector operation serves several edges. */

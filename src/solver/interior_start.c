@@ -10,7 +10,8 @@
 enum { SCALE_SAMPLE = 128 }; /* rows that the typical sizes are taken from */
 
 /* The first products, as a share of a typical row's cost. */
-static const double FIRST_TARGET = 0.1;
+static const double FIRST_TARGET = 0.1, WARM_TARGET = 0.4;
+
 /* The first duals keep this share of their range from its ends. */
 static const double FIRST_MARGIN = 1e-4;
 /* An equation's dual moves in one step as if its slopes were this many typical ones. */
@@ -103,6 +104,19 @@ static void start_row(const interior *work, int i, double lo, double hi) {
   rows->below[i] = (r < 0 ? -r : 0) + clearance;
 }
 
+/* On the central path: both products equal the target. The dual is then a smoothed score, which
+ * nearly balances if the start is near the optimum. */
+static void centre_row(const interior *work, int i, double lo, double hi) {
+  const tl_barrier_rows *rows = &work->rows;
+  const double r = rows->residual[i], clearance = work->plan.target / (hi - lo);
+  const double root = hypot(r, 2 * clearance);
+  rows->above[i] = clearance + (root + r) / 2;
+  rows->below[i] = clearance + (root - r) / 2;
+  rows->to_hi[i] = work->plan.target / rows->above[i];
+  rows->to_lo[i] = work->plan.target / rows->below[i];
+  rows->dual[i] = r > 0 ? hi - rows->to_hi[i] : lo + rows->to_lo[i];
+}
+
 /* Counts the pairs in `products`. */
 static void start_step(const tl_context *context, const interior *work, tl_range rows, tally *own) {
   (void)context;
@@ -112,7 +126,7 @@ static void start_step(const tl_context *context, const interior *work, tl_range
     if (isinf(hi - lo))
       start_constraint(work, i, lo, hi);
     else if (lo < hi)
-      start_row(work, i, lo, hi);
+      (work->is_warm ? centre_row : start_row)(work, i, lo, hi);
     else
       work->rows.dual[i] = lo;
     own->sums.products += (work->rows.above[i] > 0) + (work->rows.below[i] > 0);
@@ -122,7 +136,8 @@ static void start_step(const tl_context *context, const interior *work, tl_range
 tl_status tl_interior_start(interior *work, const double *coef) {
   work->typical_width = typical(work, slope_width, 1);
   work->typical_row = typical(work, row_size, 1);
-  if (coef) {
+  work->is_warm = coef != NULL;
+if (coef) {
     memcpy(work->coef, coef, (size_t)work->x->p * sizeof *coef);
   } else {
     const tl_status status = start_from_least_squares(work);
@@ -134,7 +149,7 @@ tl_status tl_interior_start(interior *work, const double *coef) {
   work->rounding = DBL_EPSILON * response;
   work->typical_residual = residual > 0 ? fmax(residual, work->rounding) : response;
   work->plan = (tl_barrier_plan){
-      .target = FIRST_TARGET * work->typical_width * work->typical_residual, .cost_cap = INFINITY};
+      .target = (coef ? WARM_TARGET : FIRST_TARGET) * work->typical_width * work->typical_residual, .cost_cap = INFINITY};
   work->pairs = fmax(tl_interior_pass(work, start_step).sums.products, 1);
   return TL_OK;
 }

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static const double NUDGE = 1e-60;
+
 /* The first stand-in for an infinite slope, as a multiple of all that can pull against it. */
 static const double FIRST_CAP = 8;
 /* The rows' mean squared length, as a multiple of that of a gauge's own rows. */
@@ -116,7 +116,7 @@ static bool adopt_gauge(tl_simplex *s, const tl_gauge *gauge) {
 
 static void draw_nudges(tl_simplex *s) {
   tl_random random = {0};
-  for (int i = 0; i < tl_padded(s->n); i++) s->nudge[i] = NUDGE * tl_random_uniform(&random);
+  for (int i = 0; i < tl_padded(s->n); i++) s->nudge[i] = TL_NUDGE * tl_random_uniform(&random);
 }
 
 /* What depends on y, the slopes and the pull, once the slopes are read. */
