@@ -1,16 +1,17 @@
 #include "driver/approach.h"
 
+#include "driver/direct.h"
 #include "driver/leverage.h"
 #include "driver/sizes.h"
 #include "linalg/matrix.h"
 #include "solver/band.h"
-#include "solver/interior.h"
+
 #include "solver/sample.h"
 #include "solver/smooth.h"
 
 #include <string.h>
 
-enum { SMOOTHING_STEPS = 24, CONFIRMING_STEPS = 6, CENTRING_STEPS = 20, SAMPLED_IN_BAND = 40 };
+enum { SMOOTHING_STEPS = 24, CONFIRMING_STEPS = 6, SAMPLED_IN_BAND = 40 };
 /* The rows a column that the interior point leaves in doubt. */
 static const double DOUBT_AFTER_CENTRING = 1.75;
 
@@ -86,15 +87,14 @@ static void centre(tl_context *context, const tl_scene *scene, double *coef, dou
                    tl_doubt *doubt) {
   const tl_matrix *x = &scene->problem.x;
   const tl_mark mark = tl_mark_now(context);
-  const tl_interior_settings settings = {
-      .start = coef, .gap = TL_CENTRING_GAP, .max_iterations = CENTRING_STEPS};
-  tl_solution central = {.coef = TL_NEW(context, double, x->p)};
   tl_split split;
-  const bool centred =
-      tl_split_rows(context, scene, coef, doubt, &split) &&
-      tl_interior_solve(context, &split.kept.problem, &settings, &central) == TL_OK;
+  const double *central =
+      tl_split_rows(context, scene, coef, doubt, &split)
+          ? tl_central_point(context, &split.kept.problem, tl_whitening_of(scene), coef, NULL)
+          : NULL;
+  const bool centred = central != NULL;
   if (centred) {
-    memcpy(coef, central.coef, (size_t)x->p * sizeof *coef);
+    memcpy(coef, central, (size_t)x->p * sizeof *coef);
     tl_matrix_combine(context, x, -1, coef, scene->problem.y, residuals);
   }
   tl_release(context, mark);

@@ -9,6 +9,8 @@
 
 #include <math.h>
 
+enum { CENTRING_STEPS = 30 };
+
 tl_status tl_solve_by_simplex(tl_context *context, const tl_scene *scene, const double *start,
                               const int *basis, tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
@@ -34,20 +36,50 @@ static const int *nearest_rows(tl_context *context, const tl_problem *problem, c
   return rows;
 }
 
-/* `start` if the interior point fails. */
-static const double *interior_point(tl_context *context, const tl_problem *problem,
-                                    const double *start) {
-  tl_solution centre = {.coef = TL_NEW(context, double, problem->x.p)};
+/* Normal equations need columns that are not nearly collinear. */
+static bool needs_whitening(const tl_whitening *whitening) {
+  bool cancels = false;
+  for (int j = 0; whitening && j < whitening->transform.p; j++)
+    cancels |= whitening->magnitude[j] > TL_HEAVY_CANCELLATION;
+  return cancels;
+}
+
+static tl_problem white_problem(tl_context *context, tl_problem problem,
+                                const tl_whitening *whitening) {
+  const int n = problem.x.n, p = problem.x.p;
+  double **columns = tl_columns_new(context, n, p), *pull = TL_ZEROS(context, double, p);
+  tl_matrix_product(context, &problem.x, &whitening->transform, columns);
+  if (problem.pull) tl_whiten_gradient(context, whitening, problem.pull, pull);
+  return (tl_problem){tl_matrix_of(columns, n, p), problem.y, problem.slopes, pull};
+}
+
+const double *tl_central_point(tl_context *context, const tl_problem *problem,
+                               const tl_whitening *whitening, const double *start,
+                               int *iterations) {
+  const int p = problem->x.p;
+  double *coef = TL_NEW(context, double, p);
+  const tl_mark mark = tl_mark_now(context);
+  const bool whitened = needs_whitening(whitening);
+  const tl_problem posed = whitened ? white_problem(context, *problem, whitening) : *problem;
   const tl_interior_settings settings = {
-      .start = start, .gap = TL_CENTRING_GAP, .max_iterations = 40};
-  return tl_interior_solve(context, problem, &settings, &centre) == TL_OK ? centre.coef : start;
+      .start = whitened ? NULL : start, .gap = TL_CENTRING_GAP, .max_iterations = CENTRING_STEPS};
+  tl_solution centre = {.coef = whitened ? TL_NEW(context, double, p) : coef};
+  const tl_status status = tl_interior_solve(context, &posed, &settings, &centre);
+  if (whitened) tl_unwhiten_step(context, whitening, centre.coef, NULL, coef);
+  if (iterations) *iterations = centre.iterations;
+  tl_release(context, mark);
+  return status == TL_OK ? coef : NULL;
 }
 
 tl_status tl_solve_directly(tl_context *context, const tl_scene *scene, const double *start,
                             tl_solution *out) {
   const tl_problem *problem = &scene->problem;
   const tl_mark mark = tl_mark_now(context);
-  if (tl_interior_pays(problem->x.n, problem->x.p)) start = interior_point(context, problem, start);
+  const double *centre =
+      tl_interior_pays(problem->x.n, problem->x.p)
+          ? tl_central_point(context, problem, tl_whitening_of(scene), start, NULL)
+          : NULL;
+  if (centre) start = centre;
   /* Where pivots are dear, a start has been centred, and its nearest rows are most of the basis. */
   const int *basis =
       start && tl_is_wide(problem->x.p) ? nearest_rows(context, problem, start) : NULL;

@@ -8,6 +8,11 @@
 tl_status tl_solve_by_simplex(tl_context *context, const tl_scene *scene, const double *start,
                               const int *basis, tl_solution *out);
 
+/* A point well inside the rows nearest the optimum, by the interior point; NULL if that fails. It
+ * lives in the context. `whitening`, `start` and `iterations` may each be NULL. */
+const double *tl_central_point(tl_context *context, const tl_problem *problem,
+                               const tl_whitening *whitening, const double *start, int *iterations);
+
 /* By the simplex, after the interior point where that is quicker: for many columns. */
 tl_status tl_solve_directly(tl_context *context, const tl_scene *scene, const double *start,
                             tl_solution *out);

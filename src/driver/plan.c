@@ -6,13 +6,9 @@
 #include "driver/screen.h"
 #include "driver/sizes.h"
 #include "linalg/matrix.h"
-#include "solver/interior.h"
 
 #include <math.h>
 #include <string.h>
-
-/* The interior point stops here; the crossover does the rest. */
-static const double CROSSOVER_GAP = 1e-6;
 
 /* About what screening amounts to, when starting threads is in question. */
 static const double PASSES_IN_A_FIT = 4;
@@ -57,33 +53,6 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
   return TL_OK;
 }
 
-/* Near the centre of the optimal set. Normal equations need columns that are not nearly collinear.
- */
-static const double *interior_point(tl_context *context, const tl_plan *plan,
-                                    const tl_problem *problem, int *iterations) {
-  const tl_whitening *whitening = &plan->used.whitening;
-  const int n = problem->x.n, p = problem->x.p;
-  double *coef = TL_NEW(context, double, p), cancellation = 0;
-  const tl_mark mark = tl_mark_now(context);
-  for (int j = 0; j < p; j++) cancellation = fmax(cancellation, whitening->magnitude[j]);
-  const bool whitened = cancellation > 1e3;
-  tl_problem white = *problem;
-  if (whitened) {
-    double **columns = tl_columns_new(context, n, p), *pull = TL_ZEROS(context, double, p);
-    tl_matrix_product(context, &problem->x, &whitening->transform, columns);
-    if (problem->pull) tl_whiten_gradient(context, whitening, problem->pull, pull);
-    white.x = tl_matrix_of(columns, n, p);
-    white.pull = pull;
-  }
-  tl_solution centre = {.coef = TL_NEW(context, double, p)};
-  tl_interior_solve(context, &white, &(tl_interior_settings){.gap = CROSSOVER_GAP}, &centre);
-  memcpy(coef, centre.coef, (size_t)p * sizeof *coef);
-  if (whitened) tl_unwhiten_step(context, whitening, centre.coef, NULL, coef);
-  *iterations = centre.iterations;
-  tl_release(context, mark);
-  return coef;
-}
-
 /* With few rows to a column, ties or rare rows cost screening more than it saves. */
 static bool is_wide_and_awkward(const tl_plan *plan) {
   const int n = plan->used.problem.x.n, p = plan->used.problem.x.p;
@@ -123,7 +92,9 @@ tl_status tl_plan_solve(tl_context *context, const tl_plan *plan, tl_slopes slop
   problem.slopes = slopes;
   int interior_steps = 0;
   if (plan->method == TL_METHOD_INTERIOR && problem.x.p > 0)
-    hint = (tl_hint){interior_point(context, plan, &problem, &interior_steps), 0};
+    hint =
+        (tl_hint){tl_central_point(context, &problem, &plan->used.whitening, NULL, &interior_steps),
+                  TL_CENTRING_GAP * problem.x.n / 2};
   out->iterations = 0;
   const tl_scene whole = {.problem = problem,
                           .traits.gauge = plan->used.head_rows ? NULL : plan->traits.gauge};

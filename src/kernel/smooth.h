@@ -5,9 +5,11 @@
 
 #include "kernel/screen.h"
 
-/* The arrays are padded to whole vectors, and n is that padded length. Where the rows are all alike,
- * one vector of `mid`, `half` and `sharpness` serves them all: row i's entry is `i & varies`. */
-typedef struct { int n, varies; /* -1, or 0 if alike */
+/* The arrays are padded to whole vectors, and n is that padded length. Where the rows are all
+ * alike, one vector of `mid`, `half` and `sharpness` serves them all: row i's entry is `i &
+ * varies`. */
+typedef struct {
+  int n, varies; /* -1, or 0 if alike */
   double *residual, *mid, *half;
   double *sharpness; /* 1 / bandwidth */
 } tl_smooth_rows;

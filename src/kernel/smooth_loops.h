@@ -16,7 +16,8 @@ INLINE void smooth_scores_with(smooth_shape shape, const tl_smooth_rows *given, 
     vec derivative;
     const vec level = shape(r * load(rows.sharpness + (i & rows.varies)), &derivative);
     store(rows.residual + i, r);
-    store(score + i, load(rows.mid + (i & rows.varies)) + load(rows.half + (i & rows.varies)) * level);
+    store(score + i,
+          load(rows.mid + (i & rows.varies)) + load(rows.half + (i & rows.varies)) * level);
   }
 }
 

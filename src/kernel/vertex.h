@@ -18,8 +18,8 @@ typedef struct {
   int (*strays)(const tl_vertex_rows *rows, const double *residual, int *listed);
   /* Gives each row its residual's side if that is beyond `least`, and lists the others. */
   int (*take_sides)(const tl_vertex_rows *rows, const double *residual, double least, int *listed);
-  /* Residuals per unit row, on a scale of their own, and strictly on the side that each row has. Infinite for
-   * the basis and for zero rows. */
+  /* Residuals per unit row, on a scale of their own, and strictly on the side that each row has.
+   * Infinite for the basis and for zero rows. */
   void (*working_residuals)(const tl_vertex_rows *rows, const double *residual, double *out);
   /* Each row's slope on its side, times `unit` and its length; `cap` in size if it is infinite. */
   void (*duals)(const tl_vertex_rows *rows, double unit, double cap, double *out);

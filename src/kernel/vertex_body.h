@@ -36,9 +36,9 @@ KERNEL int vertex_take_sides(const tl_vertex_rows *given, const double *residual
 
 /* Makes the mean gap 1, or as much more as keeps the least one above the nudges. */
 INLINE double working_unit(double mean, double least) {
-const double lift = 1e20 * TL_NUDGE / least, limit = 1e280 / (mean > 1 ? mean : 1);
-if (!(mean > 1e-290)) return limit;
-return lift * mean < 1 ? 1 / mean : lift < limit ? lift : limit;
+  const double lift = 1e20 * TL_NUDGE / least, limit = 1e280 / (mean > 1 ? mean : 1);
+  if (!(mean > 1e-290)) return limit;
+  return lift * mean < 1 ? 1 / mean : lift < limit ? lift : limit;
 }
 
 KERNEL void vertex_working_residuals(const tl_vertex_rows *given, const double *residual,
@@ -47,9 +47,9 @@ KERNEL void vertex_working_residuals(const tl_vertex_rows *given, const double *
   vec sum = splat(0), least = splat(INFINITY);
   for (int i = 0; i < rows.n; i += LANES) {
     const vec gap = load(rows.side + i) * load(residual + i) * load(rows.reciprocal + i);
-store(out + i, gap);
-sum += vec_abs(gap);
-least = vec_min(choose(gap > splat(0), gap, least), least);
+    store(out + i, gap);
+    sum += vec_abs(gap);
+    least = vec_min(choose(gap > splat(0), gap, least), least);
   }
   const double unit = working_unit(lane_sum(sum) / rows.n, -lane_max(-least));
   for (int i = 0; i < rows.n; i += LANES) {

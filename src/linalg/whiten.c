@@ -12,8 +12,7 @@ enum { MAX_ROUNDS = 8 };
 /* A pivot below this share of its diagonal has lost half its digits, and waits for the next round.
  */
 static const double DOUBTFUL_PIVOT = 1e-8;
-/* Cancellation beyond this calls for accurate sums. */
-static const double HEAVY_CANCELLATION = 1e3;
+
 /* Squared norms outside this range, or its reciprocal, may have overflowed or underflowed. */
 static const double SAFE_SQUARE = 1e200;
 
@@ -202,7 +201,7 @@ void tl_whiten_rows(tl_context *context, const tl_whitening *whitening, const tl
                     double *const *out) {
   tl_matrix_product(context, x, &whitening->transform, out);
   for (int j = 0; j < x->p; j++) {
-    if (whitening->magnitude[j] < HEAVY_CANCELLATION) continue;
+    if (whitening->magnitude[j] < TL_HEAVY_CANCELLATION) continue;
     const tl_matrix leading = {x->n, j + 1, x->column};
     tl_matrix_combine_accurately(context, &leading, 1, whitening->transform.column[j], NULL,
                                  out[j]);

@@ -8,6 +8,9 @@
 /* A column is aliased if what the earlier ones leave of it is below this share of its norm. */
 #define TL_ALIAS_TOLERANCE 1e-11
 
+/* A `magnitude` beyond this calls for accurate sums. */
+#define TL_HEAVY_CANCELLATION 1e3
+
 typedef struct {
   int rank; /* -1 if x is not finite */
   /* The upper triangle T, p x p, for which X T has orthonormal columns under the weights. For an

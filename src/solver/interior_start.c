@@ -137,7 +137,7 @@ tl_status tl_interior_start(interior *work, const double *coef) {
   work->typical_width = typical(work, slope_width, 1);
   work->typical_row = typical(work, row_size, 1);
   work->is_warm = coef != NULL;
-if (coef) {
+  if (coef) {
     memcpy(work->coef, coef, (size_t)work->x->p * sizeof *coef);
   } else {
     const tl_status status = start_from_least_squares(work);
@@ -148,8 +148,9 @@ if (coef) {
   const double response = typical(work, response_size, residual > 0 ? residual : 1);
   work->rounding = DBL_EPSILON * response;
   work->typical_residual = residual > 0 ? fmax(residual, work->rounding) : response;
-  work->plan = (tl_barrier_plan){
-      .target = (coef ? WARM_TARGET : FIRST_TARGET) * work->typical_width * work->typical_residual, .cost_cap = INFINITY};
+  work->plan = (tl_barrier_plan){.target = (coef ? WARM_TARGET : FIRST_TARGET) *
+                                           work->typical_width * work->typical_residual,
+                                 .cost_cap = INFINITY};
   work->pairs = fmax(tl_interior_pass(work, start_step).sums.products, 1);
   return TL_OK;
 }

@@ -23,7 +23,7 @@ struct interior {
   tl_barrier_rows rows;
   tl_barrier_plan plan;
   bool is_warm; /* started from given coefficients */
-double *coef, *d_coef;
+  double *coef, *d_coef;
   double pairs, typical_width, typical_row, typical_residual, rounding;
   double farthest; /* the coefficients' largest size since the residuals were computed */
   block_step step;

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { STEPS_PER_PRECONDITIONER = 12,  MAX_TRIALS = 40 };
+enum { STEPS_PER_PRECONDITIONER = 12, MAX_TRIALS = 40 };
 enum { ROW_WORK = 6 }; /* a row's score costs about this many multiply-adds */
 /* The curvature lent to rows outside the band when those inside lack rank. */
 static const double FAR_CURVATURE = 0.01;
@@ -24,9 +24,9 @@ typedef struct {
   int *near, near_count;
   double curvature; /* of the rows within the band, summed */
   tl_gauge preconditioner;
-  double step; /* along `direction`, for the passes */
+  double step;    /* along `direction`, for the passes */
   double *answer; /* NULL, or where the caller wants the residuals */
-double *change, *gradient, *white, *direction;
+  double *change, *gradient, *white, *direction;
 } descent;
 
 /* Enough near rows for a preconditioner, but never so many that it outweighs a few steps. */
@@ -96,12 +96,14 @@ static bool set_band(descent *d, const tl_gauge *gauge) {
 static tl_smooth_rows block_of(const descent *d, tl_range rows) {
   const tl_smooth_rows *all = &d->rows;
   const int from = rows.from & all->varies;
-return (tl_smooth_rows){tl_padded(rows.count), all->varies, all->residual + rows.from, all->mid + from, all->half + from, all->sharpness + from}; }
+  return (tl_smooth_rows){tl_padded(rows.count), all->varies,      all->residual + rows.from,
+                          all->mid + from,       all->half + from, all->sharpness + from};
+}
 
 static void fill_slopes(const tl_context *context, const descent *d, tl_range rows) {
-const tl_smooth_rows block = block_of(d, rows);
-tl_screen(context)->fill_slopes(&d->problem->slopes, rows, block.mid, block.half);
-tl_smooth(context)->centre_slopes(&block);
+  const tl_smooth_rows block = block_of(d, rows);
+  tl_screen(context)->fill_slopes(&d->problem->slopes, rows, block.mid, block.half);
+  tl_smooth(context)->centre_slopes(&block);
 }
 
 static void start_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
@@ -110,7 +112,7 @@ static void start_rows(tl_context *worker, const void *data, tl_range rows, doub
   const tl_smooth_rows block = block_of(d, rows);
   (void)sum;
   if (block.varies) fill_slopes(worker, d, rows);
-memset(d->change + rows.from, 0, (size_t)block.n * sizeof *d->change);
+  memset(d->change + rows.from, 0, (size_t)block.n * sizeof *d->change);
   tl_dense(worker)->combine(&problem->x, rows, -1, d->direction, problem->y + rows.from,
                             block.residual);
 }
@@ -122,7 +124,8 @@ static void differentiate_rows(tl_context *worker, const void *data, tl_range ro
   double *change = d->change + rows.from;
   d->smoother->scores(&block, d->step, change, change);
   tl_dense(worker)->accumulate(&d->problem->x, rows, change, gradient);
-for (int i = rows.count; i < block.n; i++) change[i] = 0; }
+  for (int i = rows.count; i < block.n; i++) change[i] = 0;
+}
 
 static void probe_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const descent *d = data;
@@ -141,11 +144,11 @@ static void aim_and_probe_rows(tl_context *worker, const void *data, tl_range ro
 
 /* Takes the last step. */
 static void finish_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
-const descent *d = data;
-double *residual = d->rows.residual + rows.from;
-(void)sum;
-tl_dense(worker)->add_scaled(rows.count, -d->step, d->change + rows.from, residual);
-if (d->answer) memcpy(d->answer + rows.from, residual, (size_t)rows.count * sizeof *residual);
+  const descent *d = data;
+  double *residual = d->rows.residual + rows.from;
+  (void)sum;
+  tl_dense(worker)->add_scaled(rows.count, -d->step, d->change + rows.from, residual);
+  if (d->answer) memcpy(d->answer + rows.from, residual, (size_t)rows.count * sizeof *residual);
 }
 
 /* All the passes claim the same work, so that they are cut alike and rows stay with a thread. */
@@ -193,14 +196,14 @@ static double search_line(descent *d, double initial_fall) {
 static tl_status conjugate_gradients(descent *d, int steps, tl_solution *out) {
   const tl_dense_kernels *dense = tl_dense(d->context);
   const int p = d->problem->x.p;
-/* The decrement of a step that moves the typical near row by the tolerance. */
+  /* The decrement of a step that moves the typical near row by the tolerance. */
   const double reach = d->settings->tolerance * d->bandwidth, enough = d->curvature * reach * reach;
   double previous = INFINITY, decrement = INFINITY;
   memset(d->direction, 0, (size_t)p * sizeof *d->direction);
   for (int k = 0; k < steps && decrement > enough; k++) {
     decrement = step_and_differentiate(d);
     d->step = 0;
-if (!(decrement < INFINITY)) return TL_NUMERICAL_FAILURE;
+    if (!(decrement < INFINITY)) return TL_NUMERICAL_FAILURE;
     const double memory = decrement < previous ? decrement / previous : 0;
     for (int j = 0; j < p; j++) d->direction[j] *= memory;
     tl_unwhiten_step(d->context, &d->preconditioner.whitening, d->white, d->direction,
@@ -253,12 +256,13 @@ tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
   const tl_mark mark = tl_mark_now(context);
   descent d = {.context = context,
                .problem = problem,
-               .settings = settings, .answer = out->residuals,
+               .settings = settings,
+               .answer = out->residuals,
                .smoother = settings->smoother ? settings->smoother : &tl_smooth(context)->uniform};
   set_up(&d, out->coef);
   const tl_mark prepared = tl_mark_now(context);
   tl_status status = TL_ITERATION_LIMIT;
-const tl_gauge *gauge = NULL;
+  const tl_gauge *gauge = NULL;
   out->iterations = 0;
   for (int round = 0; round < settings->max_steps && out->iterations < settings->max_steps;
        round++) {
@@ -267,11 +271,11 @@ const tl_gauge *gauge = NULL;
     const int steps = tl_min(gauge ? steps_with_gauge(problem->x.p) : STEPS_PER_PRECONDITIONER,
                              settings->max_steps - out->iterations);
     d.step = 0;
-status = set_band(&d, gauge) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
-run_pass(&d, finish_rows, 0, NULL);
+    status = set_band(&d, gauge) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
+    run_pass(&d, finish_rows, 0, NULL);
     if (status == TL_OK ? !band_is_stale(&d) : status != TL_ITERATION_LIMIT) break;
   }
-  
+
   if (settings->curvature && !gauge)
     *settings->curvature = d.preconditioner.whitening;
   else

@@ -17,7 +17,8 @@ typedef struct {
   int max_steps;
   const tl_gauge *gauge; /* NULL, or a preconditioner to try first */
   /* NULL, or where to leave the last preconditioner T, for which T T' estimates the inverse of the
-   * Hessian. The memory that the fit used then stays in the context. Untouched if the gauge was enough. */
+   * Hessian. The memory that the fit used then stays in the context. Untouched if the gauge was
+   * enough. */
   tl_whitening *curvature;
 } tl_smooth_settings;
 

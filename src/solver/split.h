@@ -26,6 +26,10 @@ typedef struct {
   bool is_part; /* of a larger problem, which can bring more rows if these have no optimum */
 } tl_scene;
 
+static inline const tl_whitening *tl_whitening_of(const tl_scene *scene) {
+  return scene->traits.gauge ? &scene->traits.gauge->whitening : NULL;
+}
+
 /* Smoothing a guide cannot find a plane that many rows lie on, though it can confirm one. */
 static inline bool tl_can_smooth(const tl_scene *scene) {
   return !scene->guide || scene->traits.tied_share > 0;

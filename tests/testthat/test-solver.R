@@ -105,3 +105,28 @@ test_that("long sums of equal rows do not make the extreme levels look unbounded
   middle <- findInterval(0.3001, path$tau)
   expect_optimal(x, y, 0.3001, path$coefficients[, middle])
 })
+
+test_that("responses that differ by hundreds of powers of ten are told apart", {
+  d <- fanning(600, 3)
+  responses <- list(
+    tiny = ifelse(d$w > 2, d$w, -1e-200 * d$y), huge = replace(d$y, 1:3, 1e300),
+    spread = 10^(300 * (d$y / max(d$y))^8)
+  )
+  for (y in responses) {
+    for (solver in names(solvers)) {
+      expect_optimal(d$x, y, 0.4, native_fit(d$x, y, 0.4, solver = solver)$coefficients)
+    }
+  }
+})
+
+test_that("tied planes are found whether or not the first rows sampled show them", {
+  with_seed(3, for (n in c(3000, 30000)) {
+    x <- cbind(1, matrix(sample(5, 3 * n, TRUE), n), rbinom(n, 1, 0.01))
+    y <- pmin(5, pmax(1, round(2 + 0.2 * x[, 2] + x[, 5] + rnorm(n))))
+    for (tau in c(0.05, mean(y <= 2), 0.5, 0.9)) {
+      fit <- native_fit(x, y, tau, dual = TRUE, drop = TRUE)
+      expect_equal(fit$loss, native_fit(x, y, tau, solver = "simplex")$loss)
+      expect_lt(max(abs(crossprod(x, fit$dual))), 1e-7)
+    }
+  })
+})
