@@ -49,11 +49,9 @@ solve_sparse <- function(a, y, slopes, pull = NULL, max_iterations = 0L, library
     },
     # The simplex resolves closer collinearity, and proves infeasibility and unboundedness.
     tauline_error_numerical = function(e) {
-      if (a$p <= 500L && as.double(a$n) * a$p <= largest_dense) {
-        return(solve_as_dense(a, y, slopes, pull))
-      }
-      check_feasible(z, a$x, y, slopes)
-      stop(e)
+      fits_densely <- a$p <= 2500L && as.double(a$n) * a$p <= largest_dense
+      if (!fits_densely || a$p > 500L) check_feasible(z, a$x, y, slopes)
+      if (fits_densely) solve_as_dense(a, y, slopes, pull) else stop(e)
     }
   )
 }

@@ -62,12 +62,17 @@ two_stage_effect <- function(problem) {
 #' @noRd
 iv_descend <- function(problem, tau, effect) {
   point <- with_slopes(problem, tau, inverse_fit(problem, tau, effect))
+  negligible <- 1e-9 * typical_size(problem$y - median(problem$y))
   for (iteration in 1:50) {
     precision <- point$slopes$precision
     step <- metric_solve(point$slopes$slope, precision, point$gamma)
     point$removable <- wald_of(point$slopes$slope %*% step, precision)
     better <- if (point$removable > 1e-6) halved_step(problem, tau, point, step)
     if (is.null(better)) break
+    # On a mass point the errors shrink with the steps, which would close in on zero for ever.
+    if (typical_size(design_product(problem$d, better$effect)) < negligible) {
+      return(c(with_slopes(problem, tau, inverse_fit(problem, tau, 0 * effect)), removable = 0))
+    }
     # Within a standard error of the answer the slopes no longer change.
     point <- if (point$removable > 1) with_slopes(problem, tau, better) else better
   }

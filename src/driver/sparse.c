@@ -128,12 +128,26 @@ static double imbalance_of(tl_context *context, const tl_reduced *reduced,
   return total;
 }
 
-/* Rows with very wide slopes leave rounding error in the duals. The Newton weights put the
- * correction on the rows whose duals have room for it. Returns the imbalance that is left. */
+/* The square of each dual's distance from its bounds, with a limit so that the rounding of wide
+ * rows does not swamp the others. */
+static double *room_weights(tl_context *context, const tl_slopes *slopes, scales typical,
+                            const double *dual, int n) {
+  double *weight = TL_NEW(context, double, n);
+  for (int i = 0; i < n; i++) {
+    const double room = fmin(dual[i] - tl_slope_lo(slopes, i), tl_slope_hi(slopes, i) - dual[i]);
+    const double share = fmin(fmax(room / typical.width, DBL_EPSILON), 1);
+    weight[i] = tl_row_is_present(slopes, i) ? share * share : 0;
+  }
+  return weight;
+}
+
+/* Rows with very wide slopes leave rounding error in the duals. The correction goes to the rows
+ * whose duals have room for it. Returns the imbalance that is left. */
 static double rebalance(tl_context *context, const tl_reduced *reduced, const tl_problem *problem,
-                        scales typical, const double *weight, double *dual) {
+                        scales typical, double *dual) {
   const tl_design *x = &reduced->design;
   double *sum = TL_NEW(context, double, x->p), *trial = TL_NEW(context, double, x->n);
+  const double *weight = room_weights(context, &problem->slopes, typical, dual, x->n);
   double least = imbalance_of(context, reduced, problem, typical, dual, sum);
   for (int round = 0; round < REBALANCE_ROUNDS && least > AIMED_IMBALANCE; round++) {
     if (round == 0 && x->factor(context, x, weight) != TL_OK) break;
@@ -196,15 +210,14 @@ static double unbalanced_gap(tl_context *context, const tl_design *x, const doub
 static tl_status certified_fit(tl_context *context, const tl_reduced *reduced,
                                const tl_problem *problem, int max_iterations, tl_solution *fit) {
   const tl_design *x = &reduced->design;
-  tl_interior_settings settings = {
-      .gap = AIMED_GAP, .max_iterations = max_iterations, .weight = TL_NEW(context, double, x->n)};
+  tl_interior_settings settings = {.gap = AIMED_GAP, .max_iterations = max_iterations};
   origin from = {TL_ZEROS(context, double, x->p), TL_CLONE(context, double, problem->y, x->n),
                  TL_ZEROS(context, double, x->n)};
   for (int solves = 0, failures = 0; solves < MOST_SOLVES && failures < 3; solves++) {
     const tl_status status = solve_from(context, x, *problem, &from, &settings, fit);
     const scales typical = scales_of(context, problem, fit, x->n);
-    const bool is_balanced = rebalance(context, reduced, problem, typical, settings.weight,
-                                       fit->dual) <= PROMISED_IMBALANCE;
+    const bool is_balanced =
+        rebalance(context, reduced, problem, typical, fit->dual) <= PROMISED_IMBALANCE;
     const double added = unbalanced_gap(context, x, problem->pull, &from, fit);
     if (is_balanced && closes_gap(problem, typical, fit, x->n, added)) {
       finish(problem, typical, x->n, fit);

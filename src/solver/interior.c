@@ -237,7 +237,6 @@ tl_status tl_interior_solve_on(tl_context *context, const tl_design *x, const tl
   tl_status status = tl_interior_start(&work, settings->start);
   if (status == TL_OK) status = iterate(&work, settings, &out->iterations);
   report(&work, out);
-  if (settings->weight) memcpy(settings->weight, work.rows.weight, (size_t)x->n * sizeof(double));
   tl_release(context, mark);
   return status;
 }

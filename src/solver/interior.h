@@ -10,7 +10,6 @@ typedef struct {
   const double *start; /* p values near the answer; NULL starts from least squares */
   double gap;          /* the duality gap to reach, as a share of the rows' costs */
   int max_iterations;  /* 0: a limit that no solvable problem should meet */
-  double *weight;      /* NULL, or room for the n weights of the last Newton system */
 } tl_interior_settings;
 
 /* Fills `coef` and `iterations` of `out`, and `residuals`, `fitted`, `loss` and `dual` where it

@@ -86,3 +86,9 @@ test_that("the robust set follows clusters, and gives way where it cannot follow
   expect_match(said(cluster = ~group), set_words(clustered), fixed = TRUE)
   expect_match(said(lag = 5), "assume strong instruments")
 })
+
+test_that("on a mass point the effect is exactly zero", {
+  d <- with_seed(1, data.frame(z = runif(400), e = rnorm(400), y = rbinom(400, 1, 0.2)))
+  fit <- rq_iv(y ~ 1 | I(30 + 9 * z + e) ~ z, 0.5, transform(d, y = y * (1 + 9 * z)))
+  expect_identical(unname(coef(fit)), c(0, 0))
+})
