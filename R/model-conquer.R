@@ -6,8 +6,9 @@
 #' that grows with `h`. It is not needed for speed: the default method of [rq()] is faster.
 #'
 #' The minimum is found by conjugate gradients from the exact fit, or by Newton's method if `x` is
-#' sparse or they stall. `h` is in the units of `y`, and
-#' its default suits errors with a spread of about 1; there is a warning if theirs is below it.
+#' sparse or they stall. `h` is in the units of `y`, and its default suits errors with a spread of
+#' about 1. If nine in ten of the exact fit's residuals span less than twice that default, it would
+#' bias the fit badly, so it is scaled down to their spread.
 #'
 #' `summary()` uses the multiplier bootstrap, with the options of any `se = "boot"`.
 #' `se = "conquer"` gives its percentile intervals, in quantreg's layout.
@@ -83,13 +84,11 @@ smoothing_bandwidth <- function(h, design, exact) {
   h <- max(((sum(!is.na(exact$coefficients)) - 1 + log(n)) / n)^0.4, 0.05)
   ends <- weighted_quantile(exact$residuals, c(0.05, 0.95), design$weights)
   spread <- ends[2L] - ends[1L]
-  if (spread < 2 * h) {
-    warn_tauline(
-      "bandwidth", "The default bandwidth is ", signif(h, 2L), ", but nine in ten residuals ",
-      "lie in a range of ", signif(spread, 2L), ", so the fit is oversmoothed. Give a smaller `h`."
-    )
+  if (spread >= 2 * h) {
+    return(h)
   }
-  h
+  # The rule is meant for standard normal errors, and would swamp these.
+  h * min(max(spread / diff(qnorm(c(0.05, 0.95))), 1e-9 * typical_size(design$y), 1e-100), 1)
 }
 
 #' The smoothed fit on the columns whose `start` is not `NA`

@@ -45,9 +45,17 @@ test_that("the multiplier bootstrap agrees with the sandwich of the smoothed los
   expect_equal(normal[, 2] - normal[, 1], 2 * 1.96 * errors, tolerance = 0.15)
 })
 
-test_that("limits and a poor default bandwidth are reported", {
+test_that("the default bandwidth does not swamp small errors", {
+  d <- toy(1000)
+  fit <- rq(I(y / 1000) ~ x, 0.1, d, method = "conquer")
+  expect_lt(abs(mean(residuals(fit) < 0) - 0.1), 0.02)
+  for (y in list(0 * d$x, 1 + d$x, replace(0 * d$x, 1:20, 1))) {
+    expect_equal(coef(rq(y ~ d$x, method = "conquer")), coef(rq(y ~ d$x)), tolerance = 1e-6)
+  }
+})
+
+test_that("limits are reported", {
   d <- toy()
-  expect_warning(rq(I(y / 1000) ~ x, data = d, method = "conquer"), "oversmoothed")
   expect_error(rq(y ~ x + z, 0.9, d, method = "conquer", iteMax = 1, tol = 1e-10), "iteMax")
   expect_error(rq(y ~ x, data = d, method = "conquer", kernel = "cosine"), "`kernel`")
 })
