@@ -33,7 +33,7 @@ plain_column <- function(x) {
   }
   if (inherits(x, "integer64")) {
     need_package("bit64", "A column of class integer64")
-    return(as.double(x))
+    return(structure(as.double(x), dim = dim(x), dimnames = dimnames(x)))
   }
   if (inherits(x, "haven_labelled")) {
     return(unlabelled(x))

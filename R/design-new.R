@@ -41,7 +41,7 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
     evaluate_frame(terms, newdata, if (!is.null(offset)) {
       list(offset = eval(offset, newdata, terms_scope(terms)))
     }),
-    error = function(e) stop_if_absent(terms, newdata)
+    error = function(e) stop_if_absent(attr(terms, "predvars"), newdata, terms_scope(terms))
   )
   if (is.data.frame(newdata) && .row_names_info(frame, 2L) != .row_names_info(newdata, 2L)) {
     warn_tauline(
@@ -66,9 +66,9 @@ with_unused_blank <- function(terms, predictors) {
   `attr<-`(terms, "predvars", variables)
 }
 
-stop_if_absent <- function(terms, newdata) {
-  wanted <- setdiff(all.vars(attr(terms, "predvars")), names(newdata))
-  found <- lapply(wanted, get0, envir = terms_scope(terms))
+stop_if_absent <- function(expression, newdata, scope) {
+  wanted <- setdiff(all.vars(expression), names(newdata))
+  found <- lapply(wanted, get0, envir = scope)
   absent <- wanted[vapply(found, function(x) is.null(x) || is.function(x), NA)]
   if (length(absent) > 0L) {
     stop_tauline("newdata", "`newdata` lacks ", listed(absent), ", which the model uses.")

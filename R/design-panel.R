@@ -122,7 +122,7 @@ new_groups <- function(fit, newdata) {
   newdata <- plain_data(check_data(newdata, "newdata"), variables)
   terms <- structure(list(), predvars = as.call(c(quote(list), variables)))
   environment(terms) <- environment(fit[["terms"]])
-  stop_if_absent(terms, newdata)
+  stop_if_absent(attr(terms, "predvars"), newdata, terms_scope(terms))
   Map(function(variables, groups, label) {
     values <- lapply(variables, function(e) plain_column(eval(e, newdata, environment(terms))))
     values <- combined_values(values, label)

@@ -25,7 +25,7 @@
 #' @export
 akj <- function(x, z = seq(min(x), max(x), length.out = 2 * length(x)),
                 p = rep(1 / length(x), length(x)), h = -1, alpha = 0.5, kappa = 0.9, iker1 = 0) {
-  centre <- check_points(x)
+  centre <- x <- check_points(x)
   points <- check_points(z)
   mass <- check_weights(p %||% rep(1, length(x)), length(x), "p")
   alpha <- check_number(alpha, 0, 1)

@@ -184,8 +184,12 @@ new_design.tauline_dynrq <- function(fit, newdata, response = FALSE, ...) {
   if (!is.null(newdata) && !holds_terms && length(recipes) > 0L) {
     is_constant <- function(v) is.atomic(v) && !is_series(v) && length(v) < nobs(fit)
     home <- list2env(Filter(is_constant, fit[["series"]]), parent = environment(fit[["terms"]]))
-    scope <- series_scope(recipes, series_data(newdata, "newdata"), home)
-    parts <- shared_times(lapply(recipes, timed_variable, scope))
+    if (NROW(newdata) == 0L) stop_tauline("newdata", "`newdata` has no rows to take lags of.")
+    series <- series_data(newdata, "newdata")
+    parts <- shared_times(withCallingHandlers(
+      lapply(recipes, timed_variable, series_scope(recipes, series, home)),
+      simpleError = function(e) stop_if_absent(as.expression(recipes), series, home)
+    ))
     if (is.data.frame(newdata) && !any(vapply(newdata, is_series, NA))) {
       rows <- list(time = seq_len(nrow(newdata)), frequency = 1, regular = TRUE)
       parts <- lapply(parts, function(part) with_values(rows, at_times(part, rows)))

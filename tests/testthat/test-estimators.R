@@ -200,3 +200,18 @@ test_that("it does not matter how far out one response lies", {
   with_outlier <- function(size) lapply(calls, predictions, transform(d, y = replace(y, 11, size)))
   expect_equal(with_outlier(-1e12), with_outlier(-300), tolerance = 1e-5)
 })
+
+test_that("64-bit vectors and matrices are numbers outside formulas too", {
+  skip_if_not_installed("bit64")
+  wide <- bit64::as.integer64(d$x)
+  expect_equal(akj(wide), akj(d$x))
+  expect_equal(rq.fit(cbind(wide, wide^2), d$y)$rho, rq.fit(cbind(d$x, d$x^2), d$y)$rho)
+})
+
+test_that("new data that lack a predictor are told which", {
+  for (name in names(using("x"))) {
+    expect_error(
+      predict(fit_on(models[[name]], d), d[names(d) != "x"]), "lacks `x`", info = name
+    )
+  }
+})
