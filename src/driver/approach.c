@@ -90,7 +90,8 @@ static void centre(tl_context *context, const tl_scene *scene, double *coef, dou
   tl_split split;
   const double *central =
       tl_split_rows(context, scene, coef, doubt, &split)
-          ? tl_central_point(context, &split.kept.problem, tl_whitening_of(scene), coef, NULL)
+          ? tl_central_point(context, &split.kept.problem, tl_whitening_of(scene),
+                             (tl_interior_settings){.start = coef, .gap = TL_CENTRING_GAP}, NULL)
           : NULL;
   const bool centred = central != NULL;
   if (centred) {

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { CENTRING_STEPS = 30 };
+enum { CENTRING_STEPS = 40 };
 
 tl_status tl_solve_by_simplex(tl_context *context, const tl_scene *scene, const double *start,
                               const int *basis, tl_solution *out) {
@@ -54,15 +54,15 @@ static tl_problem white_problem(tl_context *context, tl_problem problem,
 }
 
 const double *tl_central_point(tl_context *context, const tl_problem *problem,
-                               const tl_whitening *whitening, const double *start,
+                               const tl_whitening *whitening, tl_interior_settings settings,
                                int *iterations) {
   const int p = problem->x.p;
   double *coef = TL_NEW(context, double, p);
   const tl_mark mark = tl_mark_now(context);
   const bool whitened = needs_whitening(whitening);
   const tl_problem posed = whitened ? white_problem(context, *problem, whitening) : *problem;
-  const tl_interior_settings settings = {
-      .start = whitened ? NULL : start, .gap = TL_CENTRING_GAP, .max_iterations = CENTRING_STEPS};
+  settings.max_iterations = CENTRING_STEPS;
+  if (whitened) settings.start = NULL;
   tl_solution centre = {.coef = whitened ? TL_NEW(context, double, p) : coef};
   const tl_status status = tl_interior_solve(context, &posed, &settings, &centre);
   if (whitened) tl_unwhiten_step(context, whitening, centre.coef, NULL, coef);
@@ -77,7 +77,11 @@ tl_status tl_solve_directly(tl_context *context, const tl_scene *scene, const do
   const tl_mark mark = tl_mark_now(context);
   const double *centre =
       tl_interior_pays(problem->x.n, problem->x.p)
-          ? tl_central_point(context, problem, tl_whitening_of(scene), start, NULL)
+          ? tl_central_point(
+                context, problem, tl_whitening_of(scene),
+                (tl_interior_settings){.start = start,
+                                       .gap = tl_gap_for_simplex(problem->x.n, problem->x.p)},
+                NULL)
           : NULL;
   if (centre) start = centre;
   /* Where pivots are dear, a start has been centred, and its nearest rows are most of the basis. */

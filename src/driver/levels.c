@@ -167,7 +167,7 @@ tl_status tl_fit_levels(tl_context *context, const tl_problem *problem, tl_metho
   tl_status status = tl_plan_make(context, &middle, method, &job.plan);
   if (status == TL_OK) {
     const tl_matrix *x = &job.plan.used.problem.x;
-    if (method == TL_METHOD_SCREEN && job.plan.screened && !job.plan.outline.repeats &&
+    if (method == TL_METHOD_SCREEN && job.plan.screened && !job.plan.traits.repeats &&
         chain_count < count && x->n / ROWS_PER_COLUMN_TO_SHARE >= x->p)
       job.column_totals = column_totals(context, &job.plan.used.problem);
     status = tl_parallel_steps(context, chain_count, (20.0 * x->n + 2e4) * x->p * count,

@@ -13,6 +13,9 @@
 /* About what screening amounts to, when starting threads is in question. */
 static const double PASSES_IN_A_FIT = 4;
 
+/* Shares of one value of y: at which ties are possible, and likely enough to look for first. */
+static const double REPEATED = 0.06, OFTEN_REPEATED = 0.15;
+
 enum { FEWEST_ZEROS = 12 };
 
 static bool has_constraints(const tl_problem *problem) {
@@ -45,7 +48,7 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
                   !has_constraints(problem);
   if (!out->screened) return TL_OK;
   out->outline = tl_outline_head(context, &out->used);
-  out->traits.repeats = out->outline.repeats;
+  out->traits.repeats = out->outline.commonest > REPEATED;
   if (tl_leverage_matters(problem->x.n, out->used.problem.x.p) &&
       tl_leverage_varies(context, &out->used))
     out->spread = tl_row_spread(context, &out->used.problem.x, &out->used.whitening);
@@ -57,8 +60,8 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
 static bool is_wide_and_awkward(const tl_plan *plan) {
   const int n = plan->used.problem.x.n, p = plan->used.problem.x.p;
   if (!tl_interior_pays(n, p)) return false;
-  return plan->outline.repeats ? !tl_worth_screening_ties(n, p)
-                               : plan->traits.is_awkward && n < 20.0 * p;
+  return plan->traits.repeats ? !tl_worth_screening_ties(n, p)
+                              : plan->traits.is_awkward && n < 20.0 * p;
 }
 
 static tl_status screen(tl_context *context, const tl_plan *plan, const tl_problem *problem,
@@ -71,8 +74,8 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
     memcpy(out->coef, hint->coef, (size_t)p * sizeof *out->coef);
   else
     tl_rough_plane(context, &plan->used, &plan->outline, level, out->coef);
-  if (is_wide_and_awkward(plan)) return tl_solve_directly(context, &scene, hint->coef, out);
-  if (plan->outline.repeats) {
+  if (is_wide_and_awkward(plan)) return tl_solve_directly(context, &scene, out->coef, out);
+  if (plan->outline.commonest > OFTEN_REPEATED) {
     double *exact = TL_CLONE(context, double, out->coef, p);
     scene.traits.tied_share =
         tl_share_on_plane(context, &plan->used, &plan->outline, &problem->slopes, exact);
@@ -93,7 +96,8 @@ tl_status tl_plan_solve(tl_context *context, const tl_plan *plan, tl_slopes slop
   int interior_steps = 0;
   if (plan->method == TL_METHOD_INTERIOR && problem.x.p > 0)
     hint =
-        (tl_hint){tl_central_point(context, &problem, &plan->used.whitening, NULL, &interior_steps),
+        (tl_hint){tl_central_point(context, &problem, &plan->used.whitening,
+                                   (tl_interior_settings){.gap = TL_CENTRING_GAP}, &interior_steps),
                   TL_CENTRING_GAP * problem.x.n / 2};
   out->iterations = 0;
   const tl_scene whole = {.problem = problem,

@@ -20,8 +20,10 @@ static inline bool tl_is_wide(int p) { return p >= 70; }
 /* Is the interior point quicker than the simplex? */
 static inline bool tl_interior_pays(int n, int p) { return tl_is_wide(p) && n > 2.2 * p; }
 
-/* Where the interior point hands over to the simplex. */
+/* The interior point's gap for handing over to screening, which it leaves about as large a share of
+ * the rows; and to the simplex, which it should leave a fraction of p pivots. */
 #define TL_CENTRING_GAP 2e-2
+static inline double tl_gap_for_simplex(int n, int p) { return fmin(TL_CENTRING_GAP, 0.2 * p / n); }
 
 static inline double tl_fewest_kept(int p) { return 4.0 * p + 30; }
 

@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PROBES = 96, SLOTS = 1024, COMMON = 6, FENCE_SAMPLE = 32, FENCE_GROUPS = 3 };
+enum { PROBES = 96, SLOTS = 1024, FENCE_SAMPLE = 32, FENCE_GROUPS = 3 };
 
 enum { JITTER_TABLE = 2048, JITTER_BLOCK = 128 };
 
@@ -20,17 +20,17 @@ static int head_row(const tl_columns_used *used, int k) {
 }
 
 /* Unequal values share a slot too seldom to matter, and a false alarm costs only time. */
-static bool has_common_value(const double *y, int n) {
+static double commonest_share(const double *y, int n) {
   uint8_t count[SLOTS] = {0};
   const int stride = tl_block_count(n, PROBES);
-  bool common = false;
+  int most = 0;
   for (int i = 0; i < n; i += stride) {
     uint64_t bits;
     memcpy(&bits, y + i, sizeof bits);
-    common |=
-        ++count[((bits ^ (bits >> 32)) * UINT64_C(0x9e3779b97f4a7c15) >> 32) % SLOTS] >= COMMON;
+    most =
+        tl_max(most, ++count[((bits ^ (bits >> 32)) * UINT64_C(0x9e3779b97f4a7c15) >> 32) % SLOTS]);
   }
-  return common;
+  return (double)most / tl_block_count(n, stride);
 }
 
 /* From the narrowest of the ranges of a few groups of values, which outliers seldom all reach. */
@@ -65,10 +65,10 @@ tl_outline tl_outline_head(tl_context *context, const tl_columns_used *used) {
                         used->head_rows
                             ? tl_vector_rows(context, used->problem.y, used->head_rows, n)
                             : used->problem.y,
-                        TL_NEW(context, double, n), false};
+                        TL_NEW(context, double, n), 0};
   double *v = outline.residual, low, high;
 
-  outline.repeats = has_common_value(outline.y, n);
+  outline.commonest = commonest_share(outline.y, n);
   find_fences(outline.y, n, &low, &high);
   for (int k = 0; k < n; k++) {
     const double raised = outline.y[k] > low ? outline.y[k] : low;

@@ -9,7 +9,7 @@ typedef struct {
   double *coef, *lift; /* lift: the change that raises every fitted value by about 1 */
   const double *y;
   double *residual; /* of the head's rows */
-  bool repeats;     /* some value of y is common */
+  double commonest; /* about the share of the rows that have the commonest value of y */
 } tl_outline;
 
 tl_outline tl_outline_head(tl_context *context, const tl_columns_used *used);

@@ -136,7 +136,7 @@ static void start_step(const tl_context *context, const interior *work, tl_range
 tl_status tl_interior_start(interior *work, const double *coef) {
   work->typical_width = typical(work, slope_width, 1);
   work->typical_row = typical(work, row_size, 1);
-  work->is_warm = coef != NULL;
+  work->is_warm = coef && work->problem->pull; /* with no pull, zero duals balance exactly */
   if (coef) {
     memcpy(work->coef, coef, (size_t)work->x->p * sizeof *coef);
   } else {
@@ -148,7 +148,7 @@ tl_status tl_interior_start(interior *work, const double *coef) {
   const double response = typical(work, response_size, residual > 0 ? residual : 1);
   work->rounding = DBL_EPSILON * response;
   work->typical_residual = residual > 0 ? fmax(residual, work->rounding) : response;
-  work->plan = (tl_barrier_plan){.target = (coef ? WARM_TARGET : FIRST_TARGET) *
+  work->plan = (tl_barrier_plan){.target = (work->is_warm ? WARM_TARGET : FIRST_TARGET) *
                                            work->typical_width * work->typical_residual,
                                  .cost_cap = INFINITY};
   work->pairs = fmax(tl_interior_pass(work, start_step).sums.products, 1);

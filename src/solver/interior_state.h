@@ -22,7 +22,7 @@ struct interior {
   const tl_problem *problem;
   tl_barrier_rows rows;
   tl_barrier_plan plan;
-  bool is_warm; /* started from given coefficients */
+  bool is_warm; /* started on the central path round given coefficients */
   double *coef, *d_coef;
   double pairs, typical_width, typical_row, typical_residual, rounding;
   double farthest; /* the coefficients' largest size since the residuals were computed */
