@@ -154,7 +154,12 @@ fit_rank <- function(fit) UseMethod("fit_rank")
 
 #' @export
 fit_rank.tauline_fit <- function(fit) {
-  fit[["edf"]] %||% as.integer(colSums(!is.na(coef_by_level(fit))))
+  edf <- .subset2(fit, "edf")
+  if (!is.null(edf)) {
+    return(edf)
+  }
+  b <- coef_by_level(fit)
+  as.integer(.colSums(!is.na(b), nrow(b), ncol(b)))
 }
 
 drop_level <- function(values) {

@@ -125,7 +125,8 @@ AIC.tauline_fit <- function(object, ..., k = 2) {
   if (...length() > 0L) {
     return(compare_criteria(list(object, ...), substitute(list(object, ...)), k, "AIC"))
   }
-  structure(criterion(object, k), edf = attr(logLik(object), "df"))
+  likelihood <- logLik(object)
+  `attr<-`(criterion(object, k, likelihood), "edf", attr(likelihood, "df"))
 }
 
 #' @rdname tauline_fit
@@ -149,8 +150,7 @@ extractAIC.tauline_fit <- function(fit, scale = 0, k = 2, ...) {
   c(df, -2 * as.double(likelihood) + (if (check_number(k) < 0) log(nobs(fit)) else k) * df)
 }
 
-criterion <- function(fit, k) {
-  likelihood <- logLik(fit)
+criterion <- function(fit, k, likelihood = logLik(fit)) {
   df <- if (length(likelihood) > 1L) fit_rank(fit) else attr(likelihood, "df")
   -2 * as.double(likelihood) + (if (k <= 0) log(nobs(fit)) else k) * df
 }

@@ -13,8 +13,9 @@ conditional_functions <- function(quantiles, fit, type) {
   }
   make <- if (type == "Fhat") distribution_steps else quantile_steps
   whole <- inherits(fit, "tauline_process")
+  by_row <- unname(t(quantiles))
   functions <- lapply(seq_len(nrow(quantiles)), function(i) {
-    q <- unname(quantiles[i, ])
+    q <- by_row[, i]
     if (!anyNA(q)) make(q, tau, whole)
   })
   if (length(functions) == 1L) functions[[1L]] else `names<-`(functions, rownames(quantiles))
@@ -24,10 +25,10 @@ quantile_steps <- function(q, tau, whole) stepfun(tau, c(q[1L], q))
 
 # In the whole process, each quantile holds from its level to the next, which is its probability.
 distribution_steps <- function(q, tau, whole) {
-  rising <- order(q)
+  rising <- if (is.unsorted(q)) order(q) else seq_along(q)
   below <- if (whole) cumsum(c(diff(tau), 0)[rising]) else tau
   if (whole) below <- below / below[length(below)]
-  last <- !duplicated(q[rising], fromLast = TRUE)
+  last <- c(q[rising[-1L]] > q[rising[-length(q)]], TRUE)
   stepfun(q[rising][last], c(0, below[last]))
 }
 

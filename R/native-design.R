@@ -21,7 +21,8 @@ native_expand <- function(terms, n, names = NULL, like = NULL) {
 #' @noRd
 design_product <- function(x, coefficients) {
   if (!is.double(coefficients)) storage.mode(coefficients) <- "double"
-  checked(.Call(ffi_design_product, list(x = x, by = coefficients), runtime()))$x
+  product <- .Call(ffi_design_product, list(x = x, by = coefficients), runtime())
+  if (is.list(product)) checked(product) else product
 }
 
 #' @return Each column's sum of squares: `NaN` or `NA` exactly when the column holds one.

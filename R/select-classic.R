@@ -84,7 +84,7 @@ classic_fit <- function(problem, lambda, ...) {
   if (length(lambda) == 1L) lambda <- c(0, rep(lambda, p - 1L))
   if (length(lambda) != p) stop_argument(lambda, "lambda", paste("one number, or", p, "of them"))
   step <- classic_step(problem, lambda, ...)
-  residuals <- matrix(step_residuals(problem, step, 1L))
+  residuals <- `dim<-`(step_residuals(problem, step, 1L), c(length(problem$y), 1L))
   list(
     coefficients = setNames(replace(numeric(p), step$active, step$slopes), colnames(problem$x)),
     residuals = residuals, fitted.values = problem$y - residuals, tau = problem$tau,

@@ -99,9 +99,9 @@ adaptive_weights <- function(problem, penalty) {
 #' @param k Integer: one of its steps.
 #' @noRd
 step_residuals <- function(problem, steps, k) {
-  used <- steps$slopes[, k] != 0
-  slopes <- problem$x[, steps$active[used], drop = FALSE] %*% steps$slopes[used, k]
-  problem$y - steps$a0[k] - as.vector(slopes)
+  b <- replace(numeric(ncol(problem$x)), steps$active, steps$slopes[, k])
+  slopes <- if (isS4(problem$x)) as.vector(problem$x %*% b) else design_product(problem$x, b)
+  `dim<-`(problem$y - steps$a0[k] - slopes, NULL)
 }
 
 #' The least lambda that keeps out all columns of no effect, with probability `level`

@@ -47,7 +47,7 @@ steps_chart <- function(fit, xvar, most_named = 7L) {
     fit <- take_steps(fit, order(tuning(fit)))
   }
   axis <- steps_axis(fit, xvar)
-  spread <- native_moments(fit$problem$x, fit$problem$weights)$sd[fit$active]
+  spread <- rough_spread(fit$problem)[fit$active]
   ranked <- order(rowSums(abs(fit$slopes)) * spread, decreasing = TRUE, method = "radix")
   named <- ranked[seq_along(ranked) <= most_named]
   lines_of <- function(rows, ...) {
@@ -65,6 +65,14 @@ steps_chart <- function(fit, xvar, most_named = 7L) {
     if (length(named) == 0L) chart_points(axis$at, 0),
     xlab = axis$label, ylab = "Slope", log = axis$log
   )
+}
+
+# Enough to rank the columns by, without a pass over a large design.
+rough_spread <- function(problem, most = 2000L) {
+  if (isS4(problem$x) || nrow(problem$x) <= 10L * most) {
+    return(native_moments(problem$x, problem$weights)$sd)
+  }
+  native_moments(problem$x[thinned_rows(nrow(problem$x), most), , drop = FALSE])$sd
 }
 
 one_step_chart <- function(fit) {

@@ -130,7 +130,8 @@ estimators <- list(
       steps = c(methods, bare_plot(rug = FALSE)), peers_to = 100
     ),
     "rqss, fit alone" = job(rqss(y ~ qss(b, lambda = 1), data = d),
-      quantreg = with(list(qss = quantreg::qss), quantreg::rqss(y ~ qss(b), data = d))
+      quantreg = with(list(qss = quantreg::qss), quantreg::rqss(y ~ qss(b), data = d)),
+      peers_to = 1e4
     )
   ),
   selection = list(

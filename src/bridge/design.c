@@ -119,8 +119,15 @@ SEXP ffi_expand(SEXP args, SEXP runtime) { return r_with_context(expand, args, r
 
 SEXP ffi_take_rows(SEXP args, SEXP runtime) { return r_with_context(take_rows, args, runtime); }
 
+/* The product itself, or else the result with its status. While a list holds the product, R would
+ * copy it to give it names. */
 SEXP ffi_design_product(SEXP args, SEXP runtime) {
-  return r_with_context(design_product, args, runtime);
+  SEXP result = PROTECT(r_with_context(design_product, args, runtime));
+  const bool done = r_integer(result, "status") == TL_OK;
+  SEXP value = PROTECT(done ? r_field(result, "x") : result);
+  if (done) r_set(result, "x", R_NilValue);
+  UNPROTECT(2);
+  return value;
 }
 
 SEXP ffi_column_squares(SEXP args, SEXP runtime) {

@@ -15,8 +15,11 @@ static double slope_at(const tl_selection *model, double r) {
 
 double tl_selection_loss(const tl_selection *model, const double *weight, const double *residuals) {
   double loss = 0;
-  for (int i = 0; i < model->x.n; i++)
-    loss += (weight ? weight[i] : 1) * slope_at(model, residuals[i]) * residuals[i];
+  for (int i = 0; i < model->x.n; i++) {
+    const double r = residuals[i], above = model->tau * r, below = (model->tau - 1) * r;
+    const double cost = above > below ? above : below; /* a maximum, where a sign would branch */
+    loss += (weight ? weight[i] : 1) * cost * (model->expectile ? fabs(r) : 1);
+  }
   return loss;
 }
 
