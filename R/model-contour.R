@@ -125,9 +125,9 @@ inside_regions <- function(planes, x, y) {
     lowest <- Inf
     for (j in seq_len(ncol(planes))) {
       slack <- 1e-11 * sum(abs(planes[1:2, j, k]) * size)
-      lowest <- pmin(design_product(list(y, x), planes[, j, k]) + slack, lowest)
+      lowest <- pmin.int(design_product(list(y, x), planes[, j, k]) + slack, lowest)
     }
-    drop(lowest) >= 0
+    lowest >= 0
   })
   matrix(inside, nrow(y), dimnames = list(NULL, dimnames(planes)[[3L]]))
 }

@@ -105,5 +105,6 @@ dither <- function(x, type = "symmetric", value = NULL) {
   }
   value <- check_number(value, lower = 0)
   start <- if (type == "right") 0 else -value / 2
+  if (inherits(x, "integer64")) x <- plain_column(x)
   x + runif(length(x), start, start + value)
 }

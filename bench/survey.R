@@ -11,7 +11,7 @@ options(width = 140, scipen = 3)
 sizes <- as.numeric(strsplit(Sys.getenv("SIZES", "100 1e4 1e6"), " ")[[1L]])
 # Seconds that a call is expected to take, in proportion to its time at 10,000 rows. Beyond them a
 # fit of ours runs on a tenth of the rows, and a step or a peer is skipped.
-longest <- 5
+longest <- 10
 
 # Timing ------------------------------------------------------------------------------------------
 
@@ -65,7 +65,7 @@ time_job <- function(name, job, n, before) {
   use_rows(n)
   race <- function(step, ours, peers) {
     too_slow <- n > job$peers_to || !fits_in("fit", "peer_ms") || !fits_in(step, "peer_ms")
-    own <- if (fits_in(step, "tauline_ms")) timed(ours) else list(time = NA)
+    own <- if (step == "fit" || fits_in(step, "tauline_ms")) timed(ours) else list(time = NA)
     peer <- fastest(if (!too_slow) peers)
     skipped <- c(if (is.na(own$time)) "tauline", if (too_slow && length(job$peers) > 0L) "peer")
     row <- cbind(result_row(name, n, own, peer), step, skipped = paste(skipped, collapse = " and "))

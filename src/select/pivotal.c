@@ -19,10 +19,10 @@ typedef struct {
 /* Returns their sum. */
 static double draw_scores(const tl_score_law *law, int n, int draw, double *scores) {
   tl_random random = tl_random_stream(SEED, (uint64_t)draw);
+  const double score[] = {law->tau, law->tau - 1}; /* looked up, since a branch would mispredict */
   double sum = 0;
   for (int i = 0; i < n; i++) {
-    scores[i] =
-        (law->size ? law->size[i] : 1) * (law->tau - (tl_random_uniform(&random) <= law->tau));
+    scores[i] = (law->size ? law->size[i] : 1) * score[tl_random_uniform(&random) <= law->tau];
     sum += scores[i];
   }
   return sum;
