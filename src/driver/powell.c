@@ -214,6 +214,7 @@ static tl_status restart(descent *d, const tl_powell *problem, int round, tl_pow
   shaken.weight = d->weight;
   tl_powell_fit trial = {.coef = memcpy(d->other, best->coef, bytes)};
   tl_status status = descend(d, &shaken, false, &trial);
+  d->problem = problem;
   if (status == TL_OK) status = descend(d, problem, false, &trial);
   const bool is_new = is_lower(d, trial.loss, best->loss) || is_lower(d, best->loss, trial.loss);
   if (status == TL_OK && is_new) status = descend(d, problem, true, &trial);
