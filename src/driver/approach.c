@@ -5,7 +5,6 @@
 #include "driver/sizes.h"
 #include "linalg/matrix.h"
 #include "solver/band.h"
-
 #include "solver/sample.h"
 #include "solver/smooth.h"
 
@@ -62,12 +61,13 @@ static tl_status smooth(tl_context *context, const tl_scene *scene, double band_
                         estimate *out) {
   const int p = scene->problem.x.p;
   const bool strict = scene->traits.repeats || tl_interior_pays(scene->problem.x.n, p);
-  /* Iterating further would gain less than smoothing itself loses. */
+
   tl_problem guided = scene->problem;
   if (scene->guide) {
     guided.y = scene->guide;
     band_rows = fmin(band_rows, scene->traits.tied_share * guided.x.n / 2); /* among the ties */
   }
+  /* Iterating further would gain less than smoothing itself loses. */
   const tl_smooth_settings settings = {
       .band_rows = band_rows,
       .spread = scene->spread,
@@ -88,11 +88,11 @@ static void centre(tl_context *context, const tl_scene *scene, double *coef, dou
   const tl_matrix *x = &scene->problem.x;
   const tl_mark mark = tl_mark_now(context);
   tl_split split;
-  const double *central =
-      tl_split_rows(context, scene, coef, doubt, &split)
-          ? tl_central_point(context, &split.kept.problem, tl_whitening_of(scene),
-                             (tl_interior_settings){.start = coef, .gap = TL_CENTRING_GAP}, NULL)
-          : NULL;
+  const tl_interior_settings settings = {.start = coef, .gap = TL_CENTRING_GAP};
+  const double *central = NULL;
+  if (tl_split_rows(context, scene, coef, doubt, &split))
+    central =
+        tl_central_point(context, &split.kept.problem, tl_whitening_of(scene), settings, NULL);
   const bool centred = central != NULL;
   if (centred) {
     memcpy(coef, central, (size_t)x->p * sizeof *coef);
@@ -111,14 +111,11 @@ tl_status tl_approach_by_smoothing(tl_context *context, const tl_scene *scene, d
   estimate near = new_estimate(context, x, coef);
   const tl_mark mark = tl_mark_now(context);
   const tl_status status = smooth(context, scene, band_rows, &near);
-
   if (status != TL_OK) return status;
-
   memcpy(coef, near.fit.coef, (size_t)x->p * sizeof *coef);
   *out = doubt_among(context, scene, near.fit.residuals, NULL,
                      tl_doubt_after_smoothing(x->p, band_rows));
   out->residuals = near.fit.residuals;
-
   tl_release(context, mark);
   const int kept = (int)out->rows;
   /* Rare rows defeat centring. */

@@ -11,16 +11,6 @@
 
 enum { CENTRING_STEPS = 40 };
 
-tl_status tl_solve_by_simplex(tl_context *context, const tl_scene *scene, const double *start,
-                              const int *basis, tl_solution *out) {
-  const tl_mark mark = tl_mark_now(context);
-  const tl_problem *problem = &scene->problem;
-  tl_simplex *simplex = tl_simplex_new_at(context, problem, scene->traits.gauge, start, basis);
-  const tl_status status = simplex ? tl_simplex_solve(simplex, out) : tl_why_unsolvable(problem);
-  tl_release(context, mark);
-  return status;
-}
-
 /* The p rows present that lie nearest the plane; -1 if there are fewer. */
 static const int *nearest_rows(tl_context *context, const tl_problem *problem, const double *coef) {
   const int n = problem->x.n, p = problem->x.p;
@@ -34,6 +24,19 @@ static const int *nearest_rows(tl_context *context, const tl_problem *problem, c
     if (distance[i] <= limit && distance[i] < INFINITY) rows[count++] = i;
   while (count < p) rows[count++] = -1;
   return rows;
+}
+
+tl_status tl_solve_by_simplex(tl_context *context, const tl_scene *scene, const double *start,
+                              const int *basis, tl_solution *out) {
+  const tl_mark mark = tl_mark_now(context);
+  const tl_problem *problem = &scene->problem;
+  /* Where pivots are dear, a start is worth centring, and its nearest rows are then most of the
+   * basis. */
+  if (start && !basis && tl_is_wide(problem->x.p)) basis = nearest_rows(context, problem, start);
+  tl_simplex *simplex = tl_simplex_new_at(context, problem, scene->traits.gauge, start, basis);
+  const tl_status status = simplex ? tl_simplex_solve(simplex, out) : tl_why_unsolvable(problem);
+  tl_release(context, mark);
+  return status;
 }
 
 /* Normal equations need columns that are not nearly collinear. */
@@ -73,21 +76,13 @@ const double *tl_central_point(tl_context *context, const tl_problem *problem,
 
 tl_status tl_solve_directly(tl_context *context, const tl_scene *scene, const double *start,
                             tl_solution *out) {
-  const tl_problem *problem = &scene->problem;
+  const int n = scene->problem.x.n, p = scene->problem.x.p;
+  if (!tl_interior_pays(n, p)) return tl_solve_by_simplex(context, scene, start, NULL, out);
   const tl_mark mark = tl_mark_now(context);
+  const tl_interior_settings settings = {.start = start, .gap = tl_gap_for_simplex(n, p)};
   const double *centre =
-      tl_interior_pays(problem->x.n, problem->x.p)
-          ? tl_central_point(
-                context, problem, tl_whitening_of(scene),
-                (tl_interior_settings){.start = start,
-                                       .gap = tl_gap_for_simplex(problem->x.n, problem->x.p)},
-                NULL)
-          : NULL;
-  if (centre) start = centre;
-  /* Where pivots are dear, a start has been centred, and its nearest rows are most of the basis. */
-  const int *basis =
-      start && tl_is_wide(problem->x.p) ? nearest_rows(context, problem, start) : NULL;
-  const tl_status status = tl_solve_by_simplex(context, scene, start, basis, out);
+      tl_central_point(context, &scene->problem, tl_whitening_of(scene), settings, NULL);
+  const tl_status status = tl_solve_by_simplex(context, scene, centre ? centre : start, NULL, out);
   tl_release(context, mark);
   return status;
 }

@@ -88,24 +88,35 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
   return tl_screen_from_afar(context, &scene, tail, out);
 }
 
+static tl_status solve_unscreened(tl_context *context, const tl_plan *plan,
+                                  const tl_problem *problem, const double *start,
+                                  tl_solution *out) {
+  const tl_scene whole = {.problem = *problem,
+                          .traits.gauge = plan->used.head_rows ? NULL : plan->traits.gauge};
+  if (start || plan->method != TL_METHOD_SCREEN || !tl_interior_pays(problem->x.n, problem->x.p))
+    return tl_solve_by_simplex(context, &whole, start, NULL, out);
+  const tl_outline outline = tl_outline_head(context, &plan->used);
+  tl_rough_plane(context, &plan->used, &outline, tl_implied_level(&plan->used, &problem->slopes),
+                 out->coef);
+  return tl_solve_directly(context, &whole, out->coef, out);
+}
+
 tl_status tl_plan_solve(tl_context *context, const tl_plan *plan, tl_slopes slopes, tl_hint hint,
                         tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
   tl_problem problem = plan->used.problem;
   problem.slopes = slopes;
   int interior_steps = 0;
-  if (plan->method == TL_METHOD_INTERIOR && problem.x.p > 0)
-    hint =
-        (tl_hint){tl_central_point(context, &problem, &plan->used.whitening,
-                                   (tl_interior_settings){.gap = TL_CENTRING_GAP}, &interior_steps),
-                  TL_CENTRING_GAP * problem.x.n / 2};
+  if (plan->method == TL_METHOD_INTERIOR && problem.x.p > 0) {
+    const tl_interior_settings settings = {.gap = TL_CENTRING_GAP};
+    hint.coef =
+        tl_central_point(context, &problem, &plan->used.whitening, settings, &interior_steps);
+    hint.doubt = TL_CENTRING_GAP * problem.x.n / 2;
+  }
   out->iterations = 0;
-  const tl_scene whole = {.problem = problem,
-                          .traits.gauge = plan->used.head_rows ? NULL : plan->traits.gauge};
-  const tl_status status = plan->screened ? screen(context, plan, &problem, &hint, out)
-                           : plan->method == TL_METHOD_SCREEN && !hint.coef
-                               ? tl_solve_directly(context, &whole, NULL, out)
-                               : tl_solve_by_simplex(context, &whole, hint.coef, NULL, out);
+  const tl_status status = plan->screened
+                               ? screen(context, plan, &problem, &hint, out)
+                               : solve_unscreened(context, plan, &problem, hint.coef, out);
   if (plan->method == TL_METHOD_INTERIOR) out->iterations = interior_steps;
   tl_release(context, mark);
   return status;

@@ -141,7 +141,7 @@ tl_status tl_screen_from_afar(tl_context *context, const tl_scene *scene, double
     status = solve_in_band(context, seen, doubt, out);
   else if (!smooths)
     status = tl_solve_directly(context, scene, out->coef, out);
-  else if (pilot_pays && scene->guide)
+  else if (pilot_pays && scene->traits.repeats)
     status = solve_with_ties(context, *scene, tail, out);
   else
     status = smooth_and_screen(context, scene, tail, out);

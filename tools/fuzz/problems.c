@@ -120,7 +120,9 @@ tl_problem fuzz_problem(tl_context *context, uint64_t seed) {
   tl_random random = tl_random_stream(seed, 0);
   const int most_rows = chance(&random, 0.6) ? 60 : chance(&random, 0.95) ? 1200 : 30000;
   const int n = 1 + tl_random_below(&random, most_rows);
-  const int p = 1 + tl_random_below(&random, chance(&random, 0.95) ? 8 : 40);
+  const int p = 1 + tl_random_below(&random, chance(&random, 0.95)  ? 8
+                                             : chance(&random, 0.8) ? 40
+                                                                    : 100);
   double **x = tl_columns_new(context, n, p), *y = TL_NEW(context, double, n);
   fill_design(&random, x, n, p);
   fill_response(&random, x, n, p, y);
