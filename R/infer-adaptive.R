@@ -184,8 +184,9 @@ tail_gram <- function(design, residuals, tau) {
 #' @param sums Matrix with a whitened row for each cluster.
 #' @param cluster Integer vector: each row's cluster.
 #' @param band,bread What `adaptive_hessian()` gives, and the inverse of its Hessian.
+#' @param power Number: that of one minus the leverage, by which the sums are divided.
 #' @noRd
-without_own_pull <- function(sums, cluster, band, bread, tau) {
+without_own_pull <- function(sums, cluster, band, bread, power) {
   if (length(band$rows) == 0L) {
     return(sums)
   }
@@ -194,7 +195,7 @@ without_own_pull <- function(sums, cluster, band, bread, tau) {
   moves <- rowSums(band$z * pulls[cluster, , drop = FALSE])
   own <- native_cluster_sums(moves^2, band$density, cluster, nrow(sums))
   leverage <- c(own) / pmax(rowSums(pulls * sums), .Machine$double.xmin)
-  sums / (1 - pmin(leverage, adaptive_tuning$cluster_leverage))^discount_power(tau)
+  sums / (1 - pmin(leverage, adaptive_tuning$cluster_leverage))^power
 }
 
 #' The default's density at zero of each residual, for any estimator

@@ -29,7 +29,7 @@
 #'
 #' | Test | Median | Level 0.9 | Median, unequal spread |
 #' |---|---|---|---|
-#' | Wald, default errors | 4.0 | 4.8 | 4.8 |
+#' | Wald, default errors | 3.4 | 4.4 | 3.8 |
 #' | Wald, `"nid"` | 7.4 | 11.8 | 15.6 |
 #' | Wald, `"boot"` | 5.4 | 5.0 | 5.2 |
 #' | rank, `"tau"` scores | 6.4 | 4.4 | 5.2 |
@@ -37,7 +37,7 @@
 #' | rank, normal scores | 6.0 | 5.8 | 8.2 |
 #' | `"anowar"` | 4.4 | 5.8 | 4.4 |
 #'
-#' The test of equal slopes at the three quartiles rejected 2.8 percent with the default errors, 4.8
+#' The test of equal slopes at the three quartiles rejected 1.6 percent with the default errors, 4.8
 #' with `"nid"` and 1.0 with `"boot"`.
 #'
 #' @param object A fit. The full names `anova.rq()`, `anova.rqs()` and `anova.rqlist()` also take a

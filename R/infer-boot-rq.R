@@ -43,7 +43,7 @@
 #' only tens of rows beyond them, where estimates are far from normal. It resamples a
 #' self-normalised statistic on `mofn` rows (Chernozhukov, Fernandez-Val and Kaji), scaled by the
 #' distance to the plane `kex` rows further in. The table holds the estimate, its median-unbiased
-#' correction `BCcoef`, and the interval from `ciL` to `ciU`.
+#' correction `BCcoef`, and an interval from `ciL` to `ciU` that is symmetric about the estimate.
 #'
 #' @section Measurements:
 #' From `bench/resampling.R`. Times are for 200 replicates on two cores of an AMD EPYC with AVX2,
@@ -70,7 +70,7 @@
 #' | 40 clusters of 10 | cluster 94, xy 94 |
 #' | 30 by 30 crossed clusters | cluster 94, xy 92 |
 #' | 2,000 rows, median | BLB 99 |
-#' | 2,000 rows with t(3) errors, level 0.99 | extreme 90 |
+#' | 2,000 rows with t(3) errors, level 0.99 | extreme 94 |
 #'
 #' @param x,X,a Numeric matrix, with a column of ones if you want an intercept.
 #' @param y Numeric vector, one value for each row.
@@ -184,10 +184,7 @@ boot.rq.pwy <- function(U, X, y, tau = 0.5, tol = NULL) {
   problem <- matrix_problem(X, y, tau)
   pulls <- check_design_matrix(U, "U")
   check_multipliers(pulls, length(problem$kept), "any")
-  scheme <- new_scheme("pwy", ncol(problem$x), ncol(pulls))
-  scheme$effect <- "pull"
-  found <- native_bootstrap(problem, scheme, pulls[problem$kept, , drop = FALSE])
-  replicate_array(found$coefficients, problem)
+  replicate_array(native_pulled(problem, pulls[problem$kept, , drop = FALSE]), problem)
 }
 
 #' @rdname boot.rq

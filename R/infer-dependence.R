@@ -201,7 +201,7 @@ serial_dependence <- function(lag, n, counts) {
   }
   if (is.character(lag)) {
     check_choice(lag, "auto")
-    lag <- min(floor(1.3 * n^(1 / 3)), n - 1L)
+    lag <- min(floor(1.3 * sqrt(n)), n - 1L)
   }
   lag <- check_count(lag, 0L, n - 1L)
   list(

@@ -78,7 +78,7 @@ adaptive_errors <- function(fit, hs = TRUE, cluster = NULL, lag = NULL, counts =
     found <- adaptive_level(design, norms, setting$problem$y, level, hs)
     clusters <- setting$dependence$clusters
     if (!is.null(clusters)) {
-      unpulled <- list(band = found$band, bread = found$inverse$bread, tau = level$tau)
+      unpulled <- list(found$band, found$inverse$bread, discount_power(level$tau))
       found$sums <- Map(without_own_pull, level$sums, clusters, MoreArgs = unpulled)
     } else if (is.null(setting$dependence)) {
       found$bread <- curved_bread(found$bread, level$tau, fourth_moment, {

@@ -16,18 +16,22 @@
 #' misses on the other half, each row counting once whatever its weight. The argument `calibration`
 #' sets the share held out, or gives a data frame of further rows to use instead. The split is the
 #' same on every call. [summary.tauline_fit()] reports the coverage of both kinds.
+#'
+#' A fit with a bar in its formula has both kinds of prediction interval, for the groups that it
+#' has seen, and no confidence interval. In short panels they cover on average over the groups.
 #' @name predict.tauline_fit
 #' @order 2
 NULL
 
 #' What `predict()` returns when it is asked for more than points
-#' @param x Double matrix: the design of the rows to predict.
+#' @param rows List: the design `x` of the rows to predict, and the `codes` of any groups.
 #' @param estimate Matrix with their predictions at each level.
 #' @param calibration For a conformal interval: the share of the rows to hold out, or a data frame.
 #' @inheritParams predict.tauline_fit
 #' @noRd
-predict_with_errors <- function(fit, x, estimate, interval, level, type, se.fit, ..., se = NULL,
+predict_with_errors <- function(fit, rows, estimate, interval, level, type, se.fit, ..., se = NULL,
                                 calibration = NULL) {
+  x <- rows$x
   level <- check_number(level, 0, 1, open = TRUE)
   check_interval_type(interval, type, calibration)
   if (type == "percentile") se <- se %||% "boot"
@@ -38,7 +42,7 @@ predict_with_errors <- function(fit, x, estimate, interval, level, type, se.fit,
     warn_tauline("argument", "A prediction interval uses no standard errors, nor their options.")
   }
   bounds <- switch(interval,
-    prediction = response_bounds(fit, x, estimate, level, type == "conformal", calibration),
+    prediction = response_bounds(fit, rows, estimate, level, type == "conformal", calibration),
     confidence = switch(type,
       none = lapply(c(-1, 1) * critical_value(level, errors$df), function(t) estimate + t * spread),
       percentile = percentile_bounds(errors, x, estimate, level),
@@ -153,7 +157,7 @@ percentile_bounds <- function(errors, x, estimate, level) {
 # is long in probability. The default's density is each row's own; quantreg's is their mean.
 direct_bounds <- function(fit, errors, x, estimate, spread, level) {
   bounds <- list(estimate, estimate)
-  offset <- prediction_offset(fit, x, estimate)
+  offset <- c(estimate[, 1L] - design_product(x, coef_by_level(fit)[, 1L]))
   refit <- refitter(fit)
   for (k in seq_len(ncol(estimate))) {
     reach <- critical_value(level, errors$df) * spread[, k] * row_densities(errors, x, k)
@@ -193,19 +197,32 @@ quantiles_at <- function(refit, x, tau) {
   array(total, dim(tau))
 }
 
-prediction_offset <- function(fit, x, estimate) {
-  c(estimate[, 1L] - design_product(x, coef_by_level(fit)[, 1L]))
-}
-
 # A new response -----------------------------------------------------------------------------------
 
-response_bounds <- function(fit, x, estimate, level, conformal, calibration) {
+#' What a prediction interval needs of a model
+#' @return A list: `refit`, as `refitter()` gives it; the fit's `own` planes; `at`, a function
+#'   of planes and a design that gives their values, with a column for each level. The planes have
+#'   `rank` free coefficients, and cover as they should once each tail holds `tail_rows` rows.
+#'   It may be `grouped`.
+#' @noRd
+band_model <- function(fit) UseMethod("band_model")
+
+#' @export
+band_model.default <- function(fit) {
+  at <- function(planes, rows) design_product(rows$x, planes)
+  rank <- max(fit_rank(fit))
+  list(refit = refitter(fit), own = coef_by_level(fit), at = at, rank = rank, tail_rows = 2 * rank)
+}
+
+response_bounds <- function(fit, rows, estimate, level, conformal, calibration) {
+  model <- band_model(fit)
   band <- if (conformal) {
-    conformal_band(fit, level, calibration %||% 0.5)
+    conformal_band(fit, model, level, calibration %||% 0.5)
   } else {
-    fitted_band(fit, level)
+    fitted_band(fit, model, level)
   }
-  ends <- sorted_ends(design_product(x, band$planes) + prediction_offset(fit, x, estimate))
+  offset <- estimate[, 1L] - model$at(model$own, rows)[, 1L]
+  ends <- sorted_ends(model$at(band$planes, rows) + offset)
   # A negative margin can empty an interval; its midpoint then stands for it.
   middle <- (ends[[1L]] + ends[[2L]]) / 2
   list(pmin(ends[[1L]] - band$margin, middle), pmax(ends[[2L]] + band$margin, middle))
@@ -215,8 +232,8 @@ sorted_ends <- function(ends) list(pmin(ends[, 1L], ends[, 2L]), pmax(ends[, 1L]
 
 # A plane fitted at `tau` has about `tau - (tau - 1/2) p / n` of new responses below it (Bai and
 # others 2021), so the levels are moved outwards by that much.
-interval_levels <- function(level, fit, n) {
-  inflated <- level / max(1 - max(fit_rank(fit)) / n, level)
+interval_levels <- function(level, model, n) {
+  inflated <- level / max(1 - model$rank / n, level)
   pmin(pmax((1 + c(-inflated, inflated)) / 2, level_margin), 1 - level_margin)
 }
 
@@ -228,52 +245,54 @@ prediction_folds <- 10L
 #' lies above all the rows misses `p / n` of new ones. Cross-validation then finds the shortfall.
 #' @return A list: the two `planes`, and the `margin` by which to widen them.
 #' @noRd
-fitted_band <- function(fit, level) {
-  refit <- refitter(fit)
+fitted_band <- function(fit, model, level) {
   n <- nobs(fit)
-  tau <- interval_levels(level, fit, n)
-  band <- list(planes = refit(tau = tau), margin = 0)
-  if (n * (1 - level) / 2 < 2 * max(fit_rank(fit)) && n > 1L) {
+  tau <- interval_levels(level, model, n)
+  band <- list(planes = model$refit(tau = tau), margin = 0)
+  if (n * (1 - level) / 2 < model$tail_rows && n > 1L) {
     data <- fit_design(fit, blocks = TRUE)
     fold <- with_private_stream(sample(rep_len(seq_len(prediction_folds), n)))
-    misses <- lapply(split(seq_len(n), fold), held_out_misses, refit, data, tau)
-    band$margin <- max(0, conformal_margin(unlist(misses, use.names = FALSE), level))
+    misses <- lapply(split(seq_len(n), fold), held_out_misses, model, data, tau)
+    band$margin <- max(0, conformal_margin(unlist(misses, use.names = FALSE), level, model))
   }
   band
 }
 
-held_out_misses <- function(rows, refit, data, tau) {
-  band_misses(data, refit(replace(rep(1, length(data$y)), rows, 0), tau))[rows]
+held_out_misses <- function(rows, model, data, tau) {
+  band_misses(model, data, model$refit(replace(rep(1, length(data$y)), rows, 0), tau))[rows]
 }
 
-#' How far each response lies outside two planes; negative between them
+#' How far each response lies outside two planes; negative between them, `NA` where they have none
 #' @noRd
-band_misses <- function(data, planes) {
-  ends <- sorted_ends(design_product(data$x, planes))
+band_misses <- function(model, data, planes) {
+  ends <- sorted_ends(model$at(planes, data))
   pmax(ends[[1L]] - data$y, data$y - ends[[2L]])
 }
 
 #' Conformalised quantile regression (Romano, Patterson and Candes 2019)
 #' @return A list like that of `fitted_band()`.
 #' @noRd
-conformal_band <- function(fit, level, calibration) {
-  refit <- refitter(fit)
+conformal_band <- function(fit, model, level, calibration) {
+  refit <- model$refit
   n <- nobs(fit)
   if (is.list(calibration)) {
-    planes <- refit(tau = interval_levels(level, fit, n))
+    planes <- refit(tau = interval_levels(level, model, n))
     held <- new_design(fit, calibration, na.action = na.omit, response = TRUE)
-    misses <- band_misses(list(x = held$x, y = held$y - (held$offset %||% 0)), planes)
+    held$y <- held$y - (held$offset %||% 0)
+    misses <- band_misses(model, held, planes)
   } else {
     share <- check_number(calibration, 0, 1, open = TRUE)
     rows <- with_private_stream(sample.int(n, min(round(share * n), n - 1L)))
-    planes <- refit(replace(rep(1, n), rows, 0), interval_levels(level, fit, n - length(rows)))
-    misses <- band_misses(fit_design(fit, blocks = TRUE), planes)[rows]
+    planes <- refit(replace(rep(1, n), rows, 0), interval_levels(level, model, n - length(rows)))
+    misses <- band_misses(model, fit_design(fit, blocks = TRUE), planes)[rows]
   }
-  list(planes = planes, margin = conformal_margin(misses, level))
+  list(planes = planes, margin = conformal_margin(misses, level, model))
 }
 
 # A plane that the rows do not identify misses by any amount.
-conformal_margin <- function(misses, level) {
+# A row whose group had no rows to fit would get no interval, so it says nothing of those that do.
+conformal_margin <- function(misses, level, model) {
+  if (isTRUE(model$grouped)) misses <- misses[!is.na(misses)]
   misses[is.na(misses)] <- Inf
   rank <- ceiling(level * (length(misses) + 1) - 1e-9)
   if (rank <= length(misses)) {

@@ -143,7 +143,8 @@ stack_sandwich <- function(breads, middle) {
 #' @param pieces Function of a fit and a level's number. It gives, without weights and for the rows
 #'   of `fit_design()`: `x`, the derivative of the fitted values; `score` and `curvature`, the
 #'   first two derivatives of the loss in the residual; any `instruments`, which stand in for `x`
-#'   in the equations; and `quantile = TRUE` if the scores are those of the check loss.
+#'   in the equations; and `quantile = TRUE` if the scores are those of the check loss, or
+#'   `smooth = TRUE` if they shrink as the fit comes nearer.
 #' @param label String.
 #' @param cluster The clustering to use unless the user gives `cluster` or `lag`.
 #' @noRd
@@ -182,12 +183,40 @@ equations_level <- function(design, pieces, dependence, known) {
     level <- invert_hessian(crossprod(z, curvature * regressors), symmetric = FALSE)
   }
   score <- if (known) 1 else pieces$score
+  smooth <- isTRUE(pieces$smooth)
+  if (smooth && is.null(dependence$clusters)) score <- smooth_scores(design, pieces, z, level)
   level$sums <- if (is.null(dependence)) {
     list(z * (score * (design$multipliers %||% sqrt(design$counts %||% 1))))
   } else {
     dependence$sums(z, score * (design$mass %||% 1))
   }
+  if (smooth && !is.null(dependence$clusters)) {
+    unpulled <- list(list(rows = seq_along(score), z = z, density = curvature), level$bread, 1)
+    level$sums <- Map(without_own_pull, level$sums, dependence$clusters, MoreArgs = unpulled)
+  }
   level
+}
+
+#' @param z,inverse The whitened rows, and the `invert_hessian()` of their Hessian.
+#' @noRd
+smooth_scores <- function(design, pieces, z, inverse) {
+  root <- inverse$axes * rep(abs(inverse$curvatures)^-0.5, each = ncol(z))
+  leverage <- times(pieces$curvature, design$multipliers) * native_basis_norms(z, root)^2
+  remoteness <- native_basis_norms(z, diag(ncol(z)))^2 * design$size / ncol(z)
+  unfitted_scores(pieces$score, leverage, remoteness)
+}
+
+#' The scores of a smooth loss, as they would be had each row not drawn the fit towards itself
+#'
+#' This is the HC3 correction, rising to HC4 (Cribari-Neto 2004) for rows that lie far out.
+#' @param leverage,remoteness Double vectors: each row's share of the Hessian, and its squared
+#'   length in the whitened design over the mean of those.
+#' @noRd
+unfitted_scores <- function(score, leverage, remoteness) {
+  left <- pmax.int(1 - leverage, 0.01)
+  far <- which(remoteness > 2)
+  left[far] <- pmax.int(left[far]^pmin.int(remoteness[far] / 2, 2), 0.01)
+  score / left
 }
 
 #' The `pieces` of `sandwich_method()` for residuals under the check loss

@@ -5,15 +5,16 @@
 #' The rows that the effects fit exactly count in full. With this kernel that makes the Hessian of
 #' the slopes right for groups of any size, even two rows.
 #' @param size Number: the sample size that sets the bandwidth.
+#' @param widening Number: a factor for that bandwidth.
 #' @noRd
-band_curvature <- function(residuals, tau, weights, size) {
+band_curvature <- function(residuals, tau, weights, size, widening = 1) {
   distance <- abs(residuals)
   off <- distance > 0
   if (!any(off)) {
     stop_tauline("se", "The fit passes through every row, so nothing shows how it would vary.")
   }
   h <- min(bandwidth.rq(tau, size), 0.9 * min(tau, 1 - tau))
-  reach <- weighted_quantile(distance[off], 2 * h, weights[off])
+  reach <- weighted_quantile(distance[off], min(2 * h * widening, 1), weights[off])
   ((distance <= reach) + 1e-8) / (2 * reach)
 }
 

@@ -51,8 +51,10 @@ extreme_errors <- function(fit, alpha = 0.1, R = 200, mofn = NULL, kex = 20, cou
   scheme <- new_scheme("xy", n, check_count(R, 2L), size, seed = new_seed())
   tables <- lapply(seq_along(problem$tau), function(k) {
     errors <- extreme_error_draws(problem, problem$tau[k], scheme, kex)
-    points <- apply(errors, 2L, quantile, c(0.5, 1 - alpha / 2, alpha / 2), na.rm = TRUE)
-    table <- cbind(problem$coef[, k], problem$coef[, k] - t(points))
+    # So few rows cannot place each end on its own: equal tails cover 90% in place of 95%.
+    reach <- apply(abs(errors), 2L, quantile, 1 - alpha, na.rm = TRUE)
+    b <- problem$coef[, k]
+    table <- cbind(b, b - apply(errors, 2L, median, na.rm = TRUE), b - reach, b + reach)
     `dimnames<-`(table, list(colnames(problem$x), c("coef", "BCcoef", "ciL", "ciU")))
   })
   list(

@@ -67,7 +67,7 @@ coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE
     levels <- if (inherits(fit, "tauline_summaries")) unclass(fit) else list(fit)
     table <- stack_tables(
       lapply(levels, function(s) s[["tests"]] %||% coef(s)), vapply(levels, `[[`, 0, "tau"),
-      levels[[1L]][["bounds"]], critical_value(level, levels[[1L]]$rdf)
+      levels[[1L]], critical_value(level, levels[[1L]]$rdf)
     )
     return(structure(table, level = levels[[1L]][["level"]]))
   }
@@ -76,7 +76,7 @@ coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE
   critical <- critical_value(level, errors$df)
   if (uniform) critical <- uniform_critical_values(errors, level)
   tables <- errors[["tables"]] %||% lapply(seq_along(fit[["tau"]]), test_table, errors = errors)
-  stack_tables(tables, fit[["tau"]], errors[["bounds"]], critical)
+  stack_tables(tables, fit[["tau"]], errors, critical)
 }
 
 interval_errors <- function(fit, se, .level, .uniform, ...) {
@@ -89,14 +89,18 @@ interval_errors <- function(fit, se, .level, .uniform, ...) {
   fit_errors(fit, se, alpha = if (wants_alpha) 1 - .level, ...)
 }
 
+#' @param errors List with any `bounds` and `positive` of an error method.
 #' @param critical A number, or one for each term.
 #' @noRd
-stack_tables <- function(tables, tau, bounds, critical) {
+stack_tables <- function(tables, tau, errors, critical) {
+  bounds <- errors[["bounds"]]
   stacked <- do.call(rbind, tables)
   column <- function(j) unname(stacked[, j])
   tests <- lapply(2:4, function(j) if (is.null(bounds)) column(j) else rep(NA_real_, nrow(stacked)))
   ends <- if (is.null(bounds)) {
-    lapply(c(-1, 1), function(side) column(1L) + side * critical * column(2L))
+    lapply(c(-1, 1), function(side) {
+      interval_end(column(1L), side * critical * column(2L), errors[["positive"]])
+    })
   } else {
     lapply(bounds, column)
   }
@@ -104,6 +108,10 @@ stack_tables <- function(tables, tau, bounds, critical) {
     c(list(rownames(stacked), rep(tau, each = nrow(tables[[1L]])), column(1L)), tests, ends),
     c("term", "tau", "estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")
   ))
+}
+
+interval_end <- function(estimate, reach, positive) {
+  if (isTRUE(positive)) estimate * exp(reach / estimate) else estimate + reach
 }
 
 uniform_draws <- 10000L

@@ -56,9 +56,10 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   if (!is.null(newdata)) warn_not_estimable(object, design)
   values <- napredict(design$na.action, predict_by_level(object, design))
   if (with_errors) {
-    x <- napredict(design$na.action, design$x)
+    padded <- function(values) napredict(design$na.action, values)
+    rows <- list(x = padded(design$x), codes = lapply(design$codes, padded))
     if (type %in% c("Qhat", "response")) type <- "none"
-    return(predict_with_errors(object, x, values, interval, level, type, se.fit, ...))
+    return(predict_with_errors(object, rows, values, interval, level, type, se.fit, ...))
   }
   if (stepfun) {
     return(conditional_functions(values, object, type))

@@ -41,20 +41,21 @@
 #'
 #' | Interval | Case | Coverage | For comparison |
 #' |---|---|---|---|
-#' | default | 1000 rows, 3 coefficients | 94-97% | `"nid"`: 92-97% |
-#' | default | 100 rows, 3 coefficients | 88-98% | `"nid"`: 88-98% |
-#' | default | 400 rows, 20 coefficients | 94-95% | `"nid"`: 84-94% |
+#' | default | 1000 rows, 3 coefficients | 95-97% | `"nid"`: 92-97% |
+#' | default | 100 rows, 3 coefficients | 93-98% | `"nid"`: 88-98% |
+#' | default | 400 rows, 20 coefficients | 93-96% | `"nid"`: 84-94% |
 #' | default | a line fitted to a parabola | 95-96% | `"nid"`: 71-99% |
-#' | `cluster` | 15 or 50 clusters of 20 rows | 94-97% | without it: 67-76% |
-#' | two-way | 40 by 30 clusters | 96-97% | without it: 61-68% |
-#' | `lag = "auto"` | autocorrelation 0.7; 200 or 1000 rows | 91-95% | without it: 81-88% |
-#' | uniform | nine deciles; 200 or 1000 rows | 91-93% | pointwise: 69-71% |
+#' | default | a level of 6 or 30 rows among 2000 | 94-95% | `"nid"`: 0-90% |
+#' | default | top-coded or count response; 200 or 2000 rows | 94-98% | `"nid"`: 86-93% |
+#' | `cluster` | 15 or 50 clusters of 20 rows | 94-96% | without it: 68-77% |
+#' | two-way | 40 by 30 clusters | 96-97% | without it: 63-69% |
+#' | `lag = "auto"` | autocorrelation 0.7; 200 or 1000 rows | 92-95% | without it: 82-88% |
+#' | uniform | nine deciles; 200 or 1000 rows | 93-95% | pointwise: 73-79% |
 #' | prediction | 100 or 1000 rows; 3 or 10 coefficients | 95-96% | conformal: 95-96% |
 #'
-#' The default fell below 93% twice, at 100 rows: to 88% for the 0.9 quantile of a group of 20, and
-#' to 89% for errors that grow with a log-normal predictor. It is too wide for a term that rests on
-#' a handful of rows. It can be too narrow when the fit runs into a ceiling on the response; use
-#' [crq()] there.
+#' A missing interval counts as a miss, except on the mass points of the top-coded and count
+#' responses. The default is least reliable where one or two rows beyond the fit decide a term, and
+#' for a coarsely rounded response with weak predictors, whose estimates jump between mass points.
 #'
 #' @section Dependence and weights:
 #' Three more arguments say how the rows relate. A method that cannot honour one refuses it.
@@ -64,7 +65,7 @@
 #'   the combinations. Sandwiches sum the scores by cluster, and tests have one degree of freedom
 #'   fewer than there are clusters. `se = "boot"` resamples whole clusters.
 #' * `lag`: a whole number of lags for Newey and West's errors, the rows being consecutive times.
-#'   `"auto"` takes \eqn{1.3 n^{1/3}}.
+#'   `"auto"` takes \eqn{1.3 \sqrt{n}}.
 #' * `counts = TRUE`: the weights count repeats, and the result is that of repeating the rows.
 #'   Otherwise they are sampling or precision weights, whose scale does not matter.
 #'

@@ -11,7 +11,7 @@
 #' integral of the biweight kernel. That is not concave, so Newton's method is run from many starts.
 #' The estimate converges more slowly than a probit's, and needs some hundreds of rows. A level is
 #' `NA` if the best rule predicts the same outcome for every row. Standard errors come from the
-#' weighted bootstrap.
+#' weighted bootstrap, with three quarters of the bandwidth.
 #'
 #' @inheritParams rq_counts
 #' @param formula Formula whose response is logical, 0 or 1, or a factor with two levels, of which
@@ -124,7 +124,14 @@ refitter.tauline_binary <- function(fit) {
 }
 
 #' @export
-error_methods.tauline_binary <- function(fit) list(boot = refit_method())
+error_methods.tauline_binary <- function(fit) {
+  # The draws of a smoothed estimate show none of its bias, and too little of its spread. Those
+  # with a narrower bandwidth make up for both; the factor was chosen by simulation.
+  list(boot = function(fit, R = 200L, bsmethod = "wxy", mofn = NULL, cluster = NULL) {
+    fit[["bandwidth"]] <- 0.75 * fit[["bandwidth"]]
+    refit_method()(fit, R, bsmethod, mofn, cluster)
+  })
+}
 
 #' @export
 summary_facts.tauline_binary <- function(fit) {

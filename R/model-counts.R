@@ -119,7 +119,7 @@ count_pieces <- function(fit, k) {
   jitter <- pmin(below * (1 - below), 1 / (6 * fit[["jitters"]])) / fit[["jitters"]]
   list(
     x = used$x, score = sign(tau - below) * sqrt((tau - below)^2 + jitter),
-    curvature = growth * (share(gap + window) - share(gap - window)) / (2 * window)
+    curvature = growth * (share(gap + window) - share(gap - window)) / (2 * window), smooth = TRUE
   )
 }
 

@@ -14,10 +14,11 @@
 #' level, and at as many more as the data leave undetermined. `predict()` gives `NA`, with a
 #' warning, for a new group or a combination of groups that the data do not connect. Where a range
 #' of effects is optimal, as for the median of an even number of rows, the fit is near its centre.
+#' `predict()` has prediction intervals, but no confidence intervals.
 #'
 #' `summary()` clusters by the first variable after the bar. Choose other clusters with `cluster`,
 #' or use `se = "boot"` to resample them. In simulated panels of 2 to 50 rows a group, the default
-#' 95% intervals covered 90% to 97% of the time, least in short panels away from the median.
+#' 95% intervals covered 92% to 97% of the time, least in short panels away from the median.
 #'
 #' @section Short panels:
 #' With T rows in a group, slopes away from the median have a bias of order 1 / T.
@@ -231,10 +232,11 @@ fit_design.tauline_grouped <- function(fit, ...) {
 #' @export
 predict.tauline_grouped <- function(object, newdata = NULL, type = "none", interval = "none", ...,
                                     se.fit = FALSE) {
-  if (!identical(interval, "none") || check_flag(se.fit)) {
+  interval <- check_choice(interval, c("none", "confidence", "prediction"))
+  if (interval == "confidence" || check_flag(se.fit)) {
     stop_tauline(
-      "argument", "A fit with a bar has no `interval` or `se.fit`, since its effects have no ",
-      "standard errors. Fit the levels that you need, or write the groups as factors."
+      "argument", "A fit with a bar has no confidence interval or `se.fit`, since its effects ",
+      "have no standard errors. Write the groups as factors, or use `interval = \"prediction\"`."
     )
   }
   NextMethod()

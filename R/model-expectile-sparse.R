@@ -74,16 +74,18 @@ sparse_expectile_errors <- function(fit, cluster = fit[["cluster"]]) {
   b <- coef_by_level(fit)
   x <- design$x[, !is.na(b[, 1L]), drop = FALSE]
   units <- ids[[1L]] %||% seq_len(nrow(x))
+  inverse_gram <- function(weights) chol2inv(chol(as.matrix(Matrix::crossprod(x, weights * x))))
+  weights <- unit_weights(design$weights, nrow(x))
+  remoteness <- sparse_quadratic(x, inverse_gram(weights^2)) * nrow(x) / ncol(x)
   parts <- lapply(seq_len(ncol(b)), function(k) {
     r <- design$y - as.vector(x %*% na.omit(b[, k]))
-    curvature <- (design$weights %||% 1) * expectile_weights(r, fit[["tau"]][k])
-    list(
-      bread = chol2inv(chol(as.matrix(Matrix::crossprod(x, curvature * x)))),
-      scores = Matrix::sparseMatrix(units, seq_along(units), x = curvature * r) %*% x
-    )
+    curvature <- weights * expectile_weights(r, fit[["tau"]][k])
+    bread <- inverse_gram(curvature)
+    score <- unfitted_scores(curvature * r, curvature * sparse_quadratic(x, bread), remoteness)
+    list(bread = bread, scores = Matrix::sparseMatrix(units, seq_along(units), x = score) %*% x)
   })
   count <- max(units)
-  inflation <- count / (count - 1) * (nrow(x) - 1) / df.residual(fit)
+  inflation <- if (is.null(ids)) 1 else count / (count - 1)
   list(
     label = paste0("sandwich", if (!is.null(ids)) paste0(", ", count, " clusters")),
     df = if (!is.null(ids)) count - 1L,
@@ -91,6 +93,17 @@ sparse_expectile_errors <- function(fit, cluster = fit[["cluster"]]) {
       as.matrix(Matrix::crossprod(parts[[j]]$scores, parts[[k]]$scores))
     })
   )
+}
+
+#' `rowSums(x %*% square * x)` for a sparse `x`, a few rows at a time
+#' @noRd
+sparse_quadratic <- function(x, square) {
+  columns <- Matrix::t(x)
+  parts <- split(seq_len(nrow(x)), (seq_len(nrow(x)) - 1L) %/% max(4e6 %/% ncol(x), 1))
+  unlist(use.names = FALSE, lapply(parts, function(rows) {
+    part <- columns[, rows, drop = FALSE]
+    Matrix::colSums(part * (square %*% part))
+  }))
 }
 
 #' @export

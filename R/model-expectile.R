@@ -7,8 +7,9 @@
 #'
 #' The fit has the methods of an [rq()] fit, such as `summary()`, `confint()`, `predict()`,
 #' `plot()` and `tidy()`. Its errors are `se = "sandwich"`, the default, which allows for unequal
-#' variances and takes `cluster` and `lag`; or `se = "boot"`. `logLik()` is that of asymmetric
-#' normal errors with the best scale. Prediction intervals come from quantile fits.
+#' variances, corrects for leverage (HC3, rising to HC4 for far-out rows) and takes `cluster` and
+#' `lag`; or `se = "boot"`. `logLik()` is that of asymmetric normal errors with the best scale.
+#' Prediction intervals come from quantile fits.
 #'
 #' @inheritParams rq
 #' @param formula A model formula.
@@ -86,7 +87,8 @@ expectile_weights <- function(residuals, tau) abs(tau - (residuals < 0))
 expectile_pieces <- function(fit, k) {
   residuals <- weighted_rows_residuals(fit, k)
   curvature <- expectile_weights(residuals, fit[["tau"]][k])
-  list(x = fit_design(fit, blocks = TRUE)$x, score = curvature * residuals, curvature = curvature)
+  x <- fit_design(fit, blocks = TRUE)$x
+  list(x = x, score = curvature * residuals, curvature = curvature, smooth = TRUE)
 }
 
 #' @export

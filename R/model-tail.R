@@ -11,7 +11,8 @@
 #' tail, and quantiles that lie on that tail's side of zero. `Pickands()` compares the spacings of
 #' the quantiles that leave `t`, `m t` and `m^2 t` of the data in the tail, at the mean of the
 #' predictors. It holds for any tail and any origin, but is noisier. Both are biased unless the tail
-#' is Pareto beyond `tau`; `plot()` shows how the estimate changes with the threshold.
+#' is Pareto beyond `tau`; `plot()` shows how the estimate changes with the threshold. The interval
+#' for Hill's estimate is symmetric in its logarithm, if the estimate exceeds two standard errors.
 #'
 #' @param formula Formula, as for [rq()].
 #' @param tau Number: the threshold level. For `predict()`, levels further out in the tail.
@@ -174,9 +175,13 @@ error_methods.tauline_tail <- function(fit) {
   list(boot = function(fit, R = 200L, bsmethod = "wxy", mofn = NULL, cluster = NULL) {
     errors <- refit_method()(fit, R, bsmethod, mofn, cluster)
     errors$extras <- list(list(B = errors$draws))
+    errors$positive <- is_positive_index(fit, sd(errors$draws, na.rm = TRUE))
     errors
   })
 }
+
+# Hill's estimate varies in proportion to its size, unless terms of the wrong sign swamp it.
+is_positive_index <- function(fit, error) is.null(fit[["m"]]) && isTRUE(fit[["xi"]] > 2 * error)
 
 #' @export
 print.tauline_tail <- function(x, digits = getOption("digits"), ...) {
@@ -195,8 +200,10 @@ summary.tauline_tail <- function(object, se = NULL, B = R, ci = 0.9, ..., R = 20
   draws <- na.omit(c(summary[["B"]]))
   xi <- object[["xi"]]
   error <- coef(summary)[, "Std. Error"]
+  summary$positive <- is_positive_index(object, error)
+  bounds <- interval_end(xi, qt(ends, summary$rdf) * error, summary$positive)
   summary$z <- structure(
-    c(xi, 2 * xi - mean(draws), xi + qt(ends, summary$rdf) * error, error, length(draws)),
+    c(xi, 2 * xi - mean(draws), bounds, error, length(draws)),
     names = c(
       "Estimate", "Bias-Corrected", paste0(c("Lower ", "Upper "), 100 * ends, "%"),
       "Std. Error", "B"

@@ -56,6 +56,36 @@ curved <- function(n, tau) {
   })
 }
 
+# A level of `size` rows among 2000, whose errors are four times as wide as the others'.
+rare <- function(size, tau) {
+  share_covered(sprintf("a level of %d rows, tau = %g", size, tau), function() {
+    x <- rep(1:0, c(size, 2000 - size))
+    fit <- rq(y ~ x, tau, data.frame(x, y = (1 + 3 * x) * rnorm(2000)))
+    c(default = holds(fit, 3 * qnorm(tau)), nid = holds(fit, 3 * qnorm(tau), se = "nid"))
+  })
+}
+
+# The truth is the fit to a very large sample. A sample that lands on a mass point has no interval,
+# and is drawn again.
+responses <- list(
+  "top-coded" = list(tau = 0.75, y = function(x) pmin(x + rnorm(length(x)), 0.2)),
+  counts = list(tau = 0.5, y = function(x) rpois(length(x), exp(1.5 + 0.3 * x)))
+)
+
+heaped <- function(name, n) {
+  fit_to <- function(n) {
+    x <- rnorm(n)
+    rq(y ~ x, responses[[name]]$tau, data.frame(x, y = responses[[name]]$y(x)))
+  }
+  set.seed(1)
+  truth <- coef(fit_to(4e6))[["x"]]
+  share_covered(sprintf("%s response, n = %d", name, n), function() {
+    fit <- fit_to(n)
+    while (is.na(holds(fit, truth))) fit <- fit_to(n)
+    c(default = holds(fit, truth), nid = holds(fit, truth, se = "nid"))
+  })
+}
+
 # Both the predictor and the error have a part that is shared within each cluster.
 clustered <- function(firms, years, tau, two_way = FALSE) {
   ways <- if (two_way) ", two-way" else ""
@@ -105,6 +135,8 @@ if ("coverage" %in% parts) {
     over(independent, name = names(designs), n = c(100, 1000), tau = c(0.5, 0.9)),
     over(independent, name = "skewed", n = 400, tau = c(0.5, 0.9), noise = 18),
     over(curved, n = 1000, tau = c(0.5, 0.9)),
+    over(rare, size = c(6, 30), tau = c(0.5, 0.9)),
+    over(heaped, name = names(responses), n = c(200, 2000)),
     over(clustered, firms = c(15, 50), years = 20, tau = c(0.5, 0.9)),
     over(clustered, firms = 40, years = 30, tau = c(0.5, 0.9), two_way = TRUE),
     over(serial, n = c(200, 1000), tau = c(0.5, 0.9)),

@@ -123,7 +123,7 @@ studies <- list(
   "rq_binary, n = 1000" = list(sqrt(0.5), function() {
     d <- within(fanning(1000), z <- rnorm(1000))
     d$v <- rnorm(1000)
-    confint(rq_binary(z + v + (0.5 + x) * u > 0 ~ z + v, data = d), "z", R = 50)
+    confint(rq_binary(z + v + (0.5 + x) * u > 0 ~ z + v, data = d), "z")
   }),
   "rq_iv, strong, standard errors" = list(1, function() instrumented(1.5, robust = FALSE)),
   "rq_iv, strong, robust set" = list(1, function() instrumented(1.5)),
@@ -133,9 +133,13 @@ studies <- list(
     d <- within(fanning(300), other <- rnorm(300))
     confint(rq_contour(cbind(y + other / 2, other) ~ x, 0.2, d, directions = 3), "other")
   }),
+  "expectile_reg, leverage, n = 300" = list(1, function() {
+    x <- rlnorm(300, 0, 0.75)
+    confint(expectile_reg(I((1 + x) * rexp(300)) ~ x), "x")
+  }),
   "Hill, n = 2000" = list(0.5, function() {
     x <- runif(2000)
-    confint(Hill(I((1 + x) / sqrt(runif(2000))) ~ x, 0.9), R = 50)
+    confint(Hill(I((1 + x) / sqrt(runif(2000))) ~ x, 0.9))
   }),
   "Pickands, n = 2000" = list(0.5, function() {
     x <- runif(2000)

@@ -120,8 +120,39 @@ test_that("what a bar cannot do is refused", {
   expect_error(rq(y ~ x | firm, 1:2 / 3, d, noncrossing = TRUE), "no constraints")
   expect_error(rq(y ~ x | firm, data = d, jacknife = TRUE), "jacknife")
   expect_error(rq(y ~ x | firm, data = firms(9, 2), jackknife = TRUE), "both halves")
-  expect_error(predict(rq(y ~ x | firm, data = d), d, interval = "confidence"), "no `interval`")
+  expect_error(predict(rq(y ~ x | firm, data = d), d, interval = "confidence"), "no confidence")
   expect_error(predict(rq(y ~ x | firm, data = d), d["x"]), "lacks `firm`")
   expect_error(rq_panel(y ~ x, data = d), "after a bar")
   expect_error(fixed_effects(rq(y ~ x, data = d)), "fixed effects")
+})
+
+test_that("prediction intervals hold new responses of the groups that were seen", {
+  with_seed(1, {
+    level <- rnorm(80, 0, 3)
+    draw <- function() {
+      d <- data.frame(firm = rep(1:80, 8), x = runif(640))
+      within(d, y <- level[firm] + (1 + x) * rnorm(640))
+    }
+    d <- draw()
+    new <- draw()
+  })
+  for (fit in list(rq(y ~ x | firm, data = d), rq_panel(y ~ x | firm, 0.5, d))) {
+    for (type in c("none", "conformal")) {
+      bounds <- predict(fit, new, type, "prediction", level = 0.8)
+      held <- mean(bounds[, "lower"] <= new$y & new$y <= bounds[, "higher"], na.rm = TRUE)
+      expect_gt(held, 0.76)
+      expect_lt(held, 0.92)
+      expect_lt(median(bounds[, "higher"] - bounds[, "lower"], na.rm = TRUE), 6)
+    }
+  }
+  unseen <- predict(fit, data.frame(x = 0, firm = 0), interval = "prediction")
+  expect_identical(unname(is.na(unseen[1L, ])), c(FALSE, TRUE, TRUE))
+})
+
+test_that("the slope's error in a short panel matches its spread away from the median", {
+  draws <- with_seed(1, replicate(150, {
+    d <- data.frame(firm = rep(1:300, 5), x = rnorm(1500), y = rnorm(1500))
+    coef(summary(rq(y ~ x | firm, 0.25, d)))[1:2]
+  }))
+  expect_equal(mean(draws[2L, ]) / sd(draws[1L, ]), 1, tolerance = 0.15)
 })

@@ -83,3 +83,12 @@ test_that("a fit without its frame notices that the data have changed", {
   d$y <- 10 * d$y
   expect_error(vcov(fit), "have changed")
 })
+
+test_that("the errors of least squares are HC3, and more for a row that lies far out", {
+  d <- with_seed(1, data.frame(x = c(runif(29), 4), y = rnorm(30)))
+  x <- cbind(1, d$x)
+  least_squares <- lm(y ~ x, d)
+  h <- hatvalues(least_squares)
+  influence <- x %*% solve(crossprod(x)) * resid(least_squares) / (1 - h)^pmin(pmax(7.5 * h, 1), 2)
+  expect_equal(unname(vcov(expectile_reg(y ~ x, 0.5, d))), crossprod(influence))
+})

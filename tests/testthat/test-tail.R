@@ -49,3 +49,10 @@ test_that("the summary takes the arguments of the other summaries", {
   expect_equal(summary(fit, R = 20)$z, summary(fit, B = 20)$z)
   expect_null(summary(fit, R = 20, covariance = FALSE)[["cov"]])
 })
+
+test_that("Hill's interval is symmetric in the logarithm, from the fit and from its summary", {
+  fit <- Hill(y ~ 1, 0.9, data.frame(y = 1 / sqrt(ppoints(200))))
+  bounds <- c(confint(fit, level = 0.9))
+  expect_equal(prod(bounds), fit$xi^2)
+  expect_equal(unname(summary(fit)$z[3:4]), bounds)
+})
