@@ -182,19 +182,25 @@ new_design.tauline_dynrq <- function(fit, newdata, response = FALSE, ...) {
   labels <- variable_labels(fit[["terms"]])[used]
   holds_terms <- is.data.frame(newdata) && all(labels %in% names(newdata))
   if (!is.null(newdata) && !holds_terms && length(recipes) > 0L) {
-    is_constant <- function(v) is.atomic(v) && !is_series(v) && length(v) < nobs(fit)
-    home <- list2env(Filter(is_constant, fit[["series"]]), parent = environment(fit[["terms"]]))
-    if (NROW(newdata) == 0L) stop_tauline("newdata", "`newdata` has no rows to take lags of.")
-    series <- series_data(newdata, "newdata")
-    parts <- shared_times(withCallingHandlers(
-      lapply(recipes, timed_variable, series_scope(recipes, series, home)),
-      simpleError = function(e) stop_if_absent(as.expression(recipes), series, home)
-    ))
-    if (is.data.frame(newdata) && !any(vapply(newdata, is_series, NA))) {
-      rows <- list(time = seq_len(nrow(newdata)), frequency = 1, regular = TRUE)
-      parts <- lapply(parts, function(part) with_values(rows, at_times(part, rows)))
-    }
-    newdata <- aligned_frame(parts, labels)
+    newdata <- aligned_frame(new_series(fit, recipes, newdata), labels)
   }
   new_design.tauline_fit(fit, newdata, response = response, ...)
+}
+
+#' @return A list of timed values, one for each of the `recipes`.
+#' @noRd
+new_series <- function(fit, recipes, newdata) {
+  is_constant <- function(v) is.atomic(v) && !is_series(v) && length(v) < nobs(fit)
+  home <- list2env(Filter(is_constant, fit[["series"]]), parent = environment(fit[["terms"]]))
+  if (NROW(newdata) == 0L) stop_tauline("newdata", "`newdata` has no rows to take lags of.")
+  series <- series_data(newdata, "newdata")
+  parts <- shared_times(withCallingHandlers(
+    lapply(recipes, timed_variable, series_scope(recipes, series, home)),
+    simpleError = function(e) stop_if_absent(as.expression(recipes), series, home)
+  ))
+  if (is.data.frame(newdata) && !any(vapply(newdata, is_series, NA))) {
+    rows <- list(time = seq_len(nrow(newdata)), frequency = 1, regular = TRUE)
+    parts <- lapply(parts, function(part) with_values(rows, at_times(part, rows)))
+  }
+  parts
 }

@@ -15,8 +15,8 @@
 #' the height of the nearest point of its edge.
 #'
 #' `lambda` has the units of `x` for a curve. `lambda = "auto"` chooses it, at each level, to
-#' minimise Schwarz's criterion, `AIC(fit, k = -1)`, over a falling grid. Gross outliers are pulled in
-#' first, so that they do not flatten the curve.
+#' minimise Schwarz's criterion, `AIC(fit, k = -1)`, over a falling grid. Gross outliers are
+#' pulled in first, so that they do not flatten the curve.
 #'
 #' @inheritParams rq
 #' @param formula A formula whose smooth terms are calls to `qss()`.
