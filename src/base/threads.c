@@ -58,7 +58,6 @@ static tl_status run_assignment(tl_context *worker, void *data) {
 }
 
 static void record_failure(team *crew, int index, tl_status status) {
-
   const int64_t own = (int64_t)index * STATUSES + status;
   int64_t least = __atomic_load_n(&crew->failure, __ATOMIC_ACQUIRE);
   while (own < least && !__atomic_compare_exchange_n(&crew->failure, &least, own, false,

@@ -162,8 +162,8 @@ static bool cancel_column(tl_context *context, const tl_reduced *reduced, int j,
   z->multiply(context, z, (tl_range){0, z->n}, recipe, v);
   tl_design_project(context, z, reduced->presence, v, recipe);
   recipe[j] = 1;
-  const bool cancels =
-      length_of(reduced->presence, v, z->n) <= TL_ALIAS_TOLERANCE * reduced->length[original_of(reduced, j)];
+  const bool cancels = length_of(reduced->presence, v, z->n) <=
+                       TL_ALIAS_TOLERANCE * reduced->length[original_of(reduced, j)];
   tl_release(context, mark);
   return cancels;
 }

@@ -55,8 +55,7 @@ tl_doubt tl_doubt_round(tl_context *context, const tl_scene *scene, const double
 }
 
 /* Stopping short of convergence is no failure, unless ties are the likely cause, or the columns are
- * so many that the bands which would then fail cost more than the interior point on all the rows.
- */
+ * so many that a failed band costs more than the interior point on all the rows. */
 static tl_status smooth(tl_context *context, const tl_scene *scene, double band_rows,
                         estimate *out) {
   const int p = scene->problem.x.p;

@@ -1,5 +1,4 @@
-/* How much each row's fitted value varies, relative to a typical row's: the root of its leverage.
- */
+/* How much each row's fitted value varies, relative to a typical row's. */
 #ifndef TL_DRIVER_LEVERAGE_H
 #define TL_DRIVER_LEVERAGE_H
 

@@ -20,9 +20,11 @@ static inline bool tl_is_wide(int p) { return p >= 70; }
 /* Is the interior point quicker than the simplex? */
 static inline bool tl_interior_pays(int n, int p) { return tl_is_wide(p) && n > 2.2 * p; }
 
-/* The interior point's gap for handing over to screening, which it leaves about as large a share of
- * the rows; and to the simplex, which it should leave a fraction of p pivots. */
+/* The interior point's relative gap when screening takes over. About that share of the rows may
+ * still change sides. */
 #define TL_CENTRING_GAP 2e-2
+
+/* When the simplex takes over, only a fraction of p should. */
 static inline double tl_gap_for_simplex(int n, int p) { return fmin(TL_CENTRING_GAP, 0.2 * p / n); }
 
 static inline double tl_fewest_kept(int p) { return 4.0 * p + 30; }

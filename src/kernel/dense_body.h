@@ -123,9 +123,8 @@ INLINE void cross_step(const double *const *left, const double *const *right, in
   }
 }
 
-/* out += A' panel, where the panel's rows start at 0. It stays in the nearest cache while A passes.
- * Tiles below the diagonal, which meets the panel's first column in row `diagonal`, are left out.
- */
+/* out += A' panel, where the panel's rows start at 0. It stays in cache while A passes. Leaves out
+ * the tiles below the diagonal, which meets its first column in row `diagonal`. */
 INLINE void cross_panel(const tl_matrix *a, tl_range rows, const tl_matrix *panel, int diagonal,
                         int stride, double *out) {
   for (int row = 0; row < a->p; row += TILE_WIDE) {

@@ -7,11 +7,9 @@
 #include <string.h>
 
 enum {
-
   SMALL_ENTRIES = 1 << 13,
-VECTOR_ROWS = 4 * TL_BLOCK_ROWS, /* rows that a product with a vector takes at a time */
+  VECTOR_ROWS = 4 * TL_BLOCK_ROWS, /* rows that a product with a vector takes at a time */
   PRODUCT_ROWS = 192               /* and one with a matrix */
-
 };
 
 /* Matrix products do several multiply-adds in the time that a pass over memory does one. */
@@ -75,7 +73,9 @@ bool tl_vector_is_finite(const double *v, int n) {
 /* The simplex multiplies by such matrices in about the time that setting up a pass takes. */
 static bool is_small(const tl_matrix *x) { return tl_offset(x->n, x->p) < SMALL_ENTRIES; }
 
-typedef struct { const tl_matrix *x; double alpha;
+typedef struct {
+  const tl_matrix *x;
+  double alpha;
   const double *coef, *start;
   double *out;
   bool accurate;
@@ -97,8 +97,10 @@ static void combine(tl_context *context, const combination *job) {
 
 void tl_matrix_combine(tl_context *context, const tl_matrix *x, double alpha, const double *coef,
                        const double *start, double *out) {
-if (is_small(x)) tl_dense(context)->combine(x, (tl_range){0, x->n}, alpha, coef, start, out);
-else combine(context, &(combination){x, alpha, coef, start, out, false});
+  if (is_small(x))
+    tl_dense(context)->combine(x, (tl_range){0, x->n}, alpha, coef, start, out);
+  else
+    combine(context, &(combination){x, alpha, coef, start, out, false});
 }
 
 void tl_matrix_combine_accurately(tl_context *context, const tl_matrix *x, double alpha,

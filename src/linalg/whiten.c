@@ -9,8 +9,7 @@
 #include <string.h>
 
 enum { MAX_ROUNDS = 8 };
-/* A pivot below this share of its diagonal has lost half its digits, and waits for the next round.
- */
+/* A pivot below this share of its diagonal has lost half its digits, and waits a round. */
 static const double DOUBTFUL_PIVOT = 1e-8;
 
 /* Squared norms outside this range, or its reciprocal, may have overflowed or underflowed. */

@@ -7,7 +7,6 @@
 
 #include <string.h>
 
-
 /* The first stand-in for an infinite slope, as a multiple of all that can pull against it. */
 static const double FIRST_CAP = 8;
 /* The rows' mean squared length, as a multiple of that of a gauge's own rows. */
@@ -47,7 +46,6 @@ static double *weigh_rows(const tl_simplex *s) {
 
 /* Should the weights lose rank, the rows present count alike, and `weight` is changed to say so. */
 static tl_whitening whiten_present_rows(tl_simplex *s, double *weight) {
-
   const tl_whitening weighted = tl_whiten(s->context, &s->problem.x, weight);
   if (weighted.rank == s->p) return weighted;
   for (int i = 0; weight && i < s->n; i++) weight[i] = weight[i] > 0;

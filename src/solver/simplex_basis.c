@@ -167,9 +167,10 @@ static void snap_zeros(const tl_simplex *s, double *coef) {
 
 /* Iterative refinement with accurate residuals. `leftover`, if given, gets the white step from
  * the rounded coefficients to the exact vertex. Returns whether there is such a step. */
-bool tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover) { const int p = s->p;
-for (int k = 0; k < p; k++) coef[k] = s->empty_places > 0 ? s->anchor[k] : 0;
-if (s->empty_places == p) return false;
+bool tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover) {
+  const int p = s->p;
+  for (int k = 0; k < p; k++) coef[k] = s->empty_places > 0 ? s->anchor[k] : 0;
+  if (s->empty_places == p) return false;
   for (int k = 0; k <= p; k++) {
     const double *from = k < p ? s->problem.x.column[k] : s->problem.y;
     for (int j = 0; j < p; j++) s->basis_x[k][j] = s->basis[j] < 0 ? 0 : from[s->basis[j]];

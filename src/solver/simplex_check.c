@@ -28,7 +28,8 @@ static vertex measure_vertex(tl_simplex *s) {
   /* Rounding the coefficients moved the plane, but a row exactly on it stays there. */
   if (rounded) {
     const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
-    tl_matrix_combine(s->context, &(tl_matrix){rows.n, s->p, s->all.z.column}, 1, leftover, NULL, excess);
+    tl_matrix_combine(s->context, &(tl_matrix){rows.n, s->p, s->all.z.column}, 1, leftover, NULL,
+                      excess);
     tl_vertex(s->context)->correct(&rows, excess, residual);
   }
   for (int j = 0; j < s->p; j++)
@@ -55,7 +56,9 @@ static void adopt_sides(tl_simplex *s, const vertex *at) {
   const tl_mark mark = tl_mark_now(s->context);
   const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
   const double *old = s->watcher ? TL_CLONE(s->context, double, s->side, s->n) : NULL;
-  const int unresolved = tl_vertex(s->context)->take_sides(&rows, at->residual, UNRESOLVED * at->rounding.ceiling, s->listed);
+  const int unresolved =
+      tl_vertex(s->context)
+          ->take_sides(&rows, at->residual, UNRESOLVED * at->rounding.ceiling, s->listed);
   for (int k = 0; k < unresolved && s->listed[k] < s->n; k++) {
     const int i = s->listed[k];
     const double r = at->residual[i];
@@ -84,7 +87,7 @@ static bool refresh_at(tl_simplex *s, bool keep_sides, vertex *at) {
   const bool held = keep_sides && s->empty_places == 0 && sides_hold(s, at);
   if (!held) adopt_sides(s, at);
   const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
-tl_vertex(s->context)->working_residuals(&rows, at->residual, s->all.residual);
+  tl_vertex(s->context)->working_residuals(&rows, at->residual, s->all.residual);
   tl_simplex_sum_gradient(s);
   s->pivots_at_check = s->pivots;
   return held;
@@ -115,13 +118,14 @@ static void write_solution(tl_simplex *s, const vertex *at, tl_solution *out) {
   for (int i = 0; out->dual && i < s->n; i++) out->dual[i] = tl_simplex_dual(s, i);
   if (!out->residuals) return;
   double loss = 0;
-for (int i = 0; i < s->n; i++) {
-const double by_side[] = {s->lo[i], s->hi[i]}, slope = by_side[at->residual[i] > 0];
-const bool zero = isinf(slope) || is_zero(at, i);
-const double r = out->residuals[i] = zero ? 0 : at->residual[i];
-if (!zero) loss += slope * r;
-if (out->fitted) out->fitted[i] = s->problem.y[i] - r; }
-out->loss = loss;
+  for (int i = 0; i < s->n; i++) {
+    const double by_side[] = {s->lo[i], s->hi[i]}, slope = by_side[at->residual[i] > 0];
+    const bool zero = isinf(slope) || is_zero(at, i);
+    const double r = out->residuals[i] = zero ? 0 : at->residual[i];
+    if (!zero) loss += slope * r;
+    if (out->fitted) out->fitted[i] = s->problem.y[i] - r;
+  }
+  out->loss = loss;
 }
 
 /* The pull that tips every flat edge downhill. False if there is no such edge. */

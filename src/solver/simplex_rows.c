@@ -53,8 +53,7 @@ static tl_step search_rows(tl_simplex *s, double length, double gain) {
   return gain <= negligible ? stop_at_last(s, crossed) : (tl_step){.at = -1};
 }
 
-/* Follows `direction`, of the given length, until crossings have used up the loss's rate of fall.
- */
+/* Follows `direction`, of the given length, until crossings have used up the gain. */
 tl_step tl_simplex_find_step(tl_simplex *s, double length, double gain) {
   for (;;) {
     const tl_step step = search_rows(s, length, gain);

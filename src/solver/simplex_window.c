@@ -1,6 +1,5 @@
 /* Windows on the rows near the plane. Rows have unit length, so none beyond a window's radius can
- * cross before the plane has moved that far. With very many rows, a second lies within the first.
- */
+ * cross before the plane has moved that far. Very many rows have two, one inside the other. */
 #include "linalg/matrix.h"
 #include "linalg/select.h"
 #include "solver/simplex_state.h"

@@ -13,7 +13,6 @@ enum { BLOCK = 2 * TL_BLOCK_ROWS };
 /* One thread's scratch for a block of rows. */
 typedef struct {
   double residual[BLOCK], lo[BLOCK], hi[BLOCK];
-
 } __attribute__((aligned(64))) scratch;
 
 /* One block, with its slopes. Those that all rows share are filled once. */
