@@ -37,7 +37,7 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
 #' @return `NULL`, a list (such as a data frame) or an environment.
 #' @noRd
 check_data <- function(data, name = "data") {
-  if (is.null(data) || inherits(data, "data.frame") || is.environment(data)) {
+  if (inherits(data, c("NULL", "data.frame")) || is.environment(data)) {
     return(data)
   }
   if (inherits(data, "tbl_lazy")) {

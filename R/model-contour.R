@@ -86,9 +86,8 @@ paired_response <- function(frame) {
 #' @noRd
 response_axes <- function(used) {
   if (!all_finite(used$y)) stop_not_finite_entry(list(response = used$y))
-  # One wild value would turn nearly all the directions towards its response.
-  tamed <- function(y) median(y) + pulled_in(y - median(y))
-  both <- cbind(used$x, tamed(used$y[, 1L]), tamed(used$y[, 2L]))
+  # Outliers must count here: it keeps them from being leverage points in nearly every direction.
+  both <- cbind(used$x, used$y)
   free <- free_columns(both)
   last <- ncol(both) - 1:0
   if (!all(free[last])) {

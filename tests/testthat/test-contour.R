@@ -48,3 +48,9 @@ test_that("bad input is named", {
   expect_error(rq_contour(cbind(a, 2 * a + x) ~ x, data = d), "on a line")
   expect_identical(nrow(predict(rq_contour(cbind(a, b) ~ 1, 0.499, d))), 0L)
 })
+
+test_that("a wild response hardly moves a region", {
+  d <- with_seed(1, data.frame(y = rnorm(300), z = rnorm(300)))
+  extent <- function(d) sapply(predict(rq_contour(cbind(y, z) ~ 1, 0.1, d))[c("y", "z")], range)
+  expect_equal(extent(transform(d, y = replace(y, 1, 1e9))), extent(d), tolerance = 0.05)
+})
