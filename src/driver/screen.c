@@ -11,6 +11,7 @@ enum { MAX_REPAIRS = 8 };
 static const double WIDENING = 3;
 /* Shares of the rows beyond which a band, or a pilot and its band together, save nothing. */
 static const double WIDEST_BAND = 0.6, WIDEST_PILOT = 0.55;
+static const double MOST_RESCREENED = 0.8;
 
 static bool worth_screening(const tl_scene *scene) {
   const tl_matrix *x = &scene->problem.x;
@@ -21,12 +22,15 @@ static bool worth_screening(const tl_scene *scene) {
 static tl_status solve_part(tl_context *context, const tl_scene *scene, tl_solution *out);
 
 /* Goes on from the vertex in `inner` after `restored` rows have joined the kept ones. */
-static tl_status resume(tl_context *context, const tl_scene *kept, int restored,
+static tl_status resume(tl_context *context, const tl_split *split, int restored,
                         tl_solution *inner) {
+  const tl_scene *kept = &split->kept;
   const tl_matrix *x = &kept->problem.x;
   const double doubt = tl_fewest_kept(x->p) + 6.0 * restored;
+  /* Once most rows are back, screening them could go round in the same way for ever. */
+  const bool is_smaller = x->n < MOST_RESCREENED * split->whole->problem.x.n;
   /* Screening again would also rebuild the basis, which costs as much as p^2 / 8 rows. */
-  if (x->n < 4 * doubt + (double)x->p * x->p / 8 || !worth_screening(kept))
+  if (!is_smaller || x->n < 4 * doubt + (double)x->p * x->p / 8 || !worth_screening(kept))
     return tl_solve_by_simplex(context, kept, inner->coef, inner->basis, inner);
   return kept->spread ? solve_part(context, kept, inner)
                       : tl_screen_from_near(context, kept, doubt, inner);
@@ -50,7 +54,7 @@ static bool solve_split(tl_context *context, tl_split *split, tl_solution *out) 
     if (repairs == MAX_REPAIRS || misplaced.count / 2 > split->kept.problem.x.n) break;
     tl_split_restore(context, split, misplaced.rows, misplaced.count);
     inner.iterations = 0;
-    status = resume(context, &split->kept, misplaced.count, &inner);
+    status = resume(context, split, misplaced.count, &inner);
   }
   return false;
 }

@@ -37,7 +37,7 @@ static tl_problem join(tl_context *context, const pile *parts) {
   const int n = rows_in(parts) + parts->constraints->x.n;
   double **columns = tl_columns_new(context, n, p + 3), *pull = TL_ZEROS(context, double, p);
   double *y = columns[p], *lo = columns[p + 1], *hi = columns[p + 2];
-  for (int k = 0, at = 0; at < n; k++) {
+  for (int k = 0, at = 0; k <= parts->count; k++) {
     const tl_problem *part = k < parts->count ? &parts->scene[k].problem : parts->constraints;
     for (int j = 0; j < p; j++) {
       memcpy(columns[j] + at, part->x.column[j], (size_t)part->x.n * sizeof(double));

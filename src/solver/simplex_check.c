@@ -185,11 +185,20 @@ static tl_status pivot_and_confirm(tl_simplex *s, vertex *at) {
   return TL_ITERATION_LIMIT;
 }
 
+/* Does the edge that nothing stopped lead through no constraint? Then no cap would stop it, and a
+ * huge one would only drown its gain in rounding. */
+static bool ray_is_feasible(const tl_simplex *s) {
+  for (int i = 0; i < s->n; i++)
+    if (s->change[i] != 0 && isinf(s->change[i] > 0 ? s->lo[i] : s->hi[i])) return false;
+  return true;
+}
+
 static tl_status solve_within_constraints(tl_simplex *s, vertex *at) {
   for (int rise = 0;; rise++) {
     const tl_status status = pivot_and_confirm(s, at);
     if (!s->constrained || status == TL_ITERATION_LIMIT) return status;
     if (status == TL_OK && !violates_constraint(s, at)) return TL_OK;
+    if (status == TL_UNBOUNDED && ray_is_feasible(s)) return status;
     if (rise == MAX_CAP_RISES) return status == TL_OK ? TL_INFEASIBLE : status;
     s->cap *= CAP_RISE;
     tl_simplex_sum_gradient(s);

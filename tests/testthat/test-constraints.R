@@ -141,3 +141,15 @@ test_that("screened composite and constrained fits reach the loss of the simplex
     class = "tauline_error_infeasible"
   )
 })
+
+test_that("a problem with no minimum is not solved by tightening its constraints", {
+  for (seed in 1:6) {
+    x <- with_seed(seed, cbind(1, matrix(rnorm(600), 200)))
+    equality <- c(0, x[1, -1])
+    expect_error(class = "tauline_error_unbounded", native_solve(
+      rbind(x, equality, -equality), c(sin(1:200), 1, -1), c(rep(-0.5, 200), 0, 0),
+      c(rep(0.5, 200), Inf, Inf),
+      pull = c(100.5, 0, 0, 0)
+    ))
+  }
+})
