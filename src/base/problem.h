@@ -44,6 +44,10 @@ static inline tl_slopes tl_quantile_slopes(double tau, const double *weight) {
   return (tl_slopes){.lo = tau - 1, .hi = tau, .weight = weight};
 }
 
+static inline bool tl_rows_are_alike(const tl_slopes *slopes) {
+  return !slopes->weight && !slopes->row_lo;
+}
+
 static inline double tl_slope_lo(const tl_slopes *slopes, int i) {
   const double lo = slopes->row_lo ? slopes->row_lo[i] : slopes->lo;
   return slopes->weight ? slopes->weight[i] * lo : lo;

@@ -113,7 +113,7 @@ tl_status tl_approach_by_smoothing(tl_context *context, const tl_scene *scene, d
   if (status != TL_OK) return status;
   memcpy(coef, near.fit.coef, (size_t)x->p * sizeof *coef);
   *out = doubt_among(context, scene, near.fit.residuals, NULL,
-                     tl_doubt_after_smoothing(x->p, band_rows));
+                     (1 + scene->traits.extra_doubt) * tl_doubt_after_smoothing(x->p, band_rows));
   out->residuals = near.fit.residuals;
   tl_release(context, mark);
   const int kept = (int)out->rows;
@@ -144,7 +144,8 @@ bool tl_approach_by_pilot(tl_context *context, tl_scene *scene, const tl_pilot *
   }
   if (fitted) {
     memcpy(coef, rough.fit.coef, (size_t)x->p * sizeof *coef);
-    *out = doubt_among(context, &part, rough.fit.residuals, sample.inflation, pilot->rows_kept);
+    *out = doubt_among(context, &part, rough.fit.residuals, sample.inflation,
+                       (1 + scene->traits.extra_doubt) * pilot->rows_kept);
   }
   if (!revised) tl_release(context, mark);
   return fitted;

@@ -6,6 +6,7 @@
 #include "driver/screen.h"
 #include "driver/sizes.h"
 #include "linalg/matrix.h"
+#include "solver/sample.h"
 
 #include <math.h>
 #include <string.h>
@@ -39,7 +40,9 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
   tl_expect_work(context, PASSES_IN_A_FIT * problem->x.n * (problem->x.p + 4.0));
   const tl_status status = tl_find_columns(context, problem, &out->used);
   if (status != TL_OK) return status;
-  if (!problem->slopes.weight && !problem->slopes.row_lo && !has_constraints(problem)) {
+  const double unevenness = tl_unevenness(context, problem);
+  if (problem->slopes.weight) out->traits.extra_doubt = 1.5 * (unevenness - 1);
+  if (unevenness < TL_TOO_UNEVEN && !has_constraints(problem)) {
     const tl_gauge of_head = {out->used.whitening, problem->x.n};
     out->traits.gauge = TL_CLONE(context, tl_gauge, &of_head, 1);
   }

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { MAX_ROUNDS = 16 };
+enum { MAX_ROUNDS = 16, PROBED_WEIGHTS = 127 };
 
 tl_slopes tl_slopes_rows(tl_context *context, const tl_slopes *slopes, const int *rows, int count) {
   return (tl_slopes){slopes->lo, slopes->hi, tl_vector_rows(context, slopes->row_lo, rows, count),
@@ -29,7 +29,7 @@ static int run_length(int size) {
 
 static inline void add_run(tl_sample *sample, const tl_slopes *slopes, tl_range run,
                            double inflation) {
-  const bool all_present = !slopes->weight && !slopes->row_lo && slopes->lo < slopes->hi;
+  const bool all_present = tl_rows_are_alike(slopes) && slopes->lo < slopes->hi;
   int count = sample->count;
   for (int i = run.from; i < run.from + run.count; i++) {
     sample->rows[count] = i;
@@ -127,11 +127,24 @@ static tl_sample sample_by_importance(tl_context *context, const tl_problem *pro
   return sample;
 }
 
+/* Any one great weight shows in the sum of squares, so a few rows are enough for the mean. */
+double tl_unevenness(const tl_context *context, const tl_problem *problem) {
+  const double *weight = problem->slopes.weight;
+  const int n = problem->x.n;
+  if (problem->slopes.row_lo) return TL_TOO_UNEVEN;
+  if (!weight) return 1;
+  double mean = 0;
+  for (int k = 0; n > 0 && k < PROBED_WEIGHTS; k++)
+    mean += weight[(int64_t)n * k / PROBED_WEIGHTS] / PROBED_WEIGHTS;
+  const double ratio = sqrt(tl_dense(context)->dot(n, weight, weight) / n) / mean;
+  return ratio < TL_TOO_UNEVEN && ratio > 0.5 ? fmax(ratio, 1) : TL_TOO_UNEVEN;
+}
+
 tl_sample tl_sample_rows(tl_context *context, const tl_problem *problem, const double *emphasis,
                          int size) {
-  const bool alike = !emphasis && !problem->slopes.weight && !problem->slopes.row_lo;
-  return alike ? sample_evenly(context, problem, size)
-               : sample_by_importance(context, problem, emphasis, size);
+  const bool even = !emphasis && tl_unevenness(context, problem) < TL_TOO_UNEVEN;
+  return even ? sample_evenly(context, problem, size)
+              : sample_by_importance(context, problem, emphasis, size);
 }
 
 const double *tl_inflate(tl_context *context, const double *weight, const double *inflation,

@@ -19,9 +19,13 @@ typedef struct {
   bool is_even;      /* that is the same for all */
 } tl_sample;
 
+/* The factor by which the rows' weights widen a standard error, up to TL_TOO_UNEVEN. */
+#define TL_TOO_UNEVEN 2.0
+double tl_unevenness(const tl_context *context, const tl_problem *problem);
+
 /* About `size` of the rows present, in short runs spread over the whole table, so that sorted and
- * periodic data do no harm. A row's chance grows with its kink and its `emphasis`, which may be
- * NULL. The same on every call. */
+ * periodic data do no harm. A row's chance grows with its `emphasis`, which may be NULL, and with
+ * its kink unless those differ little. The same on every call. */
 tl_sample tl_sample_rows(tl_context *context, const tl_problem *problem, const double *emphasis,
                          int size);
 

@@ -8,6 +8,7 @@
 /* What holds for the problem as a whole, and is passed on to parts of it. */
 typedef struct {
   const tl_gauge *gauge; /* a whitening of rows like these, or NULL */
+  double extra_doubt;    /* the share by which uneven weights widen each band */
   bool repeats;          /* some value of y is common, so ties may turn out heavy */
   bool is_awkward;       /* leverage or density varies, or a band has failed: cut no corners */
   /* With a guide: the share of the rows on the starting plane, while that may be the answer. */

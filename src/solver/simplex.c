@@ -13,13 +13,11 @@ static const double FIRST_CAP = 8;
 static const double MOST_LEVERAGE = 100;
 enum { FEWEST_ROWS_FOR_WINDOW = 300, FEWEST_ROWS_FOR_TWO = 3000 };
 
-static bool rows_are_alike(const tl_slopes *slopes) { return !slopes->weight && !slopes->row_lo; }
-
 static bool read_slopes(tl_simplex *s, const tl_slopes *slopes) {
   tl_screen(s->context)->fill_slopes(slopes, (tl_range){0, s->n}, s->lo, s->hi);
   double largest = 0;
   bool valid = true, constrained = false;
-  for (int i = 0, count = rows_are_alike(slopes) ? 1 : s->n; i < count; i++) {
+  for (int i = 0, count = tl_rows_are_alike(slopes) ? 1 : s->n; i < count; i++) {
     const double jump = s->hi[i] - s->lo[i];
     valid &= s->lo[i] <= s->hi[i];
     constrained |= jump == INFINITY;
@@ -34,7 +32,7 @@ static bool read_slopes(tl_simplex *s, const tl_slopes *slopes) {
  * alike. */
 static double *weigh_rows(const tl_simplex *s) {
   double *weight = s->change;
-  if (rows_are_alike(&s->problem.slopes) && s->lo[0] < s->hi[0]) return NULL;
+  if (tl_rows_are_alike(&s->problem.slopes) && s->lo[0] < s->hi[0]) return NULL;
   bool uniform = true;
   for (int i = 0; i < s->n; i++) {
     const double jump = (s->hi[i] - s->lo[i]) * s->slope_unit;
@@ -155,7 +153,8 @@ tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, co
   allocate(s);
   if (!read_slopes(s, &problem->slopes)) return NULL;
   double *weight = weigh_rows(s);
-  if (!adopt_gauge(s, gauge) && !adopt_whitening(s, whiten_present_rows(s, weight))) return NULL;
+  if (!adopt_gauge(s, weight ? NULL : gauge) && !adopt_whitening(s, whiten_present_rows(s, weight)))
+    return NULL;
   draw_nudges(s);
   read_targets(s);
   tl_simplex_start(s, coef ? coef : least_squares(s, weight), rows, rows ? s->p : 0);

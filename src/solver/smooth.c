@@ -221,7 +221,7 @@ static tl_status conjugate_gradients(descent *d, int steps, tl_solution *out) {
 static void set_up(descent *d, const double *coef) {
   const tl_slopes *slopes = &d->problem->slopes;
   const int n = d->problem->x.n, p = d->problem->x.p;
-  const bool alike = !slopes->weight && !slopes->row_lo && !d->settings->spread;
+  const bool alike = tl_rows_are_alike(slopes) && !d->settings->spread;
   double **by_row = tl_columns_new(d->context, n, 2);
   double **own = tl_columns_new(d->context, alike ? TL_MAX_LANES : n, 3);
   d->rows = (tl_smooth_rows){tl_padded(n), alike ? 0 : -1, by_row[0], own[0], own[1], own[2]};
