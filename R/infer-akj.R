@@ -31,7 +31,7 @@ akj <- function(x, z = seq(min(x), max(x), length.out = 2 * length(x)),
   alpha <- check_number(alpha, 0, 1)
   kappa <- check_number(kappa, 0, open = TRUE)
   cauchy <- check_count(iker1, 0L, 1L) == 1L
-  used <- order(centre, method = "radix")
+  used <- quick_order(centre)
   used <- used[mass[used] > 0]
   centre <- centre[used]
   mass <- mass[used] / sum(mass)

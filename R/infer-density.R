@@ -48,7 +48,7 @@ nid_densities <- function(problem, hs, n, levels = seq_along(problem$tau)) {
   tau <- problem$tau
   h <- inner_bandwidth(tau, n, hs)
   ends <- cbind(pmax.int(tau - h, level_margin / 4), pmin.int(tau + h, 1 - level_margin / 4))
-  wanted <- sort.int(unique(c(ends[levels, ])), method = "quick")
+  wanted <- sorted_distinct(c(ends[levels, ]))
   fits <- native_fit(problem$x, problem$y, wanted, problem$weights, residuals = FALSE)
   planes <- replace(fits$coefficients, is.na(fits$coefficients), 0)
   function(k) {

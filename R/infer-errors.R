@@ -81,6 +81,11 @@ refuse_option <- function(option, methods, name) {
   warn_tauline("argument", said, " It has no effect.")
 }
 
+level_extras <- function(errors, k) {
+  extras <- errors$extras[[k]]
+  if (is.function(extras)) extras() else extras
+}
+
 notes_by_level <- function(notes, m) if (is.list(notes)) notes else rep(list(notes), m)
 
 #' @return The positions of level `k` in a stack of levels with `p` entries each.

@@ -51,14 +51,14 @@ linear_problem <- function(fit, cluster = NULL) {
 weighted_rows_residuals <- function(fit, k) {
   residuals <- plain_residuals(fit, k)
   weights <- fit[["weights"]]
-  if (length(residuals) > nobs(fit) && !is.null(weights)) residuals[weights > 0] else residuals
+  if (!is.null(weights) && length(residuals) > nobs(fit)) residuals[weights > 0] else residuals
 }
 
 # Without their names, whose strings R would otherwise have to make.
 plain_residuals <- function(fit, k) {
   residuals <- fit[["residuals"]]
   if (!is.matrix(residuals)) {
-    return(c(residuals, use.names = FALSE))
+    return(`attributes<-`(residuals, NULL))
   }
   before <- (k - 1) * nrow(residuals)
   residuals[(before + 1):(before + nrow(residuals))]
@@ -142,8 +142,6 @@ linear_sandwich <- function(setting, label, joint, estimate, strict = FALSE) {
   tau <- setting$problem$tau
   terms <- rownames(setting$problem$coef)
   p <- sum(design$kept)
-  factor <- backsolve(design$basis[design$kept, , drop = FALSE], diag(design$unit, p))
-  gram <- `dimnames<-`(padded(crossprod(factor), design$kept), list(terms, terms))
   across <- if (is.null(setting$dependence)) bridge_covariance(tau) else tcrossprod(tau * 0 + 1)
   sandwich_errors(design, across = across, setting$dependence, label, joint, level = function(k) {
     level <- linear_level(setting, k)
@@ -154,11 +152,22 @@ linear_sandwich <- function(setting, label, joint, estimate, strict = FALSE) {
       open_findings(design, inverse$open, design$kept, terms)
     )
     bread <- found$bread %||% inverse$bread
-    c(findings, list(bread = bread, sums = found$sums %||% level$sums, extras = list(
-      Hinv = congruent(list(design$basis), inverse$bread) / design$unit,
-      J = gram, scale = found$scale
-    )))
+    extras <- later_extras(design, terms, inverse$bread, found$scale)
+    c(findings, list(bread = bread, sums = found$sums %||% level$sums, extras = extras))
   })
+}
+
+# What quantreg adds under `covariance = TRUE`. Forcing the arguments lets go of the level's rows.
+later_extras <- function(design, terms, bread, scale) {
+  force(list(design, terms, bread, scale))
+  function() {
+    basis <- design$basis[design$kept, , drop = FALSE]
+    gram <- padded(crossprod(backsolve(basis, diag(design$unit, ncol(basis)))), design$kept)
+    list(
+      Hinv = congruent(list(design$basis), bread) / design$unit,
+      J = `dimnames<-`(gram, list(terms, terms)), scale = scale
+    )
+  }
 }
 
 # `design_effect` is the factor by which dependence inflates the variance, on average.

@@ -173,7 +173,7 @@ row_densities <- function(errors, x, k) {
     basis <- full_basis(errors, k)
     return(native_basis_norms(x, basis) / native_basis_norms(x, basis %*% errors$breads[[k]]))
   }
-  errors$extras[[k]][["scale"]] %||%
+  level_extras(errors, k)[["scale"]] %||%
     stop_tauline("se", "`type = \"direct\"` needs a sandwich, such as the default `se`.")
 }
 

@@ -22,7 +22,7 @@
 #   df      degrees of freedom of the t statistics; df.residual() if absent, Inf for normal ones
 #   positive   TRUE if the intervals of the coefficients are to be symmetric in their logarithms
 #   notes   list of m character vectors, or one for all: sentences to print under the table
-#   extras  list of m named lists, which summary(covariance = TRUE) adds to its result
+#   extras  list of m named lists, or functions that give them, for summary(covariance = TRUE)
 #   undetermined   list of m functions or NULLs that withhold errors; see infer-findings.R
 #
 # Ready-made methods and their parts:

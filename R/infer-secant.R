@@ -39,13 +39,7 @@ secant_bread <- function(design, y, level, band, inverse) {
   caution <- sum(secant_tuning$caution * c(1, abs(2 * level$tau - 1)))
   pulls <- axes * rep(secant_tuning$pull / (1 + caution / sqrt(rows)), each = nrow(axes))
   moves <- pulled_moves(design, level, cbind(-pulls, pulls)) / qnorm(0.975)
-  for (k in seq_along(rows)) {
-    axis <- axes[, k]
-    tangent <- axis / inverse$curvatures[flattest[tried][k]]
-    secants <- cbind(-moves[, k], moves[, k + length(rows)])
-    bread <- bread + tcrossprod(secant_excess(secants, axis, tangent, rows[k]), axis)
-  }
-  bread
+  tcrossprod(secant_excess(moves, axes, inverse$curvatures[flattest[tried]], rows), axes) + bread
 }
 
 #' The effective number of rows along some of the Hessian's axes, judged by those in the kernel
@@ -76,14 +70,24 @@ pulled_moves <- function(design, level, pulls) {
   tcrossprod(whiten, native_pulled(problem, pulls)) / deviation
 }
 
-#' What the longer of two `secants`, the columns of a matrix, adds to the `tangent` along an `axis`
-#' @param rows Number: as how many rows' the scores vary there.
+#' What the longer of the two secants along each of the `axes` adds to its tangent
+#' @param moves Matrix: the moves against the axes, and then those along them.
+#' @param rows Double vector: as how many rows' the scores vary along each.
+#' @return A matrix like `axes`.
 #' @noRd
-secant_excess <- function(secants, axis, tangent, rows) {
+secant_excess <- function(moves, axes, curvatures, rows) {
+  p <- nrow(axes)
+  count <- length(rows)
+  by_axis <- function(values) rep(values, each = p)
+  tangents <- axes / by_axis(curvatures)
   longest <- 1 + secant_tuning$longest * sqrt(rows)
-  secants[, is.na(secants[1L, ])] <- longest * tangent
-  ratios <- c(axis %*% secants) / sum(axis * tangent)
-  ratio <- max(ratios)
-  trust <- min(max(ratio - 1, 0) / secant_tuning$doubt, 1)^2
-  trust * (min(secant_tuning$margin, longest / abs(ratio)) * secants[, which.max(ratios)] - tangent)
+  secants <- moves * rep(c(-1, 1), each = p * count)
+  lost <- is.na(secants)
+  secants[lost] <- rep.int(tangents * by_axis(longest), 2L)[lost]
+  ratios <- .colSums(secants * c(axes), p, 2L * count) * curvatures
+  k <- seq_len(count)
+  longer <- k + count * (ratios[k + count] > ratios[k])
+  trust <- pmin.int(pmax.int(ratios[longer] - 1, 0) / secant_tuning$doubt, 1)^2
+  reach <- pmin.int(secant_tuning$margin, longest / abs(ratios[longer]))
+  by_axis(trust) * (by_axis(reach) * secants[, longer, drop = FALSE] - tangents)
 }

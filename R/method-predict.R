@@ -52,6 +52,9 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   stepfun <- check_flag(stepfun)
   check_prediction_request(type, with_errors, stepfun)
   if (!with_errors) warn_dots(...)
+  if (!any(with_errors, stepfun) && keeps_predictions(object, newdata)) {
+    return(napredict(attr(object[["model"]], "na.action"), object[["fitted.values"]]))
+  }
   design <- new_design(object, newdata, na.action = na.action, blocks = !with_errors)
   if (!is.null(newdata)) warn_not_estimable(object, design)
   values <- napredict(design$na.action, predict_by_level(object, design))
@@ -65,6 +68,11 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
     return(conditional_functions(values, object, type))
   }
   drop_level(values)
+}
+
+keeps_predictions <- function(fit, newdata) {
+  is.null(newdata) && class(fit)[1L] %in% c("tauline_rq", "tauline_rqs") &&
+    !is.null(fit[["fitted.values"]]) && !is.null(fit[["model"]])
 }
 
 prediction_types <- c(
@@ -115,7 +123,7 @@ null_directions <- function(fit) {
 
 # A new row that breaks the relation among aliased columns has no one prediction.
 warn_not_estimable <- function(fit, design) {
-  null <- if (!is.null(fit[["model"]])) null_directions(fit)
+  null <- if (anyNA(.subset2(fit, "basis")) && !is.null(fit[["model"]])) null_directions(fit)
   if (is.null(null)) {
     return()
   }

@@ -125,7 +125,7 @@ summary.tauline_fit <- function(object, se = NULL, covariance = FALSE, hs = TRUE
   facts$notes <- notes_by_level(facts[["notes"]], m)
   levels <- lapply(seq_len(m), function(k) {
     summary <- level_summary(unclass(object), errors, facts, k)
-    if (covariance) summary <- c(summary, list(cov = errors$blocks[[k]]), errors$extras[[k]])
+    if (covariance) summary <- c(summary, list(cov = errors$blocks[[k]]), level_extras(errors, k))
     `class<-`(without_nulls(summary), c(facts[["class"]], "tauline_summary", "summary.rq"))
   })
   if (m > 1L) class(levels) <- c("tauline_summaries", "summary.rqs")

@@ -89,7 +89,7 @@ matrix_terms <- structure(terms(y ~ x - 1), predvars = quote(list(y, x)), .Envir
 matrix_design <- function(X, y, call) {
   given <- check_matrices(X, y)
   p <- ncol(given$x)
-  terms <- `attr<-`(matrix_terms, "dataClasses", c(y = "numeric", x = paste0("nmatrix.", p)))
+  terms <- `attr<-`(matrix_terms, "dataClasses", c(y = "numeric", x = sprintf("nmatrix.%d", p)))
   frame <- `attributes<-`(given[2:1], list(
     names = c("y", "x"), terms = terms, row.names = .set_row_names(nrow(given$x)),
     class = "data.frame"

@@ -51,3 +51,7 @@ without_nulls <- function(x) x[.Call(ffi_given, x)]
 #' @return Character vector: the arguments of a call that are names, and NA for the others.
 #' @noRd
 symbol_names <- function(call) .Call(ffi_symbol_names, call)
+
+#' `order()` of numbers, which for a few spends its time choosing a method
+#' @noRd
+quick_order <- function(x) if (length(x) > 300L) order(x) else .Call(ffi_order, x)

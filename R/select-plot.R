@@ -48,7 +48,7 @@ steps_chart <- function(fit, xvar, most_named = 7L) {
   }
   axis <- steps_axis(fit, xvar)
   spread <- rough_spread(fit$problem)[fit$active]
-  ranked <- order(rowSums(abs(fit$slopes)) * spread, decreasing = TRUE, method = "radix")
+  ranked <- quick_order(-rowSums(abs(fit$slopes)) * spread)
   named <- ranked[seq_along(ranked) <= most_named]
   lines_of <- function(rows, ...) {
     each <- rep(rows, each = length(axis$at))

@@ -137,7 +137,7 @@ need_package <- function(package, purpose) {
 open_levels <- function(tau, name = "tau") sorted_distinct(check_levels(tau, TRUE, name))
 
 sorted_distinct <- function(x) {
-  if (is.unsorted(x, strictly = TRUE)) sort.int(unique.default(x), method = "quick") else x
+  if (is.unsorted(x, strictly = TRUE)) unique.default(x[quick_order(x)]) else x
 }
 
 warn_idle <- function(arguments, reason) {

@@ -35,6 +35,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_mcmb, 2),
   ENTRY(ffi_mixture, 2),
   ENTRY(ffi_moments, 2),
+  ENTRY(ffi_order, 1),
   ENTRY(ffi_path, 2),
   ENTRY(ffi_pivotal, 2),
   ENTRY(ffi_plain_quantiles, 2),

@@ -31,6 +31,7 @@ SEXP ffi_locate_points(SEXP args, SEXP runtime);
 SEXP ffi_mcmb(SEXP args, SEXP runtime);
 SEXP ffi_mixture(SEXP args, SEXP runtime);
 SEXP ffi_moments(SEXP args, SEXP runtime);
+SEXP ffi_order(SEXP x);
 SEXP ffi_path(SEXP args, SEXP runtime);
 SEXP ffi_pivotal(SEXP args, SEXP runtime);
 SEXP ffi_plain_quantiles(SEXP args, SEXP runtime);

@@ -1,4 +1,5 @@
-/* Questions about each element of a list. Asked in R, they take longer than a small fit does. */
+/* Questions about each element of a list or a short vector. Asked in R, they take longer than a
+ * small fit does. */
 #include "bridge/bridge.h"
 
 static SEXP which_are(SEXP list, bool (*test)(SEXP)) {
@@ -27,4 +28,14 @@ SEXP ffi_symbol_names(SEXP call) {
     SET_STRING_ELT(names, k++, Rf_isSymbol(CAR(rest)) ? PRINTNAME(CAR(rest)) : NA_STRING);
   UNPROTECT(1);
   return names;
+}
+
+SEXP ffi_order(SEXP x) {
+  if (!Rf_isNumeric(x)) Rf_error("internal error in tauline: not numbers");
+  const int n = Rf_length(x);
+  SEXP order = PROTECT(Rf_allocVector(INTSXP, n));
+  R_orderVector1(INTEGER(order), n, x, TRUE, FALSE);
+  for (int i = 0; i < n; i++) INTEGER(order)[i]++;
+  UNPROTECT(1);
+  return order;
 }
