@@ -45,7 +45,7 @@ design_plan <- function(terms, frame, contrasts = NULL, code = NULL) {
   for (k in seq_along(coded)[!bare]) {
     term <- coder$term(k)
     names[[k]] <- term_names(term)
-    coded[[k]] <- if (length(term) == 1L && is.null(term[[1L]]$codes)) term[[1L]]$values else term
+    coded[[k]] <- lone_values(term)
   }
   intercept <- attr(terms, "intercept") == 1L
   widths <- c(if (intercept) 1L, `names<-`(lengths(names), labels))
@@ -54,6 +54,11 @@ design_plan <- function(terms, frame, contrasts = NULL, code = NULL) {
     names = c(if (intercept) "(Intercept)", unlist(names)),
     assign = rep.int(seq_along(widths) - intercept, widths), contrasts = coder$contrasts
   )
+}
+
+# One variable of numbers is its own columns.
+lone_values <- function(term) {
+  if (length(term) == 1L && is.null(term[[1L]]$codes)) term[[1L]]$values else term
 }
 
 #' @param variables List with the values of the variables of `terms`.

@@ -72,15 +72,20 @@ level_labels <- function(tau, prefix = "tau= ") {
   if (length(tau) == 1L && tau >= 0.001 && tau <= 0.999) {
     return(sprintf("%s%.3g", prefix, round(tau, 3L)))
   }
-  levels <- unique.default(c(0, 1, snap_to_ends(tau)))
-  # Rounding to whole numbers is much the quicker, and rules out most counts of digits.
-  for (digits in 3:17) {
-    if (anyDuplicated.default(round(levels * 10^digits)) > 0L) next
-    if (anyDuplicated.default(round(levels, digits)) == 0L) break
-  }
+  digits <- telling_digits(unique.default(c(0, 1, snap_to_ends(tau))))
   rounded <- round(tau, digits)
   while (digits > 0L && all(round(rounded * 10^digits) %% 10 == 0)) digits <- digits - 1L
   sprintf(paste0(prefix, "%.", digits, "f"), rounded)
+}
+
+# The fewest decimals, from three, that tell the levels apart.
+telling_digits <- function(levels) {
+  for (digits in 3:17) {
+    # Rounding to whole numbers is much the quicker, and rules out most.
+    if (anyDuplicated.default(round(levels * 10^digits)) > 0L) next
+    if (anyDuplicated.default(round(levels, digits)) == 0L) break
+  }
+  digits
 }
 
 # Levels 0 and 1 are fitted this far inside, where the loss still has a bounded set of minima.

@@ -134,7 +134,8 @@ draw_frame <- function(..., xlim, ylim, log, main, xlab, ylab, sub = NULL, asp =
 #' Labels shrink to fit, since `axis()` would drop those that touch
 #' @noRd
 draw_named_ticks <- function(ticks) {
-  room <- min(diff(sorted_distinct(ticks)), Inf) / max(graphics::strwidth(paste0(names(ticks), "m")))
+  widest <- max(graphics::strwidth(paste0(names(ticks), "m")))
+  room <- min(diff(sorted_distinct(ticks)), Inf) / widest
   graphics::axis(1, ticks, names(ticks), cex.axis = max(0.55, min(1, room)), gap.axis = 0.25)
 }
 
@@ -184,15 +185,18 @@ panel_limits <- function(chart, k, axis, shown = panel_contents(chart)) {
     return(if (is.matrix(given)) given[, (k - 1L) %% ncol(given) + 1L] else given)
   }
   applies <- function(axes) axes == axis || nchar(axes) > 1L
-  columns <- if (axis == "x") c("x", "xend") else c("y", "yend")
-  values <- NULL
-  for (rows in if (applies(chart$free)) shown[[k]] else unlist(shown, FALSE)) {
-    values <- c(values, rows[[columns[1L]]], rows[[columns[2L]]])
-  }
-  values <- values[is.finite(values) & (!applies(chart$log) | values > 0)]
-  limits <- if (length(values) > 0L) c(min(values), max(values)) else c(1, 2)
+  contents <- if (applies(chart$free)) shown[[k]] else unlist(shown, FALSE)
+  limits <- contents_range(contents, axis, applies(chart$log))
   for (layer in if (axis == "x") chart$layers) {
     if (is.object(layer$data[["x"]])) limits <- like(limits, layer$data[["x"]])
   }
   limits
+}
+
+contents_range <- function(contents, axis, positive) {
+  end <- if (axis == "x") "xend" else "yend"
+  values <- NULL
+  for (rows in contents) values <- c(values, rows[[axis]], rows[[end]])
+  values <- values[is.finite(values) & (!positive | values > 0)]
+  if (length(values) > 0L) c(min(values), max(values)) else c(1, 2)
 }
