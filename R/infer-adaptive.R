@@ -25,8 +25,9 @@ adaptive_tuning <- list(
 adaptive_level <- function(design, norms, y, level, hs = TRUE) {
   band <- adaptive_hessian(design, norms, level, hs)
   inverse <- invert_hessian(band$hessian)
+  bread <- secant_bread(design, y, level, band, inverse)
   list(
-    bread = secant_bread(design, y, level, band, inverse), band = band, inverse = inverse,
+    bread = influence_bread(design, norms, level, bread), band = band, inverse = inverse,
     scale = sum(band$density) / design$size
   )
 }

@@ -30,8 +30,10 @@
 #' In small samples, for terms that rest on few rows, and for a heaped or top-coded response, the
 #' estimate is put to a test. The scores are pulled by about two standard deviations, both ways
 #' along the four flattest axes of \eqn{H}, and the problem is solved again. If the fit moves
-#' clearly further than \eqn{H} predicts, the errors widen to match. The result does not depend on
-#' units, on the order of the rows or on how the terms are coded.
+#' clearly further than \eqn{H} predicts, the errors widen to match. They also widen until
+#' leaving out any of the three rows of highest leverage, if those lie far out, moves the fit by no
+#' more than two standard errors. The result does not depend on units, on the order of the rows or
+#' on how the terms are coded.
 #'
 #' @section Coverage:
 #' The share of 500 simulated samples in which a 95% interval held the truth, from

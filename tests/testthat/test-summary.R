@@ -57,6 +57,14 @@ test_that("the default covers next to a floor of the response", {
   expect_gt(mean(covered, na.rm = TRUE), 0.88)
 })
 
+test_that("the errors allow for a far-out row that holds the fit against the others", {
+  d <- with_seed(1, within(data.frame(x = rnorm(3000)), y <- x + rnorm(3000)))
+  d[1L, ] <- c(2000, 0)
+  fit <- rq(y ~ x, data = d)
+  shift <- coef(rq(y ~ x, data = d[-1L, ])) - coef(fit)
+  expect_equal(shift[[2]] / errors_of(fit)[[2]], 2, tolerance = 0.1)
+})
+
 test_that("the error of a rare level does not grow with the other rows", {
   d <- data.frame(rare = rep(1:0, c(7, 1e4)), y = qnorm(c(ppoints(7), ppoints(1e4))))
   expect_equal(errors_of(rq(y ~ rare, data = d))[[2]], sqrt(pi / 2 / 7), tolerance = 0.35)
