@@ -125,29 +125,36 @@ static bool pull_is_resisted(const tl_problem *problem, const tl_whitening *whit
   return true;
 }
 
-static void drop_aliased(tl_context *context, const tl_problem *problem, tl_columns_used *out) {
-  const int rank = out->whitening.rank;
-  out->problem.x = tl_matrix_columns(context, &problem->x, out->which, rank);
-  out->problem.pull = tl_vector_rows(context, problem->pull, out->which, rank);
-  out->head = tl_matrix_columns(context, &out->head, out->which, rank);
+static tl_status drop_aliased(tl_context *context, tl_columns_used *out) {
+  tl_problem *problem = &out->problem;
+  int *kept = TL_NEW(context, int, problem->x.p), count = 0;
+  for (int j = 0; j < problem->x.p; j++) {
+    if (out->whitening.aliased[j]) {
+      if (!tl_vector_is_finite(problem->x.column[j], problem->x.n)) return TL_NOT_FINITE;
+      continue;
+    }
+    out->which[count] = out->which[j];
+    kept[count++] = j;
+  }
+  if (!pull_is_resisted(problem, &out->whitening)) return TL_UNBOUNDED;
+  problem->x = tl_matrix_columns(context, &problem->x, kept, count);
+  problem->pull = tl_vector_rows(context, problem->pull, kept, count);
+  out->head = tl_matrix_columns(context, &out->head, kept, count);
   out->whitening = tl_whiten(context, &out->head, out->head_weight);
+  return TL_OK;
 }
 
 tl_status tl_find_columns(tl_context *context, const tl_problem *problem, tl_columns_used *out) {
   const int p = problem->x.p;
   *out = (tl_columns_used){.offered = p, .which = TL_NEW(context, int, p), .problem = *problem};
+  for (int j = 0; j < p; j++) out->which[j] = j;
   settle_rank(context, problem, out);
-  if (out->whitening.rank < 0) return TL_NOT_FINITE;
-  for (int j = 0, next = 0; j < p; j++) {
-    if (!out->whitening.aliased[j])
-      out->which[next++] = j;
-    else if (!tl_vector_is_finite(problem->x.column[j], problem->x.n))
-      return TL_NOT_FINITE;
-  }
-  if (out->whitening.rank == p) return TL_OK;
-  if (!pull_is_resisted(problem, &out->whitening)) return TL_UNBOUNDED;
-  drop_aliased(context, problem, out);
-  return TL_OK;
+  tl_status status = out->whitening.rank < 0 ? TL_NOT_FINITE : TL_OK;
+  /* Without an aliased column, a later one may stand apart only by more cancellation than doubles
+   * can bear. */
+  while (status == TL_OK && out->whitening.rank < out->problem.x.p)
+    status = drop_aliased(context, out);
+  return status;
 }
 
 void tl_spread_coef(const tl_columns_used *used, const double *coef, double *all) {

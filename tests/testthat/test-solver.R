@@ -130,3 +130,12 @@ test_that("tied planes are found whether or not the first rows sampled show them
     }
   })
 })
+
+test_that("a column is aliased if only another aliased one told it apart", {
+  step <- rep_len(0:2, 300)
+  x <- cbind(1, 1.7e9 + 60 * step, 0.3 * step)
+  x <- cbind(x, x[, 2] * x[, 3])
+  y <- fanning(300, 2)$y
+  fit <- native_fit(x, y, 0.5, drop = TRUE)
+  expect_equal(fit$loss, native_fit(x[, c(1, 3)], y, 0.5)$loss, tolerance = 1e-6)
+})

@@ -31,7 +31,7 @@ static double column_entry(tl_random *random, int kind, double *const *x, int i,
   case 5:
     return j > 1 ? x[j - 1][i] : 0;
   case 6:
-    return j > 1 ? x[j - 1][i] * x[j - 2][i] : 1;
+    return j > 1 && fabs(x[j - 1][i] * x[j - 2][i]) < 1e100 ? x[j - 1][i] * x[j - 2][i] : 1;
   case 7:
   case 8:
     return chance(random, 0.4);
@@ -118,7 +118,7 @@ static void generalise(tl_context *context, tl_random *random, tl_problem *probl
 tl_problem fuzz_problem(tl_context *context, uint64_t seed) {
   static const double levels[] = {0.5, 0.5, 0.5, 0.25, 0.75, 0.9, 0.1, 0.37, 0.01, 0.999, 1e-10};
   tl_random random = tl_random_stream(seed, 0);
-  const int most_rows = chance(&random, 0.6) ? 60 : chance(&random, 0.95) ? 1200 : 30000;
+  const int most_rows = chance(&random, 0.6) ? 60 : chance(&random, 0.9) ? 1200 : 30000;
   const int n = 1 + tl_random_below(&random, most_rows);
   const int p = 1 + tl_random_below(&random, chance(&random, 0.95)  ? 8
                                              : chance(&random, 0.8) ? 40
