@@ -1,12 +1,13 @@
 #include "linalg/gram.h"
 
 #include "base/threads.h"
+#include "kernel/dense.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TASKS = 16, POLL_EVERY = 256, SHORT_ROW = 6 };
+enum { TASKS = 16, POLL_EVERY = 256, SHORT_ROW = 6, LONG_RUN = 8 };
 
 /* A scattered multiply-add costs several of those in a vector loop. */
 static const double SCATTER_COST = 6;
@@ -135,15 +136,21 @@ typedef struct {
   int first[TASKS + 1];
 } filling;
 
-static void fill_column(const filling *job, int j, double *sum) {
+static void fill_column(const tl_context *context, const filling *job, int j, double *sum) {
   const tl_compressed rows = job->gram->rows, columns = job->gram->columns;
   const tl_compressed *upper = &job->gram->upper;
   const int original = job->gram->order[j];
   for (int e = columns.start[original]; e < columns.start[original + 1]; e++) {
     const int i = columns.index[e];
     const double scale = job->weight[i] * tl_compressed_value(&columns, e);
-    for (int f = rows.start[i]; f < rows.start[i + 1] && rows.index[f] <= j; f++)
-      sum[rows.index[f]] += scale * tl_compressed_value(&rows, f);
+    const int from = rows.start[i], run = j + 1 - rows.index[from];
+    /* The rows of a dense block have no gaps, and so need no scattering. */
+    if (run >= LONG_RUN && rows.value && run <= rows.start[i + 1] - from &&
+        rows.index[from + run - 1] == j)
+      tl_dense(context)->add_scaled(run, scale, rows.value + from, sum + rows.index[from]);
+    else
+      for (int f = from; f < rows.start[i + 1] && rows.index[f] <= j; f++)
+        sum[rows.index[f]] += scale * tl_compressed_value(&rows, f);
   }
   for (int e = upper->start[j]; e < upper->start[j + 1]; e++) {
     upper->value[e] = sum[upper->index[e]];
@@ -154,7 +161,7 @@ static void fill_column(const filling *job, int j, double *sum) {
 static tl_status fill_columns(tl_context *worker, void *data, int index) {
   const filling *job = data;
   double *sum = TL_ZEROS(worker, double, job->first[index + 1]);
-  for (int j = job->first[index]; j < job->first[index + 1]; j++) fill_column(job, j, sum);
+  for (int j = job->first[index]; j < job->first[index + 1]; j++) fill_column(worker, job, j, sum);
   return TL_OK;
 }
 
