@@ -92,20 +92,33 @@ powell_level <- function(used, free, tau, ctype, start = NULL, maxit = 500L) {
   limit <- sign * used$y[, 2L]
   weights <- unit_weights(used$weights, length(y))
   tau <- mirrored_levels(tau, ctype)
-  starts <- if (is.null(start)) {
-    ordinary_starts(x, y, y < limit, weights, tau)
-  } else {
-    list(if (is.numeric(start)) sign * start)
+  if (is.numeric(start)) start <- sign * start
+  # Wild responses would swamp the loss. Moving them in changes it by a constant, at every plane
+  # that stays short of them.
+  ends <- tame_range(y)
+  near <- pmin.int(pmax.int(y, ends[1L]), ends[2L])
+  near_limit <- replace(limit, y >= limit, near[y >= limit])
+  best <- powell_search(x, near, pmax.int(near_limit, near), weights, tau, start, maxit)
+  fitted <- drop(design_product(x, best$coefficients))
+  if (any(((y - near) * (fitted - (near + mean(ends)) / 2))[y != near] > 0)) {
+    best <- powell_search(x, y, limit, weights, tau, start, maxit)
+    fitted <- drop(design_product(x, best$coefficients))
   }
+  inside <- fitted < limit - 1e-9 * typical_size(y - median(y))
+  identified <- any(inside) && all(free_columns(x[inside, , drop = FALSE]))
+  list(coefficients = best$coefficients * if (identified) sign else NA, converged = best$converged)
+}
+
+powell_search <- function(x, y, limit, weights, tau, start, maxit) {
   descend <- function(b, restarts = 0L) native_powell(x, y, limit, weights, tau, b, maxit, restarts)
-  found <- lapply(starts, descend)
+  if (!is.null(start)) {
+    return(descend(if (is.numeric(start)) start))
+  }
+  found <- lapply(ordinary_starts(x, y, y < limit, weights, tau), descend)
   losses <- vapply(found, `[[`, 0, "loss")
   best <- found[[which(losses <= min(losses) * (1 + 1e-11))[1L]]]
   # In large samples the local minima are too close to each other to matter.
-  if (is.null(start) && length(y) <= 500L * ncol(x)) best <- descend(best$coefficients, 4L)
-  inside <- drop(design_product(x, best$coefficients)) < limit - 1e-9 * typical_size(y - median(y))
-  identified <- any(inside) && all(free_columns(x[inside, , drop = FALSE]))
-  list(coefficients = best$coefficients * if (identified) sign else NA, converged = best$converged)
+  if (length(y) <= 500L * ncol(x)) descend(best$coefficients, 4L) else best
 }
 
 #' Ordinary fits to all rows and to the uncensored ones

@@ -13,7 +13,8 @@ sequence_fields <- function(problem, fold) {
   c(feature_fields(problem$x), list(
     y = problem$y, weights = problem$weights, tau = problem$tau, intercept = problem$intercept,
     expectile = problem$loss == "expectile", fold = if (!is.null(fold)) fold - 1L,
-    folds = max(fold, 0L)
+    folds = max(fold, 0L),
+    tame = if (problem$loss == "quantile") tame_range(problem$y) else c(-Inf, Inf)
   ))
 }
 

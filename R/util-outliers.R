@@ -18,3 +18,11 @@ typical_size <- function(v) {
 }
 
 pulled_in <- function(v, bound = outlier_bound(v)) pmin(pmax(v, -bound), bound)
+
+#' The ends beyond which a response is wild enough to swamp the other rows' loss
+#' @noRd
+tame_range <- function(y) {
+  centre <- weighted_quantile(y, 0.5)
+  reach <- 100 * outlier_bound(y - centre)
+  centre + c(-1, 1) * if (reach > 0) reach else Inf
+}

@@ -23,12 +23,14 @@ static tl_features r_features(tl_context *context, SEXP args) {
 
 static tl_selection r_selection(tl_context *context, SEXP args) {
   const tl_features x = r_features(context, args);
+  const double *tame = r_doubles(args, "tame", 2);
   return (tl_selection){x,
                         r_doubles(args, "y", x.n),
                         r_optional_doubles(args, "weights", x.n),
                         r_number(args, "tau"),
                         r_flag(args, "expectile"),
-                        r_flag(args, "intercept")};
+                        r_flag(args, "intercept"),
+                        {tame[0], tame[1]}};
 }
 
 /* Stores a step as list(columns, coefficients, c(loss, tuning, gap)). */

@@ -20,11 +20,15 @@ static const double EXPECTILE_GAP = 1e-13;
 /* Each round's gradient, over the weakest penalty, is a share of the last gap, and ever smaller. */
 static const double GRADIENT_SHARE = 0.01, LOOSEST = 1e-2, TIGHTENING = 0.2, TIGHTEST = 1e-14;
 
+/* Wild residuals that prove too near are held this much further out. */
+static const double REACH_GROWTH = 100;
+
 typedef struct {
   tl_newton newton;
   tl_envelope envelope;
   double *shift;            /* n: the rows' multipliers, for each unit of weight */
   double *coef, *residuals; /* Newton's point, which has no true zeros */
+  double *beyond;           /* n: what is held back of each wild residual */
   double *gradient;         /* X'scores */
 } augmented;
 
@@ -39,6 +43,7 @@ static void build(tl_context *context, tl_working *working) {
                   .shift = TL_NEW(context, double, x.n),
                   .coef = TL_NEW(context, double, x.p),
                   .residuals = TL_NEW(context, double, x.n),
+                  .beyond = TL_NEW(context, double, x.n),
                   .gradient = TL_NEW(context, double, x.p)};
   state->newton.envelope = &state->envelope;
   state->newton.coef = state->coef;
@@ -186,10 +191,9 @@ static double natural_width(const tl_working *working, double objective, double 
   return objective / total / (fullness > 0 ? fullness * fullness : 1);
 }
 
-tl_status tl_working_augment(tl_context *context, tl_working *working, double gap) {
+static tl_status close_gap(tl_context *context, tl_working *working, double gap) {
   const double first = objective(context, working);
   if (first <= working->perfect) return TL_OK;
-  if (!working->cache) build(context, working);
   augmented *state = working->cache;
   resume(context, working, state);
   double score_size = 0, last = 1, tolerance = LOOSEST;
@@ -210,4 +214,44 @@ tl_status tl_working_augment(tl_context *context, tl_working *working, double ga
     last = error;
   }
   return TL_ITERATION_LIMIT;
+}
+
+/* Cuts the residuals down to `reach`. False if none is so large. */
+static bool hold_back(tl_working *working, double reach, double *beyond) {
+  bool any = false;
+  for (int i = 0; i < working->model->x.n; i++) {
+    const double r = working->residuals[i];
+    beyond[i] = fabs(r) > reach ? r - copysign(reach, r) : 0;
+    if (beyond[i] == 0) continue;
+    working->residuals[i] = copysign(reach, r);
+    any = true;
+  }
+  return any;
+}
+
+/* Undoes that. False if the fit has come near a row that was held. */
+static bool give_back(tl_working *working, double reach, const double *beyond) {
+  bool stayed_short = true;
+  for (int i = 0; i < working->model->x.n; i++) {
+    if (beyond[i] == 0) continue;
+    stayed_short &= working->residuals[i] / copysign(reach, beyond[i]) > 0.5;
+    working->residuals[i] += beyond[i];
+  }
+  return stayed_short;
+}
+
+/* A wild residual would swamp the gap, though the check loss minds only its sign. */
+tl_status tl_working_augment(tl_context *context, tl_working *working, double gap) {
+  const tl_selection *model = working->model;
+  if (!working->cache) build(context, working);
+  double *beyond = ((augmented *)working->cache)->beyond;
+  for (double reach = model->tame[1] - model->tame[0]; hold_back(working, reach, beyond);
+       reach *= REACH_GROWTH) {
+    working->loss = tl_selection_loss(model, model->weight, working->residuals);
+    const tl_status status = close_gap(context, working, gap);
+    const bool stands = give_back(working, reach, beyond);
+    working->loss = tl_selection_loss(model, model->weight, working->residuals);
+    if (stands || status != TL_OK) return status;
+  }
+  return close_gap(context, working, gap);
 }

@@ -22,8 +22,8 @@ double tl_subsets_among(int candidates, int taken) {
   return count;
 }
 
-/* The loss on the first `depth` chosen columns and the candidates from `rest` on. */
-static double try_columns(tl_context *context, tree *walk, int depth, int rest) {
+/* The fit on the first `depth` chosen columns and the candidates from `rest` on. */
+static const tl_subset *try_columns(tl_context *context, tree *walk, int depth, int rest) {
   tl_subset *trial = &walk->trial;
   trial->count = 0;
   for (int k = 0; k < depth; k++) tl_subset_add(trial, walk->chosen[k]);
@@ -32,7 +32,7 @@ static double try_columns(tl_context *context, tree *walk, int depth, int rest) 
   tl_poll(context);
   tl_subset_refit(context, walk->search, trial, NULL);
   walk->budget -= tl_refit_cost(walk->search, trial->count);
-  return trial->loss;
+  return trial;
 }
 
 static bool is_hopeless(tl_context *context, tree *walk, int depth, int rest) {
@@ -43,16 +43,15 @@ static bool is_hopeless(tl_context *context, tree *walk, int depth, int rest) {
       tl_subsets_among(left, walk->count - depth) * tl_refit_cost(search, walk->count);
   if (depth + left >= search->moments.rows || saving < BOUND_PAYOFF * cost || cost > walk->budget)
     return false;
-  return !tl_search_improves(search, try_columns(context, walk, depth, rest), walk->best->loss);
+  return !tl_search_improves(search, try_columns(context, walk, depth, rest), walk->best);
 }
 
 /* False if the budget ran out. */
 static bool explore(tl_context *context, tree *walk, int depth, int from) {
   if (walk->budget <= 0) return false;
   if (depth == walk->count) {
-    const double loss = try_columns(context, walk, depth, walk->candidates);
-    if (tl_search_improves(walk->search, loss, walk->best->loss))
-      tl_subset_copy(&walk->trial, walk->best);
+    const tl_subset *trial = try_columns(context, walk, depth, walk->candidates);
+    if (tl_search_improves(walk->search, trial, walk->best)) tl_subset_copy(trial, walk->best);
     return true;
   }
   for (int next = from; next + walk->count - depth <= walk->candidates; next++) {

@@ -11,6 +11,7 @@ typedef struct {
   const double *weight; /* NULL: all 1 */
   double tau;
   bool expectile, intercept;
+  double tame[2]; /* a response outside these ends must not set the scale of a tolerance */
 } tl_selection;
 
 /* One step of a sequence of fits: the coefficients that are not zero. Column p is the intercept. */

@@ -204,7 +204,9 @@ static tl_status fit_unpenalised(tl_context *context, path *state) {
   const tl_status status = tl_selection_refit(context, working->model, &x, NULL, &fit);
   if (status != TL_OK) return status;
   working->loss = fit.loss;
-  working->perfect = tl_selection_rounding(working->model, fit.loss);
+  const double *tame = working->model->tame,
+               tame_loss = working->moments.total * (tame[1] - tame[0]);
+  working->perfect = tl_selection_rounding(working->model, fmin(fit.loss, tame_loss));
   working->doubt = x.n / 20.0;
   for (int k = 0; k < working->runs; k++)
     if (isnan(working->coef[k])) working->group[k] = TL_RETIRED;
@@ -234,6 +236,14 @@ static int deliver(tl_context *context, const path *state, int step, tl_fit_sink
   return fit.count - state->working.model->intercept;
 }
 
+/* One dominant column can take nearly all the check loss and leave others to be found, so a small
+ * loss counts only once the slopes are many. */
+static bool is_saturated(const path *state, int slopes, double first_loss) {
+  const tl_working *working = &state->working;
+  const bool may_go_on = state->exact && 2 * slopes < working->moments.rows;
+  return working->loss <= (may_go_on ? working->perfect : SATURATED * first_loss);
+}
+
 static tl_status follow(tl_context *context, path *state, const tl_grid *grid, tl_fit_sink sink) {
   const double first_loss = state->working.loss, largest = largest_pressure(state);
   const double top = largest / state->mass / fmax(state->penalty->mix, LEAST_MIX);
@@ -247,8 +257,9 @@ static tl_status follow(tl_context *context, path *state, const tl_grid *grid, t
       if (status != TL_OK) return status;
     }
     state->lambda = lambda;
-    if (deliver(context, state, step, sink) > grid->max_slopes) break;
-    if (grid->relative && (top == 0 || state->working.loss <= SATURATED * first_loss)) break;
+    const int slopes = deliver(context, state, step, sink);
+    if (slopes > grid->max_slopes) break;
+    if (grid->relative && (top == 0 || is_saturated(state, slopes, first_loss))) break;
   }
   return TL_OK;
 }

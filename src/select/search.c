@@ -33,6 +33,7 @@ tl_subset tl_subset_new(tl_context *context, const tl_search *search) {
 void tl_subset_copy(const tl_subset *from, tl_subset *to) {
   to->count = from->count;
   to->loss = from->loss;
+  to->beyond = from->beyond;
   memcpy(to->column, from->column, (size_t)from->count * sizeof *to->column);
   memcpy(to->coef, from->coef, (size_t)from->count * sizeof *to->coef);
 }
@@ -58,6 +59,26 @@ void tl_subset_remove(tl_subset *subset, int position) {
   subset->coef[position] = subset->coef[subset->count];
 }
 
+/* Moves each wild response that the fit stays short of to the end of the tame range. */
+static void set_loss(const tl_search *search, const tl_matrix *x, const tl_solution *fit,
+                     tl_subset *subset) {
+  const tl_selection *model = search->model;
+  const double least = model->tame[0], most = model->tame[1];
+  subset->beyond = 0;
+  for (int i = 0; i < x->n; i++) {
+    const double y = model->y[i];
+    if (y >= least && y <= most) continue;
+    double fitted = 0;
+    for (int k = 0; k < x->p; k++) fitted += x->column[k][i] * subset->coef[k];
+    const double end = y < least ? least : most;
+    if (y < end ? fitted < end : fitted > end) continue;
+    fit->residuals[i] = end - fitted;
+    subset->beyond += (model->weight ? model->weight[i] : 1) * (y - end) * (model->tau - (y < end));
+  }
+  subset->loss =
+      subset->beyond > 0 ? tl_selection_loss(model, model->weight, fit->residuals) : fit->loss;
+}
+
 void tl_subset_refit(tl_context *context, const tl_search *search, tl_subset *subset,
                      double *scores) {
   const tl_mark mark = tl_mark_now(context);
@@ -69,7 +90,7 @@ void tl_subset_refit(tl_context *context, const tl_search *search, tl_subset *su
   if (status != TL_OK) tl_escape(context, status);
   for (int k = 0; k < x.p; k++)
     if (isnan(subset->coef[k])) subset->coef[k] = 0;
-  subset->loss = fit.loss;
+  set_loss(search, &x, &fit, subset);
   tl_release(context, mark);
 }
 
@@ -94,7 +115,7 @@ const tl_subset *tl_subsets_refit(tl_context *context, const tl_search *search, 
   if (status != TL_OK) tl_escape(context, status);
   const tl_subset *best = subsets;
   for (int k = 1; k < count; k++)
-    if (tl_search_improves(search, subsets[k].loss, best->loss)) best = &subsets[k];
+    if (tl_search_improves(search, &subsets[k], best)) best = &subsets[k];
   return best;
 }
 
@@ -103,8 +124,13 @@ double tl_refit_cost(const tl_search *search, int columns) {
   return 2e4 + n * k * (k / 4 + 30) + (search->model->expectile ? 1 : 40) * k * k * k;
 }
 
-bool tl_search_improves(const tl_search *search, double loss, double best) {
-  return best > search->perfect && loss < best * (1 - LOSS_TOLERANCE);
+bool tl_search_is_perfect(const tl_search *search, const tl_subset *subset) {
+  return subset->loss + subset->beyond <= search->perfect;
+}
+
+bool tl_search_improves(const tl_search *search, const tl_subset *trial, const tl_subset *best) {
+  const double fall = (best->loss - trial->loss) + (best->beyond - trial->beyond);
+  return !tl_search_is_perfect(search, best) && fall > LOSS_TOLERANCE * best->loss;
 }
 
 static double center(const tl_search *search, int j) {

@@ -10,7 +10,9 @@ typedef struct {
   int count;
   int *column;
   double *coef;
-  double loss;
+  /* The loss is their sum. What wild responses cost beyond the tame range is kept apart, as it
+   * is the same for most subsets and would round their differences away. */
+  double loss, beyond;
 } tl_subset;
 
 typedef struct {
@@ -54,8 +56,10 @@ const tl_subset *tl_subsets_refit(tl_context *context, const tl_search *search, 
 /* About how many multiply-adds a refit on so many columns takes. */
 double tl_refit_cost(const tl_search *search, int columns);
 
-/* Is `loss` below `best` by more than rounding? */
-bool tl_search_improves(const tl_search *search, double loss, double best);
+bool tl_search_is_perfect(const tl_search *search, const tl_subset *subset);
+
+/* Is the trial's loss below the best's by more than rounding? */
+bool tl_search_improves(const tl_search *search, const tl_subset *trial, const tl_subset *best);
 
 /* The survey lives in the context, and is valid until the next one. */
 tl_survey tl_survey_inside(tl_context *context, tl_search *search, const tl_subset *subset);

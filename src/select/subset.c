@@ -89,7 +89,7 @@ static void shrink(tl_context *context, tl_search *search, tl_subset *subset, in
 }
 
 static bool take_if_better(const tl_search *search, const tl_subset *trial, tl_subset *subset) {
-  const bool better = tl_search_improves(search, trial->loss, subset->loss);
+  const bool better = tl_search_improves(search, trial, subset);
   if (better) tl_subset_copy(trial, subset);
   return better;
 }
@@ -141,7 +141,7 @@ static bool swap(tl_context *context, tl_search *search, tl_subset *subset) {
 
 static void improve(tl_context *context, tl_search *search, tl_subset *subset) {
   bool moved = free_count(search, subset) > 0;
-  while (moved && subset->loss > search->perfect) {
+  while (moved && !tl_search_is_perfect(search, subset)) {
     moved = swap(context, search, subset);
     for (int length = 2; !moved && length <= LONGEST_SPLICE; length *= 2)
       moved = splice(context, search, subset, length);
@@ -149,7 +149,7 @@ static void improve(tl_context *context, tl_search *search, tl_subset *subset) {
 }
 
 static void enlarge(tl_context *context, tl_search *search, tl_subset *subset, int count) {
-  while (subset->count < count && subset->loss > search->perfect) {
+  while (subset->count < count && !tl_search_is_perfect(search, subset)) {
     const int step = tl_min(count - subset->count, 1 + free_count(search, subset) / 6);
     if (!grow(context, search, subset, step)) break;
   }
@@ -202,7 +202,7 @@ static const int *order_columns(tl_context *context, tl_search *search, tl_subse
 static bool prove(tl_context *context, tl_search *search, tl_subset *subset, int count,
                   double effort) {
   const int all = search->model->x.p + search->model->intercept, candidates = all - search->fixed;
-  if (count == search->fixed || subset->count == all || subset->loss <= search->perfect)
+  if (count == search->fixed || subset->count == all || tl_search_is_perfect(search, subset))
     return true;
   const double enumeration =
       tl_subsets_among(candidates, count - search->fixed) * tl_refit_cost(search, count);
@@ -265,8 +265,9 @@ tl_status tl_best_subsets(tl_context *context, const tl_selection *model, const 
       tl_search_start(context, model, model->intercept + sizes->kept, room, &search);
   if (status == TL_OK) search_sizes(context, &search, sizes, best, proven);
   for (int step = 0; status == TL_OK && step < sizes->count; step++) {
-    const tl_sparse_fit fit = {best[step].count, best[step].column, best[step].coef,
-                               best[step].loss,  sizes->size[step], proven[step] ? 0 : NAN};
+    const tl_sparse_fit fit = {best[step].count,  best[step].column,
+                               best[step].coef,   best[step].loss + best[step].beyond,
+                               sizes->size[step], proven[step] ? 0 : NAN};
     sink.take(context, sink.data, step, &fit);
   }
   tl_release(context, mark);

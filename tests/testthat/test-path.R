@@ -269,3 +269,20 @@ test_that("draws that are refitted together equal fits made one by one", {
     expect_equal(attr(refitter(fit_under(w)), "together")(draws), one_by_one, tolerance = 1e-3)
   }
 })
+
+test_that("a wild response changes no smooth penalty's fit, unless a column can reach it", {
+  d <- sparse_truth(80, 6)
+  fit <- function(size, x = d$x) {
+    coef(rq_path(x, replace(d$y, 5, size), lambda = c(0.1, 0.01), penalty = "enet"))
+  }
+  for (size in c(1e12, 1e30)) expect_equal(fit(size), fit(100), tolerance = 1e-3)
+  own <- cbind(d$x, seq_along(d$y) == 5)
+  reached <- rq_path(own, replace(d$y, 5, 1e6), lambda = 0.01, penalty = "group", group = c(1, 1:6))
+  expect_equal(predict(reached)[[5]], 1e6, tolerance = 1e-5)
+})
+
+test_that("a dominant column does not end the path", {
+  d <- with_seed(1, data.frame(a = rnorm(100), b = rnorm(100), c = rnorm(100), e = rnorm(100)))
+  chosen <- rq_choose(rq_path(I(1e5 * a + 2 * b + e) ~ a + b + c, data = d), "bic")
+  expect_equal(coef(chosen)[[3]], 2, tolerance = 0.15)
+})
