@@ -126,7 +126,8 @@ draw_corner_legend <- function(chart) {
   hidden <- numeric(4L)
   for (layer in chart$layers) {
     x <- graphics::grconvertX(as.double(layer$data[["x"]]), "user", "inches")
-    y <- graphics::grconvertY(as.double(layer$data[["y"]]), "user", "inches")
+    heights <- c(layer$data[["y"]], layer$data[["yend"]])
+    y <- graphics::grconvertY(as.double(heights), "user", "inches")
     for (k in 1:4) {
       inside <- x >= left[k] & x <= left[k] + layout$width &
         y <= top[k] & y >= top[k] - layout$height

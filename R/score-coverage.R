@@ -62,16 +62,21 @@ own_residuals <- function(fit) {
   if (!is.numeric(fit[["residuals"]])) {
     stop_tauline("fit", "This fit keeps no residuals. Use `quantile_coverage()` with `newdata`.")
   }
-  matrix(fit[["residuals"]], ncol = length(fit[["tau"]]))
+  residuals <- matrix(fit[["residuals"]], ncol = length(fit[["tau"]]))
+  without_rounding(residuals, fit[["fitted.values"]] %||% 0)
 }
 
 #' Residuals on new data, in which rounding error counts as lying on the fit
 #' @noRd
 new_residuals <- function(fit, newdata) {
   y <- new_design(fit, newdata, response = TRUE, blocks = TRUE)$y
-  residuals <- matrix(y - predict(fit, newdata), length(y))
+  without_rounding(matrix(y - predict(fit, newdata), length(y)), y)
+}
+
+# A row on the plane is neither above it nor below.
+without_rounding <- function(residuals, y) {
   spread <- weighted_quantile(abs(residuals[is.finite(residuals)]), 0.5)
-  residuals[abs(residuals) <= 1e-9 * spread + 1e-14 * abs(y) & is.finite(y)] <- 0
+  residuals[abs(residuals) <= 1e-9 * spread + 1e-14 * abs(c(y)) & is.finite(residuals)] <- 0
   residuals
 }
 

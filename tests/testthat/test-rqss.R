@@ -216,3 +216,17 @@ test_that("grids, rows of points and near ties get a Delaunay triangulation of t
     expect_equal(predict(fit, list(x = x)), fitted(fit), tolerance = 1e-6, ignore_attr = TRUE)
   }
 })
+
+test_that("shaped curves of skewed variables fit beside many groups", {
+  d <- with_seed(110, {
+    x <- rlnorm(1500, 0, 1.5)
+    z <- x * rlnorm(1500)
+    g <- factor(sample(200, 1500, TRUE))
+    data.frame(x, z, g, y = sqrt(x) + log(z) + rnorm(200)[g] + rt(1500, 3) / 5)
+  })
+  fit <- rqss(y ~ qss(x, "CI", 100) + qss(z, "I", 0.01) + g, data = d)
+  # Given the curves, each effect is its group's median.
+  expect_equal(fit$fidelity, sum(abs(resid(fit) - ave(resid(fit), d$g, FUN = median))) / 2)
+  mirrored <- rqss(I(-y) ~ g + qss(z, "D", 0.01) + qss(x, "VD", 100), data = d[1500:1, ])
+  expect_equal(penalised_loss(mirrored), penalised_loss(fit))
+})

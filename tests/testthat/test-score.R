@@ -60,3 +60,8 @@ test_that("groups follow the rows that the fit kept", {
   expect_equal(quantile_coverage(rq(y ~ x, data = d, na.action = na.exclude), by = ~g), want)
   expect_equal(quantile_coverage(rq(y ~ x, data = d), by = d["g"]), want)
 })
+
+test_that("rows on the plane count as on it, however the fit rounds their residuals", {
+  fit <- rq(stack.loss ~ ., 0.4, stackloss, method = "lasso", lambda = 2)
+  expect_equal(quantile_coverage(fit), quantile_coverage(fit, stackloss))
+})
