@@ -83,6 +83,17 @@ refuse_bar <- function(right) {
       listed(deparse1(right[[3L]])), " as a factor, or write a logical \"or\" inside `I()`."
     )
   }
+  if (!"|" %in% all.names(right)) {
+    return()
+  }
+  for (term in operands(right, "+")) {
+    if (is_call_to(term, "|") && is.numeric(operands(term[[2L]], "+")[[1L]])) {
+      stop_tauline(
+        "formula", "`formula` has the random effect `(", deparse1(term), ")`. Write `y ~ x | ",
+        deparse1(term[[3L]]), "`, in `rq()` for fixed effects or `rq_panel()` for shrunken ones."
+      )
+    }
+  }
 }
 
 without_response_term <- function(terms) {

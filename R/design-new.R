@@ -21,10 +21,19 @@ new_design.tauline_fit <- function(fit, newdata, na.action = na.pass, response =
 # What new_design() gives, but for the columns.
 frame_for <- function(fit, newdata, na.action, response) {
   frame <- if (is.null(newdata)) model.frame(fit) else new_frame(fit, newdata, na.action, response)
+  omitted <- attr(frame, "na.action")
+  if (is.null(newdata) && !identical(na.action, na.pass)) omitted <- omitted_as(omitted, na.action)
   list(
     offset = frame_offset(frame), y = if (response) numeric_response(frame), frame = frame,
-    na.action = attr(frame, "na.action")
+    na.action = omitted
   )
+}
+
+# The rows that a fit left out are gone, but `action` still says whether to pad, drop or refuse.
+omitted_as <- function(omitted, action) {
+  trial <- drop_missing(list2DF(list(row = c(0, if (!is.null(omitted)) NA))), action)
+  kind <- oldClass(attr(trial, "na.action"))
+  if (is.null(kind)) omitted else `class<-`(omitted, kind)
 }
 
 #' The model frame of new data, with the factor levels and the units of the fit

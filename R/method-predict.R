@@ -17,7 +17,9 @@
 #' @param interval String: `"none"`, `"confidence"` for the quantile, or `"prediction"` for a new
 #'   response.
 #' @param level Number: the coverage of the interval.
-#' @param na.action Function for missing values in `newdata`. The default predicts `NA`.
+#' @param na.action Function for missing values in `newdata`. The default predicts `NA`. Without
+#'   `newdata`, `na.exclude` gives `NA` for the rows that the fit left out and `na.omit` skips them;
+#'   the default does as the fit did.
 #' @param ... For intervals and standard errors, arguments of `summary()` such as `se` and
 #'   `cluster`.
 #' @param se.fit Flag: return standard errors too?
@@ -52,7 +54,7 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   stepfun <- check_flag(stepfun)
   check_prediction_request(type, with_errors, stepfun)
   if (!with_errors) warn_dots(...)
-  if (!any(with_errors, stepfun) && keeps_predictions(object, newdata)) {
+  if (!any(with_errors, stepfun) && keeps_predictions(object, newdata, na.action)) {
     return(napredict(attr(object[["model"]], "na.action"), object[["fitted.values"]]))
   }
   design <- new_design(object, newdata, na.action = na.action, blocks = !with_errors)
@@ -70,8 +72,9 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   drop_level(values)
 }
 
-keeps_predictions <- function(fit, newdata) {
-  is.null(newdata) && class(fit)[1L] %in% c("tauline_rq", "tauline_rqs") &&
+keeps_predictions <- function(fit, newdata, na.action) {
+  is.null(newdata) && identical(na.action, na.pass) &&
+    class(fit)[1L] %in% c("tauline_rq", "tauline_rqs") &&
     !is.null(fit[["fitted.values"]]) && !is.null(fit[["model"]])
 }
 

@@ -173,29 +173,6 @@ effects_note <- function(fit) {
   )
 }
 
-# Changes the two sides of the bar separately.
-#' @export
-update.tauline_grouped <- function(object, formula., ..., evaluate = TRUE) {
-  call <- match.call()
-  call[[1L]] <- quote(stats::update.default)
-  if (!missing(formula.)) {
-    old <- split_at_bar(object[["formula"]], parent.frame())
-    new <- as.formula(formula., parent.frame())
-    groups <- old$formula[[3L]][[3L]]
-    if (has_bar(new)) {
-      right <- new[[length(new)]]
-      groups <- do.call(substitute, list(right[[3L]], list(. = groups)))
-      new[[length(new)]] <- right[[2L]]
-    }
-    new <- update(plain_formula(object[["terms"]]), new)
-    new[[3L]] <- call("|", new[[3L]], groups)
-    object[["call"]][["formula"]] <- new
-    call[["formula."]] <- NULL
-  }
-  call[["object"]] <- object
-  eval(call, parent.frame())
-}
-
 #' @export
 new_design.tauline_grouped <- function(fit, newdata, na.action = na.pass, response = FALSE,
                                        blocks = FALSE, ...) {

@@ -13,6 +13,7 @@
 #'
 #' @inheritParams rq_counts
 #' @param formula Formula `y ~ controls | treatments ~ instruments`. Write `1` for no controls.
+#'   In [update()], `. ~ . + x` changes the controls, and `. ~ . | . ~ . + z` the instruments.
 #' @param grid `NULL`, or the only values of the treatment's coefficient to try: a numeric vector,
 #'   or a matrix with a column for each treatment.
 #' @return A fit of class `"tauline_iv"`, with the fields of an [rq()] fit and with `endogenous` and
@@ -69,6 +70,7 @@ iv_terms <- function(formula, data) {
     )
   }
   treatments <- head[[3L]][[3L]]
+  refuse_bar(head[[3L]][[2L]])
   instruments <- formula[[3L]]
   taken <- c(all.vars(treatments), all.vars(instruments))
   others <- if (is.data.frame(data)) data[setdiff(names(data), taken)]
@@ -77,6 +79,10 @@ iv_terms <- function(formula, data) {
   }
   controls <- terms_of(head[[3L]][[2L]])[[3L]]
   model <- bquote((.(controls)) + (.(treatments)))
+  # The controls alone say whether there is an intercept.
+  labels <- attr(terms_of(instruments), "term.labels")
+  if (length(labels) == 0L) stop_tauline("formula", "`formula` must end with an instrument.")
+  instruments <- reformulate(labels)[[2L]]
   lapply(FUN = terms_of, list(
     all = bquote(.(model) + (.(instruments))), controls = controls,
     model = bquote(.(model) + (.(instruments)) - (.(instruments)) + .(model)),

@@ -92,11 +92,9 @@ nesting_restrictions.tauline_nlrq <- function(larger, smaller) restrictions_by_n
 #' @export
 new_design.tauline_nlrq <- function(fit, newdata, na.action = na.pass, response = FALSE,
                                     blocks = FALSE, ...) {
-  frame <- if (is.null(newdata)) model.frame(fit) else new_frame(fit, newdata, na.action, response)
-  list(
-    x = if (!blocks) curve_jacobian(fit_curve(fit, frame), coef_by_level(fit)[, 1L]),
-    y = if (response) numeric_response(frame), frame = frame, na.action = attr(frame, "na.action")
-  )
+  design <- frame_for(fit, newdata, na.action, response)
+  if (!blocks) design$x <- curve_jacobian(fit_curve(fit, design$frame), coef_by_level(fit)[, 1L])
+  design
 }
 
 #' @export

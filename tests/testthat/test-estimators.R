@@ -199,6 +199,42 @@ test_that("it does not matter how far out one response lies", {
   )
   with_outlier <- function(size) lapply(calls, predictions, transform(d, y = replace(y, 11, size)))
   expect_equal(with_outlier(-1e12), with_outlier(-300), tolerance = 1e-5)
+  calls <- c(models["powell"], subset = quote(rq_subset(y ~ w + g + z + x, 0.4, d, size = 2)))
+  expect_equal(with_outlier(-1e30), with_outlier(-300))
+})
+
+test_that("update() changes the part of a formula that is meant", {
+  changed <- function(fit, new) deparse1(update(fit, new, evaluate = FALSE)$formula)
+  plain <- rq(y ~ x, data = d)
+  expect_equal(coef(update(plain, . ~ . | id)), coef(rq(y ~ x | id, data = d)))
+  effects <- rq(y ~ x | id + g, data = d)
+  expect_identical(changed(effects, . ~ . + z | . - g), "y ~ x + z | id")
+  expect_identical(changed(effects, . ~ . | 1), "y ~ x")
+  iv <- rq_iv(y ~ g | x ~ z, data = d)
+  expect_equal(coef(update(iv, . ~ . + w)), coef(rq_iv(y ~ g + w | x ~ z, data = d)))
+  expect_identical(changed(iv, log(.) ~ . - g | . ~ . + w), "log(y) ~ 1 | x ~ z + w")
+  expect_identical(changed(fit_on(models$nonlinear, d), . ~ . + k), "y ~ a * exp(b * x) + k")
+})
+
+test_that("a bar or an intercept out of place changes no model silently", {
+  expect_error(rq(y ~ x + (1 | count), data = d), "rq_panel", class = "tauline_error_formula")
+  expect_error(rq_iv(y ~ g | count | x ~ z, data = d), "no fixed effects")
+  expect_error(rq_iv(y ~ g | x ~ 1, data = d), "instrument")
+  expect_equal(coef(rq_iv(y ~ g | x ~ z + 1, data = d)), coef(rq_iv(y ~ g | x ~ z, data = d)))
+})
+
+test_that("without new data, `na.action` pads, skips or refuses the rows left out", {
+  holed <- transform(d, x = replace(x, c(3, 9), NA))
+  for (call in models[c("rq", "effects", "curve", "nonlinear", "counts", "expectile")]) {
+    fit <- fit_on(call, holed)
+    padded <- predict(fit, na.action = na.exclude)
+    expect_equal(unname(which(is.na(padded))), c(3, 9))
+    expect_equal(padded[-c(3, 9)], predict(fit))
+    expect_error(predict(fit, na.action = na.fail), "missing values")
+  }
+  fit <- rq(y ~ x, data = holed, na.action = na.exclude)
+  expect_equal(predict(fit, na.action = na.omit), predict(fit)[-c(3, 9)])
+  expect_error(predict(fit, na.action = 3), class = "tauline_error_argument")
 })
 
 test_that("64-bit vectors and matrices are numbers outside formulas too", {
