@@ -37,6 +37,18 @@ void tl_simplex_update_rates(tl_simplex *s) {
   s->rates_stale = false;
 }
 
+/* One step of refinement, so that the rates balance the gradient even if the basis is nearly
+ * singular. */
+void tl_simplex_refine_rates(tl_simplex *s) {
+  for (int k = 0; k < s->p; k++) {
+    s->entering[k] = s->gradient[k];
+    for (int j = 0; j < s->p; j++)
+      s->entering[k] -= s->all.columns[k][s->basis[j]] * s->edges.rate[j];
+  }
+  along_edges(s, s->entering, s->factor);
+  s->dense->add_scaled(s->p, 1, s->factor, s->edges.rate);
+}
+
 static void seat_row(tl_simplex *s, int place, int at) {
   const int row = tl_simplex_row_at(s->rows, at);
   s->empty_places -= s->basis[place] < 0;

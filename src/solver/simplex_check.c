@@ -115,6 +115,7 @@ static bool violates_constraint(const tl_simplex *s, const vertex *at) {
 static void write_solution(tl_simplex *s, const vertex *at, tl_solution *out) {
   memcpy(out->coef, at->coef, (size_t)s->p * sizeof *out->coef);
   if (out->basis) memcpy(out->basis, s->basis, (size_t)s->p * sizeof *out->basis);
+  if (out->dual) tl_simplex_refine_rates(s);
   for (int i = 0; out->dual && i < s->n; i++) out->dual[i] = tl_simplex_dual(s, i);
   if (!out->residuals) return;
   double loss = 0;

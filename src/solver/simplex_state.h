@@ -110,6 +110,7 @@ void tl_simplex_build_basis(tl_simplex *s, const int *rows, int count);
 void tl_simplex_read_edge(tl_simplex *s, int place, double sign);
 void tl_simplex_exchange(tl_simplex *s, int place, int at);
 void tl_simplex_update_rates(tl_simplex *s);
+void tl_simplex_refine_rates(tl_simplex *s);
 void tl_simplex_mend_basis(tl_simplex *s);
 bool tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover);
 
