@@ -10,6 +10,7 @@ stacked_coef <- function(fit) {
 
 # A stand-in for a fit, whose coef() is that vector.
 stacked_fit <- function(fit, covariance = NULL, ...) {
+  if (inherits(fit, "tauline_contour")) fit <- contour_line(fit)
   if (is.function(covariance)) covariance <- covariance(fit, ...)
   b <- stacked_coef(fit)
   covariance <- covariance %||% vcov(fit, ...)
@@ -38,29 +39,34 @@ coefci.tauline_fit <- function(x, parm = NULL, level = 0.95, vcov. = NULL, df = 
 }
 
 #' @exportS3Method car::linearHypothesis
-linearHypothesis.tauline_rqs <- function(model, hypothesis.matrix, rhs = NULL, ..., vcov. = NULL) {
+linearHypothesis.tauline_fit <- function(model, hypothesis.matrix, rhs = NULL, ..., vcov. = NULL) {
   car::linearHypothesis(stacked_fit(model, vcov.), hypothesis.matrix, rhs, ...)
 }
 
-# Tests each term at each level.
+# Tests each term at each level, with that level's block of the joint covariance.
 #' @exportS3Method car::Anova
-Anova.tauline_rqs <- function(mod, ...) {
-  tables <- lapply(seq_along(mod[["tau"]]), function(k) car::Anova(one_level(mod, k), ...))
-  `names<-`(tables, level_labels(mod[["tau"]]))
+Anova.tauline_fit <- function(mod, ..., vcov. = NULL) {
+  b <- coef_by_level(mod)
+  if (length(mod[["assign"]]) != nrow(b) || inherits(mod, c("tauline_nlrq", "tauline_tail"))) {
+    stop_tauline("anova", "The coefficients of this fit belong to no terms. Use `summary()`.")
+  }
+  whole <- stacked_fit(mod, vcov.)
+  whole$terms <- mod[["linear_terms"]] %||% mod[["terms"]]
+  whole$assign <- mod[["assign"]]
+  level <- col(b)[!is.na(b)]
+  tables <- lapply(seq_len(ncol(b)), function(k) {
+    whole$coefficients <- `names<-`(b[, k], rownames(b))
+    whole$covariance <- whole$covariance[level == k, level == k, drop = FALSE]
+    dimnames(whole$covariance) <- rep(list(rownames(b)[!is.na(b[, k])]), 2L)
+    if (any(level == k)) car::Anova(whole, ...)
+  })
+  if (ncol(b) == 1L) tables[[1L]] else `names<-`(tables, colnames(b))
 }
 
-#' @return The k-th level of a fit of class "tauline_rqs", as a fit of its own.
-#' @noRd
-one_level <- function(fit, k) {
-  for (name in intersect(c("coefficients", "residuals", "fitted.values", "basis"), names(fit))) {
-    fit[[name]] <- by_level(fit[[name]][, k], rownames(fit[[name]]), NULL)
-  }
-  for (name in intersect(c("tau", "rho", "unique", "edf"), names(fit))) {
-    fit[[name]] <- rep_len(fit[[name]], k)[k]
-  }
-  fit[["call"]][["tau"]] <- fit[["tau"]]
-  class(fit) <- sub("(rq|lasso|scad|conquer)s$", "\\1", class(fit))
-  fit
+# car reads only which term each column belongs to.
+#' @export
+model.matrix.tauline_stacked <- function(object, ...) {
+  structure(t(object$coefficients)[0L, , drop = FALSE], assign = object$assign)
 }
 
 #' @exportS3Method multcomp::modelparm

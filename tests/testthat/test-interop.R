@@ -99,6 +99,23 @@ test_that("lmtest, car and multcomp test within and across levels", {
   expect_equal(coef(pairs)[[3]], coef(one)[["gc"]] - coef(one)[["gb"]])
 })
 
+test_that("car tests every level of any fit, with that fit's own errors", {
+  skip_if_not_installed("car")
+  tau <- c(0.3, 0.6)
+  fits <- list(
+    rq(y ~ x + g | id, tau, d), rq_panel(y ~ x + g | id, tau, d), expectile_reg(y ~ x + g, tau, d),
+    rq_composite(y ~ x + g, tau, d), rq(y ~ x + I(2 * x) + g, tau, d)
+  )
+  for (fit in fits) {
+    covariance <- vcov(fit)
+    own <- c("tau= 0.6:gb", "tau= 0.6:gc")
+    b <- coef(fit)[c("gb", "gc"), 2]
+    wald <- sum(b * solve(covariance[own, own], b))
+    expect_equal(car::Anova(fit, vcov. = covariance)[["tau= 0.6"]]["g", "Chisq"], wald)
+    expect_equal(car::linearHypothesis(fit, own, vcov. = covariance)$Chisq[2], wald)
+  }
+})
+
 test_that("marginaleffects recovers slopes and their errors", {
   skip_if_not_installed("marginaleffects")
   slopes <- marginaleffects::avg_slopes(one, variables = "x", vcov = "nid")
