@@ -132,6 +132,8 @@ factor_template <- function(x, label, chosen) {
   if (is.null(chosen)) {
     usual <- getOption("contrasts")[[1L + is.ordered(x)]]
     attr(template, "contrasts") <- attr(x, "contrasts") %||% usual
+  } else if (is_string(chosen)) {
+    attr(template, "contrasts") <- chosen
   } else {
     contrasts(template, if (is.matrix(chosen)) ncol(chosen)) <- chosen
   }
@@ -143,17 +145,33 @@ factor_template <- function(x, label, chosen) {
 #' @return A variable as `native_expand()` takes it, with the `names` of its columns.
 #' @noRd
 coded_variable <- function(x, label, template, contrasted) {
-  values <- if (is.null(template)) x else contrasts(template, contrasted)
+  values <- if (is.null(template)) x else level_codes(template, contrasted)
   if (!is.double(values)) values <- `storage.mode<-`(unclass(values), "double")
   several <- is.matrix(values) && (!is.null(template) || ncol(values) != 1L)
   list(
     values = values, codes = if (!is.null(template)) (if (is.logical(x)) x + 1L else x),
     names = if (several) {
-      paste0(label, colnames(values) %||% seq_len(ncol(values)), recycle0 = TRUE)
+      paste0(label, dimnames(values)[[2L]] %||% seq_len(ncol(values)), recycle0 = TRUE)
     } else {
       label
     }
   )
+}
+
+has_indicators <- function(template, contrasted) {
+  !contrasted || identical(as.vector(attr(template, "contrasts")), "contr.treatment")
+}
+
+# contrasts(), which for indicators spends most of its time finding out that they are.
+level_codes <- function(template, contrasted) {
+  if (!has_indicators(template, contrasted)) {
+    return(contrasts(template))
+  }
+  levels <- attr(template, "levels")
+  shown <- seq.int(1L + contrasted, length(levels))
+  codes <- as.double(seq_along(levels) == rep(shown, each = length(levels)))
+  dim(codes) <- c(length(levels), length(shown))
+  `dimnames<-`(codes, list(NULL, levels[shown]))
 }
 
 term_names <- function(term) {

@@ -130,5 +130,5 @@ with_levels <- function(x, levels, label) {
       ". The fit knows ", listed(levels, "\""), "."
     )
   }
-  structure(codes, levels = levels, class = "factor")
+  `attributes<-`(codes, list(levels = levels, class = "factor"))
 }

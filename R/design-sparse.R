@@ -173,8 +173,7 @@ sparse_columns <- function(terms, frame, contrasts = NULL) {
 
 # As coded_variable(), but indicators get no matrix: `skipped` of their levels have no column.
 sparse_variable <- function(x, label, template, contrasted) {
-  indicators <- !contrasted || identical(unname(attr(template, "contrasts")), "contr.treatment")
-  if (is.null(template) || !indicators) {
+  if (is.null(template) || !has_indicators(template, contrasted)) {
     return(coded_variable(x, label, template, contrasted))
   }
   levels <- levels(template)

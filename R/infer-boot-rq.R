@@ -218,7 +218,7 @@ matrix_problem <- function(x, y, tau, weights = NULL) {
   y <- check_response_vector(y, nrow(x))
   weights <- check_weights(weights, nrow(x))
   given <- inner_levels(tau)
-  problem <- list(x = x, y = y, weights = weights, tau = sort(unique(given)))
+  problem <- list(x = x, y = y, weights = weights, tau = sorted_distinct(given))
   present <- if (is.null(weights)) rep(TRUE, nrow(x)) else weights > 0
   if (!all(present)) problem <- problem_rows(problem, present)
   fit <- withCallingHandlers(

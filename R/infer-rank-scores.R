@@ -88,8 +88,8 @@ in_shuffled_order <- function(problem, by_row) {
   if (!anyDuplicated(problem$y)) {
     return(by_row(problem))
   }
-  rows <- order(fixed_uniforms(length(problem$y)))
-  as.matrix(by_row(problem_rows(problem, rows)))[order(rows), , drop = FALSE]
+  rows <- quick_order(fixed_uniforms(length(problem$y)))
+  as.matrix(by_row(problem_rows(problem, rows)))[quick_order(rows), , drop = FALSE]
 }
 
 #' @return Integer codes from 1, the same for rows that are equal.
@@ -97,7 +97,7 @@ in_shuffled_order <- function(problem, by_row) {
 equal_rows <- function(x) {
   rising <- do.call(order, lapply(seq_len(ncol(x)), function(j) x[, j]))
   differs <- x[rising[-1L], , drop = FALSE] != x[rising[-nrow(x)], , drop = FALSE]
-  cumsum(c(1L, rowSums(differs) > 0L))[order(rising)]
+  cumsum(c(1L, rowSums(differs) > 0L))[quick_order(rising)]
 }
 
 untied_ranks <- function(problem, scores) {

@@ -115,11 +115,12 @@ estimators <- list(
     ),
     "rq, noncrossing" = job(rq(model, quartiles, d, noncrossing = TRUE), steps = methods),
     "rq, constrained" = twin(rq(model, 0.5, d, method = "fnc", R = diag(4), r = rep(0.1, 4)),
-      steps = methods, peers_to = 1e4
+      steps = methods
     ),
     rq.fit.fnc = twin(rq.fit.fnc(x, y, diag(4), rep(0.1, 4))),
     rq.fit.sfn = twin(rq.fit.sfn(sparse, y)),
     rq.fit.sfnc = twin(rq.fit.sfnc(sparse, y, floors, rep(0.1, 4))),
+    # Without a constraint, quantreg's can crash R.
     rq.fit.hogg = twin(rq.fit.hogg(slopes, y, R = diag(6)[4L, , drop = FALSE], r = 0)),
     qrisk = twin(qrisk(slopes, mu = 0.5)),
     srisk = twin(srisk(slopes, mu = 0.5)),
@@ -137,9 +138,7 @@ estimators <- list(
   selection = list(
     rq.fit.lasso = twin(rq.fit.lasso(x, y, lambda = 1)),
     rq.fit.scad = twin(rq.fit.scad(x, y, lambda = 1)),
-    "rq, lasso" = twin(rq(model, 0.5, d, method = "lasso", lambda = 1),
-      steps = resampled, peers_to = 1e4
-    ),
+    "rq, lasso" = twin(rq(model, 0.5, d, method = "lasso", lambda = 1), steps = resampled),
     rq.fit.conquer = job(rq.fit.conquer(x, y, 0.7), conquer = conquer::conquer(slopes, y, 0.7)),
     "rq, conquer" = twin(rq(model, 0.7, d, method = "conquer", kernel = "Gaussian"),
       steps = c(methods[2L], alist(summary = summary(fit, B = 20))), peers_to = 1e4
@@ -147,7 +146,7 @@ estimators <- list(
     expectile_reg = job(expectile_reg(model, 0.9, d), lm = lm(model, d), steps = methods),
     "expectile_reg, like for like" = job(expectile_reg(model, 0.9, d),
       lm = reweighted_lm(function(w) lm(y ~ a + b + c, d, weights = w), 0.9),
-      steps = list(summary = alist(summary(fit), sandwich::sandwich(fit))), peers_to = 1e4
+      steps = list(summary = alist(summary(fit), sandwich::sandwich(fit)))
     ),
     "expectile_reg, matrix" = job(expectile_reg(slopes, y, 0.9), lm.fit = lm.fit(x, y)),
     "expectile_reg, matrix, like for like" = job(expectile_reg(slopes, y, 0.9),
