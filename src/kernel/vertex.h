@@ -12,8 +12,9 @@ typedef struct {
 } tl_vertex_rows;
 
 typedef struct {
-  /* residual -= excess * length, except where it is 0. */
-  void (*correct)(const tl_vertex_rows *rows, const double *excess, double *residual);
+  /* residual -= excess * length, except where it is 0. What is then within `noise` times the length
+   * becomes 0. */
+  void (*correct)(const tl_vertex_rows *rows, const double *excess, double noise, double *residual);
   /* Lists the rows whose residual is on the other side. */
   int (*strays)(const tl_vertex_rows *rows, const double *residual, int *listed);
   /* Gives each row its residual's side if that is beyond `least`, and lists the others. */

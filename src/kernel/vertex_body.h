@@ -4,11 +4,13 @@
 
 #include <math.h>
 
-KERNEL void vertex_correct(const tl_vertex_rows *given, const double *excess, double *residual) {
+KERNEL void vertex_correct(const tl_vertex_rows *given, const double *excess, double noise,
+                           double *residual) {
   const tl_vertex_rows rows = *given;
   for (int i = 0; i < rows.n; i += LANES) {
-    const vec r = load(residual + i);
-    store(residual + i, keep_where(r != splat(0), r - load(excess + i) * load(rows.length + i)));
+    const vec r = load(residual + i), length = load(rows.length + i);
+    const vec exact = r - load(excess + i) * length;
+    store(residual + i, keep_where((r != splat(0)) & ~(vec_abs(exact) <= noise * length), exact));
   }
 }
 

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { SAMPLE = 16, FEWEST_UNEQUAL = 6, PROBED_ROWS = 4 };
+enum { SAMPLE = 16, FEWEST_UNEQUAL = 9, PROBED_ROWS = 4 };
 static const double ROW_TOLERANCE = 3 * DBL_EPSILON;      /* of |y| + |x|'|b| */
 static const double SPREAD_TOLERANCE = 256 * DBL_EPSILON; /* of the response's spread */
 

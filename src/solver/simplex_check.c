@@ -10,6 +10,8 @@ enum { MAX_CHECKS = 40, DOUBTED_RAYS = 2, MAX_CAP_RISES = 5 };
 static const double CAP_RISE = 100;
 /* Below this share of the rounding's ceiling, even accurate sums cannot tell a sign. */
 static const double UNRESOLVED = 1e-11;
+/* Of the step from the rounded coefficients to the vertex, as a share of its size. */
+static const double LEFTOVER_PRECISION = 1e-13;
 /* An edge whose loss rises by less than this many tolerances is flat. */
 static const double FLAT_EDGE = 1e3;
 
@@ -30,7 +32,9 @@ static vertex measure_vertex(tl_simplex *s) {
     const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
     tl_matrix_combine(s->context, &(tl_matrix){rows.n, s->p, s->all.z.column}, 1, leftover, NULL,
                       excess);
-    tl_vertex(s->context)->correct(&rows, excess, residual);
+    double largest = 0;
+    for (int j = 0; j < s->p; j++) largest = fmax(largest, fabs(leftover[j]));
+    tl_vertex(s->context)->correct(&rows, excess, LEFTOVER_PRECISION * largest, residual);
   }
   for (int j = 0; j < s->p; j++)
     if (s->basis[j] >= 0) residual[s->basis[j]] = 0;

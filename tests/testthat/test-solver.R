@@ -139,3 +139,14 @@ test_that("a column is aliased if only another aliased one told it apart", {
   fit <- native_fit(x, y, 0.5, drop = TRUE)
   expect_equal(fit$loss, native_fit(x[, c(1, 3)], y, 0.5)$loss, tolerance = 1e-6)
 })
+
+test_that("a group of zeros is fitted beside one whose trend in time cancels heavily", {
+  with_seed(1, for (draw in 1:10) {
+    group <- rbinom(60, 1, 0.04)
+    time <- 1.7e9 + 60 * seq_along(group)
+    y <- group * rnorm(60)
+    fit <- native_fit(cbind(1, time, group, group * time), y, 0.5)
+    counted <- native_fit(cbind(group, group * seq_along(group)), y, 0.5)
+    expect_lt(abs(fit$loss - counted$loss), 1e-6)
+  })
+})
