@@ -53,6 +53,8 @@ fit_coefficient_chart <- function(fit, errors, parm = NULL, ols = NULL, bands = 
     term = rep.int(terms, ncol(b)), tau = rep(fit[["tau"]], each = length(terms)),
     estimate = c(b[terms, ])
   )
+  # One point in each panel would show nothing without its interval.
+  if (ncol(b) == 1L && df.residual(fit) > 0L) bands <- bands %||% TRUE
   bounds <- if (wants_bands(fit, bands)) {
     table_of <- function(...) coefficient_table(at_some_levels(fit, 1:19 / 20), ...)
     do.call(table_of, errors, quote = TRUE)

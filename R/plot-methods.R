@@ -34,7 +34,8 @@
 #' @param data The data of the fit. They are needed only if the formula transforms its variables
 #'   and the data can no longer be found.
 #' @param bands Flag: draw confidence bands? By default they are drawn for linear models: always
-#'   for coefficients, and for up to three curves.
+#'   for coefficients, and for up to three curves. Other models get them for coefficients at one
+#'   level.
 #' @param level Number: the coverage of the bands. Rank intervals keep that of their summary.
 #' @param errors Named list of arguments to `summary()` for the bands, such as `se` or `cluster`.
 #' @param border,lcol Colours of the band's outline and of least squares.
