@@ -72,6 +72,7 @@ static void allocate(tl_simplex *s) {
                                    &s->entering, &s->edges.square, &s->edges.rate};
   double *by_place = TL_ZEROS(context, double, tl_offset(width, 11));
   for (int k = 0; k < 11; k++) *place_fields[k] = by_place + tl_offset(width, k);
+  s->highest = INFINITY;
   s->edges.p = p;
   s->edges.width = width;
   s->edges.component = tl_columns_new(context, p, p);

@@ -60,9 +60,27 @@ static void refresh_when_due(tl_simplex *s) {
   if (s->pivots - s->pivots_at_check > 100 + 4 * s->p + s->n / 8) tl_simplex_refresh(s, true);
 }
 
+/* A plane that comes down from a wild response loses the residuals' last digits on the way. This
+ * computes them again, and finds the optimum that they hid. */
+static tl_status mend_long_fall(tl_simplex *s) {
+  const double long_fall = 1e-5;
+  for (;;) {
+    double height = 0;
+    for (int j = 0; j < s->p; j++)
+      if (s->basis[j] >= 0) height = fmax(height, fabs(s->problem.y[s->basis[j]]));
+    const bool has_fallen = height < long_fall * s->highest;
+    if (has_fallen || height > s->highest) s->highest = height;
+    if (!has_fallen) return TL_OK;
+    tl_simplex_refresh(s, true);
+    const tl_status status = tl_simplex_pivot_to_optimum(s);
+    if (status != TL_OK) return status;
+  }
+}
+
 tl_status tl_simplex_descend(tl_simplex *simplex) {
   refresh_when_due(simplex);
-  return tl_simplex_pivot_to_optimum(simplex);
+  const tl_status status = tl_simplex_pivot_to_optimum(simplex);
+  return status == TL_OK ? mend_long_fall(simplex) : status;
 }
 
 /* `white` is a change of the pull in white coordinates and the problem's own scale. */
@@ -84,8 +102,7 @@ tl_status tl_simplex_advance(tl_simplex *simplex, const double *change, double l
                              double *travelled) {
   tl_simplex *s = simplex;
   *travelled = 0;
-  refresh_when_due(s);
-  const tl_status status = tl_simplex_pivot_to_optimum(s);
+  const tl_status status = tl_simplex_descend(s);
   if (status != TL_OK) return status;
 
   double *white = s->entering, *drift = s->factor;
@@ -105,5 +122,6 @@ tl_status tl_simplex_advance(tl_simplex *simplex, const double *change, double l
   *travelled = reach > 0 ? reach : 0;
   if (isinf(reach)) return TL_OK;
   add_white_pull(s, *travelled, white);
-  return place < 0 || follow_edge(s, place, drift[place] > 0 ? 1 : -1, 0) ? TL_OK : TL_UNBOUNDED;
+  if (place < 0) return TL_OK;
+  return follow_edge(s, place, drift[place] > 0 ? 1 : -1, 0) ? mend_long_fall(s) : TL_UNBOUNDED;
 }

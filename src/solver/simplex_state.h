@@ -64,6 +64,7 @@ struct tl_simplex {
   bool rates_stale;
 
   int pivots, pivots_at_check;
+  double highest; /* the largest |y| in the basis since it last fell far; at first, infinite */
   tl_side_watcher watcher;
   void *watcher_data;
 

@@ -199,8 +199,14 @@ test_that("it does not matter how far out one response lies", {
   )
   with_outlier <- function(size) lapply(calls, predictions, transform(d, y = replace(y, 11, size)))
   expect_equal(with_outlier(-1e12), with_outlier(-300), tolerance = 1e-5)
-  calls <- c(models["powell"], subset = quote(rq_subset(y ~ w + g + z + x, 0.4, d, size = 2)))
+  calls <- calls[names(calls) %in% c("powell", "portnoy", "peng_huang")]
+  calls$uncensored <- if (can_run("portnoy")) quote(crq(survival::Surv(y) ~ x + g, 0.4, d))
+  calls$subset <- quote(rq_subset(y ~ w + g + z + x, 0.4, d, size = 2))
+  expect_equal(with_outlier(1e30), with_outlier(300))
   expect_equal(with_outlier(-1e30), with_outlier(-300))
+  process <- rq(y ~ x + z, -1, transform(d, y = replace(y, 11, -1e30)))$sol
+  step <- findInterval(0.333, process["tau", ])
+  expect_optimal(cbind(1, d$x, d$z), replace(d$y, 11, -300), 0.333, process[-(1:3), step])
 })
 
 test_that("update() changes the part of a formula that is meant", {
