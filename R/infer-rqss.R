@@ -22,7 +22,7 @@
 #' @param level,coverage Number: the coverage of the intervals or bands.
 #' @param na.action Function for the missing values in `newdata`.
 #' @param bands `NULL`, `TRUE` or a string: `"pointwise"`, `"uniform"` or `"both"`.
-#' @param rug,jit,shade Flags: mark the data along the axis, jitter the marks, fill the bands?
+#' @param rug,jit,shade Flags: mark the data along the axis, jitter them if tied, fill the bands?
 #' @param add Flag: draw on the current plot? The curve is then the intercept plus the term.
 #' @param select Integer vector: the smooth terms to draw.
 #' @param titles `NULL`, or a title for each of them.
