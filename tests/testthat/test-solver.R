@@ -142,7 +142,7 @@ test_that("a column is aliased if only another aliased one told it apart", {
 
 test_that("a group of zeros is fitted beside one whose trend in time cancels heavily", {
   with_seed(1, for (draw in 1:10) {
-    group <- rbinom(60, 1, 0.04)
+    group <- as.double(rbinom(60, 1, 0.04))
     time <- 1.7e9 + 60 * seq_along(group)
     y <- group * rnorm(60)
     fit <- native_fit(cbind(1, time, group, group * time), y, 0.5)
