@@ -30,5 +30,11 @@
 #' | vertices of a [qss()] surface that has standard errors | 2,000 |
 #' | columns of the design of a fit on a database table | 1,000 |
 #'
+#' @section Outliers:
+#' The coefficients of a quantile fit do not depend on how far out a response lies. Its loss does,
+#' and has 16 digits. So a response some 1e12 times the others' spread blurs its own fitted value
+#' and `anova(test = "anowar")`, and from about 1e15 cross-validation and the BIC cannot tell fits
+#' apart. Make such codes for missing values `NA`.
+#'
 #' @name tauline-limits
 NULL
