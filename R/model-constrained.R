@@ -122,7 +122,7 @@ solve_noncrossing <- function(x, y, tau, weights, constraints) {
 
 uncross <- function(problem, separate, excess) {
   used <- problem$weights > 0
-  band <- 10L * ncol(problem$x) + ceiling(2 * sqrt(length(used)))
+  band <- 4L * ncol(problem$x) + ceiling(2 * sqrt(length(used)))
   above <- separate > 0
   nearness <- -abs(separate)
   nearness[!used, ] <- -Inf

@@ -146,7 +146,7 @@ test_that("a group of zeros is fitted beside one whose trend in time cancels hea
     time <- 1.7e9 + 60 * seq_along(group)
     y <- group * rnorm(60)
     fit <- native_fit(cbind(1, time, group, group * time), y, 0.5)
-    counted <- native_fit(cbind(group, group * seq_along(group)), y, 0.5)
+    counted <- native_fit(cbind(group, group * seq_along(group)) + 0, y, 0.5)
     expect_lt(abs(fit$loss - counted$loss), 1e-6)
   })
 })
