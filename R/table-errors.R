@@ -17,8 +17,8 @@ table_errors <- function(fit, cluster = NULL, data = NULL) {
     stop_tauline("argument", "`data` is needed only with `cluster`. Leave it out.")
   }
   p <- ncol(parts$basis)
-  breads <- lapply(parts$levels, function(level) {
-    (if (is.null(clustered)) level$curved) %||% level$bread
+  breads <- Map(parts$levels, clustered$widening %||% 1, f = function(level, widening) {
+    widening * ((if (is.null(clustered)) level$curved) %||% level$bread)
   })
   across <- bridge_covariance(tau)
   middle <- function(j, k) {
@@ -29,7 +29,7 @@ table_errors <- function(fit, cluster = NULL, data = NULL) {
   }
   findings <- Map(table_findings, list(fit), parts$levels, tau)
   list(
-    label = paste(c("adaptive kernel sandwich", clustered$label), collapse = ", "),
+    label = paste(c("kernel sandwich", clustered$label), collapse = ", "),
     cov = stack_sandwich(breads, middle), basis = parts$basis,
     df = clustered$df, notes = lapply(findings, function(found) c(found$notes, clustered$notes)),
     undetermined = lapply(findings, `[[`, "undetermined")
@@ -114,7 +114,8 @@ cluster_variables <- function(engine, cluster) {
 #' The middle of the clustered sandwich; with two ways, both less their intersection
 #' @param ways Result of `cluster_variables()`.
 #' @param kept The `table` field of the fit.
-#' @return The `cluster_facts()`, `middle` (p m x p m, in the sandwich's basis) and `expressions`.
+#' @return The `cluster_facts()`, `middle` (p m x p m, in the sandwich's basis), `expressions`, and
+#'   each level's `widening`.
 #' @noRd
 cluster_scores <- function(model, ways, kept) {
   keys <- lapply(ways, `[[`, "sql")
@@ -123,7 +124,14 @@ cluster_scores <- function(model, ways, kept) {
   facts <- cluster_facts(vapply(found, `[[`, 0, "count"))
   middle <- Reduce(`+`, Map(function(way, factor) factor * way$middle, found, facts$factors))
   if (length(found) > 1L) middle <- tcrossprod(covariance_root(middle))
-  c(facts, list(middle = middle, expressions = lapply(ways, `[[`, "expression")))
+  # In memory each cluster's sum is corrected for its own leverage. Here the concentration of the
+  # squared scores in few clusters stands for that.
+  leverage <- do.call(pmax, lapply(found, `[[`, "concentration"))
+  power <- discount_power(vapply(kept$planes, `[[`, 0, "tau"))
+  c(facts, list(
+    middle = middle, expressions = lapply(ways, `[[`, "expression"),
+    widening = (1 - pmin(leverage, adaptive_tuning$cluster_leverage))^-power
+  ))
 }
 
 # There may be nearly as many clusters as rows, so their scores stay in the engine too.
@@ -132,18 +140,34 @@ cluster_pass <- function(keys, model, kept) {
   keys <- sql_numbered(keys, "k")
   basis <- diag(length(kept$planes)) %x% kept$sandwich$basis
   scores <- sql_numbered(sql_mapped(engine, paste0("g", seq_len(ncol(basis))), basis), "h")
-  from <- sql_layer(engine, sql_cluster_totals(model, keys, kept$planes), scores)
+  sizes <- sql_score_sizes(engine, kept)
+  from <- sql_layer(engine, sql_cluster_totals(model, keys, kept$planes), c(scores, sizes))
   products <- sql_numbered(sql_cross_products(names(scores)), "m")
   unknown <- sql_case(paste(names(keys), "IS NULL", collapse = " OR "), "n", 0L)
   sums <- c(
     n = "SUM(n)", checksum = "SUM(checksum)", clusters = "COUNT(*)",
-    unplaced = sprintf("SUM(%s)", unknown), products
+    unplaced = sprintf("SUM(%s)", unknown), products,
+    sql_numbered(sprintf("SUM(%s)", names(sizes)), "second"),
+    sql_numbered(sprintf("SUM(%1$s * %1$s)", names(sizes)), "fourth")
   )
   found <- scan_groups(engine, from, character(), sums, "summing by cluster")
   confirm_unchanged(model, found)
   confirm_clusters(found$clusters, found$unplaced)
   middle <- unlist(found[names(products)])[symmetric_positions(ncol(basis))]
-  list(middle = matrix(middle, ncol(basis)), count = found$clusters)
+  moment <- function(name) unlist(found[paste0(name, seq_along(sizes))], use.names = FALSE)
+  concentration <- moment("fourth") / pmax(moment("second")^2, .Machine$double.xmin)
+  list(middle = matrix(middle, ncol(basis)), count = found$clusters, concentration = concentration)
+}
+
+#' SQL for the squared length of a cluster's whitened scores at each level
+#' @noRd
+sql_score_sizes <- function(engine, kept) {
+  design <- kept$sandwich$design %||% kept$sandwich
+  basis <- design$basis / (design$unit %||% 1)
+  sql_numbered(prefix = "q", lapply(seq_along(kept$planes), function(k) {
+    scores <- sql_mapped(engine, paste0("g", level_span(k, ncol(basis))), basis)
+    sql_sum(sprintf("power(%s, 2)", scores))
+  }))
 }
 
 #' A query for each cluster's scores, g1, g2 ..., stacked level after level

@@ -35,7 +35,8 @@
 #' are matched by the names of their coefficients.
 #'
 #' `summary(fit, cluster = ~ id)` goes back to the table, which must not have changed. Give it as
-#' `data` if the expression in the call no longer finds it.
+#' `data` if the expression in the call no longer finds it. With few clusters, the correction for
+#' their leverage is one factor for all of them, so it only approximates that in memory.
 #'
 #' @section Changes during a fit:
 #' Each pass counts the rows and sums a hash of them. If two passes differ, or the connection is

@@ -31,7 +31,7 @@ table_sandwich <- function(model, pilot, found, tau, size) {
     levels <- estimate(wider, split_table(model, pilot, wider, tau, 1))
   }
   levels <- lapply(levels, `[[<-`, "stand_ins", NULL)
-  list(basis = basis, gram = gram, levels = levels, design = whole[c("basis", "kept")])
+  list(basis = basis, gram = gram, levels = levels, design = whole[c("basis", "kept", "unit")])
 }
 
 #' A `whitened_design()` of the whole table, without its rows

@@ -111,3 +111,13 @@ test_that("confint, anova and intervals for new rows follow from the sandwich", 
   bounds <- predict(fit, data.frame(x = 0, g = "a"), interval = "confidence")
   expect_equal(unname(bounds[1L, 2:3]), unname(confint(fit)[1L, ]))
 })
+
+test_that("few clusters widen the errors in a tail about as they do in memory", {
+  ratios <- with_seed(1, replicate(10, {
+    d <- data.frame(id = rep(1:25, 20), x = rnorm(25) + 0.3 * rnorm(500))
+    d$y <- rnorm(25) + rnorm(500)
+    in_table <- std_errors_of(rq(y ~ x, 0.9, as_table(d), cluster = ~id))
+    in_table / std_errors_of(rq(y ~ x, 0.9, d), cluster = ~id)
+  }))
+  expect_equal(mean(ratios), 1, tolerance = 0.15)
+})
