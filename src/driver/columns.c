@@ -141,7 +141,7 @@ static tl_status drop_aliased(tl_context *context, tl_columns_used *out) {
   problem->pull = tl_vector_rows(context, problem->pull, kept, count);
   out->head = tl_matrix_columns(context, &out->head, kept, count);
   out->whitening = tl_whiten_leniently(context, &out->head, out->head_weight);
-return TL_OK;
+  return TL_OK;
 }
 
 tl_status tl_find_columns(tl_context *context, const tl_problem *problem, tl_columns_used *out) {
