@@ -125,6 +125,7 @@ static tl_status run_team(team *crew, double work) {
   if (crew->chore.run) crew->chore.run(crew->chore.data);
   take_tasks(crew, 0, &leader);
   if (shared) tl_pool_withdraw(context->pool, (tl_chore){keep_polling, crew});
+  crew->shares = NULL;
 
   const tl_status status = (tl_status)(crew->failure % STATUSES);
   if (crew->interrupted) tl_escape(context, TL_INTERRUPTED);
