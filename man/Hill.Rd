@@ -81,7 +81,8 @@ once.
 tail, and quantiles that lie on that tail's side of zero. \code{Pickands()} compares the spacings of
 the quantiles that leave \code{t}, \verb{m t} and \verb{m^2 t} of the data in the tail, at the mean of the
 predictors. It holds for any tail and any origin, but is noisier. Both are biased unless the tail
-is Pareto beyond \code{tau}; \code{plot()} shows how the estimate changes with the threshold.
+is Pareto beyond \code{tau}; \code{plot()} shows how the estimate changes with the threshold. The interval
+for Hill's estimate is symmetric in its logarithm, if the estimate exceeds two standard errors.
 }
 \examples{
 returns <- as.data.frame(diff(log(EuStockMarkets)))

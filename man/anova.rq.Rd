@@ -73,7 +73,7 @@ The percentage of true nulls rejected at a nominal 5, in 500 samples of 200 rows
 (\verb{bench/resampling.R tests}; each is uncertain by about 1). Two of three slopes are tested. In
 the last column the errors' spread varies with the covariates.\tabular{llll}{
    Test \tab Median \tab Level 0.9 \tab Median, unequal spread \cr
-   Wald, default errors \tab 4.0 \tab 4.8 \tab 4.8 \cr
+   Wald, default errors \tab 3.4 \tab 4.4 \tab 3.8 \cr
    Wald, \code{"nid"} \tab 7.4 \tab 11.8 \tab 15.6 \cr
    Wald, \code{"boot"} \tab 5.4 \tab 5.0 \tab 5.2 \cr
    rank, \code{"tau"} scores \tab 6.4 \tab 4.4 \tab 5.2 \cr
@@ -83,7 +83,7 @@ the last column the errors' spread varies with the covariates.\tabular{llll}{
 }
 
 
-The test of equal slopes at the three quartiles rejected 2.8 percent with the default errors, 4.8
+The test of equal slopes at the three quartiles rejected 1.6 percent with the default errors, 4.8
 with \code{"nid"} and 1.0 with \code{"boot"}.
 }
 
@@ -94,6 +94,12 @@ anova(fit, rq(mpg ~ wt, data = mtcars), test = "rank")
 
 data(engel)
 anova(rq(foodexp ~ income, tau = c(0.25, 0.5, 0.75), data = engel))
+
+# quantreg's names for the same
+smaller <- update(fit, . ~ wt)
+anova.rq(fit, smaller)
+anova.rqlist(list(fit, smaller))
+anova.rqs(rq(foodexp ~ income, c(0.25, 0.75), engel))
 }
 \references{
 Koenker and Bassett (1982). Robust tests for heteroscedasticity based on regression quantiles.

@@ -137,7 +137,7 @@ averaged. Its cost grows more slowly than \code{n}.
 only tens of rows beyond them, where estimates are far from normal. It resamples a
 self-normalised statistic on \code{mofn} rows (Chernozhukov, Fernandez-Val and Kaji), scaled by the
 distance to the plane \code{kex} rows further in. The table holds the estimate, its median-unbiased
-correction \code{BCcoef}, and the interval from \code{ciL} to \code{ciU}.
+correction \code{BCcoef}, and an interval from \code{ciL} to \code{ciU} that is symmetric about the estimate.
 }
 
 \section{Measurements}{
@@ -164,7 +164,7 @@ Coverage of nominal 95 percent intervals for a slope, in 500 samples (uncertain 
    40 clusters of 10 \tab cluster 94, xy 94 \cr
    30 by 30 crossed clusters \tab cluster 94, xy 92 \cr
    2,000 rows, median \tab BLB 99 \cr
-   2,000 rows with t(3) errors, level 0.99 \tab extreme 90 \cr
+   2,000 rows with t(3) errors, level 0.99 \tab extreme 94 \cr
 }
 }
 
@@ -181,7 +181,13 @@ summary(rq(weight ~ Time, data = ChickWeight), se = "boot", cluster = ~Chick)
 # Replicates from your own rows, weights or gradients
 boot.rq.xy(x, cars$dist, s = replicate(2, sample(50, replace = TRUE)))
 boot.rq.wxy(x, cars$dist, w = replicate(2, rexp(50)))
+boot.rq.pxy(x, cars$dist, s = replicate(2, sample(50, replace = TRUE)))
 boot.rq.pwy(crossprod(x, replicate(2, (runif(50) < 0.5) - 0.5)), x, cars$dist)
+boot.rq.spwy(crossprod(x, replicate(2, (runif(50) < 0.5) - 0.5)), x, cars$dist)
+
+# One scheme by its name
+boot.rq.pwxy(x, cars$dist, tau = 0.5, R = 2)
+boot.rq.mcmb(x, cars$dist, R = 2)
 }
 \references{
 Chernozhukov, Fernandez-Val and Kaji (2018). Extremal quantile regression. In \emph{Handbook of

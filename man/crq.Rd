@@ -77,7 +77,8 @@ identify a quantile, and further levels are \code{NA}. \code{"Portnoy2"} is anot
 An event is taken to come before a censoring at the same time.
 
 Powell's loss is not convex. The fit is the best of the local minima that are reached from
-ordinary fits to all rows and to the uncensored ones. A level is \code{NA} if the rows whose fitted
+ordinary fits to all rows and to the uncensored ones and, with up to 500 rows a coefficient,
+from reweighted fits near the best. A level is \code{NA} if the rows whose fitted
 quantile is uncensored do not determine the plane.
 }
 \examples{

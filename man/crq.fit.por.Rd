@@ -89,6 +89,7 @@ The fitters behind \code{\link[=crq]{crq()}}, and their resampling.
 x <- cbind(1, cars$speed)
 y <- pmin(cars$dist, 70)
 coef(crq.fit.por(x, y, cars$dist < 70), taus = c(0.25, 0.5))
+coef(crq.fit.por2(x, y, cars$dist < 70), taus = c(0.25, 0.5))
 coef(crq.fit.pen(x, y, cars$dist < 70), taus = c(0.25, 0.5))
 crq.fit.pow(x, y, rep(70, 50), left = FALSE)$coefficients
 dim(boot.crq(x, y, cars$dist < 70, c(0.25, 0.5), "Portnoy", R = 20)$A)

@@ -67,8 +67,9 @@ tails, but one outlier can move them any distance.
 \details{
 The fit has the methods of an \code{\link[=rq]{rq()}} fit, such as \code{summary()}, \code{confint()}, \code{predict()},
 \code{plot()} and \code{tidy()}. Its errors are \code{se = "sandwich"}, the default, which allows for unequal
-variances and takes \code{cluster} and \code{lag}; or \code{se = "boot"}. \code{logLik()} is that of asymmetric
-normal errors with the best scale. Prediction intervals come from quantile fits.
+variances, corrects for leverage (HC3, rising to HC4 for far-out rows) and takes \code{cluster} and
+\code{lag}; or \code{se = "boot"}. \code{logLik()} is that of asymmetric normal errors with the best scale.
+Prediction intervals come from quantile fits.
 }
 \examples{
 fit <- expectile_reg(foodexp ~ income, tau = c(0.1, 0.5, 0.9), data = engel)

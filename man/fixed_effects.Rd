@@ -21,16 +21,19 @@ fit is exact: it has the loss of \code{y ~ x + firm + year}, but only the slopes
 \details{
 Any number of variables may follow the bar, of any type; \code{a:b} makes a group of each
 combination. Groups with one row and groups that are not connected are allowed. A predictor
-that the effects absorb gets an \code{NA} slope.
+that the effects absorb gets an \code{NA} slope. The variable with the most groups costs little. If
+the others are crossed with it at random, time grows with the cube of their number of groups and
+memory with its square, which matters from a few thousand.
 
 The first variable's effects carry the level of the response. The others are 0 at their first
 level, and at as many more as the data leave undetermined. \code{predict()} gives \code{NA}, with a
 warning, for a new group or a combination of groups that the data do not connect. Where a range
 of effects is optimal, as for the median of an even number of rows, the fit is near its centre.
+\code{predict()} has prediction intervals, but no confidence intervals.
 
 \code{summary()} clusters by the first variable after the bar. Choose other clusters with \code{cluster},
 or use \code{se = "boot"} to resample them. In simulated panels of 2 to 50 rows a group, the default
-95\% intervals covered 90\% to 97\% of the time, least in short panels away from the median.
+95\% intervals covered 92\% to 97\% of the time, least in short panels away from the median.
 }
 \section{Short panels}{
 

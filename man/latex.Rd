@@ -108,4 +108,9 @@ standard error or interval under each estimate, which needs the LaTeX package am
 fit <- rq(foodexp ~ income, tau = c(0.25, 0.75), data = engel)
 latex(summary(fit), file = "", caption = "Engel curves")
 latex(coef(fit), file = "", dec = 2)
+
+# quantreg's names for the same, and its table of rank intervals
+latex.summary.rqs(summary(fit), file = "", transpose = TRUE)
+latex.table(coef(fit), file = "", dec = 2, rowlabel = "Term")
+latex.table.rq(table.rq(foodexp ~ income, c(0.25, 0.75), data = engel), file = "")
 }

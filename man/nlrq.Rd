@@ -107,4 +107,8 @@ summary(nlrq(dist ~ a * speed^b, cars, start = list(a = 1, b = 1)))
 tau.nlrq(fit)
 nlrq(dist ~ a * speed^b, cars, list(a = 1, b = 1), control = nlrq.control(maxiter = 30))
 nlrqModel(dist ~ a * speed^b, 0.5, cars, list(a = 1, b = 1))$deviance()
+
+# quantreg's names for the methods
+summary.nlrq(fit)
+predict.nlrq(fit, data.frame(conc = 0.5))
 }

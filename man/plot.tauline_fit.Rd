@@ -122,7 +122,8 @@ none. The default is the first factor with at most twelve levels.}
 and the data can no longer be found.}
 
 \item{bands}{Flag: draw confidence bands? By default they are drawn for linear models: always
-for coefficients, and for up to three curves.}
+for coefficients, and for up to three curves. Other models get them for coefficients at one
+level.}
 
 \item{level}{Number: the coverage of the bands. Rank intervals keep that of their summary.}
 

@@ -34,7 +34,9 @@ response.}
 
 \item{level}{Number: the coverage of the interval.}
 
-\item{na.action}{Function for missing values in \code{newdata}. The default predicts \code{NA}.}
+\item{na.action}{Function for missing values in \code{newdata}. The default predicts \code{NA}. Without
+\code{newdata}, \code{na.exclude} gives \code{NA} for the rows that the fit left out and \code{na.omit} skips them;
+the default does as the fit did.}
 
 \item{...}{For intervals and standard errors, arguments of \code{summary()} such as \code{se} and
 \code{cluster}.}
@@ -77,6 +79,9 @@ each value of them. It fits both ends on half the rows and widens them by a quan
 misses on the other half, each row counting once whatever its weight. The argument \code{calibration}
 sets the share held out, or gives a data frame of further rows to use instead. The split is the
 same on every call. \code{\link[=summary.tauline_fit]{summary.tauline_fit()}} reports the coverage of both kinds.
+
+A fit with a bar in its formula has both kinds of prediction interval, for the groups that it
+has seen, and no confidence interval. In short panels they cover on average over the groups.
 }
 
 \examples{
@@ -87,4 +92,9 @@ predict(rq(foodexp ~ income, data = engel), new, interval = "confidence")
 process <- rq(foodexp ~ income, tau = -1, data = engel)
 cdf <- predict(process, new, type = "Fhat", stepfun = TRUE)
 cdf[[2]](600)
+
+# quantreg's names for the same
+predict.rq(rq(foodexp ~ income, data = engel), new)
+predict.rqs(rq(foodexp ~ income, c(0.1, 0.9), engel), new)
+predict.rq.process(process, new, stepfun = TRUE)[[1]](0.5)
 }

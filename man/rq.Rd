@@ -57,7 +57,7 @@ inherits from \code{"tauline_fit"} and from quantreg's \code{"rq"} or \code{"rqs
 \item \code{rho}: the minimum loss at each level.
 \item \code{unique}: whether no other coefficients reach it; \code{NA} if that was too dear to decide.
 \item \code{basis}: the rows that each plane passes through; their residuals are exactly zero.
-\item \code{x}, \code{y}: the design and response times the weights. Computed when read with \code{$}.
+\item \code{x}, \code{y}: the design and response times the weights. Computed when read.
 \item \code{dual}: the dual solution at the last level, from 0 to 1. Computed likewise.
 \item \code{tau}, \code{method}, \code{call}, \code{terms}, \code{model}: as given. \code{method} names a quantreg solver.
 }

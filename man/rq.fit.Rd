@@ -90,7 +90,7 @@ tune themselves, so giving one draws a warning.}
 A list of class \code{"tauline_solution"}, with \code{coefficients} (\code{NA} where aliased), \code{tau},
 \code{basis}, \code{nit} (the iterations), \code{residuals} and \code{fitted.values} (a column for each level),
 \code{rho}, \code{unique}, \code{x}, \code{y} and \code{dual}, as described under \code{\link[=rq]{rq()}}. The last three are computed
-when read with \code{$}; at several levels, so are the four before them. The process has \code{sol} and
+when read; at several levels, so are the four before them. The process has \code{sol} and
 \code{dsol}.
 }
 \description{
@@ -108,4 +108,10 @@ rq.fit(x, engel$foodexp, tau = 0.9)$coefficients
 rq.wfit(x, engel$foodexp, weights = 1 / engel$income)$coefficients
 rq.fit.pfnb(x, engel$foodexp, tau = 1:3 / 4)$coefficients
 rq.fit.br(x, engel$foodexp, ci = TRUE)$coefficients
+
+# Every fitter reaches the same loss.
+c(
+  rq.fit.fnb(x, engel$foodexp)$rho, rq.fit.pfn(x, engel$foodexp)$rho,
+  rq.fit.qfnb(x, engel$foodexp, 0.5)$rho, rq.fit.ppro(x, engel$foodexp, 0.5)$rho
+)
 }

@@ -54,8 +54,9 @@ that grows with \code{h}. It is not needed for speed: the default method of \cod
 }
 \details{
 The minimum is found by conjugate gradients from the exact fit, or by Newton's method if \code{x} is
-sparse or they stall. \code{h} is in the units of \code{y}, and
-its default suits errors with a spread of about 1; there is a warning if theirs is below it.
+sparse or they stall. \code{h} is in the units of \code{y}, and its default suits errors with a spread of
+about 1. If nine in ten of the exact fit's residuals span less than twice that default, it would
+bias the fit badly, so it is scaled down to their spread.
 
 \code{summary()} uses the multiplier bootstrap, with the options of any \code{se = "boot"}.
 \code{se = "conquer"} gives its percentile intervals, in quantreg's layout.

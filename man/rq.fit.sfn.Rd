@@ -41,8 +41,6 @@ sfn.control(
   maxiter = 500,
   warn.mesg = TRUE
 )
-
-\method{as.matrix}{csr}(x, ...)
 }
 \arguments{
 \item{a, x}{The design, with its intercept: a matrix of base R, Matrix or SparseM.}
@@ -67,11 +65,10 @@ steps and sizes its own workspace.}
 
 \item{eps, small}{Number: a tolerance. Every fit is at least as accurate as stated above.}
 
-\item{maxiter}{Whole number: the most iterations. Reaching it is an error.}
+\item{maxiter}{Whole number: the most iterations of the sparse solver. Reaching it is an error.
+A design with at most two sparse columns goes to the dense solver, which has no such limit.}
 
 \item{warn.mesg}{Flag: warn of arguments that have no effect?}
-
-\item{...}{Passed to \code{SparseM::as.matrix.csr()}, which \code{as.matrix.csr()} calls.}
 }
 \value{
 The fitters give a list of \code{coefficients}, \code{residuals}, \code{fitted.values}, \code{rho} (the
@@ -91,6 +88,7 @@ set, so it can differ from the vertex that a dense fit gives, at the same loss. 
 depends on earlier ones gets \code{NA}.
 
 Write an equation as two opposite inequalities. Constraints that cannot all hold are an error.
+\code{as.matrix.csr()} calls SparseM's function, for scripts that count on quantreg to attach it.
 }
 \examples{
 x <- cbind(1, as.matrix(stackloss[1:3]))
@@ -99,6 +97,9 @@ rq.fit.sfnc(x, stack.loss, cbind(0, diag(3)), 0, control = sfn.control(maxiter =
 
 indicators <- model.matrix(~ Time + Chick, ChickWeight, list(Chick = "contr.treatment"))
 rq.fit.sfn(indicators, ChickWeight$weight)$coefficients[1:2]
+if (requireNamespace("SparseM", quietly = TRUE)) {
+  rq.fit.sfn(as.matrix.csr(indicators), ChickWeight$weight)$rho
+}
 }
 \seealso{
 \link{rq_constraints} and \code{\link[=fixed_effects]{fixed_effects()}} for formulas.

@@ -71,7 +71,7 @@ The estimate maximises the smoothed score \verb{sum((y - (1 - tau)) * K(x'b / h)
 integral of the biweight kernel. That is not concave, so Newton's method is run from many starts.
 The estimate converges more slowly than a probit's, and needs some hundreds of rows. A level is
 \code{NA} if the best rule predicts the same outcome for every row. Standard errors come from the
-weighted bootstrap.
+weighted bootstrap, with three quarters of the bandwidth.
 }
 \examples{
 fit <- rq_binary(eruptions > 4 ~ waiting, c(0.3, 0.5, 0.7), faithful)

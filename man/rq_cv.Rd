@@ -65,7 +65,8 @@ one-standard-error rule unless \code{s} says otherwise:\tabular{ll}{
 \description{
 Fits a path, or best subsets if \code{size} is given, and estimates each step's loss on rows that it
 has not seen. The folds run in threads and share \code{x}. Each fold standardises, and finds any
-adaptive weights, from its own rows.
+adaptive weights, from its own rows. Under the quantile loss, a gross outlier adds the same to
+every step's loss, so that part is left out of the standard errors.
 }
 \examples{
 x <- matrix(rnorm(150 * 30), 150)

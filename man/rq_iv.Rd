@@ -16,7 +16,8 @@ rq_iv(
 )
 }
 \arguments{
-\item{formula}{Formula \code{y ~ controls | treatments ~ instruments}. Write \code{1} for no controls.}
+\item{formula}{Formula \code{y ~ controls | treatments ~ instruments}. Write \code{1} for no controls.
+In \code{\link[=update]{update()}}, \code{. ~ . + x} changes the controls, and \code{. ~ . | . ~ . + z} the instruments.}
 
 \item{tau}{Numeric vector of levels, strictly between 0 and 1.}
 

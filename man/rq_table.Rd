@@ -57,13 +57,17 @@ SQLite has no logical or date type, so there such columns are numbers.
 
 \section{Errors and tests}{
 
-The last pass also sums Powell's sandwich, with a flat kernel of Hall and Sheather's width. So
-\code{summary()}, \code{vcov()}, \code{confint()} and the Wald tests of \code{anova()} need no connection. They
-differ from those of a fit in memory by the noise of estimating a density. Nested fits are
-matched by the names of their coefficients.
+The standard errors are the default ones of \code{\link[=summary.rq]{summary.rq()}}, and the fit keeps them, so
+\code{summary()}, \code{vcov()}, \code{confint()} and the Wald tests of \code{anova()} need no connection. A table
+of up to twice \code{sample_rows} gets the very errors that it would in memory. A larger one has a
+narrower kernel, and its errors differ by the noise of estimating a density. If the spread of
+the response varies widely, fetching the kernel's rows takes one pass more; if those are too
+many, the sample stands in for some, and the errors vary a little from fit to fit. Nested fits
+are matched by the names of their coefficients.
 
 \code{summary(fit, cluster = ~ id)} goes back to the table, which must not have changed. Give it as
-\code{data} if the expression in the call no longer finds it.
+\code{data} if the expression in the call no longer finds it. With few clusters, the correction for
+their leverage is one factor for all of them, so it only approximates that in memory.
 }
 
 \section{Changes during a fit}{

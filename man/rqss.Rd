@@ -83,7 +83,7 @@ minimises the check loss plus, for each smooth term, \code{lambda / 2} times its
    Term \tab Shape \tab Roughness: the total variation of \cr
    \code{qss(x)} \tab straight between knots that it chooses among the values of \code{x} \tab its slope \cr
    \code{qss(x, Dorder = 0)} \tab steps \tab itself \cr
-   \code{qss(cbind(x, z))} \tab a plane on each triangle of points; needs deldir \tab its gradient \cr
+   \code{qss(cbind(x, z))} \tab a plane on each triangle of points \tab its gradient \cr
 }
 
 
@@ -93,7 +93,8 @@ its first point. Beyond the data a curve goes on straight, steps stay level, and
 the height of the nearest point of its edge.
 
 \code{lambda} has the units of \code{x} for a curve. \code{lambda = "auto"} chooses it, at each level, to
-minimise Schwarz's criterion, \code{AIC(fit, k = -1)}, over a falling grid.
+minimise Schwarz's criterion, \code{AIC(fit, k = -1)}, over a falling grid. Gross outliers are
+pulled in first, so that they do not flatten the curve.
 }
 \examples{
 fit <- rqss(Ozone ~ qss(Temp, "I", lambda = "auto") + Wind, c(0.25, 0.75), airquality)

@@ -74,6 +74,12 @@ if (requireNamespace("survival", quietly = TRUE)) {
   fit <- crq(survival::Surv(log(time), status) ~ age + sex, data = survival::lung)
   print(summary(fit, taus = c(0.25, 0.5)))
   plot(summary(fit, taus = 2:16 / 20))
+
+  # quantreg's names for the same
+  print(coef.crq(fit, taus = 0.5))
+  print(summary.crq(fit, taus = 0.5, R = 20))
+  print(predict.crq(fit, data.frame(age = 60, sex = 1), taus = 0.5))
+
   predict(fit, data.frame(age = 60, sex = 1:2), taus = 0.5, interval = "confidence")
 }
 }

@@ -83,8 +83,15 @@ proportional to the standard error of its fitted value, so it follows both the s
 errors and the leverage; bandwidths and covariance are computed in turn until they agree. Rows
 and clusters that dominate \eqn{H} are then discounted, more so in the tails, since they pull the
 fit towards themselves. Where the plane only approximates a curved quantile, the middle of the
-sandwich grows to the observed variance of the scores. The estimate needs no refit, and does not
-depend on units, on the order of the rows or on how the terms are coded.
+sandwich grows to the observed variance of the scores.
+
+In small samples, for terms that rest on few rows, and for a heaped or top-coded response, the
+estimate is put to a test. The scores are pulled by about two standard deviations, both ways
+along the four flattest axes of \eqn{H}, and the problem is solved again. If the fit moves
+clearly further than \eqn{H} predicts, the errors widen to match. They also widen until
+leaving out any of the three rows of highest leverage, if those lie far out, moves the fit by no
+more than two standard errors. The result does not depend on units, on the order of the rows or
+on how the terms are coded.
 }
 
 \section{Coverage}{
@@ -94,22 +101,23 @@ The share of 500 simulated samples in which a 95\% interval held the truth, from
 of about one point. The cases of independent rows have levels 0.5 and 0.9, and errors that are
 normal, skewed or heavy-tailed, with a spread that is constant or grows with a predictor.\tabular{llll}{
    Interval \tab Case \tab Coverage \tab For comparison \cr
-   default \tab 1000 rows, 3 coefficients \tab 94-97\% \tab \code{"nid"}: 92-97\% \cr
-   default \tab 100 rows, 3 coefficients \tab 88-98\% \tab \code{"nid"}: 88-98\% \cr
-   default \tab 400 rows, 20 coefficients \tab 94-95\% \tab \code{"nid"}: 84-94\% \cr
+   default \tab 1000 rows, 3 coefficients \tab 95-97\% \tab \code{"nid"}: 92-97\% \cr
+   default \tab 100 rows, 3 coefficients \tab 93-98\% \tab \code{"nid"}: 88-98\% \cr
+   default \tab 400 rows, 20 coefficients \tab 93-96\% \tab \code{"nid"}: 84-94\% \cr
    default \tab a line fitted to a parabola \tab 95-96\% \tab \code{"nid"}: 71-99\% \cr
-   \code{cluster} \tab 15 or 50 clusters of 20 rows \tab 94-97\% \tab without it: 67-76\% \cr
-   two-way \tab 40 by 30 clusters \tab 96-97\% \tab without it: 61-68\% \cr
-   \code{lag = "auto"} \tab autocorrelation 0.7; 200 or 1000 rows \tab 91-95\% \tab without it: 81-88\% \cr
-   uniform \tab nine deciles; 200 or 1000 rows \tab 91-93\% \tab pointwise: 69-71\% \cr
+   default \tab a level of 6 or 30 rows among 2000 \tab 94-95\% \tab \code{"nid"}: 0-90\% \cr
+   default \tab top-coded or count response; 200 or 2000 rows \tab 94-98\% \tab \code{"nid"}: 86-93\% \cr
+   \code{cluster} \tab 15 or 50 clusters of 20 rows \tab 94-96\% \tab without it: 68-77\% \cr
+   two-way \tab 40 by 30 clusters \tab 96-97\% \tab without it: 63-69\% \cr
+   \code{lag = "auto"} \tab autocorrelation 0.7; 200 or 1000 rows \tab 92-95\% \tab without it: 82-88\% \cr
+   uniform \tab nine deciles; 200 or 1000 rows \tab 93-95\% \tab pointwise: 73-79\% \cr
    prediction \tab 100 or 1000 rows; 3 or 10 coefficients \tab 95-96\% \tab conformal: 95-96\% \cr
 }
 
 
-The default fell below 93\% twice, at 100 rows: to 88\% for the 0.9 quantile of a group of 20, and
-to 89\% for errors that grow with a log-normal predictor. It is too wide for a term that rests on
-a handful of rows. It can be too narrow when the fit runs into a ceiling on the response; use
-\code{\link[=crq]{crq()}} there.
+A missing interval counts as a miss, except on the mass points of the top-coded and count
+responses. The default is least reliable where one or two rows beyond the fit decide a term, and
+for a coarsely rounded response with weak predictors, whose estimates jump between mass points.
 }
 
 \section{Dependence and weights}{
@@ -121,7 +129,7 @@ the fit. \code{~ firm + year} or a list of two vectors clusters two ways; \code{
 the combinations. Sandwiches sum the scores by cluster, and tests have one degree of freedom
 fewer than there are clusters. \code{se = "boot"} resamples whole clusters.
 \item \code{lag}: a whole number of lags for Newey and West's errors, the rows being consecutive times.
-\code{"auto"} takes \eqn{1.3 n^{1/3}}.
+\code{"auto"} takes \eqn{1.3 \sqrt{n}}.
 \item \code{counts = TRUE}: the weights count repeats, and the result is that of repeating the rows.
 Otherwise they are sampling or precision weights, whose scale does not matter.
 }
@@ -140,6 +148,10 @@ fit <- rq(foodexp ~ income, data = engel)
 summary(fit)
 summary(fit, se = "nid")
 summary(rq(foodexp ~ income, c(0.1, 0.5, 0.9), engel))
+
+# Scripts for quantreg may call the methods by name.
+summary.rq(fit, se = "iid")
+summary.rqs(rq(foodexp ~ income, c(0.25, 0.75), engel), se = "iid")
 
 # Each chick is weighed many times.
 summary(rq(weight ~ Time + Diet, data = ChickWeight), cluster = ~Chick)

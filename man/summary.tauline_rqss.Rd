@@ -61,7 +61,7 @@ each smooth term's heights at its knots?}
 
 \item{se.fit}{Flag: return a list of the predictions \code{fit}, their errors \code{se.fit}, and \code{df}?}
 
-\item{rug, jit, shade}{Flags: mark the data along the axis, jitter the marks, fill the bands?}
+\item{rug, jit, shade}{Flags: mark the data along the axis, jitter them if tied, fill the bands?}
 
 \item{bands}{\code{NULL}, \code{TRUE} or a string: \code{"pointwise"}, \code{"uniform"} or \code{"both"}.}
 
@@ -95,4 +95,9 @@ fit <- rqss(dist ~ qss(speed, lambda = 5), data = cars)
 summary(fit)
 predict(fit, data.frame(speed = c(10, 20)), interval = "confidence")
 plot(fit, bands = "both")
+
+# quantreg's names for the same
+summary.rqss(fit)$qsstab
+predict.rqss(fit, data.frame(speed = 15))
+plot.rqss(fit)
 }

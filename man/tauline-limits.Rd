@@ -38,3 +38,11 @@ such as \code{ulimit -v} turns that into an error.
 }
 }
 
+\section{Outliers}{
+
+The coefficients of a quantile fit do not depend on how far out a response lies. Its loss does,
+and has 16 digits. So a response some 1e12 times the others' spread blurs its own fitted value
+and \code{anova(test = "anowar")}, and from about 1e15 cross-validation and the BIC cannot tell fits
+apart. Make such codes for missing values \code{NA}.
+}
+
