@@ -145,15 +145,15 @@ correction \code{BCcoef}, and an interval from \code{ciL} to \code{ciU} that is 
 From \code{bench/resampling.R}. Times are for 200 replicates on two cores of an AMD EPYC with AVX2,
 against quantreg 5.94: its same method up to 1,000 rows, and its fastest, \code{"pwxy"}, above.\tabular{llll}{
    Method \tab Rows x columns \tab Time (ms) \tab Times faster \cr
-   \code{"xy"} \tab 200 x 3 \tab 1.8 \tab 6 \cr
-   \code{"xy"} \tab 1,000 x 10 \tab 6.3 \tab 51 \cr
-   \code{"pwy"} \tab 1,000 x 10 \tab 5.1 \tab 63 \cr
-   \code{"wild"} \tab 1,000 x 10 \tab 11 \tab 30 \cr
+   \code{"xy"} \tab 200 x 3 \tab 1.6 \tab 6 \cr
+   \code{"xy"} \tab 1,000 x 10 \tab 5.3 \tab 62 \cr
+   \code{"pwy"} \tab 1,000 x 10 \tab 3.9 \tab 82 \cr
+   \code{"wild"} \tab 1,000 x 10 \tab 6.3 \tab 54 \cr
    \code{"mcmb"} \tab 1,000 x 10 \tab 5.5 \tab 26 \cr
-   \code{"cluster"} \tab 1,000 x 10 \tab 4.9 \tab 67 \cr
-   \code{"wxy"} \tab 10,000 x 10 \tab 24 \tab 30 \cr
-   \code{"pwxy"} \tab 10,000 x 10 \tab 17 \tab 45 \cr
-   \code{"xy"} \tab 28,155 x 10 (CPS1988) \tab 52 \tab 32 \cr
+   \code{"cluster"} \tab 1,000 x 10 \tab 4.4 \tab 76 \cr
+   \code{"wxy"} \tab 10,000 x 10 \tab 22 \tab 34 \cr
+   \code{"pwxy"} \tab 10,000 x 10 \tab 14 \tab 52 \cr
+   \code{"xy"} \tab 28,155 x 10 (CPS1988) \tab 49 \tab 34 \cr
 }
 
 
