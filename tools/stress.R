@@ -95,22 +95,26 @@ run_torture <- function() {
     for (job in inference[c("errors", "fine_curve")]) eval(job, long)
     akj(long$y)
     tauline:::native_installed_memory()
+    tauline:::native_polygons(cbind(cos(1:12 / 2), sin(1:12 / 2)), matrix(-1, 12, 2))
     tauline:::native_smoothed_scores(scope$y - 5, 0.4, list(kernel = "Gaussian", h = 1))
   })
   # These entries report no status, so they do not pass through checked().
+  runtime <- tauline:::runtime()
+  quantiles <- list(
+    x = scope$y, levels = 1:3 / 4, rule = tauline:::rule_codes[["linear"]],
+    rank_fuzz = tauline:::rank_fuzz, names = TRUE
+  )
   unchecked <- list(
-     ffi_plain_solution = list(x = scope$X, y = scope$y, tau = 0.4),
-    ffi_plain_quantiles = list(
-      x = scope$y, levels = 1:3 / 4, rule = tauline:::rule_codes[["linear"]],
-      rank_fuzz = tauline:::rank_fuzz, names = TRUE
-    )
+    ffi_plain_solution = list(list(x = scope$X, y = scope$y, tau = 0.4), runtime),
+    ffi_plain_quantiles = list(quantiles, runtime),
+    ffi_design_product = list(list(x = scope$X, by = t(scope$X[1:2, ])), runtime),
+    ffi_core_count = list(), ffi_changed_options = list(tauline:::option_symbols, NULL),
+    ffi_bare_numbers = list(scope$d), ffi_given = list(list(1, NULL)), ffi_order = list(scope$y),
+    ffi_symbol_names = list(quote(list(y, log(x))))
   )
   for (entry in names(unchecked)) {
-    routine <- get(entry, asNamespace("tauline"))
-    calls[[entry]] <- list(routine, unchecked[[entry]], tauline:::runtime())
+    calls[[entry]] <- c(list(get(entry, asNamespace("tauline"))), unchecked[[entry]])
   }
-    calls$ffi_core_count <- list(tauline:::ffi_core_count)
-  calls$ffi_changed_options <- list(tauline:::ffi_changed_options, tauline:::option_symbols, NULL)
   entry_of <- vapply(calls, function(values) values[[1]]$name, "")
   vapply(names(getDLLRegisteredRoutines("tauline")$.Call), function(entry) {
     same <- vapply(calls[entry_of == entry], survives_torture, NA)
