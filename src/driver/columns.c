@@ -104,7 +104,7 @@ static void settle_rank(tl_context *context, const tl_problem *problem, tl_colum
   out->head = problem->x;
   out->head_rows = NULL;
   out->head_weight = NULL;
-  if (problem->slopes.weight || problem->slopes.row_lo) {
+  if (!tl_rows_are_alike(&problem->slopes)) {
     out->head_weight = TL_NEW(context, double, n);
     for (int i = 0; i < n; i++) out->head_weight[i] = tl_row_is_present(&problem->slopes, i);
   }

@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-enum { MAX_REPAIRS = 8 };
-static const double WIDENING = 3;
 /* Shares of the rows beyond which a band, or a pilot and its band together, save nothing. */
 static const double WIDEST_BAND = 0.6, WIDEST_PILOT = 0.55;
 static const double MOST_RESCREENED = 0.8;
@@ -51,7 +49,7 @@ static bool solve_split(tl_context *context, tl_split *split, tl_solution *out) 
       tl_split_finish(split, &inner, misplaced.ties, out);
       return true;
     }
-    if (repairs == MAX_REPAIRS || misplaced.count / 2 > split->kept.problem.x.n) break;
+    if (repairs == TL_MAX_REPAIRS || misplaced.count / 2 > split->kept.problem.x.n) break;
     tl_split_restore(context, split, misplaced.rows, misplaced.count);
     inner.iterations = 0;
     status = resume(context, split, misplaced.count, &inner);
@@ -95,7 +93,7 @@ static tl_status solve_in_band(tl_context *context, tl_scene scene, tl_doubt dou
     scene.traits.is_awkward = true;
     scene.traits.tied_share = 0;
     if (smoothed_hastily) return solve_part(context, &scene, out);
-    doubt = tl_doubt_round(context, &scene, out->coef, WIDENING * doubt.rows);
+    doubt = tl_doubt_round(context, &scene, out->coef, TL_WIDENING * doubt.rows);
   }
   return tl_solve_directly(context, &scene, out->coef, out);
 }
@@ -125,7 +123,8 @@ static tl_status solve_part(tl_context *context, const tl_scene *scene, tl_solut
 tl_status tl_screen_from_near(tl_context *context, const tl_scene *scene, double doubt,
                               tl_solution *out) {
   const double rows = fmax(doubt, tl_fewest_kept(scene->problem.x.p));
-  if (WIDENING * rows > scene->problem.x.n || scene->guide) return solve_part(context, scene, out);
+  if (TL_WIDENING * rows > scene->problem.x.n || scene->guide)
+    return solve_part(context, scene, out);
   return solve_in_band(context, *scene, tl_doubt_round(context, scene, out->coef, rows), out);
 }
 

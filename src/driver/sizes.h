@@ -7,6 +7,10 @@
 
 #include <math.h>
 
+/* A band is repaired so many times, and then widened by this factor. */
+enum { TL_MAX_REPAIRS = 8 };
+#define TL_WIDENING 3.0
+
 static inline bool tl_worth_screening(int n, int p) { return p > 0 && n > 8.0 * p + 150; }
 
 /* With ties there is no smoothing to narrow the band quickly, so the simplex takes over sooner. */

@@ -9,8 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_REPAIRS = 8 };
-static const double WIDENING = 3, WIDEST_BAND = 0.5;
+static const double WIDEST_BAND = 0.5;
 
 /* Problems on the same coefficients, whose losses add. The constraints are never set aside. */
 typedef struct {
@@ -113,7 +112,7 @@ static bool solve_in_bands(tl_context *context, const pile *parts, const double 
     if (!tl_split_rows(context, scene, start, &doubt, &splits[k])) return false;
   }
   tl_hint hint = {start, INFINITY};
-  for (int repairs = 0; repairs <= MAX_REPAIRS; repairs++) {
+  for (int repairs = 0; repairs <= TL_MAX_REPAIRS; repairs++) {
     for (int k = 0; k < parts->count; k++) kept.scene[k] = splits[k].kept;
     tl_solution inner = {.coef = out->coef, .residuals = TL_NEW(context, double, rows_in(&kept))};
     if (solve_joined(context, &kept, &hint, &inner) != TL_OK) return false;
@@ -157,7 +156,7 @@ static tl_status solve_pile(tl_context *context, const pile *parts, tl_solution 
   const tl_status status = solve_pile(context, &pilot, &rough);
   if (status == TL_INFEASIBLE) return status;
   const bool guided = status == TL_OK && tl_vector_is_finite(rough.coef, p);
-  for (double widening = 1; guided && widening * doubted < most; widening *= WIDENING) {
+  for (double widening = 1; guided && widening * doubted < most; widening *= TL_WIDENING) {
     tl_release(context, mark);
     if (solve_in_bands(context, parts, rough.coef, widening, out)) return TL_OK;
   }

@@ -19,7 +19,7 @@ typedef struct {
 static tl_screen_block load_block(const tl_context *context, const tl_split *split, tl_range rows,
                                   bool first, scratch *space) {
   const tl_problem *problem = &split->whole->problem;
-  if (first || problem->slopes.weight || problem->slopes.row_lo)
+  if (first || !tl_rows_are_alike(&problem->slopes))
     tl_screen(context)->fill_slopes(&problem->slopes, rows, space->lo, space->hi);
   return (tl_screen_block){.x = &problem->x,
                            .rows = rows,
