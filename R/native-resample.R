@@ -21,7 +21,7 @@ native_draw <- function(scheme, first = 0L) {
 
 #' @param problem List of `x` (full rank), `y`, `weights`, `tau` and `coef` (p x m).
 #' @param given `NULL`, or the result of `native_draw()`.
-#' @param scale,spread,mirrored As in driver/bootstrap.h.
+#' @param scale,spread,mirrored As in resample/bootstrap.h.
 #' @param gain Flag: also find how far each replicate's loss falls from `coef` to its minimum?
 #' @return A list: `coefficients`, R x p m with `NA` where undetermined, and `gain`, m x R.
 #' @noRd
@@ -58,7 +58,7 @@ native_mcmb <- function(x, residuals, duals, tau, replicates, seed) {
 }
 
 #' @param problem List of `x` (full rank), `y`, `weights`, one `tau`, and its `coef` and `basis`.
-#' @param critical,resolution,bounds_only As in driver/rank.h.
+#' @param critical,resolution,bounds_only As in infer/rank.h.
 #' @return A list of two p x 4 matrices: `bounds`, the vertices on both sides of the lower and of
 #'   the upper end, in rising order; and `statistics`, the pull just beyond each.
 #' @noRd

@@ -47,7 +47,7 @@ native_price_knots <- function(spline, dual, knot_dual) {
   checked(.Call(ffi_price_knots, args, runtime()))$excess
 }
 
-#' @param cells,aspect The two columns and the aspect of `tl_grid_points` in src/linalg/delaunay.h.
+#' @param cells,aspect The two columns and the aspect of `tl_grid_points` in src/geometry/delaunay.h.
 #' @return Integer vector: three rows of `cells` for each triangle.
 #' @noRd
 native_delaunay <- function(cells, aspect) {

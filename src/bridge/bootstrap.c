@@ -1,8 +1,8 @@
 /* Bootstraps, and their draws from R's generator. */
-#include "driver/bootstrap.h"
+#include "resample/bootstrap.h"
 #include "base/random.h"
 #include "bridge/bridge.h"
-#include "driver/mcmb.h"
+#include "resample/mcmb.h"
 
 #include <R_ext/Random.h>
 

@@ -1,7 +1,7 @@
 /* Censored quantile regression. */
-#include "driver/censored.h"
+#include "model/censored.h"
 #include "bridge/bridge.h"
-#include "driver/powell.h"
+#include "model/powell.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Dense fits, for one problem or many quantile levels. */
-#include "driver/fit.h"
+#include "fit/fit.h"
 #include "bridge/bridge.h"
-#include "driver/stack.h"
+#include "fit/stack.h"
 
 #include <math.h>
 

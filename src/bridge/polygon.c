@@ -1,5 +1,5 @@
 /* Polygons whose sides have the same directions. */
-#include "linalg/polygon.h"
+#include "geometry/polygon.h"
 #include "bridge/bridge.h"
 
 static SEXP polygons(tl_context *context, SEXP args) {

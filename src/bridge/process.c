@@ -1,5 +1,5 @@
 /* The quantile process. */
-#include "driver/process.h"
+#include "fit/process.h"
 #include "bridge/bridge.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Rank scores and the inversion of the rank test. */
-#include "driver/rank.h"
+#include "infer/rank.h"
 #include "bridge/bridge.h"
 
 static SEXP rank_invert(tl_context *context, SEXP args) {

@@ -1,5 +1,5 @@
 /* Many responses on one design. */
-#include "driver/responses.h"
+#include "fit/responses.h"
 #include "bridge/bridge.h"
 
 #include <math.h>

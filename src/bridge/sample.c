@@ -1,6 +1,6 @@
 /* Sample quantiles and expectiles, and the sums behind scores. */
 #include "bridge/bridge.h"
-#include "driver/samples.h"
+#include "sample/groups.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* The smoothed maximum score estimator. */
-#include "driver/score.h"
+#include "model/score.h"
 #include "bridge/bridge.h"
 
 #include <string.h>

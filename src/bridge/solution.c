@@ -1,7 +1,7 @@
 /* The commonest call of rq.fit(), answered whole. On small data, checking the arguments and shaping
  * the result in R would take as long as the fit. */
 #include "bridge/bridge.h"
-#include "driver/fit.h"
+#include "fit/fit.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Sparse fits, products and smoothers, and the calls back to CHOLMOD that the larger ones make. */
-#include "driver/sparse.h"
+#include "fit/sparse.h"
 #include "bridge/bridge.h"
-#include "linalg/delaunay.h"
-#include "linalg/triangles.h"
+#include "geometry/delaunay.h"
+#include "geometry/triangles.h"
 #include "solver/knots.h"
 
 #include <math.h>

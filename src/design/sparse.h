@@ -3,8 +3,8 @@
 #define TL_DESIGN_SPARSE_H
 
 #include "design/design.h"
-#include "linalg/gram.h"
-#include "linalg/schur.h"
+#include "sparse/gram.h"
+#include "sparse/schur.h"
 
 /* A general sparse Cholesky, for designs that leave more than `largest_core` columns once the
  * largest set with no row in common is eliminated. */

@@ -4,7 +4,7 @@
 #ifndef TL_DESIGN_TWINS_H
 #define TL_DESIGN_TWINS_H
 
-#include "linalg/compressed.h"
+#include "sparse/compressed.h"
 
 typedef struct {
   tl_entries z;   /* each column less its least-squares fit on its earlier twins */

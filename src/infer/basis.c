@@ -3,7 +3,7 @@
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
 #include "linalg/pass.h"
-#include "linalg/select.h"
+#include "sample/select.h"
 
 #include <math.h>
 #include <string.h>

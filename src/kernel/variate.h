@@ -1,5 +1,5 @@
-/* The usual cases of algorithm SA for exponential variates (see driver/variates.c), worked out for
- * a variate that would start at each of a run of uniforms. */
+/* The usual cases of algorithm SA for exponential variates (see resample/variates.c), worked out
+ * for a variate that would start at each of a run of uniforms. */
 #ifndef TL_KERNEL_VARIATE_H
 #define TL_KERNEL_VARIATE_H
 

@@ -1,6 +1,6 @@
 #include "select/model.h"
 
-#include "driver/fit.h"
+#include "fit/fit.h"
 #include "solver/expectile.h"
 
 #include <string.h>

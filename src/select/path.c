@@ -1,6 +1,6 @@
 #include "select/path.h"
 
-#include "linalg/select.h"
+#include "sample/select.h"
 #include "select/pressure.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The lasso on a working set, as the core's problem: under the data stands a row for each slot,
  * with y = 0 and one entry, whose two slopes charge for the coefficient's size. */
-#include "driver/fit.h"
+#include "fit/fit.h"
 #include "select/tableau.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
 /* Pivots on the rows near the plane, while the others keep their duals. Nothing holds those to
  * their sides: one that has crossed is found by the check that follows, and pivoting goes on. */
 #include "linalg/matrix.h"
-#include "linalg/select.h"
+#include "sample/select.h"
 #include "select/tableau.h"
 
 #include <math.h>

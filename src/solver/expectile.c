@@ -5,7 +5,7 @@
 #include "linalg/matrix.h"
 #include "linalg/whiten.h"
 #include "solver/newton.h"
-#include "solver/sample.h"
+#include "solver/subsample.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The interior point's first iterate. */
 #include "linalg/matrix.h"
-#include "linalg/select.h"
+#include "sample/select.h"
 #include "solver/interior_state.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
 /* Windows on the rows near the plane. Rows have unit length, so none beyond a window's radius can
  * cross before the plane has moved that far. Very many rows have two, one inside the other. */
 #include "linalg/matrix.h"
-#include "linalg/select.h"
+#include "sample/select.h"
 #include "solver/simplex_state.h"
 
 enum { SHORT_LIVED = 3, LONGEST_DELAY = 64 };

@@ -1,7 +1,7 @@
 /* Runs the dense solvers on random problems, with the certificate as judge. Some runs are
  * interrupted or lose an allocation.     fuzz COUNT [FIRST_SEED] */
 #include "base/pool.h"
-#include "driver/fit.h"
+#include "fit/fit.h"
 #include "kernel/dispatch.h"
 #include "linalg/whiten.h"
 #include "problems.h"

@@ -1,0 +1,196 @@
+#include "fit/sparse_check.h"
+
+#include "sample/select.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+static const double PROMISED_GAP = 1e-10;
+/* X'a + pull as a share of its terms. The gap is out by that times the error of the fitted values.
+ */
+static const double AIMED_IMBALANCE = 1e-13, PROMISED_IMBALANCE = 1e-9;
+/* A residual below this share of the mean one is zero, if its dual is not at a bound. */
+static const double ON_PLANE = 1e-7, AT_BOUND = 1e-7;
+/* Only the sign of a residual matters beyond this many typical ones. */
+static const double DISTANT = 100;
+enum { ROUNDING_ULPS = 64, REBALANCE_ROUNDS = 3, OUTLYING = 10 };
+
+/* Typical sizes on the rows that have two finite slopes, which no outlying response can inflate. */
+typedef struct {
+  double width, residual, response;
+} scales;
+
+static double slope_at(const tl_slopes *slopes, int i, double residual) {
+  return residual > 0 ? tl_slope_hi(slopes, i) : tl_slope_lo(slopes, i);
+}
+
+/* Does the dual of row i claim that the row is on the plane? */
+static bool is_free(const tl_slopes *slopes, const tl_solution *fit, int i, double usual_width) {
+  const double width = tl_slope_hi(slopes, i) - tl_slope_lo(slopes, i);
+  return fabs(slope_at(slopes, i, fit->residuals[i]) - fit->dual[i]) >
+         AT_BOUND * (isinf(width) ? usual_width : width);
+}
+
+static double median_or(double *v, int count, double fallback) {
+  return count > 0 ? tl_select(v, count, (count - 1) / 2) : fallback;
+}
+
+static scales scales_of(tl_context *context, const tl_problem *problem, const tl_solution *fit,
+                        int n) {
+  double *responses = TL_NEW(context, double, n), *distances = TL_NEW(context, double, n);
+  double widths = 0, total = 0;
+  int count = 0, nonzero = 0, off_plane = 0;
+  bool is_all_zero = true;
+  for (int i = 0; i < n; i++) {
+    const double width = tl_slope_hi(&problem->slopes, i) - tl_slope_lo(&problem->slopes, i);
+    is_all_zero &= width == 0 || problem->y[i] == 0;
+    if (width == 0 || isinf(width)) continue;
+    widths += width;
+    total += distances[off_plane] = fabs(fit->residuals[i]);
+    off_plane += !is_free(&problem->slopes, fit, i, width);
+    responses[nonzero] = fabs(problem->y[i]);
+    nonzero += problem->y[i] != 0;
+    count++;
+  }
+  if (count == 0 || is_all_zero) return (scales){count > 0 ? widths / count : 1, 1, 1};
+  const double mean = total / count, response = median_or(responses, nonzero, mean);
+  const double residual = fmin(median_or(distances, off_plane, mean), OUTLYING * response);
+  return (scales){widths / count, residual, response};
+}
+
+static double rounding_of(scales typical, double y) {
+  return ROUNDING_ULPS * DBL_EPSILON * (typical.response + typical.residual + fabs(y));
+}
+
+/* Is the duality gap small, and every constraint met? Each response may move by its own rounding,
+ * and far ones move in, so that no outlier hides the other rows' gap. `gap` is what the imbalance
+ * adds. */
+static bool closes_gap(const tl_problem *problem, scales typical, const tl_solution *fit, int n,
+                       double gap) {
+  double cost = 0;
+  for (int i = 0; i < n; i++) {
+    const double r = fit->residuals[i], slope = slope_at(&problem->slopes, i, r);
+    const double distance = fabs(r) - rounding_of(typical, problem->y[i]);
+    if (distance <= 0 || !tl_row_is_present(&problem->slopes, i)) continue;
+    if (isinf(slope) && distance <= PROMISED_GAP * typical.residual) continue;
+    if (isinf(slope)) return false;
+    const bool is_near = is_free(&problem->slopes, fit, i, typical.width);
+    const double counted = fmin(distance, DISTANT * typical.residual);
+    gap += fabs(slope - fit->dual[i]) * (is_near ? distance : counted);
+    cost += fabs(slope) * counted;
+  }
+  return gap <= PROMISED_GAP * cost + n * typical.width * rounding_of(typical, 0);
+}
+
+/* Sets the loss, and then the residuals on the plane to zero. */
+static void finish(const tl_problem *problem, scales typical, int n, tl_solution *fit) {
+  long double loss = 0;
+  for (int i = 0; i < n; i++) {
+    const double r = fit->residuals[i], slope = slope_at(&problem->slopes, i, r);
+    if (isfinite(slope)) loss += slope * r;
+    if (!tl_row_is_present(&problem->slopes, i)) continue;
+    const double weight = fmax(isfinite(slope) ? fabs(slope) / typical.width : 1, 1);
+    const bool is_small = weight * fabs(r) <= ON_PLANE * typical.residual;
+    if (fabs(r) <= rounding_of(typical, problem->y[i]) ||
+        (is_small && is_free(&problem->slopes, fit, i, typical.width)))
+      fit->residuals[i] = 0;
+  }
+  fit->loss = (double)loss;
+}
+
+/* Sets sum = X'a + pull, and returns the sum of each column's share of the sizes of its terms,
+ * times its share of the rows. */
+static double imbalance_of(tl_context *context, const tl_reduced *reduced,
+                           const tl_problem *problem, scales typical, const double *dual,
+                           double *sum) {
+  const tl_design *x = &reduced->design;
+  const tl_compressed *rows = &reduced->z->gram.rows;
+  double *size = TL_ZEROS(context, double, x->p), all_sizes = 0, total = 0;
+  for (int j = 0; j < x->p; j++) sum[j] = problem->pull ? problem->pull[j] : 0;
+  x->accumulate(context, x, (tl_range){0, x->n}, dual, sum);
+  for (int i = 0; i < x->n; i++) {
+    const double own = reduced->presence[i] * typical.width + fabs(dual[i]);
+    all_sizes += own;
+    for (int e = rows->start[i]; e < rows->start[i + 1]; e++)
+      size[rows->index[e]] += own * fabs(tl_compressed_value(rows, e));
+  }
+  for (int j = 0; j < rows->length; j++) {
+    const double filled = tl_line_count(&reduced->z->gram.columns, reduced->z->gram.order[j]);
+    if (!reduced->z->left_out[j]) total += fabs(sum[j]) / size[j] * filled / x->n;
+  }
+  for (int j = rows->length; j < x->p; j++) total += fabs(sum[j]) / all_sizes;
+  return total;
+}
+
+/* The square of each dual's distance from its bounds, with a limit so that the rounding of wide
+ * rows does not swamp the others. */
+static double *room_weights(tl_context *context, const tl_slopes *slopes, scales typical,
+                            const double *dual, int n) {
+  double *weight = TL_NEW(context, double, n);
+  for (int i = 0; i < n; i++) {
+    const double room = fmin(dual[i] - tl_slope_lo(slopes, i), tl_slope_hi(slopes, i) - dual[i]);
+    const double share = fmin(fmax(room / typical.width, DBL_EPSILON), 1);
+    weight[i] = tl_row_is_present(slopes, i) ? share * share : 0;
+  }
+  return weight;
+}
+
+/* Rows with very wide slopes leave rounding error in the duals. The correction goes to the rows
+ * whose duals have room for it. Returns the imbalance that is left. */
+static double rebalance(tl_context *context, const tl_reduced *reduced, const tl_problem *problem,
+                        scales typical, double *dual) {
+  const tl_design *x = &reduced->design;
+  double *sum = TL_NEW(context, double, x->p), *trial = TL_NEW(context, double, x->n);
+  const double *weight = room_weights(context, &problem->slopes, typical, dual, x->n);
+  double least = imbalance_of(context, reduced, problem, typical, dual, sum);
+  for (int round = 0; round < REBALANCE_ROUNDS && least > AIMED_IMBALANCE; round++) {
+    if (round == 0 && x->factor(context, x, weight) != TL_OK) break;
+    x->solve(context, x, sum);
+    x->multiply(context, x, (tl_range){0, x->n}, sum, trial);
+    for (int i = 0; i < x->n; i++)
+      trial[i] = fmin(fmax(dual[i] - weight[i] * trial[i], tl_slope_lo(&problem->slopes, i)),
+                      tl_slope_hi(&problem->slopes, i));
+    const double imbalance = imbalance_of(context, reduced, problem, typical, trial, sum);
+    if (!(imbalance < least)) break;
+    least = imbalance;
+    memcpy(dual, trial, (size_t)x->n * sizeof *dual);
+  }
+  return least;
+}
+
+/* (X'a + pull)'(b - origin): large if rounding let b wander along a direction that only rows with
+ * very little weight determine. */
+static double unbalanced_gap(tl_context *context, const tl_design *x, const double *pull,
+                             const double *origin, const tl_solution *fit) {
+  double *sum = pull ? TL_CLONE(context, double, pull, x->p) : TL_ZEROS(context, double, x->p);
+  x->accumulate(context, x, (tl_range){0, x->n}, fit->dual, sum);
+  double gap = 0;
+  for (int j = 0; j < x->p; j++) gap += sum[j] * (fit->coef[j] - origin[j]);
+  return fabs(gap);
+}
+
+static double far_from_plane(const tl_slopes *slopes, scales typical, const tl_solution *fit,
+                             int n) {
+  double reach = fmax(typical.residual, rounding_of(typical, 0));
+  for (int i = 0; i < n; i++)
+    if (is_free(slopes, fit, i, typical.width)) reach = fmax(reach, fabs(fit->residuals[i]));
+  return DISTANT * reach;
+}
+
+tl_verdict tl_sparse_check(tl_context *context, const tl_reduced *reduced,
+                           const tl_problem *problem, const double *origin, tl_solution *fit) {
+  const tl_design *x = &reduced->design;
+  const tl_mark mark = tl_mark_now(context);
+  const scales typical = scales_of(context, problem, fit, x->n);
+  const double imbalance = rebalance(context, reduced, problem, typical, fit->dual);
+  const double added = unbalanced_gap(context, x, problem->pull, origin, fit);
+  tl_release(context, mark);
+  tl_verdict verdict = {.is_balanced = imbalance <= PROMISED_IMBALANCE};
+  verdict.is_optimal = verdict.is_balanced && closes_gap(problem, typical, fit, x->n, added);
+  if (verdict.is_optimal)
+    finish(problem, typical, x->n, fit);
+  else
+    verdict.reach = far_from_plane(&problem->slopes, typical, fit, x->n);
+  return verdict;
+}

@@ -1,0 +1,26 @@
+/* The Gram matrix Z' diag(weight) Z of a sparse matrix, in the form that sparse/schur.h takes. */
+#ifndef TL_SPARSE_GRAM_H
+#define TL_SPARSE_GRAM_H
+
+#include "sparse/compressed.h"
+
+typedef struct {
+  tl_compressed rows, columns; /* of Z, with its columns renumbered */
+  int *order;                  /* the original number of each column */
+  int core;                    /* the columns from this one on have no row in common */
+  tl_compressed upper;
+  /* If rows are short, what each adds to the entries of `upper`; otherwise it has no lines. */
+  tl_compressed products;
+  double work;
+} tl_sparse_gram;
+
+/* Finds the numbering and the pattern. */
+tl_sparse_gram tl_sparse_gram_new(tl_context *context, const tl_entries *z);
+
+/* Sets the values of `upper`. */
+void tl_sparse_gram_fill(tl_context *context, const tl_sparse_gram *gram, const double *weight);
+
+/* The whole p x p matrix, in the original numbering. */
+void tl_entries_gram(tl_context *context, const tl_entries *z, const double *weight, double *out);
+
+#endif
