@@ -1,6 +1,6 @@
 /* Exact fits of dense problems: the entry to the core for every estimator. */
-#ifndef TL_DRIVER_FIT_H
-#define TL_DRIVER_FIT_H
+#ifndef TL_FIT_FIT_H
+#define TL_FIT_FIT_H
 
 #include "base/context.h"
 #include "base/problem.h"

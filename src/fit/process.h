@@ -1,6 +1,6 @@
 /* The whole quantile process by parametric pivoting (Koenker and d'Orey 1987). */
-#ifndef TL_DRIVER_PROCESS_H
-#define TL_DRIVER_PROCESS_H
+#ifndef TL_FIT_PROCESS_H
+#define TL_FIT_PROCESS_H
 
 #include "base/context.h"
 #include "base/problem.h"

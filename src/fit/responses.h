@@ -1,6 +1,6 @@
 /* One design fitted to many responses. */
-#ifndef TL_DRIVER_RESPONSES_H
-#define TL_DRIVER_RESPONSES_H
+#ifndef TL_FIT_RESPONSES_H
+#define TL_FIT_RESPONSES_H
 
 #include "base/context.h"
 #include "base/problem.h"

@@ -1,7 +1,7 @@
 /* How many rows each stage of screening takes. The forms come from theory and the factors from
  * measurement. They affect only speed, and little: it is flat for half again either way. */
-#ifndef TL_DRIVER_SIZES_H
-#define TL_DRIVER_SIZES_H
+#ifndef TL_FIT_SIZES_H
+#define TL_FIT_SIZES_H
 
 #include "base/types.h"
 

@@ -1,6 +1,6 @@
 /* Certified fits of problems whose design is a sparse matrix beside dense columns. */
-#ifndef TL_DRIVER_SPARSE_H
-#define TL_DRIVER_SPARSE_H
+#ifndef TL_FIT_SPARSE_H
+#define TL_FIT_SPARSE_H
 
 #include "base/problem.h"
 #include "design/sparse.h"

@@ -1,6 +1,6 @@
 /* The certificate of an interior point's answer on a reduced design. */
-#ifndef TL_DRIVER_SPARSE_CHECK_H
-#define TL_DRIVER_SPARSE_CHECK_H
+#ifndef TL_FIT_SPARSE_CHECK_H
+#define TL_FIT_SPARSE_CHECK_H
 
 #include "base/problem.h"
 #include "design/reduced.h"

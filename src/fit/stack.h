@@ -1,7 +1,7 @@
 /* Fits whose rows stand once for each of several levels, or above constraints. The levels are
  * screened side by side, so that only the rows near the planes are ever copied into one problem. */
-#ifndef TL_DRIVER_STACK_H
-#define TL_DRIVER_STACK_H
+#ifndef TL_FIT_STACK_H
+#define TL_FIT_STACK_H
 
 #include "base/context.h"
 #include "base/problem.h"

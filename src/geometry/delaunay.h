@@ -1,7 +1,7 @@
 /* The Delaunay triangulation of points on a grid. Whole coordinates make the test of orientation
  * exact, so points on a line or a circle, which real data are full of, need no special care. */
-#ifndef TL_LINALG_DELAUNAY_H
-#define TL_LINALG_DELAUNAY_H
+#ifndef TL_GEOMETRY_DELAUNAY_H
+#define TL_GEOMETRY_DELAUNAY_H
 
 #include "base/context.h"
 

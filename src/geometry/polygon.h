@@ -1,6 +1,6 @@
 /* Convex polygons in the plane. */
-#ifndef TL_LINALG_POLYGON_H
-#define TL_LINALG_POLYGON_H
+#ifndef TL_GEOMETRY_POLYGON_H
+#define TL_GEOMETRY_POLYGON_H
 
 #include "base/context.h"
 

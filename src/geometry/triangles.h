@@ -1,6 +1,6 @@
 /* Points of the plane as mixtures of the corners of a triangulation. */
-#ifndef TL_LINALG_TRIANGLES_H
-#define TL_LINALG_TRIANGLES_H
+#ifndef TL_GEOMETRY_TRIANGLES_H
+#define TL_GEOMETRY_TRIANGLES_H
 
 #include "base/context.h"
 

@@ -1,6 +1,6 @@
 /* Regression rank scores (Gutenbrunner and Jureckova 1992), and the inversion of their test. */
-#ifndef TL_DRIVER_RANK_H
-#define TL_DRIVER_RANK_H
+#ifndef TL_INFER_RANK_H
+#define TL_INFER_RANK_H
 
 #include "base/context.h"
 #include "base/problem.h"

@@ -1,7 +1,7 @@
 /* Quantile regression under random right censoring: a sweep upward through the levels, each
  * solved from the vertex of the one before. y is the smaller of the event and censoring times. */
-#ifndef TL_DRIVER_CENSORED_H
-#define TL_DRIVER_CENSORED_H
+#ifndef TL_MODEL_CENSORED_H
+#define TL_MODEL_CENSORED_H
 
 #include "base/context.h"
 

@@ -3,8 +3,8 @@
  *   minimise over b:  sum_i w_i rho_tau(y_i - min(limit_i, x_i'b)),   y_i <= limit_i.
  *
  * The loss is not convex. Needs finite x and y, and full column rank; a limit may be infinite. */
-#ifndef TL_DRIVER_POWELL_H
-#define TL_DRIVER_POWELL_H
+#ifndef TL_MODEL_POWELL_H
+#define TL_MODEL_POWELL_H
 
 #include "base/context.h"
 

@@ -3,8 +3,8 @@
  *   maximise over unit vectors b:  sum_i gain_i K(x_i'b / h),
  *
  * K being the distribution function of the biweight kernel on [-1, 1]. X should be whitened. */
-#ifndef TL_DRIVER_SCORE_H
-#define TL_DRIVER_SCORE_H
+#ifndef TL_MODEL_SCORE_H
+#define TL_MODEL_SCORE_H
 
 #include "base/context.h"
 

@@ -1,7 +1,7 @@
 /* The Markov chain marginal bootstrap (He and Hu 2002; Kocherginsky, He and Mu 2005). A step solves
  * for one coefficient, with the others held, against a resampled sum of that column's scores. */
-#ifndef TL_DRIVER_MCMB_H
-#define TL_DRIVER_MCMB_H
+#ifndef TL_RESAMPLE_MCMB_H
+#define TL_RESAMPLE_MCMB_H
 
 #include "base/context.h"
 

@@ -2,8 +2,8 @@
  *
  * Distance is measured where X has orthonormal columns. There |x_i'd| <= |x_i| |d|, so a row whose
  * residual exceeds |x_i| times the distance keeps its side, and needs no check. */
-#ifndef TL_DRIVER_REACH_H
-#define TL_DRIVER_REACH_H
+#ifndef TL_RESAMPLE_REACH_H
+#define TL_RESAMPLE_REACH_H
 
 #include "base/context.h"
 

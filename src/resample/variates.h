@@ -2,8 +2,8 @@
  *
  * Each scheme takes the same uniforms, and gives the same values, as R's rexp() or sample(), at a
  * fraction of their cost. So seeded results are those of code that calls these. */
-#ifndef TL_DRIVER_VARIATES_H
-#define TL_DRIVER_VARIATES_H
+#ifndef TL_RESAMPLE_VARIATES_H
+#define TL_RESAMPLE_VARIATES_H
 
 #include "base/context.h"
 

@@ -1,7 +1,7 @@
 /* Whole samples: passes that use the context's threads and give the same sums at any count of
  * them. kernel/sample.h says which values are absent or missing. */
-#ifndef TL_LINALG_SAMPLE_H
-#define TL_LINALG_SAMPLE_H
+#ifndef TL_SAMPLE_SAMPLE_H
+#define TL_SAMPLE_SAMPLE_H
 
 #include "kernel/sample.h"
 

@@ -1,6 +1,6 @@
 /* Order statistics by partial sorting. No NaNs. */
-#ifndef TL_LINALG_SELECT_H
-#define TL_LINALG_SELECT_H
+#ifndef TL_SAMPLE_SELECT_H
+#define TL_SAMPLE_SELECT_H
 
 #include "base/context.h"
 

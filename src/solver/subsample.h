@@ -1,6 +1,6 @@
 /* Problems on some of another problem's rows. */
-#ifndef TL_SOLVER_SAMPLE_H
-#define TL_SOLVER_SAMPLE_H
+#ifndef TL_SOLVER_SUBSAMPLE_H
+#define TL_SOLVER_SUBSAMPLE_H
 
 #include "base/context.h"
 #include "base/problem.h"

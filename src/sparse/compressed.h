@@ -1,6 +1,6 @@
 /* Sparse matrices, as lists of entries and as compressed rows or columns. */
-#ifndef TL_LINALG_COMPRESSED_H
-#define TL_LINALG_COMPRESSED_H
+#ifndef TL_SPARSE_COMPRESSED_H
+#define TL_SPARSE_COMPRESSED_H
 
 #include "base/context.h"
 
