@@ -9,50 +9,118 @@ cluster_ids <- function(fit, cluster) {
   if (is.null(cluster)) {
     return(NULL)
   }
-  columns <- cluster_columns(fit, cluster)
-  if (!length(columns) %in% 1:2) {
+  columns <- if (inherits(cluster, "formula")) {
+    cluster_columns(cluster, function(variables) found_clusters(fit, variables, cluster))
+  } else {
+    lapply(cluster_columns(cluster), on_frame_rows, fit = fit)
+  }
+  lapply(columns, function(ids) complete_codes(on_weighted_rows(fit, ids)))
+}
+
+#' The clusters that were given when fitting
+#' @return `NULL`, or a list of one or two integer vectors over the rows of `frame`.
+#' @noRd
+frame_clusters <- function(frame) {
+  clusters <- attr(frame, "clusters")
+  if (!is.null(clusters)) lapply(clusters, first_appearance)
+}
+
+#' The value of a call's `cluster`: from `data`, the caller, or else the home of the model's formula
+#' @noRd
+cluster_argument <- function(expression, data, home, caller) {
+  typed <- typed_argument(expression, caller)
+  outside <- setdiff(all.vars(typed), names(data))
+  if (is_call_to(typed, "~") || (!identical(typed, expression) && length(outside) > 0L)) {
+    return(eval(expression, caller))
+  }
+  # A wrapper's `cluster = cluster` means its own formula, even if a column has that name.
+  held <- if (is.symbol(typed)) tryCatch(eval(typed, caller), error = function(e) NULL)
+  if (inherits(held, "formula")) {
+    return(held)
+  }
+  eval(typed, data, if (all(vapply(outside, exists, NA, caller))) caller else home)
+}
+
+#' @param n Integer: the rows of the data.
+#' @return `NULL`, or a list of integer vectors over those rows, which may hold `NA`.
+#' @noRd
+data_clusters <- function(cluster, data, n) {
+  if (is.null(cluster)) {
+    return(NULL)
+  }
+  columns <- cluster_columns(cluster, function(variables) {
+    tryCatch(eval(variables, data, environment(cluster)), error = function(e) {
+      stop_tauline("cluster", "`cluster` cannot be found in the data: ", conditionMessage(e), ".")
+    })
+  })
+  sizes <- lengths(columns)
+  if (any(sizes != n)) {
     stop_tauline(
-      "cluster", "`cluster` must give one or two variables, not ", length(columns),
+      "cluster", "`cluster` has ", sizes[sizes != n][1L], " values, but the data have ", n,
+      " rows. Name it by a formula, such as ~ id."
+    )
+  }
+  columns
+}
+
+# A row of weight zero needs no cluster, and joins that of the first row in use.
+with_complete_clusters <- function(frame) {
+  weights <- frame_response(frame, function(frame) NULL)$weights
+  used <- if (is.null(weights)) TRUE else weights > 0
+  `attr<-`(frame, "clusters", lapply(attr(frame, "clusters"), function(codes) {
+    complete_codes(codes[used])
+    replace(codes, is.na(codes), codes[used][1L])
+  }))
+}
+
+#' @param evaluate Function that gives the values of a formula's call `list(...)` of variables.
+#' @return A list of one or two integer vectors.
+#' @noRd
+cluster_columns <- function(cluster, evaluate = NULL) {
+  if (inherits(cluster, "formula")) {
+    cluster <- formula_clusters(cluster, evaluate)
+  } else if (is.matrix(cluster)) {
+    cluster <- lapply(seq_len(ncol(cluster)), function(j) cluster[, j])
+  } else if (!is.list(cluster) || inherits(cluster, "POSIXlt")) {
+    cluster <- list(cluster)
+  }
+  if (!length(cluster) %in% 1:2) {
+    stop_tauline(
+      "cluster", "`cluster` must give one or two variables, not ", length(cluster),
       ". For their combinations, use `~ a:b`."
     )
   }
-  unname(lapply(columns, function(ids) complete_codes(on_weighted_rows(fit, ids))))
+  unname(lapply(cluster, coded_cluster))
 }
 
-cluster_columns <- function(fit, cluster) {
-  if (inherits(cluster, "formula")) {
-    return(formula_clusters(fit, cluster))
-  }
-  if (is.matrix(cluster)) cluster <- as.data.frame(cluster)
-  if (!is.list(cluster) || inherits(cluster, "POSIXlt")) cluster <- list(cluster)
-  lapply(cluster, function(ids) on_frame_rows(fit, check_cluster_vector(ids)))
-}
-
-check_cluster_vector <- function(ids) {
-  is_vector <- is.atomic(ids) || inherits(ids, "POSIXlt")
+coded_cluster <- function(ids) {
+  is_vector <- (is.atomic(ids) && NCOL(ids) == 1L) || inherits(ids, "POSIXlt")
   if (!is_vector || (is.character(ids) && length(ids) <= 2L)) {
     stop_argument(ids, "cluster", "a formula such as ~ id, or a vector with a value for each row")
   }
-  ids
+  first_appearance(ids)
 }
 
-formula_clusters <- function(fit, formula) {
-  if (length(formula) != 2L || "." %in% all.vars(formula)) {
+formula_clusters <- function(formula, evaluate) {
+  if (length(formula) != 2L || any(c(".", "|") %in% all.names(formula))) {
     stop_tauline("cluster", "`cluster` must be a one-sided formula such as ~ id or ~ firm + year.")
   }
   terms <- terms(formula)
   if (length(labels(terms)) == 0L) {
     return(list())
   }
-  evaluate <- function(data) eval(attr(terms, "variables"), data, environment(formula))
-  values <- if (all(all.vars(formula) %in% names(fit[["model"]]))) {
-    evaluate(fit[["model"]])
-  } else {
-    data <- original_data(fit)
-    found <- tryCatch(evaluate(data), error = function(e) stop_no_clusters(conditionMessage(e)))
-    lapply(found, on_frame_rows, fit = fit, data = data)
+  codes <- lapply(evaluate(attr(terms, "variables")), coded_cluster)
+  lapply(asplit(attr(terms, "factors"), 2L), function(used) Reduce(crossed_codes, codes[used > 0]))
+}
+
+found_clusters <- function(fit, variables, formula) {
+  evaluate <- function(data) eval(variables, data, environment(formula))
+  if (all(all.vars(formula) %in% names(fit[["model"]]))) {
+    return(evaluate(fit[["model"]]))
   }
-  lapply(asplit(attr(terms, "factors"), 2L), function(used) Reduce(crossed_codes, values[used > 0]))
+  data <- original_data(fit)
+  found <- tryCatch(evaluate(data), error = function(e) stop_no_clusters(conditionMessage(e)))
+  lapply(found, on_frame_rows, fit = fit, data = data)
 }
 
 stop_no_clusters <- function(reason) {
@@ -120,9 +188,9 @@ on_weighted_rows <- function(fit, values) {
 }
 
 first_appearance <- function(ids) {
-  if (inherits(ids, c("integer64", "POSIXlt"))) ids <- as.character(ids)
+  ids <- if (inherits(ids, "integer64")) as.character(ids) else plain_column(ids)
   attributes(ids) <- NULL
-  match(ids, unique(ids), incomparables = if (anyNA(ids)) NA)
+  match(ids, unique(if (anyNA(ids)) ids[!is.na(ids)] else ids))
 }
 
 crossed_codes <- function(a, b) {

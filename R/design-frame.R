@@ -4,17 +4,18 @@
 # text is a factor, and no column is copied unless rows are left out. Step 2 is design-model.R.
 
 #' The model frame of a fitting function's call
-#' @param call The matched call. Its `subset`, `weights`, `offset` and `na.action` are used.
+#' @param call The matched call. Its `subset`, `weights`, `offset`, `cluster` and `na.action` are
+#'   used.
 #' @param env Environment in which the call was made.
 #' @param formula,data Pass these if they are already evaluated, or differ from the call's.
 #' @param extras Named list of further expressions or vectors with a value for each row. They
 #'   follow `subset` and `na.action`, and become the columns "(name)".
 #' @param inspect Flag: look for identifiers and for numbers read as text among the predictors?
-#' @return A data frame with the attributes `terms` and `na.action`.
+#' @return A data frame with the attributes `terms` and `na.action`; see also `frame_clusters()`.
 #' @noRd
 model_frame <- function(call, env, formula = eval(call[["formula"]], env),
                         data = eval(call[["data"]], env), extras = NULL, inspect = TRUE) {
-  data <- check_data(data)
+  data <- given <- check_data(data)
   terms <- model_terms(formula, data, env)
   extras <- c(list(weights = call[["weights"]], offset = call[["offset"]]), extras)
   data <- plain_data(data, c(terms, extras, call[["subset"]]))
@@ -25,11 +26,16 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
     terms <- with_constants(attr(frame, "terms"), call[["offset"]], data, nrow(frame))
     attr(frame, "terms") <- terms
   }
+  if (!is.null(call[["cluster"]])) {
+    cluster <- cluster_argument(call[["cluster"]], given, environment(terms), env)
+    attr(frame, "clusters") <- data_clusters(cluster, given, nrow(frame))
+  }
   if (!is.null(call[["subset"]])) frame <- subset_frame(frame, value_of(call[["subset"]]))
   frame <- drop_missing(frame, chosen_na_action(call, env, data))
   if (.row_names_info(frame, 2L) == 0L) {
     stop_tauline("data", "There are no rows to fit. Check `data` and `subset`.")
   }
+  if (!is.null(attr(frame, "clusters"))) frame <- with_complete_clusters(frame)
   settle_factors(frame, inspect)
 }
 

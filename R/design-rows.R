@@ -19,6 +19,7 @@ take_rows <- function(frame, rows) {
   taken <- take_columns(frame, rows)
   kept <- attributes(frame)
   kept$row.names <- taken_row_names(kept$row.names, rows)
+  if (!is.null(kept$clusters)) kept$clusters <- lapply(kept$clusters, `[`, rows)
   attributes(taken) <- kept
   taken
 }
@@ -92,7 +93,12 @@ drop_missing <- function(frame, action) {
     return(omit_rows(frame, "exclude"))
   }
   if (!is.function(action)) stop_argument(action, "na.action", "a function, such as na.omit")
-  structure(action(frame), terms = attr(frame, "terms"))
+  kept <- action(frame)
+  clusters <- attr(frame, "clusters")
+  if (!is.null(clusters)) {
+    clusters <- lapply(clusters, `[`, match(attr(kept, "row.names"), attr(frame, "row.names")))
+  }
+  structure(kept, terms = attr(frame, "terms"), clusters = clusters)
 }
 
 # What na.omit() and na.exclude() return, in a fraction of their time.

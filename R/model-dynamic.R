@@ -22,6 +22,7 @@
 #' @param data Data frame, list, or `ts` or `zoo` series with named columns.
 #' @param subset,weights Series, or vectors with a value for each time of a series or of the fit.
 #' @param start,end The first and last time to fit, as for [window()].
+#' @param cluster,lag,counts As for [rq()]. Clusters are lined up like `weights`.
 #' @param ... Passed to [rq()].
 #' @return An [rq()] fit with the class `"tauline_dynrq"` first, and with `index` and `frequency`.
 #'   Its residuals and fitted values are series, and it has methods for [start()], [end()] and
@@ -35,7 +36,8 @@
 #' dynrq(d(deaths) ~ season(deaths))
 #' @export
 dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method = "auto",
-                  contrasts = NULL, start = NULL, end = NULL, ...) {
+                  contrasts = NULL, start = NULL, end = NULL, ..., cluster = NULL, lag = NULL,
+                  counts = FALSE) {
   call <- match.call()
   if ("model" %in% ...names()) stop_tauline("argument", "`model` is always kept. Leave it out.")
   data <- if (!missing(data)) series_data(data)
@@ -51,9 +53,12 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   frame <- aligned_frame(parts, variable_labels(terms))
   terms <- evaluated_terms(terms)
   by_row <- lapply(extras, function(e) at_times(evaluate_series(e, scope), parts[[1L]]))
+  cluster <- cluster_argument(call[["cluster"]], data, environment(terms), parent.frame())
+  if (!is.null(cluster)) by_row$cluster <- timed_clusters(cluster, data, scope, parts[[1L]])
+  passed <- alist(na.action = na.action, lag = lag, counts = counts)
   fit <- eval(as.call(c(
     quote(rq), alist(terms, tau, frame, method = method, contrasts = contrasts, ...), by_row,
-    if (!missing(na.action)) alist(na.action = na.action)
+    passed[names(passed) %in% names(call)]
   )))
   if (is.data.frame(fit)) {
     return(fit)
@@ -62,6 +67,25 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   clock <- timed_rows(parts[[1L]], rows)
   fit[c("call", "recipes")] <- list(call, recipes)
   as_dynamic(fit, with_values(clock, NULL), scope)
+}
+
+#' @return A list of the clusters' codes at the times of `clock`.
+#' @noRd
+timed_clusters <- function(cluster, data, scope, clock) {
+  aligned <- function(ids) {
+    if (is_series(ids)) {
+      return(at_times(as_timed(ids), clock))
+    }
+    ids <- coded_cluster(ids)
+    at_times(if (length(ids) == length(clock$time)) ids else on_clock(ids, "cluster", scope), clock)
+  }
+  if (inherits(cluster, "formula")) {
+    return(cluster_columns(cluster, function(variables) {
+      lapply(eval(variables, data, environment(cluster)), aligned)
+    }))
+  }
+  is_one_series <- is_series(cluster) && NCOL(cluster) == 1L
+  lapply(if (is_one_series) list(cluster) else cluster_columns(cluster), aligned)
 }
 
 #' @param clock Timed value: the times of the rows that were fitted.

@@ -5,7 +5,7 @@
 #   intercept   flag
 #   tau, loss   the level, and "quantile" or "expectile"
 #   call        as typed
-# and from a formula also `assign`, `offset` and `model`, which is what new_frame() needs.
+# and from a formula also `assign`, `offset`, `clusters` and `model`, which new_frame() needs.
 
 feature_problem <- function(x, y, weights, intercept) {
   if (missing(x) || missing(y)) {
@@ -52,6 +52,7 @@ formula_problem <- function(call, env, name, formula, data) {
     x = design$x[, slopes, drop = FALSE], y = design$y, weights = design$weights,
     names = design$names[slopes], named = TRUE, intercept = !all(slopes), call = call,
     assign = design$assign[slopes], offset = design$offset, rows = row_labels(design$frame),
+    clusters = frame_clusters(design$frame),
     model = design[c("terms", "xlevels", "contrasts", "call", "na.action")]
   ))
 }

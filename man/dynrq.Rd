@@ -15,7 +15,10 @@ dynrq(
   contrasts = NULL,
   start = NULL,
   end = NULL,
-  ...
+  ...,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 }
 \arguments{
@@ -37,6 +40,8 @@ negative number fits the whole quantile process: every level at which the soluti
 \item{start, end}{The first and last time to fit, as for \code{\link[=window]{window()}}.}
 
 \item{...}{Passed to \code{\link[=rq]{rq()}}.}
+
+\item{cluster, lag, counts}{As for \code{\link[=rq]{rq()}}. Clusters are lined up like \code{weights}.}
 }
 \value{
 An \code{\link[=rq]{rq()}} fit with the class \code{"tauline_dynrq"} first, and with \code{index} and \code{frequency}.
