@@ -192,13 +192,19 @@ test_that("fields that are computed on demand can be read with either operator",
 test_that("it does not matter how far out one response lies", {
   calls <- c(
     models[intersect(c("powell", "portnoy", "peng_huang", "nonlinear", "cv"), names(models))],
-    alist(
-      auto = rqss(I(y + 2 * sin(x / 3)) ~ qss(x, lambda = "auto"), 0.4, d),
-      noncrossing = rq(y ~ x + g + z + w, 4:8 / 12, d, noncrossing = TRUE)
-    )
+    alist(auto = rqss(I(y + 2 * sin(x / 3)) ~ qss(x, lambda = "auto"), 0.4, d))
   )
   with_outlier <- function(size) lapply(calls, predictions, transform(d, y = replace(y, 11, size)))
   expect_equal(with_outlier(-1e12), with_outlier(-300), tolerance = 1e-5)
+  # This optimum is not unique, so both fits are judged by their loss on the milder data.
+  noncrossing_loss <- function(size) {
+    tau <- 4:8 / 12
+    fit <- rq(y ~ x + g + z + w, tau, transform(d, y = replace(y, 11, size)), noncrossing = TRUE)
+    expect_gte(min(diff(t(predict(fit, d)))), -1e-9)
+    r <- t(replace(d$y, 11, -300) - predict(fit, d))
+    sum(r * (tau - (r < 0)))
+  }
+  expect_equal(noncrossing_loss(-1e12), noncrossing_loss(-300), tolerance = 1e-10)
   calls <- calls[names(calls) %in% c("powell", "portnoy", "peng_huang")]
   calls$uncensored <- if (can_run("portnoy")) quote(crq(survival::Surv(y) ~ x + g, 0.4, d))
   calls$subset <- quote(rq_subset(y ~ w + g + z + x, 0.4, d, size = 2))
