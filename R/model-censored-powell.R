@@ -62,10 +62,10 @@ powell_coefficients <- function(design, taus, ctype, start, maxit) {
 #' @noRd
 powell_start <- function(start, design, free) {
   n <- nrow(design$x)
-  if (identical(start, "global") && choose(n, sum(free)) > 1e8) {
+  if (identical(start, "global") && choose(n, sum(free)) > 1e9) {
     stop_tauline(
       "argument", "`start = \"global\"` would try ", signif(choose(n, sum(free)), 2L),
-      " planes, and the limit is 1e8. Leave `start` out."
+      " planes, and the limit is 1e9. Leave `start` out."
     )
   }
   if (is.null(start) || identical(start, "global")) start else starting_plane(start, design, free)
@@ -109,16 +109,39 @@ powell_level <- function(used, free, tau, ctype, start = NULL, maxit = 500L) {
   list(coefficients = best$coefficients * if (identified) sign else NA, converged = best$converged)
 }
 
+# The work that the default may spend, in rows of a line search; each takes about 25 nanoseconds.
+powell_budget <- list(exact = 5e6, exchange = 1e6)
+
 powell_search <- function(x, y, limit, weights, tau, start, maxit) {
-  descend <- function(b, restarts = 0L) native_powell(x, y, limit, weights, tau, b, maxit, restarts)
-  if (!is.null(start)) {
-    return(descend(if (is.numeric(start)) start))
+  descend <- function(b, ...) native_powell(x, y, limit, weights, tau, b, maxit, ...)
+  if (is.numeric(start)) {
+    return(descend(start))
   }
   found <- lapply(ordinary_starts(x, y, y < limit, weights, tau), descend)
   losses <- vapply(found, `[[`, 0, "loss")
   best <- found[[which(losses <= min(losses) * (1 + 1e-11))[1L]]]
-  # In large samples the local minima are too close to each other to matter.
-  if (length(y) <= 500L * ncol(x)) descend(best$coefficients, 4L) else best
+  n <- nrow(x)
+  p <- ncol(x)
+  if (all(y >= limit | limit == Inf)) {
+    return(best) # the loss is convex
+  }
+  # There is a line through each p - 1 rows; n + 1 also counts the eliminations that lead to them.
+  if (identical(start, "global") || n * choose(n + 1, p - 1) <= powell_budget$exact) {
+    return(descend(best$coefficients, exact = TRUE))
+  }
+  if (n <= 500 * p) best <- descend(best$coefficients, restarts = 4L)
+  # A descent by exchanges searches about 4 p lines, with an elimination of p columns for each.
+  exchanges <- as.integer(min(100, powell_budget$exchange / (n * p * (4 + p / 5))))
+  if (exchanges == 0L) {
+    return(best)
+  }
+  # Nearest rows first, in an order that depends on neither the data's order nor their units.
+  distance <- abs(y - drop(design_product(x, best$coefficients)))
+  rows <- order(y >= limit, round(distance / typical_size(distance), 7L), y)
+  native_powell(
+    x[rows, , drop = FALSE], y[rows], limit[rows], weights[rows], tau, best$coefficients, maxit,
+    exchanges = exchanges
+  )
 }
 
 #' Ordinary fits to all rows and to the uncensored ones

@@ -4,6 +4,20 @@
 #'
 #' The fitters behind [crq()], and their resampling.
 #'
+#' @section Powell's search:
+#' Powell's loss is not convex, but some plane through p rows has the least loss. The exact search
+#' finds it by minimising along the line of planes through each p - 1 rows. It is the default when
+#' `n * choose(n + 1, p - 1)` is at most five million: up to 2235 rows for two coefficients, 215 for
+#' three, 74 for four and 41 for five.
+#'
+#' Beyond that the fit is the best of many local minima, and may not be the global one. Descents
+#' start from ordinary fits to all rows and to the uncensored ones; from reweighted fits near the
+#' best, with up to 500 rows a coefficient; and from up to 100 planes through random rows, fewer as
+#' the data grow. R's random numbers are not used.
+#'
+#' Under heavy censoring the global minimum can be a steep plane that fits a few rows and leaves
+#' all others censored. Give `start` to find the local minimum near a plane of your choice.
+#'
 #' @param x Numeric matrix, with a column of ones if an intercept is wanted.
 #' @param y Numeric vector: the response as observed.
 #' @param cen,c Logical or 0/1 vector: is the response seen in full (1) or censored (0)?
@@ -14,8 +28,9 @@
 #' @param ctype String: the side that is censored, `"right"` or `"left"`.
 #' @param yc Numeric vector: the censoring limit of each row.
 #' @param tau,taus Numeric: one level, and a vector of levels.
-#' @param start Where Powell's descent begins: a vector of coefficients, or the numbers of `ncol(x)`
-#'   rows for the plane to pass through. `"global"` tries every such plane, up to 1e8 of them.
+#' @param start `NULL` for the search that is described below. `"global"` asks for the exact search,
+#'   if there are at most 1e9 planes through `ncol(x)` rows. A vector of coefficients, or the
+#'   numbers of `ncol(x)` rows for the plane to pass through, starts one descent from there.
 #' @param left Flag: is the censoring on the left?
 #' @param maxit Whole number: the most steps that the descent may take.
 #' @param method String: `"Portnoy"` (or `"P"`) or `"PengHuang"` (or `"PH"`).

@@ -16,10 +16,9 @@
 #' identify a quantile, and further levels are `NA`. `"Portnoy2"` is another name for `"Portnoy"`.
 #' An event is taken to come before a censoring at the same time.
 #'
-#' Powell's loss is not convex. The fit is the best of the local minima that are reached from
-#' ordinary fits to all rows and to the uncensored ones and, with up to 500 rows a coefficient,
-#' from reweighted fits near the best. A level is `NA` if the rows whose fitted
-#' quantile is uncensored do not determine the plane.
+#' Powell's loss is not convex. The fit is its global minimum where an exact search is cheap, and
+#' otherwise the best of many local minima: see [crq.fit.pow()]. A level is `NA` if the rows whose
+#' fitted quantile is uncensored do not determine the plane.
 #'
 #' @inheritParams rq
 #' @param formula Formula whose response is a `Surv` object, of type "right" or "left", or a `Curv`.

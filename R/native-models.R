@@ -27,13 +27,16 @@ native_sweep_draws <- function(x, y, event, weights, method, grid) {
 }
 
 #' Powell's estimator for `y <= limit`
-#' @param start Coefficients to descend from, or `NULL` to try every plane.
+#' @param start Coefficients to descend from.
+#' @param restarts,exchanges Integers: further descents, from reweighted fits and from random rows.
+#' @param exact Flag: go on to the global minimum?
 #' @return A list: `coefficients`, `loss` and the flag `converged`.
 #' @noRd
-native_powell <- function(x, y, limit, weights, tau, start, max_steps, restarts = 0L) {
+native_powell <- function(x, y, limit, weights, tau, start, max_steps, restarts = 0L,
+                          exchanges = 0L, exact = FALSE) {
   checked(.Call(ffi_powell, list(
     x = x, y = y, limit = limit, weights = weights, tau = tau, start = start,
-    max_steps = max_steps, restarts = restarts
+    max_steps = max_steps, restarts = restarts, exchanges = exchanges, exact = exact
   ), runtime()))
 }
 

@@ -76,10 +76,9 @@ that the model is linear at all the levels passed. The sweep ends where the data
 identify a quantile, and further levels are \code{NA}. \code{"Portnoy2"} is another name for \code{"Portnoy"}.
 An event is taken to come before a censoring at the same time.
 
-Powell's loss is not convex. The fit is the best of the local minima that are reached from
-ordinary fits to all rows and to the uncensored ones and, with up to 500 rows a coefficient,
-from reweighted fits near the best. A level is \code{NA} if the rows whose fitted
-quantile is uncensored do not determine the plane.
+Powell's loss is not convex. The fit is its global minimum where an exact search is cheap, and
+otherwise the best of many local minima: see \code{\link[=crq.fit.pow]{crq.fit.pow()}}. A level is \code{NA} if the rows whose
+fitted quantile is uncensored do not determine the plane.
 }
 \examples{
 capped <- transform(cars, dist = pmin(dist, 60))

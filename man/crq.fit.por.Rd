@@ -50,8 +50,9 @@ boot.crq(
 
 \item{weights}{\code{NULL} or a numeric vector, none negative.}
 
-\item{start}{Where Powell's descent begins: a vector of coefficients, or the numbers of \code{ncol(x)}
-rows for the plane to pass through. \code{"global"} tries every such plane, up to 1e8 of them.}
+\item{start}{\code{NULL} for the search that is described below. \code{"global"} asks for the exact search,
+if there are at most 1e9 planes through \code{ncol(x)} rows. A vector of coefficients, or the
+numbers of \code{ncol(x)} rows for the plane to pass through, starts one descent from there.}
 
 \item{left}{Flag: is the censoring on the left?}
 
@@ -85,6 +86,22 @@ with \code{n}, \code{mboot} and \code{bmethod}.
 \description{
 The fitters behind \code{\link[=crq]{crq()}}, and their resampling.
 }
+\section{Powell's search}{
+
+Powell's loss is not convex, but some plane through p rows has the least loss. The exact search
+finds it by minimising along the line of planes through each p - 1 rows. It is the default when
+\code{n * choose(n + 1, p - 1)} is at most five million: up to 2235 rows for two coefficients, 215 for
+three, 74 for four and 41 for five.
+
+Beyond that the fit is the best of many local minima, and may not be the global one. Descents
+start from ordinary fits to all rows and to the uncensored ones; from reweighted fits near the
+best, with up to 500 rows a coefficient; and from up to 100 planes through random rows, fewer as
+the data grow. R's random numbers are not used.
+
+Under heavy censoring the global minimum can be a steep plane that fits a few rows and leaves
+all others censored. Give \code{start} to find the local minimum near a plane of your choice.
+}
+
 \examples{
 x <- cbind(1, cars$speed)
 y <- pmin(cars$dist, 70)

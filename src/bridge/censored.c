@@ -50,15 +50,16 @@ static SEXP powell(tl_context *context, SEXP args) {
                              .tau = r_number(args, "tau"),
                              .max_steps = r_integer(args, "max_steps"),
                              .restarts = r_integer(args, "restarts")};
-  const double *start = r_optional_doubles(args, "start", x.p);
+  const double *start = r_doubles(args, "start", x.p);
+  const int exchanges = r_integer(args, "exchanges");
+  const bool exact = r_flag(args, "exact");
   SEXP result = R_RESULT(context, "coefficients", "loss", "converged");
   tl_powell_fit fit = {.coef = r_new_doubles(result, "coefficients", x.p, R_VECTOR)};
-  for (int j = 0; j < x.p; j++) fit.coef[j] = start ? start[j] : NA_REAL;
-  tl_status status = TL_OK;
-  if (start)
-    status = tl_powell_descend(context, &problem, &fit);
-  else
-    tl_powell_enumerate(context, &problem, &fit);
+  memcpy(fit.coef, start, (size_t)x.p * sizeof *start);
+  tl_status status = tl_powell_descend(context, &problem, &fit);
+  if (status == TL_OK && exchanges > 0)
+    status = tl_powell_exchange(context, &problem, exchanges, &fit);
+  if (status == TL_OK && exact) status = tl_powell_enumerate(context, &problem, &fit);
   r_set(result, "loss", Rf_ScalarReal(fit.loss));
   r_set(result, "converged", Rf_ScalarLogical(fit.converged));
   return r_finish(result, status);

@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The relative fall in loss that counts as progress. */
-static const double PROGRESS = 1e-11;
 /* The kinks that a search along an edge looks past. Further ones matter only in small samples. */
 enum { REACH = 1024 };
 enum { PLACES = 10007 };
@@ -34,20 +32,16 @@ typedef struct {
   double rounding;                           /* of the loss */
 } descent;
 
-static double row_loss(const tl_powell *problem, int i, double fitted) {
-  const double limit = problem->limit[i], r = problem->y[i] - (fitted < limit ? fitted : limit);
-  return problem->weight[i] * r * (problem->tau - (r < 0));
-}
-
 static bool is_lower(const descent *d, double loss, double than) {
-  return loss < (1 - PROGRESS) * than - d->rounding;
+  return loss < (1 - TL_POWELL_PROGRESS) * than - d->rounding;
 }
 
 /* Leaves the plane's values in `fitted`. */
 static double loss_at(descent *d, const double *coef) {
   tl_matrix_combine(d->context, &d->problem->x, 1, coef, NULL, d->fitted);
   double loss = 0;
-  for (int i = 0; i < d->problem->x.n; i++) loss += row_loss(d->problem, i, d->fitted[i]);
+  for (int i = 0; i < d->problem->x.n; i++)
+    loss += tl_powell_row_loss(d->problem, i, d->problem->y[i] - d->fitted[i]);
   return loss;
 }
 
@@ -141,7 +135,7 @@ static kink search_ray(descent *d, double sign) {
   for (int k = 0; k < count; k++) {
     here = (kink){d->kinks[k].at, here.bend + slope * (d->kinks[k].at - here.at)};
     slope += d->kinks[k].bend;
-    if (here.bend < best.bend - PROGRESS * fabs(best.bend)) best = here;
+    if (here.bend < best.bend - TL_POWELL_PROGRESS * fabs(best.bend)) best = here;
   }
   return (kink){sign * best.at, best.bend};
 }
@@ -150,7 +144,7 @@ static kink search_ray(descent *d, double sign) {
 static void jump_along_edge(descent *d, tl_powell_fit *fit) {
   const tl_matrix *x = &d->problem->x;
   if (d->basis[x->p - 1] < 0 || !find_edges(x, d->basis, d->edges)) return;
-  double fall = -PROGRESS * fit->loss;
+  double fall = -TL_POWELL_PROGRESS * fit->loss;
   bool found = false;
   for (int j = 0; j < x->p; j++) {
     const double *direction = edge(d->edges, x->p, j);
@@ -243,46 +237,4 @@ tl_status tl_powell_descend(tl_context *context, const tl_powell *problem, tl_po
   for (int round = 0; round < problem->restarts && status == TL_OK; round++)
     status = restart(&d, problem, round, fit);
   return status;
-}
-
-/* The next subset in lexicographic order; false after the last. */
-static bool next_subset(int *rows, int p, int n) {
-  int j = p - 1;
-  while (j >= 0 && rows[j] == n - p + j) j--;
-  if (j < 0) return false;
-  rows[j]++;
-  for (j++; j < p; j++) rows[j] = rows[j - 1] + 1;
-  return true;
-}
-
-/* The loss, or any number above `bound` once that is certain. */
-static double bounded_loss(const tl_powell *problem, const double *coef, double bound) {
-  double loss = 0;
-  for (int i = 0; i < problem->x.n && loss <= bound; i++) {
-    double fitted = 0;
-    for (int j = 0; j < problem->x.p; j++) fitted += problem->x.column[j][i] * coef[j];
-    loss += row_loss(problem, i, fitted);
-  }
-  return loss;
-}
-
-void tl_powell_enumerate(tl_context *context, const tl_powell *problem, tl_powell_fit *fit) {
-  const int p = problem->x.p;
-  int *rows = TL_NEW(context, int, p);
-  double *edges = TL_NEW(context, double, tl_offset(2 * p, p)), *coef = TL_NEW(context, double, p);
-  for (int j = 0; j < p; j++) rows[j] = j;
-  fit->loss = INFINITY;
-  fit->converged = true;
-  unsigned tried = 0;
-  do {
-    if (++tried % 4096 == 0) tl_progress(context, 1 - pow(1 - (double)rows[0] / problem->x.n, p));
-    if (!find_edges(&problem->x, rows, edges)) continue;
-    memset(coef, 0, (size_t)p * sizeof *coef);
-    for (int j = 0; j < p; j++)
-      for (int k = 0; k < p; k++) coef[k] += problem->y[rows[j]] * edge(edges, p, j)[k];
-    const double loss = bounded_loss(problem, coef, fit->loss);
-    if (!(loss < (1 - PROGRESS) * fit->loss)) continue;
-    fit->loss = loss;
-    memcpy(fit->coef, coef, (size_t)p * sizeof *coef);
-  } while (next_subset(rows, p, problem->x.n));
 }

@@ -188,7 +188,7 @@ test_that("bad input is named", {
   expect_error(crq(Curv(y, limit, "right") ~ x, data = d, method = "Portnoy"), "Surv")
   expect_error(crq(Curv(y, limit, "right") ~ x, data = d, grid = 0.5), "grid")
   expect_error(crq(Curv(y, limit, "right") ~ x, 1, d), "taus")
-  expect_error(crq(Curv(y, limit, "right") ~ poly(x, 12), data = d, start = "global"), "1e8")
+  expect_error(crq(Curv(y, limit, "right") ~ poly(x, 12), data = d, start = "global"), "1e9")
   expect_error(sweep_of(transform(d, event = event + 1)), "cen")
   expect_error(sweep_of(transform(d, event = FALSE), crq.fit.pen), "No quantile is identified")
   expect_error(sweep_of(d, crq.fit.pen, grid = "pivot"), "grid")
@@ -205,10 +205,57 @@ test_that("a Weibull model's Cox effects are its log-time coefficients", {
   expect_true("Cox model" %in% names(chart$colours))
 })
 
-test_that("Powell's restarts escape the minima that ordinary starts end in, in any row order", {
-  for (seed in c(12, 50, 57, 76)) {
-    d <- transform(lifetimes(40, seed), y = pmax(time, 1))
-    loss <- function(d, ...) crq(Curv(y, 1) ~ x, 0.6, d, ...)$rho
-    expect_equal(c(loss(d), loss(d[40:1, ])), rep(loss(d, start = "global"), 2))
+# Varying limits, weights, a dummy and, for even seeds, ties.
+censored_sample <- function(n, p, seed) {
+  with_seed(seed, {
+    x <- cbind(1, matrix(rnorm(n * (p - 1)), n))
+    if (p > 2) x[, 2] <- rep_len(0:1, n)
+    d <- list(x = x, limit = rnorm(n, 0.3, 0.5), w = rexp(n), time = x %*% rnorm(p) + rt(n, 3))
+    d$limit[seq_len(seed %% 3)] <- Inf
+    if (seed %% 2 == 0) d[-3] <- lapply(d[-3], round, 1)
+    c(d, list(y = pmin(drop(d$time), d$limit), tau = c(0.15, 0.5, 0.85)[seed %% 3 + 1]))
+  })
+}
+searched_loss <- function(d, start = NULL, rows = seq_along(d$y)) {
+  x <- d$x[rows, , drop = FALSE]
+  b <- powell_search(x, d$y[rows], d$limit[rows], d$w[rows], d$tau, start, 500L)$coefficients
+  censored_loss(b, d)
+}
+censored_loss <- function(b, d) {
+  r <- d$y - pmin(d$limit, d$x %*% b)
+  sum(d$w * r * (d$tau - (r < 0)))
+}
+
+test_that("Powell's default is the best plane through p rows in small samples", {
+  for (p in 1:5) {
+    for (seed in 1:6) {
+      d <- censored_sample(c(30, 40, 18, 13, 12)[p], p, seed)
+      through <- function(rows) qr.coef(qr(d$x[rows, , drop = FALSE]), d$y[rows])
+      losses <- combn(length(d$y), p, function(rows) censored_loss(through(rows), d))
+      expect_equal(searched_loss(d), min(losses, na.rm = TRUE))
+    }
+  }
+})
+
+test_that("Powell's default escapes local minima in larger samples, in any row order", {
+  losses <- vapply(1:12, FUN.VALUE = numeric(4), function(seed) {
+    d <- censored_sample(80, 4, seed)
+    ordinary <- rq.wfit(d$x, d$y, d$tau, d$w)$coefficients
+    c(
+      searched_loss(d, "global"), searched_loss(d), searched_loss(d, rows = 80:1),
+      searched_loss(d, ordinary)
+    )
+  })
+  expect_equal(losses[2:3, ], losses[c(1, 1), ])
+  expect_gt(sum(losses[4, ] > losses[1, ] * (1 + 1e-6)), 0) # one descent is not enough
+})
+
+test_that("Powell's searches do not depend on the number of threads", {
+  for (n in c(100, 400)) {
+    d <- censored_sample(n, 3, 2)
+    fit <- function() crq.fit.pow(d$x, d$y, d$limit, 0.3, d$w, left = FALSE)
+    expect_identical(
+      with_options(list(tauline.threads = 1), fit()), with_options(list(tauline.threads = 3), fit())
+    )
   }
 })
