@@ -79,7 +79,7 @@ jittered_coefficients <- function(used, tau, jitters) {
       total <- total + native_fit(
         used$x, y, level, used$weights,
         residuals = FALSE, drop = TRUE, start = if (k > 1L) total / (k - 1L),
-        doubt = 2 * sqrt(n * ncol(used$x))
+        crossings = 2 * sqrt(n * ncol(used$x))
       )$coefficients
     }
     total / jitters

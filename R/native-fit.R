@@ -17,13 +17,13 @@ solvers <- c(screen = 0L, simplex = 1L, interior = 2L)
 #' @param solver String: a name in `solvers`.
 #' @param residuals,fitted,dual,drop Flags; `fitted` needs `residuals`.
 #' @param start `NULL`, or coefficients near the answer, for one level.
-#' @param doubt Number: about how many rows lie on another side of `start` than of the answer.
+#' @param crossings Number: about how many rows lie on another side of `start` than of the answer.
 #' @noRd
 native_fit <- function(x, y, tau, weights = NULL, solver = "screen", residuals = TRUE,
-                       fitted = FALSE, dual = FALSE, drop = FALSE, start = NULL, doubt = 0) {
+                       fitted = FALSE, dual = FALSE, drop = FALSE, start = NULL, crossings = 0) {
   checked(.Call(ffi_fit, list(
     x = x, y = y, tau = tau, weights = weights, method = solvers[[solver]], residuals = residuals,
-    fitted = fitted, dual = dual, drop = drop, start = start, doubt = doubt
+    fitted = fitted, dual = dual, drop = drop, start = start, crossings = crossings
   ), runtime()))
 }
 
@@ -33,10 +33,10 @@ native_fit <- function(x, y, tau, weights = NULL, solver = "screen", residuals =
 #' @return The list above, of vectors.
 #' @noRd
 native_solve <- function(x, y, lo, hi, pull = NULL, solver = "screen", residuals = TRUE,
-                         dual = FALSE, start = NULL, doubt = 0) {
+                         dual = FALSE, start = NULL, crossings = 0) {
   checked(.Call(ffi_fit, list(
     x = x, y = y, lo = lo, hi = hi, pull = pull, method = solvers[[solver]], residuals = residuals,
-    fitted = FALSE, dual = dual, drop = TRUE, start = start, doubt = doubt
+    fitted = FALSE, dual = dual, drop = TRUE, start = start, crossings = crossings
   ), runtime()))
 }
 

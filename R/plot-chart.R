@@ -63,11 +63,11 @@ chart_text <- function(x, y, label, ..., cex = 0.75) {
   new_layer("text", list(x = x, y = y, label = label), ..., cex = cex)
 }
 
-chart_hline <- function(y, ..., col = palette_of$guide, lty = 3) {
+chart_hline <- function(y, ..., col = palette_of$reference, lty = 3) {
   new_layer("hline", list(y = y), ..., col = col, lty = lty)
 }
 
-chart_vline <- function(x, ..., col = palette_of$guide, lty = 3) {
+chart_vline <- function(x, ..., col = palette_of$reference, lty = 3) {
   new_layer("vline", list(x = x), ..., col = col, lty = lty)
 }
 

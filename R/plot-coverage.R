@@ -22,7 +22,7 @@ coverage_chart <- function(coverage) {
   groups <- coverage[setdiff(names(coverage), measures)]
   if (length(groups) == 0L) {
     return(do.call(new_chart, c(
-      list(chart_lines(0:1, 0:1, col = palette_of$guide, lty = 2, lwd = 1)),
+      list(chart_lines(0:1, 0:1, col = palette_of$reference, lty = 2, lwd = 1)),
       share_layers(coverage, coverage$tau, NA),
       list(xlab = "Quantile level", ylab = share_label, note = chance_note)
     )))

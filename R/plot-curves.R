@@ -8,19 +8,19 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
     stop_tauline("fit", "A dynamic model has no curves. Plot its `fitted()` or `forecast_fan()`.")
   }
   fit <- at_some_levels(fit, 1:9 / 10)
-  scene <- curve_scene(fit, along, by, data)
-  grid <- curve_grid(scene)
+  observed <- curve_data(fit, along, by, data)
+  grid <- curve_grid(observed)
   tau <- fit[["tau"]]
   with_bands <- wants_bands(fit, bands, length(tau) <= 3L)
   curves <- predicted_curves(fit, grid$newdata, if (with_bands) errors)
   mean_curve <- least_squares_curve(fit, ols, grid$newdata)
-  shown <- thinned_rows(length(scene$y))
+  shown <- thinned_rows(length(observed$y))
   series <- level_series(curves$tau)
-  discrete <- !is.null(scene$ticks)
+  discrete <- !is.null(observed$ticks)
   chart <- new_chart(
     chart_points(
-      scene$x[shown], scene$y[shown],
-      panel = scene$panel[shown], alpha = if (length(shown) > 1000L) 0.3 else 0.7
+      observed$x[shown], observed$y[shown],
+      panel = observed$panel[shown], alpha = if (length(shown) > 1000L) 0.3 else 0.7
     ),
     chart_band(grid$x, curves$lower, curves$higher, panel = grid$panel, series = series),
     chart_lines(
@@ -28,31 +28,32 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
       panel = grid$panel, series = series, lwd = 2, type = if (discrete) "b" else "l"
     ),
     chart_lines(grid$x, mean_curve, panel = grid$panel, series = least_squares_label, lty = 2),
-    xlab = scene$along, ylab = deparse1(response_expression(fit)),
+    xlab = observed$along, ylab = deparse1(response_expression(fit)),
     legend = loss_word(fit), free = "",
-    colours = setNames(palette_of$contrast, least_squares_label), xticks = scene$ticks,
-    note = curve_note(scene, if (with_bands) errors$level, length(shown))
+    colours = setNames(palette_of$contrast, least_squares_label), xticks = observed$ticks,
+    note = curve_note(observed, if (with_bands) errors$level, length(shown))
   )
   chart$value <- cbind(grid$newdata[rep(seq_along(grid$x), length(tau)), , drop = FALSE], curves)
   rownames(chart$value) <- NULL
   chart
 }
 
-curve_note <- function(scene, level, shown) {
+curve_note <- function(observed, level, shown) {
+  held <- setdiff(names(observed$variables), c(observed$along, observed$by))
   notes <- c(
     if (!is.null(level)) paste(percent_labels(level), "confidence bands"),
-    if (length(scene$variables) > length(c(scene$along, scene$by))) "other predictors held fixed",
-    if (scene$censored) "points include censored values",
-    if (shown < length(scene$y)) paste(shown, "of", length(scene$y), "rows shown")
+    if (length(held) > 0L) "other predictors held fixed",
+    if (observed$censored) "points include censored values",
+    if (shown < length(observed$y)) paste(shown, "of", length(observed$y), "rows shown")
   )
   if (!is.null(notes)) sub("^(.)", "\\U\\1", paste(notes, collapse = "; "), perl = TRUE)
 }
 
-#' What a plot of curves is about
+#' The data that a plot of curves shows
 #' @return A list: the predictors, as `variables`; which are `discrete`; the names `along` and `by`;
 #'   each row's `x`, `y` and `panel`; the flag `censored`; and the `ticks` of a discrete axis.
 #' @noRd
-curve_scene <- function(fit, along, by, data) {
+curve_data <- function(fit, along, by, data) {
   frame <- model.frame(fit)
   mentioned <- all.vars(call("+", formula(fit), fit[["call"]][["offset"]]))
   predictors <- union(
@@ -66,17 +67,17 @@ curve_scene <- function(fit, along, by, data) {
   plain <- names(variables)[!vapply(variables, is.matrix, NA)]
   along <- chosen_predictors(along %||% plain[order(discrete[plain])][1L], plain, "along", 1L)
   by <- panel_predictors(by, variables[setdiff(plain, along)], discrete)
-  scene <- list(
+  observed <- list(
     variables = variables, discrete = discrete, along = along, by = by, x = variables[[along]],
     y = as_numbers(as.matrix(frame[[1L]])[rows, 1L]), panel = panel_labels(variables[by], rows),
     censored = is.matrix(frame[[1L]]) && ncol(frame[[1L]]) > 1L
   )
   if (discrete[[along]]) {
-    x <- as_groups(scene$x, length(rows))
-    scene$ticks <- setNames(seq_len(nlevels(x)), levels(x))
-    scene$x <- as.integer(x) + 0.3 * ((seq_along(x) * sqrt(2)) %% 1 - 0.5) # spread, not at random
+    x <- as_groups(observed$x, length(rows))
+    observed$ticks <- setNames(seq_len(nlevels(x)), levels(x))
+    observed$x <- as.integer(x) + 0.3 * ((seq_along(x) * sqrt(2)) %% 1 - 0.5) # a fixed jitter
   }
-  scene
+  observed
 }
 
 #' @param label String: a column of the model frame that is a factor.
@@ -133,23 +134,24 @@ panel_labels <- function(variables, rows) {
 #' The points at which to predict
 #' @return A list: `newdata`, and the `x` and `panel` of each of its rows.
 #' @noRd
-curve_grid <- function(scene, points = 101L) {
-  pieces <- lapply(split(seq_along(scene$y), scene$panel), function(rows) {
-    variables <- lapply(scene$variables, some_rows, rows)
-    x <- variables[[scene$along]]
-    x <- if (is.null(scene$ticks)) {
+curve_grid <- function(observed, points = 101L) {
+  pieces <- lapply(split(seq_along(observed$y), observed$panel), function(rows) {
+    variables <- lapply(observed$variables, some_rows, rows)
+    x <- variables[[observed$along]]
+    x <- if (is.null(observed$ticks)) {
       min(x) + as.double(diff(range(unclass(x)))) * seq(0, 1, length.out = points)
     } else {
       sort(unique(x))
     }
-    held <- Map(typical_value, variables, scene$discrete, length(x))
-    held[[scene$along]] <- x
+    held <- Map(typical_value, variables, observed$discrete, length(x))
+    held[[observed$along]] <- x
     structure(held, class = "data.frame", row.names = seq_along(x))
   })
   newdata <- do.call(rbind, unname(pieces))
-  x <- newdata[[scene$along]]
+  x <- newdata[[observed$along]]
   list(
-    newdata = newdata, x = if (is.null(scene$ticks)) x else unname(scene$ticks[as.character(x)]),
+    newdata = newdata,
+    x = if (is.null(observed$ticks)) x else unname(observed$ticks[as.character(x)]),
     panel = factor(rep(names(pieces), vapply(pieces, nrow, 0L)), names(pieces))
   )
 }

@@ -1,7 +1,7 @@
 # Colours that colour-blind readers can tell apart: Okabe and Ito's for categories, and viridis
 # for anything ordered.
 
-palette_of <- list(fit = "#0072B2", contrast = "#D55E00", data = "#8C8C8C", guide = "#4D4D4D")
+palette_of <- list(fit = "#0072B2", contrast = "#D55E00", data = "#8C8C8C", reference = "#4D4D4D")
 
 viridis <- grDevices::hcl.colors(1000L, "viridis")
 

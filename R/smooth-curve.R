@@ -5,8 +5,8 @@
 # Each kind of term has three methods:
 #   term_rows(term)               its columns, and its penalty and constraint rows, at its knots
 #   term_solution(term, found)    the term once solved: `heights` at all places, `penalty`, `edf`,
-#                                 the `active` set that describes its shape, `wanted` knots, and
-#                                 the `doubt`: by how many tolerances its duals miss
+#                                 the `active` set that describes its shape, and `wanted` knots,
+#                                 whose attribute `violation` is the dual infeasibility / tolerance
 #   term_basis(term, x, active)   the columns, at new values, of the functions with that shape
 
 term_rows <- function(term) UseMethod("term_rows")
@@ -155,7 +155,7 @@ term_solution.tauline_curve <- function(term, found, tolerance) {
   excess <- knot_excess(term, found)
   span <- diff(range(term$places))^term$Dorder
   term$wanted <- which(excess > 1e-11 * term$lambda + tolerance * span)
-  term$doubt <- max(excess) / span / tolerance
+  attr(term$wanted, "violation") <- max(excess) / span / tolerance
   term
 }
 

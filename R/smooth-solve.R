@@ -4,8 +4,9 @@
 most_knot_rounds <- 300L
 
 # Values that nearly tie leave the duals a little uncertain, and each solve then asks for other
-# knots. A doubt this small is put down to that, once such knots have been tried and gained nothing.
-idle_doubt <- 1000
+# knots. A dual infeasibility below this many tolerances is put down to that, once such knots have
+# been tried and gained nothing.
+rounding_violation <- 1000
 
 #' Add knots until the duals show that no other would help
 #' @param terms List of smooth terms, whose knots are the first guess.
@@ -19,8 +20,9 @@ solve_additive <- function(problem, terms, tau) {
     terms <- found$terms
     gained <- found$objective < best * (1 - 1e-12)
     best <- min(best, found$objective)
-    doubt <- unlist(lapply(terms, function(term) if (length(term$wanted) > 0L) term$doubt))
-    if (best <= 0 || all(!gained & doubt < idle_doubt)) {
+    wanted <- Filter(length, lapply(terms, `[[`, "wanted"))
+    violation <- vapply(wanted, attr, 0, "violation")
+    if (best <= 0 || all(!gained & violation < rounding_violation)) {
       return(found)
     }
     # Idle knots go only after a gain, so no set of knots can come round again.

@@ -113,7 +113,7 @@ locate_plane <- function(pilot, problem, start = NULL) {
 solve_rows <- function(problem, start = NULL, dual = FALSE) {
   native_solve(
     problem$x, problem$y, problem$lo, problem$hi, problem$pull,
-    dual = dual, start = start, doubt = length(problem$y) / 10
+    dual = dual, start = start, crossings = length(problem$y) / 10
   )
 }
 

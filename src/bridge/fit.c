@@ -53,7 +53,8 @@ static SEXP fit(tl_context *context, SEXP args) {
   SEXP result = R_RESULT(context, "coefficients", "basis", "residuals", "fitted", "dual", "loss",
                          "iterations", "unique");
   tl_solution *solutions = new_solutions(context, args, result, &problem.x, count);
-  const tl_hint hint = {r_optional_doubles(args, "start", problem.x.p), r_number(args, "doubt")};
+  const tl_hint hint = {r_optional_doubles(args, "start", problem.x.p),
+                        r_number(args, "crossings")};
   const tl_status status =
       count > 1 ? tl_fit_levels(context, &problem, method, r_doubles(args, "tau", count), count,
                                 solutions)

@@ -15,7 +15,7 @@ typedef struct {
   int p, kept;            /* p counts all the original columns: Z's, then X's */
   const double *presence; /* 1 for a row that counts towards the rank, or 0 */
   int *dense_order;       /* X's columns: first those kept, in their order, then the others */
-  double **recipe;        /* for each of those, what it now is: z's and X's coefficients */
+  double **recipe;        /* for each of those: its coefficients on z and X */
   double *length;         /* of each original column */
 } tl_reduced;
 

@@ -1,5 +1,6 @@
 /* A copy of dense columns at a byte an entry. A pass over it reads an eighth of the memory, and
- * gives each product with a bound on its error, so only the few in doubt need the true column. */
+ * gives each product with a bound on its error, so only those near a threshold need the true
+ * column. */
 #ifndef TL_DESIGN_SKETCH_H
 #define TL_DESIGN_SKETCH_H
 

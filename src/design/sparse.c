@@ -10,7 +10,8 @@ enum { LEAST_SLICE_ROWS = 8192, SCATTER_COST = 4, MAX_REFINEMENTS = 8 };
 
 /* Shares of the diagonal that are added to it, so that rounding leaves the matrix definite. */
 static const double LEAST_RIDGE = 1e-15, RIDGE_GROWTH = 30, MOST_RIDGE = 1e-7;
-/* A dependent column's pivot is all ridge, so it grows in step with the ridge. */
+/* A dependent column's pivot is proportional to the ridge, so two ridges tell it from the
+ * others. */
 static const double PROBE_RIDGE = 1e-13, PROBE_GROWTH = 100, DEPENDENT_GROWTH = 10;
 /* Refinement ends when it changes the fitted values by less than this share of the residuals. */
 static const double REFINED = 1e-9;

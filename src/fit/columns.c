@@ -111,7 +111,7 @@ static void settle_rank(tl_context *context, const tl_problem *problem, tl_colum
   out->whitening = tl_whiten(context, &out->head, out->head_weight);
 }
 
-/* No row resists a move along a null direction, so the pull must not favour one. */
+/* The loss is constant along a null direction d, so a minimum needs pull'd = 0. */
 static bool pull_is_resisted(const tl_problem *problem, const tl_whitening *whitening) {
   const int p = problem->x.p;
   for (int j = 0; problem->pull && j < p; j++) {

@@ -9,7 +9,8 @@ typedef struct {
   int offered;        /* the number of columns given */
   int *which;         /* those used */
   tl_problem problem; /* on those */
-  /* A sample of full rank, weighted to stand for all the rows present, and its whitening. */
+  /* The head: a sample of full rank, weighted to stand for all the rows present, and its
+   * whitening. */
   tl_matrix head;
   int *head_rows;
   double *head_weight;
@@ -17,7 +18,7 @@ typedef struct {
   bool has_rare_rows; /* a plain sample lacked rank */
 } tl_columns_used;
 
-/* TL_OK, TL_NOT_FINITE, or TL_UNBOUNDED if the pull leans on an aliased column. */
+/* TL_OK, TL_NOT_FINITE, or TL_UNBOUNDED if pull'd != 0 for some d with X d = 0. */
 tl_status tl_find_columns(tl_context *context, const tl_problem *problem, tl_columns_used *out);
 
 /* all = the coefficients of the columns used, with NaN for the others. They may be one array. */

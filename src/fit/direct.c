@@ -26,14 +26,14 @@ static const int *nearest_rows(tl_context *context, const tl_problem *problem, c
   return rows;
 }
 
-tl_status tl_solve_by_simplex(tl_context *context, const tl_scene *scene, const double *start,
-                              const int *basis, tl_solution *out) {
+tl_status tl_solve_by_simplex(tl_context *context, const tl_screening *screening,
+                              const double *start, const int *basis, tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
-  const tl_problem *problem = &scene->problem;
-  /* Where pivots are dear, a start is worth centring, and its nearest rows are then most of the
-   * basis. */
+  const tl_problem *problem = &screening->problem;
+  /* With many columns, the p rows nearest an interior-point start are most of the optimal basis. */
   if (start && !basis && tl_is_wide(problem->x.p)) basis = nearest_rows(context, problem, start);
-  tl_simplex *simplex = tl_simplex_new_at(context, problem, scene->traits.gauge, start, basis);
+  tl_simplex *simplex =
+      tl_simplex_new_at(context, problem, screening->traits.preconditioner, start, basis);
   const tl_status status = simplex ? tl_simplex_solve(simplex, out) : tl_why_unsolvable(problem);
   tl_release(context, mark);
   return status;
@@ -74,15 +74,16 @@ const double *tl_central_point(tl_context *context, const tl_problem *problem,
   return status == TL_OK ? coef : NULL;
 }
 
-tl_status tl_solve_directly(tl_context *context, const tl_scene *scene, const double *start,
+tl_status tl_solve_directly(tl_context *context, const tl_screening *screening, const double *start,
                             tl_solution *out) {
-  const int n = scene->problem.x.n, p = scene->problem.x.p;
-  if (!tl_interior_pays(n, p)) return tl_solve_by_simplex(context, scene, start, NULL, out);
+  const int n = screening->problem.x.n, p = screening->problem.x.p;
+  if (!tl_interior_pays(n, p)) return tl_solve_by_simplex(context, screening, start, NULL, out);
   const tl_mark mark = tl_mark_now(context);
   const tl_interior_settings settings = {.start = start, .gap = tl_gap_for_simplex(n, p)};
   const double *centre =
-      tl_central_point(context, &scene->problem, tl_whitening_of(scene), settings, NULL);
-  const tl_status status = tl_solve_by_simplex(context, scene, centre ? centre : start, NULL, out);
+      tl_central_point(context, &screening->problem, tl_whitening_of(screening), settings, NULL);
+  const tl_status status =
+      tl_solve_by_simplex(context, screening, centre ? centre : start, NULL, out);
   tl_release(context, mark);
   return status;
 }

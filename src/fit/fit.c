@@ -15,7 +15,7 @@ tl_status tl_fit(tl_context *context, const tl_problem *problem, tl_method metho
     double *start = hint ? tl_vector_rows(context, hint->coef, plan.used.which, p) : NULL;
     for (int j = 0; start && j < p; j++) start[j] = isfinite(start[j]) ? start[j] : 0;
     status = tl_plan_solve(context, &plan, problem->slopes,
-                           (tl_hint){start, hint ? hint->doubt : 0}, out);
+                           (tl_hint){start, hint ? hint->crossings : 0}, out);
   }
   if (status == TL_OK) tl_plan_restore_aliased(&plan, out);
   tl_release(context, mark);

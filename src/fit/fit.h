@@ -10,7 +10,7 @@ typedef enum { TL_METHOD_SCREEN, TL_METHOD_SIMPLEX, TL_METHOD_INTERIOR } tl_meth
 /* What is known of the answer beforehand. It saves time, and a wrong hint costs only time. */
 typedef struct {
   const double *coef; /* a nearby point; NaN counts as 0 */
-  double doubt;       /* about how many rows lie on another side of it than of the answer */
+  double crossings;   /* about how many rows lie on another side of it than of the answer */
 } tl_hint;
 
 /* Solves one problem to a checked vertex. An aliased column gets a NaN coefficient, and -1 fills

@@ -41,7 +41,7 @@ static tl_hint extrapolate(tl_context *context, const level_job *job, tl_range c
 
 /* One split for all the levels of a chain. */
 typedef struct {
-  tl_scene whole;
+  tl_screening whole;
   tl_split split;
   double *aside_totals; /* X'w over the rows set aside: how their pull grows with the level */
   double tau;           /* the level that the split stands at */
@@ -64,12 +64,12 @@ static bool split_for_span(tl_context *context, double span, shared_band *band) 
   const int n = band->whole.problem.x.n, p = band->whole.problem.x.p, size = tl_pilot_size(n, p);
   const double tail = fmin(band->tau, 1 - band->tau);
   /* Planes of different levels are not parallel, so the band is wider than their share of rows. */
-  const tl_pilot pilot = {size, tail,
-                          1.3 * span * n + tl_doubt_after_pilot(n, p, tail + span / 2, size), NULL};
-  tl_doubt doubt;
+  const tl_pilot pilot = {
+      size, tail, 1.3 * span * n + tl_band_rows_after_pilot(n, p, tail + span / 2, size), NULL};
+  tl_candidates candidates;
   return pilot.rows_kept < WIDEST_SHARED_BAND * n &&
-         tl_approach_by_pilot(context, &band->whole, &pilot, band->centre, &doubt) &&
-         tl_split_rows(context, &band->whole, band->centre, &doubt, &band->split);
+         tl_approach_by_pilot(context, &band->whole, &pilot, band->centre, &candidates) &&
+         tl_split_rows(context, &band->whole, band->centre, &candidates, &band->split);
 }
 
 static bool open_band(tl_context *context, const level_job *job, tl_range chain,
@@ -78,12 +78,12 @@ static bool open_band(tl_context *context, const level_job *job, tl_range chain,
   const int p = plan->used.problem.x.p;
   const double first = job->tau[chain.from], last = job->tau[chain.from + chain.count - 1];
   const double middle = (first + last) / 2;
-  *band = (shared_band){
-      .whole = tl_plan_scene(plan, tl_quantile_slopes(middle, plan->used.problem.slopes.weight)),
-      .tau = middle,
-      .centre = TL_NEW(context, double, p)};
+  *band = (shared_band){.whole = tl_plan_screening(
+                            plan, tl_quantile_slopes(middle, plan->used.problem.slopes.weight)),
+                        .tau = middle,
+                        .centre = TL_NEW(context, double, p)};
 
-  tl_rough_plane(context, &plan->used, &plan->outline, band->tau, band->centre);
+  tl_rough_plane(context, &plan->used, &plan->initial, band->tau, band->centre);
   if (!split_for_span(context, last - first, band)) return false;
   band->aside_totals = TL_CLONE(context, double, job->column_totals, p);
   tl_dense(context)->add_scaled(p, -1, column_totals(context, &band->split.kept.problem),
@@ -103,7 +103,7 @@ static void move_band(const tl_context *context, shared_band *band, double tau) 
 /* False if the answer leaves the band. */
 static bool solve_in_shared_band(tl_context *context, const shared_band *band, const tl_hint *hint,
                                  const double *start, tl_solution *out) {
-  const tl_scene *kept = &band->split.kept;
+  const tl_screening *kept = &band->split.kept;
   const int p = kept->problem.x.p;
   const tl_mark mark = tl_mark_now(context);
   tl_solution inner = {.coef = out->coef,

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* A triangle of twice as many columns costs the same as the projections. */
+/* Up to 2 PROJECTIONS columns, the exact product with the triangle T costs no more. */
 enum { PROJECTIONS = 16, PROBED_ROWS = 256, RUN = 4 };
 
 static const double MUCH_WIDER = 2.2;
@@ -36,7 +36,7 @@ double *tl_row_spread(tl_context *context, const tl_matrix *x, const tl_whitenin
   return length;
 }
 
-/* Normal rows pass this spread, and the projections' noise adds to it, about once in 100,000. */
+/* The spread that a Gaussian row exceeds about once in 100,000, the projections' noise included. */
 static double unusual_spread(int p) {
   const double freedom = p <= 2 * PROJECTIONS ? p : 1 / (1.0 / p + 1.0 / PROJECTIONS);
   return sqrt(1.2 + 4 * sqrt(2 / freedom) + 10 / freedom);

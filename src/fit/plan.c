@@ -41,30 +41,30 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
   const tl_status status = tl_find_columns(context, problem, &out->used);
   if (status != TL_OK) return status;
   const double unevenness = tl_unevenness(context, problem);
-  if (problem->slopes.weight) out->traits.extra_doubt = 1.5 * (unevenness - 1);
+  if (problem->slopes.weight) out->traits.extra_width = 1.5 * (unevenness - 1);
   if (unevenness < TL_TOO_UNEVEN && !has_constraints(problem)) {
-    const tl_gauge of_head = {out->used.whitening, problem->x.n};
-    out->traits.gauge = TL_CLONE(context, tl_gauge, &of_head, 1);
+    const tl_preconditioner of_head = {out->used.whitening, problem->x.n};
+    out->traits.preconditioner = TL_CLONE(context, tl_preconditioner, &of_head, 1);
   }
   out->screened = method != TL_METHOD_SIMPLEX &&
                   tl_worth_screening(problem->x.n, out->used.problem.x.p) &&
                   !has_constraints(problem);
   if (!out->screened) return TL_OK;
-  out->outline = tl_outline_head(context, &out->used);
-  out->traits.repeats = out->outline.commonest > REPEATED;
+  out->initial = tl_initial_fit_of(context, &out->used);
+  out->traits.repeats = out->initial.commonest > REPEATED;
   if (tl_leverage_matters(problem->x.n, out->used.problem.x.p) &&
       tl_leverage_varies(context, &out->used))
     out->spread = tl_row_spread(context, &out->used.problem.x, &out->used.whitening);
-  out->traits.is_awkward = out->spread || has_small_groups(&out->used);
+  out->traits.is_irregular = out->spread || has_small_groups(&out->used);
   return TL_OK;
 }
 
 /* With few rows to a column, ties or rare rows cost screening more than it saves. */
-static bool is_wide_and_awkward(const tl_plan *plan) {
+static bool is_wide_and_irregular(const tl_plan *plan) {
   const int n = plan->used.problem.x.n, p = plan->used.problem.x.p;
   if (!tl_interior_pays(n, p)) return false;
   return plan->traits.repeats ? !tl_worth_screening_ties(n, p)
-                              : plan->traits.is_awkward && n < 20.0 * p;
+                              : plan->traits.is_irregular && n < 20.0 * p;
 }
 
 static tl_status screen(tl_context *context, const tl_plan *plan, const tl_problem *problem,
@@ -72,34 +72,37 @@ static tl_status screen(tl_context *context, const tl_plan *plan, const tl_probl
   const int n = problem->x.n, p = problem->x.p;
   const double level = tl_implied_level(&plan->used, &problem->slopes),
                tail = fmin(level, 1 - level);
-  tl_scene scene = tl_plan_scene(plan, problem->slopes);
+  tl_screening screening = tl_plan_screening(plan, problem->slopes);
   if (hint->coef)
     memcpy(out->coef, hint->coef, (size_t)p * sizeof *out->coef);
   else
-    tl_rough_plane(context, &plan->used, &plan->outline, level, out->coef);
-  if (is_wide_and_awkward(plan)) return tl_solve_directly(context, &scene, out->coef, out);
-  if (plan->outline.commonest > OFTEN_REPEATED) {
+    tl_rough_plane(context, &plan->used, &plan->initial, level, out->coef);
+  if (is_wide_and_irregular(plan)) return tl_solve_directly(context, &screening, out->coef, out);
+  if (plan->initial.commonest > OFTEN_REPEATED) {
     double *exact = TL_CLONE(context, double, out->coef, p);
-    scene.traits.tied_share =
-        tl_share_on_plane(context, &plan->used, &plan->outline, &problem->slopes, exact);
-    if (scene.traits.tied_share > 0) scene.guide = tl_break_ties(context, problem->y, n);
+    screening.traits.tied_share =
+        tl_share_on_plane(context, &plan->used, &plan->initial, &problem->slopes, exact);
+    if (screening.traits.tied_share > 0)
+      screening.perturbed_y = tl_break_ties(context, problem->y, n);
     if (!hint->coef) memcpy(out->coef, exact, (size_t)p * sizeof *exact);
   }
-  const double doubt = tl_hint_rows(hint);
-  if (hint->coef && !scene.guide && doubt < tl_doubt_after_pilot(n, p, tail, tl_pilot_size(n, p)))
-    return tl_screen_from_near(context, &scene, doubt, out);
-  return tl_screen_from_afar(context, &scene, tail, out);
+  const double band_rows = tl_hint_rows(hint);
+  if (hint->coef && !screening.perturbed_y &&
+      band_rows < tl_band_rows_after_pilot(n, p, tail, tl_pilot_size(n, p)))
+    return tl_screen_from_near(context, &screening, band_rows, out);
+  return tl_screen_from_afar(context, &screening, tail, out);
 }
 
 static tl_status solve_unscreened(tl_context *context, const tl_plan *plan,
                                   const tl_problem *problem, const double *start,
                                   tl_solution *out) {
-  const tl_scene whole = {.problem = *problem,
-                          .traits.gauge = plan->used.head_rows ? NULL : plan->traits.gauge};
+  const tl_screening whole = {.problem = *problem,
+                              .traits.preconditioner =
+                                  plan->used.head_rows ? NULL : plan->traits.preconditioner};
   if (start || plan->method != TL_METHOD_SCREEN || !tl_interior_pays(problem->x.n, problem->x.p))
     return tl_solve_by_simplex(context, &whole, start, NULL, out);
-  const tl_outline outline = tl_outline_head(context, &plan->used);
-  tl_rough_plane(context, &plan->used, &outline, tl_implied_level(&plan->used, &problem->slopes),
+  const tl_initial_fit initial = tl_initial_fit_of(context, &plan->used);
+  tl_rough_plane(context, &plan->used, &initial, tl_implied_level(&plan->used, &problem->slopes),
                  out->coef);
   return tl_solve_directly(context, &whole, out->coef, out);
 }
@@ -114,7 +117,7 @@ tl_status tl_plan_solve(tl_context *context, const tl_plan *plan, tl_slopes slop
     const tl_interior_settings settings = {.gap = TL_CENTRING_GAP};
     hint.coef =
         tl_central_point(context, &problem, &plan->used.whitening, settings, &interior_steps);
-    hint.doubt = TL_CENTRING_GAP * problem.x.n / 2;
+    hint.crossings = TL_CENTRING_GAP * problem.x.n / 2;
   }
   out->iterations = 0;
   const tl_status status = plan->screened

@@ -10,7 +10,7 @@ typedef struct {
   tl_method method;
   bool screened;
   tl_columns_used used;
-  tl_outline outline; /* if screened */
+  tl_initial_fit initial; /* if screened */
   tl_traits traits;
   const double *spread; /* if screened, and leverage varies */
 } tl_plan;
@@ -18,10 +18,11 @@ typedef struct {
 tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method method,
                        tl_plan *out);
 
-static inline tl_scene tl_plan_scene(const tl_plan *plan, tl_slopes slopes) {
-  tl_scene scene = {.problem = plan->used.problem, .spread = plan->spread, .traits = plan->traits};
-  scene.problem.slopes = slopes;
-  return scene;
+static inline tl_screening tl_plan_screening(const tl_plan *plan, tl_slopes slopes) {
+  tl_screening screening = {
+      .problem = plan->used.problem, .spread = plan->spread, .traits = plan->traits};
+  screening.problem.slopes = slopes;
+  return screening;
 }
 
 /* Solves with the given slopes. The hint and the answer have only the columns used. */
@@ -31,7 +32,7 @@ tl_status tl_plan_solve(tl_context *context, const tl_plan *plan, tl_slopes slop
 /* Gives a solution its aliased columns back. */
 void tl_plan_restore_aliased(const tl_plan *plan, tl_solution *out);
 
-/* The rows that a hint leaves in doubt: more lie near the plane than cross it, on both sides. */
-static inline double tl_hint_rows(const tl_hint *hint) { return 8 * hint->doubt; }
+/* The size of the band round a hint: more rows lie near the plane than cross it, on both sides. */
+static inline double tl_hint_rows(const tl_hint *hint) { return 8 * hint->crossings; }
 
 #endif

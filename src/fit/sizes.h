@@ -1,5 +1,5 @@
 /* How many rows each stage of screening takes. The forms come from theory and the factors from
- * measurement. They affect only speed, and little: it is flat for half again either way. */
+ * measurement. They affect only speed, which changes little within a factor of 1.5 of each. */
 #ifndef TL_FIT_SIZES_H
 #define TL_FIT_SIZES_H
 
@@ -40,19 +40,19 @@ static inline double tl_rows_to_keep(int p, double error) {
   return fmax(tl_fewest_kept(p), 2 * margin * error);
 }
 
-/* Balances the pilot's rows against those that it leaves in doubt. */
+/* m = 2 (n^2 p)^(1/3) balances the pilot's m rows against its band's n sqrt(p / m). */
 static inline int tl_pilot_size(int n, int p) { return (int)fmin(n, 2 * cbrt((double)n * n * p)); }
 
-/* From a sample quantile's variance, with a floor for tails of only a few sampled rows. `tail` is
- * the share of the rows that end on the rarer side of the plane. */
-static inline double tl_doubt_after_pilot(int n, int p, double tail, int sampled) {
+/* A pilot of m rows misplaces a row's rank by about n sqrt(t (1 - t) p / m). t is `tail`, the share
+ * of the rows on the rarer side of the plane, plus 2 p / m for tails of only a few sampled rows. */
+static inline double tl_band_rows_after_pilot(int n, int p, double tail, int sampled) {
   const double share = fmin(0.5, tail + 2.0 * p / sampled);
   return tl_rows_to_keep(p, n * sqrt(share * (1 - share) * p / sampled));
 }
 
 /* Smoothing over k rows moves a row's rank by about 0.4 sqrt(k p). */
-static inline double tl_doubt_after_smoothing(int p, double band_rows) {
-  return tl_rows_to_keep(p, 0.4 * sqrt(band_rows * p));
+static inline double tl_band_rows_after_smoothing(int p, double support_rows) {
+  return tl_rows_to_keep(p, 0.4 * sqrt(support_rows * p));
 }
 
 /* Rows to smooth over. More than the tail holds would bias the plane. */

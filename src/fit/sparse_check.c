@@ -99,8 +99,8 @@ static void finish(const tl_problem *problem, scales typical, int n, tl_solution
   fit->loss = (double)loss;
 }
 
-/* Sets sum = X'a + pull, and returns the sum of each column's share of the sizes of its terms,
- * times its share of the rows. */
+/* Sets sum = X'a + pull. Returns its size relative to its terms, summed over the columns with each
+ * weighted by its share of the rows. */
 static double imbalance_of(tl_context *context, const tl_reduced *reduced,
                            const tl_problem *problem, scales typical, const double *dual,
                            double *sum) {

@@ -8,7 +8,7 @@
 typedef struct {
   bool is_balanced; /* X'a + pull is zero, up to rounding */
   bool is_optimal;  /* and the relative duality gap is below 1e-10 */
-  double reach;     /* if not: beyond this size, a residual's sign is not in doubt */
+  double reach;     /* if not: a residual beyond this size has the right sign */
 } tl_verdict;
 
 /* `fit` has the design's coefficients, and was solved as a change from those of `origin`. Improves

@@ -14,30 +14,30 @@ static const double WIDEST_BAND = 0.5;
 /* Problems on the same coefficients, whose losses add. The constraints are never set aside. */
 typedef struct {
   int count;
-  tl_scene *scene;
+  tl_screening *screening;
   const tl_problem *constraints;
-  int bearing; /* how many coefficients bear on one row */
-} pile;
+  int bearing; /* how many coefficients enter one row */
+} row_blocks;
 
-static pile pile_like(tl_context *context, const pile *model) {
-  return (pile){model->count, TL_NEW(context, tl_scene, model->count), model->constraints,
-                model->bearing};
+static row_blocks blocks_like(tl_context *context, const row_blocks *model) {
+  return (row_blocks){model->count, TL_NEW(context, tl_screening, model->count), model->constraints,
+                      model->bearing};
 }
 
-static int rows_in(const pile *parts) {
+static int rows_in(const row_blocks *parts) {
   int64_t rows = 0;
-  for (int k = 0; k < parts->count; k++) rows += parts->scene[k].problem.x.n;
+  for (int k = 0; k < parts->count; k++) rows += parts->screening[k].problem.x.n;
   return (int)fmin((double)rows, INT32_MAX);
 }
 
-static tl_problem join(tl_context *context, const pile *parts) {
+static tl_problem join(tl_context *context, const row_blocks *parts) {
   const int p = parts->constraints->x.p;
   if (rows_in(parts) > INT32_MAX / 2) tl_escape(context, TL_NO_MEMORY);
   const int n = rows_in(parts) + parts->constraints->x.n;
   double **columns = tl_columns_new(context, n, p + 3), *pull = TL_ZEROS(context, double, p);
   double *y = columns[p], *lo = columns[p + 1], *hi = columns[p + 2];
   for (int k = 0, at = 0; k <= parts->count; k++) {
-    const tl_problem *part = k < parts->count ? &parts->scene[k].problem : parts->constraints;
+    const tl_problem *part = k < parts->count ? &parts->screening[k].problem : parts->constraints;
     for (int j = 0; j < p; j++) {
       memcpy(columns[j] + at, part->x.column[j], (size_t)part->x.n * sizeof(double));
       pull[j] += part->pull ? part->pull[j] : 0;
@@ -51,7 +51,7 @@ static tl_problem join(tl_context *context, const pile *parts) {
   return (tl_problem){tl_matrix_of(columns, n, p), y, {.row_lo = lo, .row_hi = hi}, pull};
 }
 
-static tl_status solve_joined(tl_context *context, const pile *parts, const tl_hint *hint,
+static tl_status solve_joined(tl_context *context, const row_blocks *parts, const tl_hint *hint,
                               tl_solution *out) {
   const tl_mark mark = tl_mark_now(context);
   const tl_problem joined = join(context, parts);
@@ -87,33 +87,33 @@ static int repair(tl_context *context, tl_split *splits, int count, const double
   return restored;
 }
 
-static int pilot_size(const pile *parts, int k) {
-  return tl_pilot_size(parts->scene[k].problem.x.n, parts->bearing);
+static int pilot_size(const row_blocks *parts, int k) {
+  return tl_pilot_size(parts->screening[k].problem.x.n, parts->bearing);
 }
 
-static double doubt_after_pilot(const pile *parts, int k) {
-  const tl_problem *problem = &parts->scene[k].problem;
+static double band_rows_after_pilot(const row_blocks *parts, int k) {
+  const tl_problem *problem = &parts->screening[k].problem;
   const double tau = problem->slopes.hi / (problem->slopes.hi - problem->slopes.lo);
   /* Constraints can hold the plane far from its level. */
   const double tail = parts->constraints->x.n > 0 ? 0.5 : fmin(tau, 1 - tau);
-  return tl_doubt_after_pilot(problem->x.n, parts->bearing, tail, pilot_size(parts, k));
+  return tl_band_rows_after_pilot(problem->x.n, parts->bearing, tail, pilot_size(parts, k));
 }
 
-/* Keeps `widening` times the rows that a pilot leaves in doubt. False if they were too few. */
-static bool solve_in_bands(tl_context *context, const pile *parts, const double *start,
+/* Keeps `widening` times the rows that a pilot's error calls for. False if they were too few. */
+static bool solve_in_bands(tl_context *context, const row_blocks *parts, const double *start,
                            double widening, tl_solution *out) {
   const int p = parts->constraints->x.p;
   tl_split *splits = TL_NEW(context, tl_split, parts->count);
-  pile kept = pile_like(context, parts);
+  row_blocks kept = blocks_like(context, parts);
   for (int k = 0; k < parts->count; k++) {
-    const tl_scene *scene = &parts->scene[k];
-    const tl_doubt doubt =
-        tl_doubt_round(context, scene, start, widening * doubt_after_pilot(parts, k));
-    if (!tl_split_rows(context, scene, start, &doubt, &splits[k])) return false;
+    const tl_screening *screening = &parts->screening[k];
+    const tl_candidates candidates =
+        tl_candidates_round(context, screening, start, widening * band_rows_after_pilot(parts, k));
+    if (!tl_split_rows(context, screening, start, &candidates, &splits[k])) return false;
   }
   tl_hint hint = {start, INFINITY};
   for (int repairs = 0; repairs <= TL_MAX_REPAIRS; repairs++) {
-    for (int k = 0; k < parts->count; k++) kept.scene[k] = splits[k].kept;
+    for (int k = 0; k < parts->count; k++) kept.screening[k] = splits[k].kept;
     tl_solution inner = {.coef = out->coef, .residuals = TL_NEW(context, double, rows_in(&kept))};
     if (solve_joined(context, &kept, &hint, &inner) != TL_OK) return false;
     if (!tl_vector_is_finite(out->coef, p)) return false;
@@ -125,43 +125,43 @@ static bool solve_in_bands(tl_context *context, const pile *parts, const double 
   return false;
 }
 
-static pile sample_of(tl_context *context, const pile *parts) {
-  const pile pilot = pile_like(context, parts);
+static row_blocks sample_of(tl_context *context, const row_blocks *parts) {
+  const row_blocks pilot = blocks_like(context, parts);
   for (int k = 0; k < parts->count; k++) {
-    const tl_scene *scene = &parts->scene[k];
+    const tl_screening *screening = &parts->screening[k];
     const tl_sample rows =
-        tl_sample_rows(context, &scene->problem, scene->spread, pilot_size(parts, k));
-    pilot.scene[k] =
-        (tl_scene){.problem = tl_sample_problem(context, &scene->problem, &rows),
-                   .spread = tl_vector_rows(context, scene->spread, rows.rows, rows.count)};
+        tl_sample_rows(context, &screening->problem, screening->spread, pilot_size(parts, k));
+    pilot.screening[k] =
+        (tl_screening){.problem = tl_sample_problem(context, &screening->problem, &rows),
+                       .spread = tl_vector_rows(context, screening->spread, rows.rows, rows.count)};
   }
   return pilot;
 }
 
-static tl_status solve_pile(tl_context *context, const pile *parts, tl_solution *out) {
+static tl_status solve_blocks(tl_context *context, const row_blocks *parts, tl_solution *out) {
   const int p = parts->constraints->x.p;
-  double sampled = 0, doubted = 0;
+  double sampled = 0, in_bands = 0;
   for (int k = 0; k < parts->count; k++) {
-    if (!tl_worth_screening(parts->scene[k].problem.x.n, parts->bearing))
+    if (!tl_worth_screening(parts->screening[k].problem.x.n, parts->bearing))
       return solve_joined(context, parts, NULL, out);
     sampled += pilot_size(parts, k);
-    doubted += doubt_after_pilot(parts, k);
+    in_bands += band_rows_after_pilot(parts, k);
   }
   const double most = WIDEST_BAND * rows_in(parts);
-  if (sampled + doubted > most) return solve_joined(context, parts, NULL, out);
+  if (sampled + in_bands > most) return solve_joined(context, parts, NULL, out);
 
   tl_solution rough = {.coef = TL_NEW(context, double, p)};
   const tl_mark mark = tl_mark_now(context);
-  const pile pilot = sample_of(context, parts);
-  const tl_status status = solve_pile(context, &pilot, &rough);
+  const row_blocks pilot = sample_of(context, parts);
+  const tl_status status = solve_blocks(context, &pilot, &rough);
   if (status == TL_INFEASIBLE) return status;
-  const bool guided = status == TL_OK && tl_vector_is_finite(rough.coef, p);
-  for (double widening = 1; guided && widening * doubted < most; widening *= TL_WIDENING) {
+  const bool has_start = status == TL_OK && tl_vector_is_finite(rough.coef, p);
+  for (double widening = 1; has_start && widening * in_bands < most; widening *= TL_WIDENING) {
     tl_release(context, mark);
     if (solve_in_bands(context, parts, rough.coef, widening, out)) return TL_OK;
   }
   tl_release(context, mark);
-  return solve_joined(context, parts, guided ? &(tl_hint){rough.coef, INFINITY} : NULL, out);
+  return solve_joined(context, parts, has_start ? &(tl_hint){rough.coef, INFINITY} : NULL, out);
 }
 
 /* A view of x behind `intercepts` columns of zeros, but for ones in the level's own. */
@@ -186,16 +186,17 @@ tl_status tl_fit_stack(tl_context *context, const tl_stack *stack, tl_solution *
   tl_plan plan;
   tl_status status = tl_plan_make(context, &one_level, TL_METHOD_SCREEN, &plan);
   const tl_problem constraints = {stack->constraint, stack->bound, {.hi = INFINITY}, NULL};
-  const pile parts = {stack->levels, TL_NEW(context, tl_scene, stack->levels), &constraints,
-                      one_level.x.p};
+  const row_blocks parts = {stack->levels, TL_NEW(context, tl_screening, stack->levels),
+                            &constraints, one_level.x.p};
   for (int k = 0; k < stack->levels; k++) {
     const double tau = stack->tau[k], share = stack->level_weight[k];
     const tl_slopes slopes = {.lo = share * (tau - 1), .hi = share * tau, .weight = stack->weight};
     const tl_matrix x = level_columns(context, &stack->x, intercepts, k, constants);
-    parts.scene[k] = (tl_scene){.problem = {x, stack->y, slopes, NULL}, .spread = plan.spread};
+    parts.screening[k] =
+        (tl_screening){.problem = {x, stack->y, slopes, NULL}, .spread = plan.spread};
   }
   out->iterations = 0;
-  if (status == TL_OK) status = solve_pile(context, &parts, out);
+  if (status == TL_OK) status = solve_blocks(context, &parts, out);
   tl_release(context, mark);
   return status;
 }

@@ -19,7 +19,8 @@ static int head_row(const tl_columns_used *used, int k) {
   return used->head_rows ? used->head_rows[k] : k;
 }
 
-/* Unequal values share a slot too seldom to matter, and a false alarm costs only time. */
+/* The share of the commonest value, by hashing a sample. A collision overstates it, which costs
+ * only time. */
 static double commonest_share(const double *y, int n) {
   uint8_t count[SLOTS] = {0};
   const int stride = tl_block_count(n, PROBES);
@@ -33,7 +34,8 @@ static double commonest_share(const double *y, int n) {
   return (double)most / tl_block_count(n, stride);
 }
 
-/* From the narrowest of the ranges of a few groups of values, which outliers seldom all reach. */
+/* Fences for outliers: 4 ranges beyond the range that several groups of values all cover, which an
+ * outlier widens only if every group has one. */
 static void find_fences(const double *y, int n, double *low, double *high) {
   double least_top = INFINITY, greatest_bottom = -INFINITY;
   for (int group = 0; group < FENCE_GROUPS; group++) {
@@ -59,26 +61,26 @@ static void regress(tl_context *context, const tl_columns_used *used, double *v,
   tl_unwhiten_step(context, &used->whitening, white, NULL, coef);
 }
 
-tl_outline tl_outline_head(tl_context *context, const tl_columns_used *used) {
+tl_initial_fit tl_initial_fit_of(tl_context *context, const tl_columns_used *used) {
   const int n = used->head.n, p = used->head.p;
-  tl_outline outline = {TL_ZEROS(context, double, p), TL_ZEROS(context, double, p),
-                        used->head_rows
-                            ? tl_vector_rows(context, used->problem.y, used->head_rows, n)
-                            : used->problem.y,
-                        TL_NEW(context, double, n), 0};
-  double *v = outline.residual, low, high;
+  tl_initial_fit initial = {TL_ZEROS(context, double, p), TL_ZEROS(context, double, p),
+                            used->head_rows
+                                ? tl_vector_rows(context, used->problem.y, used->head_rows, n)
+                                : used->problem.y,
+                            TL_NEW(context, double, n), 0};
+  double *v = initial.residual, low, high;
 
-  outline.commonest = commonest_share(outline.y, n);
-  find_fences(outline.y, n, &low, &high);
+  initial.commonest = commonest_share(initial.y, n);
+  find_fences(initial.y, n, &low, &high);
   for (int k = 0; k < n; k++) {
-    const double raised = outline.y[k] > low ? outline.y[k] : low;
+    const double raised = initial.y[k] > low ? initial.y[k] : low;
     v[k] = raised < high ? raised : high;
   }
-  regress(context, used, v, outline.coef);
+  regress(context, used, v, initial.coef);
   for (int k = 0; k < n; k++) v[k] = 1;
-  regress(context, used, v, outline.lift);
-  tl_matrix_combine(context, &used->head, -1, outline.coef, outline.y, outline.residual);
-  return outline;
+  regress(context, used, v, initial.lift);
+  tl_matrix_combine(context, &used->head, -1, initial.coef, initial.y, initial.residual);
+  return initial;
 }
 
 double tl_implied_level(const tl_columns_used *used, const tl_slopes *slopes) {
@@ -92,24 +94,24 @@ double tl_implied_level(const tl_columns_used *used, const tl_slopes *slopes) {
   return level >= 0 && level <= 1 ? level : 0.5;
 }
 
-void tl_rough_plane(tl_context *context, const tl_columns_used *used, const tl_outline *outline,
+void tl_rough_plane(tl_context *context, const tl_columns_used *used, const tl_initial_fit *initial,
                     double level, double *coef) {
-  const double rise = tl_rough_quantile(context, outline->residual, used->head.n, level, false);
-  for (int j = 0; j < used->head.p; j++) coef[j] = outline->coef[j] + rise * outline->lift[j];
+  const double rise = tl_rough_quantile(context, initial->residual, used->head.n, level, false);
+  for (int j = 0; j < used->head.p; j++) coef[j] = initial->coef[j] + rise * initial->lift[j];
 }
 
 double tl_share_on_plane(tl_context *context, const tl_columns_used *used,
-                         const tl_outline *outline, const tl_slopes *slopes, double *coef) {
+                         const tl_initial_fit *initial, const tl_slopes *slopes, double *coef) {
   const int n = used->head.n, p = used->head.p;
   const tl_mark mark = tl_mark_now(context);
-  tl_problem head = {used->head, outline->y, *slopes, used->problem.pull};
+  tl_problem head = {used->head, initial->y, *slopes, used->problem.pull};
   if (used->head_rows) {
     head.slopes = tl_slopes_rows(context, slopes, used->head_rows, n);
     head.slopes.weight = tl_inflate(context, head.slopes.weight, used->head_weight, n);
   }
   tl_solution fit = {.coef = TL_NEW(context, double, p), .residuals = TL_NEW(context, double, n)};
   int on_plane = 0;
-  if (tl_solve_by_simplex(context, &(tl_scene){.problem = head}, coef, NULL, &fit) == TL_OK) {
+  if (tl_solve_by_simplex(context, &(tl_screening){.problem = head}, coef, NULL, &fit) == TL_OK) {
     for (int k = 0; k < n; k++) on_plane += fit.residuals[k] == 0;
     memcpy(coef, fit.coef, (size_t)p * sizeof *coef);
   }
@@ -118,7 +120,7 @@ double tl_share_on_plane(tl_context *context, const tl_columns_used *used,
 }
 
 const double *tl_break_ties(tl_context *context, const double *y, int n) {
-  double size = 0, *guide = TL_NEW(context, double, n);
+  double size = 0, *perturbed_y = TL_NEW(context, double, n);
   for (int i = 0; i < n; i += tl_block_count(n, FENCE_SAMPLE)) size += fabs(y[i]) / FENCE_SAMPLE;
   const double spread = tl_response_spread(y, n);
   /* Far below the real gaps, yet far enough above rounding to order a million ties. */
@@ -132,7 +134,7 @@ const double *tl_break_ties(tl_context *context, const double *y, int n) {
     const double *stretch = table + tl_random_below(&random, JITTER_TABLE - JITTER_BLOCK);
     const double scale = amount * (1 + tl_random_uniform(&random) / 8);
     tl_dense(context)->combine(&(tl_matrix){rows.count, 1, &stretch}, (tl_range){0, rows.count}, 1,
-                               &scale, y + rows.from, guide + rows.from);
+                               &scale, y + rows.from, perturbed_y + rows.from);
   }
-  return guide;
+  return perturbed_y;
 }

@@ -14,8 +14,8 @@ typedef struct {
   const tl_grid_points *points;
   int *corner;
   int *twin; /* the same side in the triangle across it, or -1 */
-  int *doubtful, doubts;
-  bool *is_doubtful;
+  int *pending, pending_count;
+  bool *is_pending;
 } mesh;
 
 static int next_side(int e) { return e % 3 == 2 ? e - 2 : e + 1; }
@@ -66,9 +66,9 @@ static bool in_circle(const tl_grid_points *points, const int *triangle, int d) 
   return sum > ON_CIRCLE * size;
 }
 
-static void doubt(mesh *m, int e) {
-  if (!m->is_doubtful[e]) m->doubtful[m->doubts++] = e;
-  m->is_doubtful[e] = true;
+static void queue_side(mesh *m, int e) {
+  if (!m->is_pending[e]) m->pending[m->pending_count++] = e;
+  m->is_pending[e] = true;
 }
 
 static void join(const mesh *m, int e, int other) {
@@ -89,7 +89,7 @@ static void flip(mesh *m, int e) {
   join(m, f, outside_e);
   join(m, before_e, before_f);
   const int outer[] = {e, f, next_side(e), next_side(f)};
-  for (int k = 0; k < 4; k++) doubt(m, outer[k]);
+  for (int k = 0; k < 4; k++) queue_side(m, outer[k]);
 }
 
 int tl_delaunay(tl_context *context, const tl_grid_points *points, int *corner) {
@@ -98,13 +98,13 @@ int tl_delaunay(tl_context *context, const tl_grid_points *points, int *corner) 
   mesh m = {.points = points,
             .corner = corner,
             .twin = TL_NEW(context, int, sides),
-            .doubtful = TL_NEW(context, int, sides),
-            .is_doubtful = TL_ZEROS(context, bool, sides)};
+            .pending = TL_NEW(context, int, sides),
+            .is_pending = TL_ZEROS(context, bool, sides)};
   pair_sides(context, &m, sides);
-  for (int e = 0; e < sides; e++) doubt(&m, e);
-  for (unsigned tried = 0; m.doubts > 0; tried++) {
-    const int e = m.doubtful[--m.doubts];
-    m.is_doubtful[e] = false;
+  for (int e = 0; e < sides; e++) queue_side(&m, e);
+  for (unsigned tried = 0; m.pending_count > 0; tried++) {
+    const int e = m.pending[--m.pending_count];
+    m.is_pending[e] = false;
     flip(&m, e);
     if (tried % POLL_EVERY == 0) tl_poll(context);
   }

@@ -81,7 +81,7 @@ static tl_status find_end(rank_walk *walk, tl_rank_end *end) {
   if (status != TL_OK) return status;
   const double reached = coefficient(walk);
   *end = (tl_rank_end){{reached, reached}, {0, critical}};
-  /* A plane that many tied rows hold in place has as many idle pivots before it moves. */
+  /* A plane through many tied rows takes as many degenerate pivots before it moves. */
   if (walk->test->bounds_only && fabs(reached - walk->test->coef[walk->j]) <= change) return TL_OK;
 
   status = walk_towards(walk, 0, change);

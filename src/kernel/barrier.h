@@ -23,7 +23,7 @@ typedef struct {
 /* What a pass learns about its rows. Each kernel adds to its own fields. */
 typedef struct {
   double products;                    /* the pairs' products, summed */
-  double gap;                         /* the same with the residuals' true parts: the duality gap */
+  double gap;                         /* the duality gap: the same with max(r, 0) and max(-r, 0) */
   double cost;                        /* the rows' absolute costs, each capped */
   double violation;                   /* the largest residual on a forbidden side */
   double by_primal, by_dual, by_both; /* how `products` changes with the steps and their product */

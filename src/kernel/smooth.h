@@ -30,10 +30,11 @@ typedef struct {
   tl_smoother uniform; /* K is u, clipped */
   /* Turns the slopes held in `mid` and `half`, lo and hi, into those two. */
   void (*centre_slopes)(const tl_smooth_rows *rows);
-  /* Sets the sharpness from the band, and sums the curvature of the rows within it. */
-  double (*set_band)(const tl_smooth_rows *rows, double bandwidth, const double *spread, int n);
-  /* Lists the rows present within the band. */
-  int (*list_band)(const tl_smooth_rows *rows, int *near);
+  /* Sets the sharpness from the bandwidth, and sums the curvature of the rows within it. */
+  double (*set_bandwidth)(const tl_smooth_rows *rows, double bandwidth, const double *spread,
+                          int n);
+  /* Lists the rows present within the bandwidth. */
+  int (*list_support)(const tl_smooth_rows *rows, int *near);
 } tl_smooth_kernels;
 
 TL_DECLARE_KERNELS(smooth)

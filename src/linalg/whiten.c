@@ -10,7 +10,7 @@
 
 enum { MAX_ROUNDS = 8 };
 /* A pivot below this share of its diagonal has lost half its digits, and waits a round. */
-static const double DOUBTFUL_PIVOT = 1e-8;
+static const double WEAK_PIVOT = 1e-8;
 
 /* Squared norms outside this range, or its reciprocal, may have overflowed or underflowed. */
 static const double SAFE_SQUARE = 1e200;
@@ -84,7 +84,7 @@ static bool factor_unaliased(state *s, double *factor) {
     aliased[j] = aliased[j] || is_negligible(s, j, sqrt(*entry(s->gram, p, j, j)));
     if (aliased[j]) *entry(factor, p, j, j) = 0;
   }
-  tl_cholesky_factor(s->context, p, DOUBTFUL_PIVOT, factor);
+  tl_cholesky_factor(s->context, p, WEAK_PIVOT, factor);
   for (int j = 0; j < p; j++) {
     const double pivot = *entry(factor, p, j, j);
     if (pivot > 0 && is_negligible(s, j, pivot)) {

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
   tl_whitening whitening;
   double weight; /* of the rows that it was made from, summed */
-} tl_gauge;
+} tl_preconditioner;
 
 /* `weight` may be NULL. */
 tl_whitening tl_whiten(tl_context *context, const tl_matrix *x, const double *weight);

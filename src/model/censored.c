@@ -131,7 +131,8 @@ static tl_status portnoy_step(sweep *s, double from) {
   return status == TL_OK && is_only_a_bound(s) ? TL_UNBOUNDED : status;
 }
 
-/* d dual / d tau for a row in the basis. Duals are read within the slopes, so those make way. */
+/* d dual / d tau for a row in the basis. The simplex clips a dual to its slopes, so those are
+ * widened while it is read. */
 static double dual_speed(sweep *s, int i) {
   const double weight = s->problem->weight[i], probe = 1e-3 / s->problem->x.n;
   tl_simplex_set_slopes(s->simplex, i, -1, weight + 1);

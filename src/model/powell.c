@@ -185,7 +185,7 @@ static tl_status descend(descent *d, const tl_powell *problem, bool jumps, tl_po
 
 /* Exponential multiples of the weights. Each is drawn from its row's place in the range of the
  * fitted values, so that neither the rows' order nor the units change it. */
-static void shake_weights(descent *d, const double *coef, int round, double *weight) {
+static void resample_weights(descent *d, const double *coef, int round, double *weight) {
   const tl_powell *problem = d->problem;
   double least = INFINITY, most = -INFINITY;
   loss_at(d, coef);
@@ -203,11 +203,11 @@ static void shake_weights(descent *d, const double *coef, int round, double *wei
 /* Bootstrap restarting: a minimum of the reweighted loss is a new start nearby. */
 static tl_status restart(descent *d, const tl_powell *problem, int round, tl_powell_fit *best) {
   const size_t bytes = (size_t)problem->x.p * sizeof(double);
-  tl_powell shaken = *problem;
-  shake_weights(d, best->coef, round, d->weight);
-  shaken.weight = d->weight;
+  tl_powell resampled = *problem;
+  resample_weights(d, best->coef, round, d->weight);
+  resampled.weight = d->weight;
   tl_powell_fit trial = {.coef = memcpy(d->other, best->coef, bytes)};
-  tl_status status = descend(d, &shaken, false, &trial);
+  tl_status status = descend(d, &resampled, false, &trial);
   d->problem = problem;
   if (status == TL_OK) status = descend(d, problem, false, &trial);
   const bool is_new = is_lower(d, trial.loss, best->loss) || is_lower(d, best->loss, trial.loss);

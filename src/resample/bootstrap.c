@@ -85,7 +85,8 @@ static tl_status solve_batch(tl_context *context, bootstrap_run *run) {
                             (tl_chore){draw_next_batch, run});
 }
 
-/* The root mean square of the distances that the pilot moved, or NaN if it was all lost. */
+/* The root mean square of the distances that the pilot replicates moved, or NaN if none has an
+ * estimate. */
 static double typical_move(tl_context *context, const bootstrap_run *run, const tl_metric *metric,
                            int level) {
   double norm = 0;

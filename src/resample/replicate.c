@@ -20,7 +20,7 @@ tl_boot_level tl_boot_level_new(const tl_bootstrap *plan, int index) {
                          .tau = tau,
                          .coef = plan->coef + tl_offset(p, index),
                          .scale = plan->scale ? plan->scale + tl_offset(n, index) : NULL,
-                         .doubt = sqrt(tau * (1 - tau) * n * p)};
+                         .crossings = sqrt(tau * (1 - tau) * n * p)};
 }
 
 /* The fit's residuals; for the wild bootstrap, the least size that a draw can give them. */
@@ -56,9 +56,10 @@ void tl_boot_level_narrow(tl_context *context, tl_boot_level *level, const tl_me
   const tl_mark mark = tl_mark_now(context);
   double *residuals = TL_NEW(context, double, n);
   find_residuals(context, level, residuals);
-  /* A move is about normal in p dimensions. A row sees one of them, and two in five of the rows
-   * within a standard deviation are crossed; one move in some hundreds goes beyond the reach. */
-  level->doubt = 0.4 * tl_rows_within(metric, n, residuals, typical / sqrt(p), NULL);
+  /* A move of length d is about normal, so it shifts a fitted value with sd s = d / sqrt(p), and
+   * crosses 1 / sqrt(2 pi) = 0.4 of the rows within s. One move in some hundreds exceeds the
+   * reach. */
+  level->crossings = 0.4 * tl_rows_within(metric, n, residuals, typical / sqrt(p), NULL);
   level->reach = typical * (1.1 + 2 / sqrt(p));
   const int count = tl_rows_within(metric, n, residuals, level->reach, NULL);
   if (count > n / 2 || count < 2 * p) {
@@ -179,7 +180,7 @@ static bool solve_on_band(tl_context *context, const tl_boot_level *level, const
   tl_dense(context)->add_scaled(p, 1, pull, whole_pull);
   tl_problem problem = {.x = level->x, .y = level->y, .pull = whole_pull};
   apply_draw(context, level, values, level->rows, &problem);
-  const tl_hint hint = {level->coef, level->doubt};
+  const tl_hint hint = {level->coef, level->crossings};
   if (tl_fit(context, &problem, TL_METHOD_SCREEN, &hint, &(tl_solution){.coef = coef}) != TL_OK)
     return false;
   if (!(tl_metric_distance(context, level->metric, level->coef, coef) <= level->reach))
@@ -202,7 +203,7 @@ static tl_status solve_on_all(tl_context *context, const tl_boot_level *level, c
   tl_problem problem = level->plan->problem;
   problem.pull = tilts(level->plan) ? pull : NULL;
   apply_draw(context, level, values, NULL, &problem);
-  const tl_hint hint = {level->coef, level->doubt};
+  const tl_hint hint = {level->coef, level->crossings};
   const tl_status status =
       tl_fit(context, &problem, TL_METHOD_SCREEN, &hint, &(tl_solution){.coef = coef});
   if (status != TL_OK && status != TL_UNBOUNDED) return status;

@@ -10,7 +10,7 @@ typedef struct {
   const tl_bootstrap *plan;
   double tau;
   const double *coef, *scale;
-  double doubt; /* rows that a replicate moves across the plane */
+  double crossings; /* rows that a replicate moves across the plane */
 
   /* The band, if `rows` is not NULL. */
   const int *rows;

@@ -17,10 +17,11 @@ static const double FIRST_WIDTH = 0.3, NARROWING = 0.2, LEAST_WIDTH = 1e-7;
 static const double FIRST_STIFFNESS = 1, STIFFENING = 100, MOST_STIFFNESS = 1e8;
 /* The expectile loss has no kinks, and a round or two more reach the limits of rounding. */
 static const double EXPECTILE_GAP = 1e-13;
-/* Each round's gradient, over the weakest penalty, is a share of the last gap, and ever smaller. */
+/* Newton's tolerance, relative to the weakest penalty: a share of the last gap, tightened each
+ * round. */
 static const double GRADIENT_SHARE = 0.01, LOOSEST = 1e-2, TIGHTENING = 0.2, TIGHTEST = 1e-14;
 
-/* Wild residuals that prove too near are held this much further out. */
+/* The clipping bound grows by this factor if the fit comes near a clipped row. */
 static const double REACH_GROWTH = 100;
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
   tl_envelope envelope;
   double *shift;            /* n: the rows' multipliers, for each unit of weight */
   double *coef, *residuals; /* Newton's point, which has no true zeros */
-  double *beyond;           /* n: what is held back of each wild residual */
+  double *beyond;           /* n: what clipping took off each residual */
   double *gradient;         /* X'scores */
 } augmented;
 
@@ -208,7 +209,8 @@ static tl_status close_gap(tl_context *context, tl_working *working, double gap)
     tl_newton_solve(context, &state->newton, fmax(TIGHTEST, tolerance * weakest));
     const double moved = take_point(context, working, state);
     working->gap = duality_gap(context, working, state);
-    /* A smooth loss hides a small move from the gap, which is quadratic in it. */
+    /* For a smooth loss the gap is quadratic in the error, so the size of the last move counts
+     * too. */
     const double error = working->gap + (working->model->expectile ? moved : 0);
     if (error <= aim || (working->gap <= gap && error > last / 2)) return TL_OK;
     last = error;
@@ -216,7 +218,7 @@ static tl_status close_gap(tl_context *context, tl_working *working, double gap)
   return TL_ITERATION_LIMIT;
 }
 
-/* Cuts the residuals down to `reach`. False if none is so large. */
+/* Clips the residuals to [-reach, reach]. False if none is so large. */
 static bool hold_back(tl_working *working, double reach, double *beyond) {
   bool any = false;
   for (int i = 0; i < working->model->x.n; i++) {
@@ -229,7 +231,7 @@ static bool hold_back(tl_working *working, double reach, double *beyond) {
   return any;
 }
 
-/* Undoes that. False if the fit has come near a row that was held. */
+/* Undoes the clipping. False if the fit has come near a clipped row. */
 static bool give_back(tl_working *working, double reach, const double *beyond) {
   bool stayed_short = true;
   for (int i = 0; i < working->model->x.n; i++) {
@@ -240,7 +242,8 @@ static bool give_back(tl_working *working, double reach, const double *beyond) {
   return stayed_short;
 }
 
-/* A wild residual would swamp the gap, though the check loss minds only its sign. */
+/* An outlying residual would swamp the gap, and only its sign affects the optimum, so it is
+ * clipped. */
 tl_status tl_working_augment(tl_context *context, tl_working *working, double gap) {
   const tl_selection *model = working->model;
   if (!working->cache) build(context, working);

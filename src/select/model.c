@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The share of the rows that change side when a fit gains or loses a column of little use. */
-static const double NEIGHBOUR_DOUBT = 0.03;
+static const double NEIGHBOUR_CROSSINGS = 0.03;
 
 static double slope_at(const tl_selection *model, double r) {
   const double slope = model->tau - (r < 0);
@@ -40,6 +40,6 @@ tl_status tl_selection_refit(tl_context *context, const tl_selection *model, con
   }
   const tl_problem problem = {*x, model->y, tl_quantile_slopes(model->tau, model->weight), NULL};
   if (model->expectile) return tl_expectile_fit(context, &problem, start, out);
-  const tl_hint hint = {start, NEIGHBOUR_DOUBT * x->n};
+  const tl_hint hint = {start, NEIGHBOUR_CROSSINGS * x->n};
   return tl_fit(context, &problem, TL_METHOD_SCREEN, start ? &hint : NULL, out);
 }

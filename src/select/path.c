@@ -1,13 +1,14 @@
 #include "select/path.h"
 
 #include "sample/select.h"
-#include "select/pressure.h"
+#include "select/gradients.h"
 
 #include <math.h>
 
 enum { LEAST_INTAKE = 8, MAX_REWEIGHTS = 5000 };
 
-/* A group fails its check if its pressure passes the threshold by this share. */
+/* A group violates the optimality conditions if its gradient norm passes the threshold by this
+ * share. */
 static const double PENALTY_SLACK = 1e-10;
 /* When the set must change, it takes in groups above the first share of the penalty, so that it
  * lasts, and lets go of idle ones below the second. */
@@ -29,11 +30,11 @@ typedef struct {
   bool exact;
   double gap;
   double lambda, mass; /* mass: what the loss is divided by */
-  tl_pressure pressure;
+  tl_gradients gradients;
   double *ranked; /* scratch, one a group */
 } path;
 
-/* The pressure at which a group's coefficients leave zero. */
+/* The gradient norm at which a group's coefficients leave zero. */
 static double threshold(const path *state) {
   return state->mass * state->lambda * state->penalty->mix;
 }
@@ -42,12 +43,12 @@ static void admit(tl_context *context, path *state, int group) {
   const int *start = state->penalty->start + group;
   tl_working_add(context, &state->working, group, state->penalty->member + start[0],
                  start[1] - start[0]);
-  state->pressure.membership[group] = TL_INSIDE;
+  state->gradients.membership[group] = TL_INSIDE;
 }
 
 static bool any_outside_above(const path *state, double level) {
   for (int group = 0; group < state->penalty->groups; group++)
-    if (state->pressure.membership[group] == TL_OUTSIDE && state->pressure.value[group] > level)
+    if (state->gradients.membership[group] == TL_OUTSIDE && state->gradients.norm[group] > level)
       return true;
   return false;
 }
@@ -56,19 +57,18 @@ static bool check_fails(const path *state) {
   return any_outside_above(state, threshold(state) * (1 + PENALTY_SLACK));
 }
 
-/* Takes in the groups that press hardest, up to half as many again as there are. */
+/* Takes in the groups of largest gradient norm, up to half as many again as there are. */
 static void take_in(tl_context *context, path *state) {
   double level = INTAKE_SHARE * threshold(state);
   int count = 0, room = LEAST_INTAKE + state->working.runs / 2;
   for (int group = 0; group < state->penalty->groups; group++)
-    if (state->pressure.membership[group] == TL_OUTSIDE && state->pressure.value[group] > level)
-      state->ranked[count++] = -state->pressure.value[group];
+    if (state->gradients.membership[group] == TL_OUTSIDE && state->gradients.norm[group] > level)
+      state->ranked[count++] = -state->gradients.norm[group];
   if (count > room) level = -tl_select(state->ranked, count, room - 1);
   for (int group = 0; group < state->penalty->groups; group++) {
-    const double pressure = state->pressure.value[group];
-    if (state->pressure.membership[group] != TL_OUTSIDE || pressure == 0 || pressure < level)
-      continue;
-    if (pressure > level || room-- > 0) admit(context, state, group);
+    const double norm = state->gradients.norm[group];
+    if (state->gradients.membership[group] != TL_OUTSIDE || norm == 0 || norm < level) continue;
+    if (norm > level || room-- > 0) admit(context, state, group);
   }
 }
 
@@ -84,8 +84,8 @@ static void retire_idle(tl_context *context, path *state) {
     const int group = working->group[k];
     if (run_factor(state, k) == 0 || tl_run_length(context, &working->run[k], working->coef) > 0)
       continue;
-    if (state->pressure.value[group] >= level) continue;
-    state->pressure.membership[group] = TL_OUTSIDE;
+    if (state->gradients.norm[group] >= level) continue;
+    state->gradients.membership[group] = TL_OUTSIDE;
     working->group[k] = TL_RETIRED;
   }
   tl_working_compact(context, working);
@@ -138,7 +138,7 @@ static tl_status solve_and_check(tl_context *context, path *state, bool shaped) 
   for (;;) {
     const tl_status status = solve_working(context, state, shaped);
     if (status != TL_OK) return status;
-    tl_pressure_measure(context, &state->pressure, threshold(state));
+    tl_gradients_measure(context, &state->gradients, threshold(state));
     if (!check_fails(state)) return TL_OK;
     take_in(context, state);
   }
@@ -187,7 +187,7 @@ static void admit_unpenalised(tl_context *context, path *state) {
   const tl_selection *model = state->working.model;
   if (model->intercept) tl_working_add(context, &state->working, penalty->groups, &model->x.p, 1);
   for (int group = 0; group < penalty->groups; group++) {
-    state->pressure.membership[group] = isinf(penalty->factor[group]) ? TL_BARRED : TL_OUTSIDE;
+    state->gradients.membership[group] = isinf(penalty->factor[group]) ? TL_BARRED : TL_OUTSIDE;
     if (penalty->factor[group] == 0) admit(context, state, group);
   }
 }
@@ -207,22 +207,22 @@ static tl_status fit_unpenalised(tl_context *context, path *state) {
   const double *tame = working->model->tame,
                tame_loss = working->moments.total * (tame[1] - tame[0]);
   working->perfect = tl_selection_rounding(working->model, fmin(fit.loss, tame_loss));
-  working->doubt = x.n / 20.0;
+  working->crossings = x.n / 20.0;
   for (int k = 0; k < working->runs; k++)
     if (isnan(working->coef[k])) working->group[k] = TL_RETIRED;
   tl_working_compact(context, working);
   working->basis_count = working->count;
   if (working->count == 1 && working->model->intercept && !working->model->expectile)
     share_tied_scores(working);
-  tl_pressure_measure(context, &state->pressure, 0);
+  tl_gradients_measure(context, &state->gradients, 0);
   return TL_OK;
 }
 
-static double largest_pressure(const path *state) {
+static double largest_norm(const path *state) {
   double largest = 0;
   for (int group = 0; group < state->penalty->groups; group++)
-    if (state->pressure.membership[group] == TL_OUTSIDE)
-      largest = fmax(largest, state->pressure.value[group]);
+    if (state->gradients.membership[group] == TL_OUTSIDE)
+      largest = fmax(largest, state->gradients.norm[group]);
   return largest;
 }
 
@@ -245,7 +245,7 @@ static bool is_saturated(const path *state, int slopes, double first_loss) {
 }
 
 static tl_status follow(tl_context *context, path *state, const tl_grid *grid, tl_fit_sink sink) {
-  const double first_loss = state->working.loss, largest = largest_pressure(state);
+  const double first_loss = state->working.loss, largest = largest_norm(state);
   const double top = largest / state->mass / fmax(state->penalty->mix, LEAST_MIX);
   for (int step = 0; step < grid->count; step++) {
     if (grid->reports_progress) tl_progress(context, (double)step / grid->count);
@@ -274,7 +274,7 @@ tl_status tl_path(tl_context *context, const tl_selection *model, const tl_penal
   tl_status status = tl_working_start(context, model, penalty->standardize, &state.working);
   if (status == TL_OK) {
     state.mass = penalty->summed ? 1 : state.working.moments.total;
-    state.pressure = tl_pressure_new(context, &state.working, penalty, grid->count);
+    state.gradients = tl_gradients_new(context, &state.working, penalty, grid->count);
     status = fit_unpenalised(context, &state);
   }
   if (status == TL_OK) status = follow(context, &state, grid, sink);

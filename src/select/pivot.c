@@ -82,7 +82,7 @@ static tl_status fit_stacked(tl_context *context, tl_working *working) {
     stack->hi[row] = working->run[slot].norm / tl_working_entry(working, slot);
     stack->lo[row] = -stack->hi[row];
   }
-  const tl_hint hint = {working->coef, working->doubt};
+  const tl_hint hint = {working->coef, working->crossings};
   const tl_status status =
       tl_fit(context, &stack->problem, TL_METHOD_SCREEN, &hint, &stack->solution);
   if (status != TL_OK) return status;

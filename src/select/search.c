@@ -59,7 +59,8 @@ void tl_subset_remove(tl_subset *subset, int position) {
   subset->coef[position] = subset->coef[subset->count];
 }
 
-/* Moves each wild response that the fit stays short of to the end of the tame range. */
+/* Sets the subset's loss, with each outlying response that the fit does not reach clipped to the
+ * model's `tame` range. */
 static void set_loss(const tl_search *search, const tl_matrix *x, const tl_solution *fit,
                      tl_subset *subset) {
   const tl_selection *model = search->model;

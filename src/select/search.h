@@ -10,8 +10,8 @@ typedef struct {
   int count;
   int *column;
   double *coef;
-  /* The loss is their sum. What wild responses cost beyond the tame range is kept apart, as it
-   * is the same for most subsets and would round their differences away. */
+  /* The loss is their sum. `beyond` is what outlying responses cost outside the `tame` range. It is
+   * the same for most subsets, and would round their differences away. */
   double loss, beyond;
 } tl_subset;
 

@@ -17,11 +17,11 @@ enum {
 
 /* Multiply-adds for the refits of one move; small problems try every column. */
 static const double MOVE_BUDGET = 2e7;
-/* Those for branch and bound: about a second if the subsets are few enough for it to end, given
- * that bounds spare all but one in PRUNING; otherwise enough for a clear winner. */
-static const double PROOF_BUDGET = 5e9, PRUNING = 200, GLANCE_BUDGET = 1e8;
-/* Those for restarts, where there is no proof. */
-static const double SHAKE_BUDGET = 1e9;
+/* Multiply-adds for branch and bound. It gets PROOF_BUDGET, about a second, if it should end within
+ * that when it visits one subset in PRUNING; otherwise only enough to confirm a clear winner. */
+static const double PROOF_BUDGET = 5e9, PRUNING = 200, TRIAL_BUDGET = 1e8;
+/* Multiply-adds for random restarts, if branch and bound did not end. */
+static const double RESTART_BUDGET = 1e9;
 
 static int free_count(const tl_search *search, const tl_subset *subset) {
   return subset->count - search->fixed;
@@ -157,7 +157,7 @@ static void enlarge(tl_context *context, tl_search *search, tl_subset *subset, i
 }
 
 /* Replaces a few columns at random and swaps down again, as often as the budget allows. */
-static void shake(tl_context *context, tl_search *search, tl_subset *subset, double effort) {
+static void restart(tl_context *context, tl_search *search, tl_subset *subset, double effort) {
   const int p = search->model->x.p, drops = tl_min(free_count(search, subset), MOST_SWAPPED);
   if (drops < 2) return;
   const double refits =
@@ -166,7 +166,7 @@ static void shake(tl_context *context, tl_search *search, tl_subset *subset, dou
   const tl_mark mark = tl_mark_now(context);
   tl_subset trial = tl_subset_new(context, search);
   tl_random random = tl_random_stream(0, (uint64_t)subset->count);
-  for (int round = 1; round <= effort * fmin(MOST_SHAKES, SHAKE_BUDGET / cost); round++) {
+  for (int round = 1; round <= effort * fmin(MOST_SHAKES, RESTART_BUDGET / cost); round++) {
     tl_subset_copy(subset, &trial);
     for (int k = 0; k < 2 + round % 3; k++) {
       const int position = search->fixed + tl_random_below(&random, free_count(search, &trial));
@@ -208,7 +208,7 @@ static bool prove(tl_context *context, tl_search *search, tl_subset *subset, int
       tl_subsets_among(candidates, count - search->fixed) * tl_refit_cost(search, count);
   const bool can_bound = all < search->moments.rows;
   const bool in_reach = enumeration <= effort * PROOF_BUDGET * (can_bound ? PRUNING : 1);
-  const double budget = effort * (in_reach ? PROOF_BUDGET : GLANCE_BUDGET);
+  const double budget = effort * (in_reach ? PROOF_BUDGET : TRIAL_BUDGET);
   const double bounds = (count - search->fixed) * tl_refit_cost(search, all);
   if (enumeration > budget && !(can_bound && bounds < budget)) return false;
   const tl_mark mark = tl_mark_now(context);
@@ -240,7 +240,7 @@ static void search_sizes(tl_context *context, tl_search *search, const tl_sizes 
     const int count = intercept + sizes->size[step];
     enlarge(context, search, &trial, count);
     proven[step] = prove(context, search, &trial, count, effort);
-    if (!proven[step]) shake(context, search, &trial, effort);
+    if (!proven[step]) restart(context, search, &trial, effort);
     best[step] = tl_subset_new(context, search);
     tl_subset_copy(&trial, &best[step]);
   }

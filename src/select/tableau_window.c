@@ -13,7 +13,7 @@ static const double WIDEST_WINDOW = 0.3;
 
 double tl_window_share(const tl_working *working) {
   const double rows =
-      ROWS_PER_CROSSING * working->doubt + ROWS_PER_SLOT * working->count + FEWEST_ROWS;
+      ROWS_PER_CROSSING * working->crossings + ROWS_PER_SLOT * working->count + FEWEST_ROWS;
   return rows < WIDEST_WINDOW * working->model->x.n ? rows / working->model->x.n : 1;
 }
 

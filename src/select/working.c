@@ -48,7 +48,7 @@ void tl_working_take_scores(tl_working *working, const double *scores) {
   const int n = working->model->x.n;
   int changed = 0;
   for (int i = 0; i < n; i++) changed += working->scores[i] * scores[i] < 0;
-  working->doubt = fmax(changed, working->doubt / 2);
+  working->crossings = fmax(changed, working->crossings / 2);
   memcpy(working->scores, scores, (size_t)n * sizeof *scores);
 }
 

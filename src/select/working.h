@@ -25,7 +25,7 @@ typedef struct {
   double loss, gap;
   double perfect;          /* an objective that only rounding keeps above zero */
   int *basis, basis_count; /* the rows that the last vertex passed through */
-  double doubt;            /* the rows that changed side in the last solve */
+  double crossings;        /* the rows that changed side in the last solve */
   tl_tableau *tableau;     /* the lasso's simplex, once it has been used */
 
   /* What a solver built for these columns. It is the newest memory in the context, from
@@ -61,7 +61,7 @@ void tl_working_add(tl_context *context, tl_working *working, int group, const i
 enum { TL_RETIRED = -1 };
 void tl_working_compact(tl_context *context, tl_working *working);
 
-/* Replaces the scores, and notes in `doubt` how many have changed. */
+/* Replaces the scores, and notes in `crossings` how many have changed. */
 void tl_working_take_scores(tl_working *working, const double *scores);
 
 void tl_working_drop_cache(tl_context *context, tl_working *working);

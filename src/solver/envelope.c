@@ -17,7 +17,7 @@ static double squared_reach(const tl_envelope *envelope, int k, const double *co
   return sum;
 }
 
-/* What the projection multiplies by. */
+/* min(1, norm / length): the factor of that projection. */
 static double shrinkage(const tl_run_penalty *run, double squared) {
   if (run->norm == 0) return 0;
   return squared <= run->norm * run->norm ? 1 : run->norm / sqrt(squared);

@@ -114,7 +114,8 @@ static tl_steps longest_steps(tl_steps crowding, double share) {
   return (tl_steps){share / fmax(crowding.primal, share), share / fmax(crowding.dual, share)};
 }
 
-/* Mehrotra's rule: the share of the products to keep is the cube of what the predictor leaves. */
+/* Mehrotra's centring parameter: (mu after the predictor / mu)^3, mu being the mean complementarity
+ * product. */
 static double centring_share(double products, const tl_barrier_sums *predicted) {
   const tl_steps steps = longest_steps(predicted->crowding, 1);
   const double reached = products + steps.primal * predicted->by_primal +
@@ -156,8 +157,8 @@ static bool has_converged(const interior *work, const tl_barrier_sums *now, doub
          now->violation <= gap * work->typical_residual + work->rounding;
 }
 
-/* The residuals keep the rounding of the largest coefficients that they have followed, and at
- * extreme levels the path goes far out. So they are recomputed on its way back. */
+/* Updated residuals carry an error of eps times the largest coefficients so far, and at extreme
+ * levels those grow large. So they are recomputed once the coefficients have shrunk. */
 static void shed_drift(interior *work) {
   const double size = size_of(work->coef, work->x->p);
   work->farthest = fmax(work->farthest, size);

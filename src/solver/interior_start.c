@@ -9,7 +9,7 @@
 
 enum { SCALE_SAMPLE = 128 }; /* rows that the typical sizes are taken from */
 
-/* The first products, as a share of a typical row's cost. */
+/* The first complementarity products, as a share of a typical row's cost. */
 static const double FIRST_TARGET = 0.1, WARM_TARGET = 0.4;
 
 /* The first duals keep this share of their range from its ends. */
@@ -94,7 +94,7 @@ static void start_constraint(const interior *work, int i, double lo, double hi) 
 static void start_row(const interior *work, int i, double lo, double hi) {
   const tl_barrier_rows *rows = &work->rows;
   const double r = rows->residual[i], clearance = work->plan.target / (hi - lo);
-  /* Zero duals balance a problem that has no pull. */
+  /* With no pull, a = 0 satisfies X'a + pull = 0. */
   const double margin = FIRST_MARGIN * (hi - lo);
   const double nearest = lo + margin > 0 ? lo + margin : hi - margin < 0 ? hi - margin : 0;
   rows->dual[i] = lo < 0 && hi > 0 ? nearest : (lo + hi) / 2;

@@ -7,9 +7,11 @@
 
 #include <string.h>
 
-/* The first stand-in for an infinite slope, as a multiple of all that can pull against it. */
+/* An infinite slope becomes an exact penalty, at first this multiple of the largest possible
+ * gradient. */
 static const double FIRST_CAP = 8;
-/* The rows' mean squared length, as a multiple of that of a gauge's own rows. */
+/* The largest mean squared length of the rows under a borrowed whitening, relative to its own
+ * rows'. */
 static const double MOST_LEVERAGE = 100;
 enum { FEWEST_ROWS_FOR_WINDOW = 300, FEWEST_ROWS_FOR_TWO = 3000 };
 
@@ -105,10 +107,11 @@ static bool adopt_whitening(tl_simplex *s, tl_whitening whitening) {
   return true;
 }
 
-/* A gauge suits the rows unless some are far longer than its own, or not finite. */
-static bool adopt_gauge(tl_simplex *s, const tl_gauge *gauge) {
-  return gauge && adopt_whitening(s, gauge->whitening) &&
-         s->dense->dot(s->n, s->length, s->length) / s->n <= MOST_LEVERAGE * s->p / gauge->weight;
+/* A borrowed whitening suits the rows unless some are far longer than its own, or not finite. */
+static bool adopt_preconditioner(tl_simplex *s, const tl_preconditioner *preconditioner) {
+  return preconditioner && adopt_whitening(s, preconditioner->whitening) &&
+         s->dense->dot(s->n, s->length, s->length) / s->n <=
+             MOST_LEVERAGE * s->p / preconditioner->weight;
 }
 
 static void draw_nudges(tl_simplex *s) {
@@ -140,8 +143,9 @@ static const double *least_squares(tl_simplex *s, const double *weight) {
   return s->point;
 }
 
-tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, const tl_gauge *gauge,
-                              const double *coef, const int *rows) {
+tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem,
+                              const tl_preconditioner *preconditioner, const double *coef,
+                              const int *rows) {
   tl_simplex *s = TL_NEW(context, tl_simplex, 1);
   *s = (tl_simplex){.context = context,
                     .dense = tl_dense(context),
@@ -154,7 +158,8 @@ tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, co
   allocate(s);
   if (!read_slopes(s, &problem->slopes)) return NULL;
   double *weight = weigh_rows(s);
-  if (!adopt_gauge(s, weight ? NULL : gauge) && !adopt_whitening(s, whiten_present_rows(s, weight)))
+  if (!adopt_preconditioner(s, weight ? NULL : preconditioner) &&
+      !adopt_whitening(s, whiten_present_rows(s, weight)))
     return NULL;
   draw_nudges(s);
   read_targets(s);

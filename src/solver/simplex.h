@@ -15,11 +15,12 @@ typedef struct tl_simplex tl_simplex;
  * NULL if the rows that are present lack full column rank, or if the data are not finite. */
 tl_simplex *tl_simplex_new(tl_context *context, const tl_problem *problem);
 
-/* The same, started as by tl_simplex_start() if `coef` is given, with p `rows` or none. A `gauge`
- * spares whitening the rows if it suits them, and a lack of rank then shows as TL_UNBOUNDED.
- * Without `coef` it must be the rows' own. */
-tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem, const tl_gauge *gauge,
-                              const double *coef, const int *rows);
+/* The same, started as by tl_simplex_start() if `coef` is given, with p `rows` or none. A
+ * `preconditioner` spares whitening the rows if it suits them, and a lack of rank then shows as
+ * TL_UNBOUNDED. Without `coef` it must be the rows' own. */
+tl_simplex *tl_simplex_new_at(tl_context *context, const tl_problem *problem,
+                              const tl_preconditioner *preconditioner, const double *coef,
+                              const int *rows);
 
 /* Starts again from the point `coef` (NULL: zero), moved to pass through as many of the `count`
  * given rows as are independent, in their order. */

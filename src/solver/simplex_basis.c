@@ -134,7 +134,7 @@ void tl_simplex_build_basis(tl_simplex *s, const int *rows, int count) {
     if (k % 64 == 63) tl_poll(s->context);
   }
   tl_release(s->context, mark);
-  /* An update by nothing, for the edges' lengths. */
+  /* A zero update, which computes the edges' lengths. */
   memset(s->direction, 0, (size_t)s->p * sizeof *s->direction);
   s->pivot->update_edges(&s->edges, s->factor, s->direction, s->gradient);
 }

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MAX_CHECKS = 40, DOUBTED_RAYS = 2, MAX_CAP_RISES = 5 };
+enum { MAX_CHECKS = 40, RAY_RECHECKS = 2, MAX_CAP_RISES = 5 };
 static const double CAP_RISE = 100;
 /* Below this share of the rounding's ceiling, even accurate sums cannot tell a sign. */
 static const double UNRESOLVED = 1e-11;
@@ -133,7 +133,7 @@ static void write_solution(tl_simplex *s, const vertex *at, tl_solution *out) {
   out->loss = loss;
 }
 
-/* The pull that tips every flat edge downhill. False if there is no such edge. */
+/* A small pull that makes the loss fall along every flat edge. False if there is no such edge. */
 static bool tip_flat_edges(const tl_simplex *s, double *tip) {
   bool found = false;
   for (int j = 0; j < s->p; j++) {
@@ -184,14 +184,14 @@ static tl_status pivot_and_confirm(tl_simplex *s, vertex *at) {
     const int before = s->pivots;
     const tl_status confirmed = tl_simplex_pivot_to_optimum(s);
     if (s->pivots == before) return at_vertex ? confirmed : TL_UNBOUNDED;
-    if (confirmed == TL_UNBOUNDED && status == confirmed && check >= DOUBTED_RAYS) return confirmed;
+    if (confirmed == TL_UNBOUNDED && status == confirmed && check >= RAY_RECHECKS) return confirmed;
     status = confirmed;
   }
   return TL_ITERATION_LIMIT;
 }
 
-/* Does the edge that nothing stopped lead through no constraint? Then no cap would stop it, and a
- * huge one would only drown its gain in rounding. */
+/* Is the unbounded edge feasible? Then the problem is unbounded at any penalty, and raising `cap`
+ * would only lose the edge's gain in rounding. */
 static bool ray_is_feasible(const tl_simplex *s) {
   for (int i = 0; i < s->n; i++)
     if (s->change[i] != 0 && isinf(s->change[i] > 0 ? s->lo[i] : s->hi[i])) return false;

@@ -60,8 +60,8 @@ static void refresh_when_due(tl_simplex *s) {
   if (s->pivots - s->pivots_at_check > 100 + 4 * s->p + s->n / 8) tl_simplex_refresh(s, true);
 }
 
-/* A plane that comes down from a wild response loses the residuals' last digits on the way. This
- * computes them again, and finds the optimum that they hid. */
+/* If the basis held an outlying response, the updated residuals have lost their last digits. This
+ * computes them afresh, and pivots on. */
 static tl_status mend_long_fall(tl_simplex *s) {
   const double long_fall = 1e-5;
   for (;;) {

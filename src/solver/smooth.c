@@ -11,7 +11,7 @@
 
 enum { STEPS_PER_PRECONDITIONER = 12, MAX_TRIALS = 40 };
 enum { ROW_WORK = 6 }; /* a row's score costs about this many multiply-adds */
-/* The curvature lent to rows outside the band when those inside lack rank. */
+/* The curvature given to rows beyond the bandwidth when those within it lack rank. */
 static const double FAR_CURVATURE = 0.01;
 
 typedef struct {
@@ -22,8 +22,8 @@ typedef struct {
   tl_smooth_rows rows;
   double bandwidth;
   int *near, near_count;
-  double curvature; /* of the rows within the band, summed */
-  tl_gauge preconditioner;
+  double curvature; /* of the rows within the bandwidth, summed */
+  tl_preconditioner preconditioner;
   double step;    /* along `direction`, for the passes */
   double *answer; /* NULL, or where the caller wants the residuals */
   double *change, *gradient, *white, *direction;
@@ -58,36 +58,37 @@ static int thin_near_rows(descent *d, double *weight) {
   return count;
 }
 
-static tl_gauge fresh_preconditioner(descent *d) {
+static tl_preconditioner fresh_preconditioner(descent *d) {
   const tl_matrix *x = &d->problem->x;
   double *weight = d->change;
   const int count = thin_near_rows(d, weight);
   const tl_matrix near = tl_matrix_rows(d->context, x, d->near, count);
   const tl_whitening of_near = tl_whiten(d->context, &near, weight);
-  if (of_near.rank == x->p) return (tl_gauge){of_near, d->curvature};
+  if (of_near.rank == x->p) return (tl_preconditioner){of_near, d->curvature};
   d->curvature = 0;
   for (int i = 0; i < x->n; i++) {
     const bool inside = fabs(d->rows.residual[i] * d->rows.sharpness[i & d->rows.varies]) <= 1;
     weight[i] = curvature_of(&d->rows, i) * (inside ? 1 : FAR_CURVATURE);
     d->curvature += weight[i];
   }
-  return (tl_gauge){tl_whiten(d->context, x, weight), d->curvature};
+  return (tl_preconditioner){tl_whiten(d->context, x, weight), d->curvature};
 }
 
-/* With no `gauge`, the rows within the band give the preconditioner. */
-static bool set_band(descent *d, const tl_gauge *gauge) {
+/* If `preconditioner` is NULL, one is made from the rows within the bandwidth. */
+static bool set_bandwidth(descent *d, const tl_preconditioner *preconditioner) {
   const tl_smooth_settings *settings = d->settings;
   const tl_smooth_kernels *kernels = tl_smooth(d->context);
   const tl_matrix *x = &d->problem->x;
   d->bandwidth = settings->bandwidth;
   if (settings->bandwidth == 0) {
     const tl_residuals all = {x->n, x->p, d->rows.residual, settings->spread, NULL};
-    d->bandwidth = tl_band_holding(d->context, &all, fmin(settings->band_rows, 0.9 * x->n)).width;
+    d->bandwidth =
+        tl_band_holding(d->context, &all, fmin(settings->support_rows, 0.9 * x->n)).width;
   }
   if (!(d->bandwidth > 1e-290 && d->bandwidth < INFINITY)) return false;
-  d->curvature = kernels->set_band(&d->rows, d->bandwidth, settings->spread, x->n);
-  if (!gauge) d->near_count = kernels->list_band(&d->rows, d->near);
-  d->preconditioner = gauge ? *gauge : fresh_preconditioner(d);
+  d->curvature = kernels->set_bandwidth(&d->rows, d->bandwidth, settings->spread, x->n);
+  if (!preconditioner) d->near_count = kernels->list_support(&d->rows, d->near);
+  d->preconditioner = preconditioner ? *preconditioner : fresh_preconditioner(d);
   return d->preconditioner.whitening.rank > 0 && d->curvature > 0;
 }
 
@@ -238,18 +239,20 @@ static void set_up(descent *d, const double *coef) {
   run_pass(d, start_rows, 0, NULL);
 }
 
-/* From a poor start the band was sized on inflated residuals, and now holds far too many rows. */
-static bool band_is_stale(const descent *d) {
+/* From a poor start the bandwidth was sized on inflated residuals, and now holds far too many
+ * rows. */
+static bool bandwidth_is_stale(const descent *d) {
   const tl_smooth_settings *settings = d->settings;
   const tl_residuals all = {d->problem->x.n, d->problem->x.p, d->rows.residual, settings->spread,
                             NULL};
   return settings->bandwidth == 0 &&
          tl_screen(d->context)->count_within(&all, (tl_band){d->bandwidth, 0}) >
-             2 * settings->band_rows;
+             2 * settings->support_rows;
 }
 
-/* A gauge that fits needs few steps. The dearer a fresh preconditioner, the more it is allowed. */
-static int steps_with_gauge(int p) { return 4 + p / 50; }
+/* A borrowed preconditioner that suits the rows needs few steps. It is allowed more as p grows,
+ * since a fresh one costs O(p^2) a row. */
+static int steps_with_preconditioner(int p) { return 4 + p / 50; }
 
 tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
                         const tl_smooth_settings *settings, tl_solution *out) {
@@ -262,21 +265,23 @@ tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
   set_up(&d, out->coef);
   const tl_mark prepared = tl_mark_now(context);
   tl_status status = TL_ITERATION_LIMIT;
-  const tl_gauge *gauge = NULL;
+  const tl_preconditioner *preconditioner = NULL;
   out->iterations = 0;
   for (int round = 0; round < settings->max_steps && out->iterations < settings->max_steps;
        round++) {
     tl_release(context, prepared);
-    gauge = round == 0 ? settings->gauge : NULL;
-    const int steps = tl_min(gauge ? steps_with_gauge(problem->x.p) : STEPS_PER_PRECONDITIONER,
-                             settings->max_steps - out->iterations);
+    preconditioner = round == 0 ? settings->preconditioner : NULL;
+    const int steps =
+        tl_min(preconditioner ? steps_with_preconditioner(problem->x.p) : STEPS_PER_PRECONDITIONER,
+               settings->max_steps - out->iterations);
     d.step = 0;
-    status = set_band(&d, gauge) ? conjugate_gradients(&d, steps, out) : TL_NUMERICAL_FAILURE;
+    status = set_bandwidth(&d, preconditioner) ? conjugate_gradients(&d, steps, out)
+                                               : TL_NUMERICAL_FAILURE;
     run_pass(&d, finish_rows, 0, NULL);
-    if (status == TL_OK ? !band_is_stale(&d) : status != TL_ITERATION_LIMIT) break;
+    if (status == TL_OK ? !bandwidth_is_stale(&d) : status != TL_ITERATION_LIMIT) break;
   }
 
-  if (settings->curvature && !gauge)
+  if (settings->curvature && !preconditioner)
     *settings->curvature = d.preconditioner.whitening;
   else
     tl_release(context, mark);

@@ -10,14 +10,14 @@
 typedef struct {
   const tl_smoother *smoother; /* NULL: the uniform kernel */
   /* A fixed bandwidth; or, if that is 0, one that holds about `band_rows` rows. */
-  double bandwidth, band_rows;
+  double bandwidth, support_rows;
   const double *spread; /* NULL, or a scale for each row's bandwidth */
   /* Stop after a step that moves a typical row by less than `tolerance` bandwidths. */
   double tolerance;
   int max_steps;
-  const tl_gauge *gauge; /* NULL, or a preconditioner to try first */
+  const tl_preconditioner *preconditioner; /* NULL, or a preconditioner to try first */
   /* NULL, or where to leave the last preconditioner T, for which T T' estimates the inverse of the
-   * Hessian. The memory that the fit used then stays in the context. Untouched if the gauge was
+   * Hessian. The memory that the fit used then stays in the context. Untouched if the given one was
    * enough. */
   tl_whitening *curvature;
 } tl_smooth_settings;

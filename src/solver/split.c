@@ -37,7 +37,7 @@ static tl_screen_block load_block(const tl_context *context, const tl_split *spl
 typedef struct {
   tl_split *split;
   const double *coef;
-  const tl_doubt *doubt;
+  const tl_candidates *candidates;
   int slice_rows, slices, room, total, *near;
   int start[TL_MAX_SLICES], count[TL_MAX_SLICES];
   int next_free[TL_MAX_SLICES + 1]; /* atomic; 0 until the slice before is done */
@@ -47,10 +47,10 @@ typedef struct {
 
 static tl_status split_slice(tl_context *worker, void *data, int index) {
   splitting *job = data;
-  const tl_scene *whole = job->split->whole;
+  const tl_screening *whole = job->split->whole;
   const tl_matrix *x = &whole->problem.x;
-  const double *response = whole->guide ? whole->guide : whole->problem.y;
-  const double *known = job->doubt->residuals;
+  const double *response = whole->perturbed_y ? whole->perturbed_y : whole->problem.y;
+  const double *known = job->candidates->residuals;
   const tl_range slice = tl_block(x->n, job->slice_rows, index);
   double *pull = job->pulls + tl_offset(tl_padded(x->p), index);
   scratch *space = TL_NEW(worker, scratch, 1);
@@ -63,8 +63,9 @@ static tl_status split_slice(tl_context *worker, void *data, int index) {
     block.y = (known ? known : response) + rows.from;
     block.coef = known ? NULL : job->coef;
     int *near = job->near + slice.from + count;
-    const int found = tl_screen(worker)->classify(
-        &block, job->doubt->band, whole->spread ? whole->spread + rows.from : NULL, pull, near);
+    const int found =
+        tl_screen(worker)->classify(&block, job->candidates->band,
+                                    whole->spread ? whole->spread + rows.from : NULL, pull, near);
     for (int m = 0; m < found; m++) near[m] += rows.from;
     if (start + count + found <= end)
       tl_dense(worker)->gather(&job->split->table, near, found, job->split->columns, start + count);
@@ -79,21 +80,22 @@ static tl_status split_slice(tl_context *worker, void *data, int index) {
 
 enum { ROW_FIELDS = 6 };
 
-/* The scene's arrays with an entry for each row, x aside. Any but the first may be NULL. */
-static void find_row_fields(tl_scene *scene, const double **fields[ROW_FIELDS]) {
-  tl_slopes *slopes = &scene->problem.slopes;
-  const double **const all[ROW_FIELDS] = {&scene->problem.y, &slopes->row_lo, &slopes->row_hi,
-                                          &slopes->weight,   &scene->spread,  &scene->guide};
+/* The problem's arrays with an entry for each row, x aside. Any but the first may be NULL. */
+static void find_row_fields(tl_screening *screening, const double **fields[ROW_FIELDS]) {
+  tl_slopes *slopes = &screening->problem.slopes;
+  const double **const all[ROW_FIELDS] = {&screening->problem.y, &slopes->row_lo,
+                                          &slopes->row_hi,       &slopes->weight,
+                                          &screening->spread,    &screening->perturbed_y};
   memcpy(fields, all, sizeof all);
 }
 
-static tl_matrix table_of(tl_context *context, tl_scene scene) {
-  const tl_matrix *x = &scene.problem.x;
+static tl_matrix table_of(tl_context *context, tl_screening screening) {
+  const tl_matrix *x = &screening.problem.x;
   const double **fields[ROW_FIELDS];
   const double **columns =
       tl_grow(context, x->column, (size_t)x->p, (size_t)x->p + ROW_FIELDS, sizeof *columns);
   int count = x->p;
-  find_row_fields(&scene, fields);
+  find_row_fields(&screening, fields);
   for (int k = 0; k < ROW_FIELDS; k++)
     if (*fields[k]) columns[count++] = *fields[k];
   return (tl_matrix){x->n, count, columns};
@@ -101,7 +103,7 @@ static tl_matrix table_of(tl_context *context, tl_scene scene) {
 
 /* Describes the first `count` rows of `columns`. */
 static void describe_kept(tl_split *split, int count) {
-  tl_scene *kept = &split->kept;
+  tl_screening *kept = &split->kept;
   const double **fields[ROW_FIELDS];
   *kept = *split->whole;
   kept->problem.x = tl_matrix_of(split->columns, count, kept->problem.x.p);
@@ -148,8 +150,8 @@ static void join_slices(tl_context *context, splitting *job) {
   if (gaps || job->overflowed) tl_parallel_for(context, p, 3.0 * job->total * p, join_column, job);
 }
 
-bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef,
-                   const tl_doubt *doubt, tl_split *out) {
+bool tl_split_rows(tl_context *context, const tl_screening *whole, const double *coef,
+                   const tl_candidates *candidates, tl_split *out) {
   const tl_problem *problem = &whole->problem;
   const int n = problem->x.n, p = problem->x.p, bytes = tl_block_count(n, 8);
   *out = (tl_split){.whole = whole,
@@ -158,9 +160,10 @@ bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coe
                     .above = TL_NEW(context, uint8_t, 2 * bytes),
                     .pull = TL_NEW(context, double, p)};
   out->below = out->above + bytes;
-  splitting job = {out, coef, doubt, .slice_rows = tl_slice_rows(&problem->x), .near = out->origin};
+  splitting job = {out, coef, candidates, .slice_rows = tl_slice_rows(&problem->x),
+                   .near = out->origin};
   const int slices = job.slices = tl_block_count(n, job.slice_rows);
-  job.room = (int)(fmin(job.slice_rows, n) * fmin(0.75, 1.4 * doubt->rows / n)) + 32;
+  job.room = (int)(fmin(job.slice_rows, n) * fmin(0.75, 1.4 * candidates->rows / n)) + 32;
   job.pulls = TL_ZEROS(context, double, tl_offset(tl_padded(p), slices));
   reserve(context, out, slices * job.room);
   tl_parallel_for(context, slices, 2.0 * n * (p + 2), split_slice, &job);
@@ -276,7 +279,7 @@ void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int
 
 void tl_split_finish(const tl_split *split, const tl_solution *inner, bool ties, tl_solution *out) {
   const tl_problem *problem = &split->whole->problem;
-  /* Ties among the rows set aside may block a way out that the kept rows leave open. */
+  /* Rows set aside that lie on the plane may rule out the other optima of the kept rows. */
   out->unique = inner->unique == TL_UNIQUE_NO && ties ? TL_UNIQUE_UNKNOWN : inner->unique;
   for (int j = 0; j < problem->x.p; j++) {
     const int row = split->origin[inner->basis[j]];

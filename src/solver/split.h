@@ -5,18 +5,18 @@
 #define TL_SOLVER_SPLIT_H
 
 #include "kernel/screen.h"
-#include "solver/scene.h"
+#include "solver/screening.h"
 
-/* The rows round a plane whose side is not yet known. */
+/* The candidates for the basis: the rows in a band round a plane, whose side is not yet known. */
 typedef struct {
   tl_band band;
   double rows;             /* about how many lie in it */
   const double *residuals; /* of all the rows from the plane, or NULL if not known */
-} tl_doubt;
+} tl_candidates;
 
 typedef struct {
-  const tl_scene *whole;
-  tl_scene kept;
+  const tl_screening *whole;
+  tl_screening kept;
   int *origin;             /* the kept rows' numbers in the whole */
   uint8_t *above, *below;  /* a bit for each row set aside */
   tl_matrix table;         /* all that the whole has for each row, x first */
@@ -30,10 +30,10 @@ typedef struct {
   bool ties;        /* some row set aside lies on the plane */
 } tl_misplaced;
 
-/* One pass. Keeps the rows in doubt round the plane `coef`. Returns false, and no split, if that is
+/* One pass. Keeps the candidates round the plane `coef`. Returns false, and no split, if they are
  * over three quarters of the rows. */
-bool tl_split_rows(tl_context *context, const tl_scene *whole, const double *coef,
-                   const tl_doubt *doubt, tl_split *out);
+bool tl_split_rows(tl_context *context, const tl_screening *whole, const double *coef,
+                   const tl_candidates *candidates, tl_split *out);
 
 /* One pass at `out->coef`. Fills the residuals, fitted values and loss if `out` has room. */
 tl_misplaced tl_split_check(tl_context *context, const tl_split *split, tl_solution *out);

@@ -60,7 +60,7 @@ static tl_sample sample_evenly(tl_context *context, const tl_problem *problem, i
   return sample;
 }
 
-/* A run matters as much as its weightiest row; a constraint, infinitely. */
+/* A run's importance is that of its heaviest row, and infinite if it holds a constraint. */
 static void weigh_runs(tl_context *context, const tl_problem *problem, const double *emphasis,
                        int length, double *importance) {
   const tl_slopes *slopes = &problem->slopes;

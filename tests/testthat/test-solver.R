@@ -27,7 +27,7 @@ test_that("a wide problem ends at a vertex", {
 
 test_that("a wrong hint changes nothing", {
   d <- fanning(20000, 3)
-  hinted <- native_fit(d$x, d$y, 0.8, start = c(-1e6, 40, 0), doubt = 1)
+  hinted <- native_fit(d$x, d$y, 0.8, start = c(-1e6, 40, 0), crossings = 1)
   expect_equal(hinted$coefficients, native_fit(d$x, d$y, 0.8)$coefficients)
 })
 
