@@ -10,7 +10,7 @@ cluster_ids <- function(fit, cluster) {
     return(NULL)
   }
   columns <- if (inherits(cluster, "formula")) {
-    cluster_columns(cluster, function(variables) found_clusters(fit, variables, cluster))
+    cluster_columns(cluster, function(variables) outside_clusters(fit, variables, cluster))
   } else {
     lapply(cluster_columns(cluster), on_frame_rows, fit = fit)
   }
@@ -113,66 +113,40 @@ formula_clusters <- function(formula, evaluate) {
   lapply(asplit(attr(terms, "factors"), 2L), function(used) Reduce(crossed_codes, codes[used > 0]))
 }
 
-found_clusters <- function(fit, variables, formula) {
-  evaluate <- function(data) eval(variables, data, environment(formula))
+outside_clusters <- function(fit, variables, formula) {
+  home <- environment(formula)
   if (all(all.vars(formula) %in% names(fit[["model"]]))) {
-    return(evaluate(fit[["model"]]))
+    return(eval(variables, model.frame(fit), home))
   }
-  data <- original_data(fit)
-  found <- tryCatch(evaluate(data), error = function(e) stop_no_clusters(conditionMessage(e)))
-  lapply(found, on_frame_rows, fit = fit, data = data)
+  source <- fit_source(fit, home) %||% stop_no_clusters(lost_words)
+  found <- tryCatch(eval(variables, source$data, home), error = function(e) {
+    stop_no_clusters(conditionMessage(e))
+  })
+  lapply(found, on_frame_rows, fit = fit, source = source)
 }
 
 stop_no_clusters <- function(reason) {
   stop_tauline(
     "cluster", "`cluster` cannot be matched with the data of the fit: ", reason,
-    ". Pass a vector with a value for each row of the fit."
+    ". Give `cluster` when fitting, or pass a vector with a value for each row of the fit."
   )
 }
 
-# The data are found again by name, so they may no longer be those that were fitted.
-original_data <- function(fit) {
-  data <- tryCatch(
-    check_data(eval(fit[["call"]][["data"]], environment(fit[["terms"]]))),
-    error = function(e) stop_no_clusters("they are no longer to be found")
-  )
-  # Only the order of the rows matters here, and two variables are enough to show it.
-  locate <- function(n) on_frame_rows(fit, seq_len(n), data)
-  if (!is_unchanged(fit, data, locate, witnesses = 2L)) {
-    stop_no_clusters("they have changed since the fit")
-  }
-  data
-}
+lost_words <- "they are no longer to be found, or have changed since the fit"
 
 #' A vector over the rows of the data, cut down to those of the model frame if its length fits
+#' @param source `NULL`, or the result of `fit_source()`.
 #' @noRd
-on_frame_rows <- function(fit, values, data = original_data(fit)) {
-  if (!is.null(fit[["call"]][["subset"]])) {
-    labels <- attr(model.frame(fit), "row.names")
+on_frame_rows <- function(fit, values, source = NULL) {
+  size <- NROW(fit[["model"]] %||% fit[["residuals"]])
+  rows <- complete_rows(fit, size)
+  if (is.null(source) && has_subset(fit)) {
     # A vector as long as the frame needs no data, unless the subset may have reordered them.
-    settled <- length(values) == length(labels) && missing(data) && !is.unsorted(labels)
-    rows <- if (!settled) subset_positions(fit, data, labels, length(values))
-    if (!is.null(rows)) {
-      return(values[rows])
-    }
+    in_order <- length(values) == size && !is.unsorted(attr(model.frame(fit), "row.names"))
+    if (!in_order) source <- fit_source(fit) %||% stop_no_clusters(lost_words)
   }
-  omitted <- fit[["na.action"]]
-  whole <- NROW(fit[["model"]] %||% fit[["residuals"]]) + length(omitted)
-  if (length(omitted) > 0L && length(values) == whole) values[-omitted] else values
-}
-
-#' Where the rows with these `labels` lie in the data, or `NULL` unless those have `n` rows
-#'
-#' Row names are safer than `subset` itself, whose variables may have changed since.
-#' @noRd
-subset_positions <- function(fit, data, labels, n) {
-  terms <- fit[["terms"]]
-  first <- if (is.data.frame(data)) data else eval(terms[[2L]], data, environment(terms))
-  if (NROW(first) != n) {
-    return(NULL)
-  }
-  known <- (if (is.data.frame(data)) attr(data, "row.names") else names(first)) %||% seq_len(n)
-  match_row_names(labels, known)
+  if (identical(length(values), source$n)) rows <- source
+  if (length(values) == rows$n) values[rows$rows] else values
 }
 
 on_weighted_rows <- function(fit, values) {
@@ -185,17 +159,6 @@ on_weighted_rows <- function(fit, values) {
     )
   }
   values
-}
-
-first_appearance <- function(ids) {
-  ids <- if (inherits(ids, "integer64")) as.character(ids) else plain_column(ids)
-  attributes(ids) <- NULL
-  match(ids, unique(if (anyNA(ids)) ids[!is.na(ids)] else ids))
-}
-
-crossed_codes <- function(a, b) {
-  a <- first_appearance(a)
-  first_appearance(a + max(a, 0, na.rm = TRUE) * (first_appearance(b) - 1))
 }
 
 complete_codes <- function(ids) {

@@ -21,6 +21,10 @@ plain_data <- function(data, expressions) {
     wrapped <- wrapped[!vapply(.subset(data, wrapped), inherits, NA, "haven_labelled")]
   }
   wrapped <- intersect(wrapped, mentioned)
+  labelling <- c("factor", "as.factor", "ordered", "interaction", "as.character", "paste", "paste0")
+  identifiers <- unlist(lapply(unlist(lapply(expressions, calls_to, labelling)), all.vars))
+  is_identifier <- function(name) name %in% identifiers && is_wide_integer(data[[name]])
+  wrapped <- Filter(Negate(is_identifier), wrapped)
   columns <- unclass(data)
   columns[wrapped] <- lapply(columns[wrapped], plain_column)
   if (is.data.frame(data)) class(columns) <- "data.frame"
@@ -85,9 +89,9 @@ predictor_columns <- function(terms) {
   if (is.null(size)) integer() else seq_len(size[1L])[factors %*% rep.int(1, size[2L]) > 0]
 }
 
-#' @return Integer vector: the predictors of a frame that are more than bare numbers.
+#' @return Integer vector: the predictors of a frame that are not plain vectors of numbers.
 #' @noRd
-dressed_predictors <- function(frame) {
+classed_predictors <- function(frame) {
   bare <- bare_numbers(frame)
   used <- if (all(bare)) integer() else predictor_columns(attr(frame, "terms"))
   used[!bare[used]]
@@ -95,14 +99,14 @@ dressed_predictors <- function(frame) {
 
 #' Make factors of text predictors, and drop the levels that no row has
 #' @noRd
-settle_factors <- function(frame, inspect) {
-  for (j in dressed_predictors(frame)) {
+prepare_factors <- function(frame, inspect) {
+  for (j in classed_predictors(frame)) {
     x <- .subset2(frame, j)
     if (!is.character(x) && !is.factor(x)) next
     label <- names(frame)[j]
-    settled <- if (is.factor(x)) without_unused_levels(x, label) else text_factor(x, label)
-    if (inspect) inspect_levels(settled, label, is.character(x))
-    frame <- with_column(frame, j, settled)
+    prepared <- if (is.factor(x)) without_unused_levels(x, label) else text_factor(x, label)
+    if (inspect) inspect_levels(prepared, label, is.character(x))
+    frame <- with_column(frame, j, prepared)
   }
   frame
 }
@@ -135,13 +139,13 @@ without_unused_levels <- function(x, label) {
   structure(cumsum(used)[x], levels = levels(x)[used], class = class(x), contrasts = contrasts)
 }
 
-# Two slips make a factor with a level for nearly every row, whose fit is slow and means nothing.
+# An identifier, or numbers read as text, would give a factor with a level for nearly every row.
 inspect_levels <- function(x, label, was_text) {
   count <- nlevels(x)
   if (count <= 10L) {
     return()
   }
-  if (was_text) inspect_text(levels(x), label, crowded = count > length(x) / 2)
+  if (was_text) inspect_text(levels(x), label, mostly_distinct = count > length(x) / 2)
   if (count > 20L && count > 0.95 * length(x)) {
     stop_tauline(
       "data", listed(label), " has ", count, " different values in ", length(x), " rows, so it ",
@@ -150,13 +154,13 @@ inspect_levels <- function(x, label, was_text) {
   }
 }
 
-inspect_text <- function(values, label, crowded) {
+inspect_text <- function(values, label, mostly_distinct) {
   number <- "^\\s*[-+$]?[0-9.,]*[0-9][.]?([eE][-+]?[0-9]+)?%?\\s*$"
   is_number <- grepl(number, values, useBytes = TRUE)
   if (mean(is_number) < 0.8) {
     return()
   }
-  signal <- if (crowded) stop_tauline else warn_tauline
+  signal <- if (mostly_distinct) stop_tauline else warn_tauline
   signal(
     "data", listed(label), " holds numbers as text, such as ", listed(values[is_number][1L], "\""),
     if (!all(is_number)) paste(" beside", listed(values[!is_number][1L], "\"")),

@@ -1,7 +1,7 @@
 # The formula layer, step 1: a call becomes a model frame.
 #
 # The frame is the one that lm() would build, except that columns are plain (design-columns.R),
-# text is a factor, and no column is copied unless rows are left out. Step 2 is design-model.R.
+# text is a factor, and the frame owns its values (design-ownership.R). Step 2 is design-model.R.
 
 #' The model frame of a fitting function's call
 #' @param call The matched call. Its `subset`, `weights`, `offset`, `cluster` and `na.action` are
@@ -11,10 +11,13 @@
 #' @param extras Named list of further expressions or vectors with a value for each row. They
 #'   follow `subset` and `na.action`, and become the columns "(name)".
 #' @param inspect Flag: look for identifiers and for numbers read as text among the predictors?
+#' @param copy Flag: copy the columns however large they are?
 #' @return A data frame with the attributes `terms` and `na.action`; see also `frame_clusters()`.
 #' @noRd
 model_frame <- function(call, env, formula = eval(call[["formula"]], env),
-                        data = eval(call[["data"]], env), extras = NULL, inspect = TRUE) {
+                        data = eval(call[["data"]], env), extras = NULL, inspect = TRUE,
+                        copy = inherits(data, "data.table")) {
+  force(copy)
   data <- given <- check_data(data)
   terms <- model_terms(formula, data, env)
   extras <- c(list(weights = call[["weights"]], offset = call[["offset"]]), extras)
@@ -22,13 +25,13 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
   value_of <- function(expression) evaluate_argument(expression, data, environment(terms), env)
   extras <- extras[lengths(extras) > 0L]
   frame <- evaluate_frame(terms, data, if (length(extras) > 0L) lapply(extras, value_of))
-  if (is.call(call[["offset"]])) {
-    terms <- with_constants(attr(frame, "terms"), call[["offset"]], data, nrow(frame))
-    attr(frame, "terms") <- terms
+  n <- .row_names_info(frame, 2L)
+  if (is.language(call[["offset"]])) {
+    attr(frame, "terms") <- with_constants(attr(frame, "terms"), list(call[["offset"]]), data, n)
   }
   if (!is.null(call[["cluster"]])) {
     cluster <- cluster_argument(call[["cluster"]], given, environment(terms), env)
-    attr(frame, "clusters") <- data_clusters(cluster, given, nrow(frame))
+    attr(frame, "clusters") <- data_clusters(cluster, given, n)
   }
   if (!is.null(call[["subset"]])) frame <- subset_frame(frame, value_of(call[["subset"]]))
   frame <- drop_missing(frame, chosen_na_action(call, env, data))
@@ -36,7 +39,8 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
     stop_tauline("data", "There are no rows to fit. Check `data` and `subset`.")
   }
   if (!is.null(attr(frame, "clusters"))) frame <- with_complete_clusters(frame)
-  settle_factors(frame, inspect)
+  frame <- prepare_factors(frame, inspect)
+  if (.row_names_info(frame, 2L) < n) frame else owned_frame(frame, copy) # taking rows copies them
 }
 
 #' @param data The `data` or `newdata` argument.
@@ -59,47 +63,18 @@ check_data <- function(data, name = "data") {
   data
 }
 
-model_terms <- function(formula, data, env) {
+#' @param accept As for `parse_formula()`.
+#' @noRd
+model_terms <- function(formula, data, env, accept = character()) {
   formula <- as_formula(formula, env)
-  refuse_bar(.subset2(formula, length(formula)))
-  terms <- terms(formula, data = if (any(all.names(formula) == ".")) data)
+  words <- all.names(formula)[-1L]
+  if (any(match(words, parsed_words, 0L) > 0L)) parse_formula(formula, env, accept)
+  terms <- terms(formula, data = if (any(words == ".")) data)
   if (is.null(attr(terms, ".Environment"))) environment(terms) <- env
   if (attr(terms, "response") == 1L && any(predictor_columns(terms) == 1L)) {
     terms <- without_response_term(terms)
   }
   terms
-}
-
-as_formula <- function(x, env) {
-  if (inherits(x, "formula")) {
-    return(x)
-  }
-  if (is_string(x) && grepl("~", x, fixed = TRUE)) {
-    return(as.formula(x, env))
-  }
-  if (!is_call_to(x, "~") || is.object(x)) stop_argument(x, "formula", "a formula, such as y ~ x")
-  eval(x, env)
-}
-
-# R would read the whole right side as one logical "or".
-refuse_bar <- function(right) {
-  if (is_call_to(right, "|")) {
-    stop_tauline(
-      "formula", "`formula` has a bar, but this fit takes no fixed effects. Add ",
-      listed(deparse1(right[[3L]])), " as a factor, or write a logical \"or\" inside `I()`."
-    )
-  }
-  if (!"|" %in% all.names(right)) {
-    return()
-  }
-  for (term in operands(right, "+")) {
-    if (is_call_to(term, "|") && is.numeric(operands(term[[2L]], "+")[[1L]])) {
-      stop_tauline(
-        "formula", "`formula` has the random effect `(", deparse1(term), ")`. Write `y ~ x | ",
-        deparse1(term[[3L]]), "`, in `rq()` for fixed effects or `rq_panel()` for shrunken ones."
-      )
-    }
-  }
 }
 
 without_response_term <- function(terms) {
@@ -136,9 +111,14 @@ typed_argument <- function(expression, caller) {
 #' @return A data frame whose `terms` know how to evaluate new data.
 #' @noRd
 evaluate_frame <- function(terms, data, extras = NULL) {
-  recipes <- attr(terms, "predvars")
-  columns <- eval(recipes %||% attr(terms, "variables"), data, terms_scope(terms))
-  if (is.null(recipes)) terms <- with_recipes(terms, columns, data)
+  variables <- attr(terms, "predvars") %||% attr(terms, "variables")
+  if (anyNA(symbol_names(variables))) {
+    columns <- computed_columns(terms, data)
+    terms <- attr(columns, "terms")
+  } else {
+    columns <- eval(variables, data, terms_scope(terms))
+    attr(terms, "predvars") <- variables
+  }
   names(columns) <- variable_labels(terms)
   for (name in names(extras)) columns[[paste0("(", name, ")")]] <- extras[[name]]
   classes <- `names<-`(rep.int("numeric", length(columns)), names(columns))
@@ -156,37 +136,38 @@ evaluate_frame <- function(terms, data, extras = NULL) {
   ))
 }
 
-# Record how to compute `columns` on new data.
-with_recipes <- function(terms, columns, data) {
-  expressions <- attr(terms, "variables")
-  for (j in seq_along(columns)[is.na(symbol_names(expressions))]) {
-    expressions[[j + 1L]] <- makepredictcall(columns[[j]], expressions[[j + 1L]])
-    terms <- with_constants(terms, expressions[[j + 1L]], data, NROW(columns[[j]]))
+#' The variables of `terms`, some of which are calls
+#' @return A list. Its attribute `terms` records how to compute them on new data.
+#' @noRd
+computed_columns <- function(terms, data) {
+  is_fitted <- !is.null(attr(terms, "predvars"))
+  predvars <- variables <- attr(terms, if (is_fitted) "predvars" else "variables")
+  computed <- which(is.na(symbol_names(variables)))
+  if (!is_fitted) refuse_idle_lags(terms, data)
+  factors <- computed[vapply(computed, function(j) is_factor_call(variables[[j + 1L]]), NA)]
+  for (j in factors) variables[[j + 1L]] <- variables[[j + 1L]][[2L]]
+  columns <- eval(variables, data, terms_scope(terms))
+  for (j in factors) {
+    x <- columns[[j]]
+    label <- variable_labels(terms)[j]
+    known <- attr(terms, "factor_values")[[label]]
+    is_first <- !is_fitted && (is.double(x) || inherits(x, "POSIXlt"))
+    by_label <- baseenv()[[called_name(predvars[[j + 1L]])]]
+    x <- if (is_first || !is.null(known)) factor_by_value(x, known) else by_label(x)
+    if (is_first) attr(terms, "factor_values")[[label]] <- attributes(x)[c("levels", "values")]
+    columns[[j]] <- `attr<-`(x, "values", NULL)
   }
-  `attr<-`(terms, "predvars", expressions)
+  if (!is_fitted) {
+    terms <- with_constants(terms, as.list(predvars)[computed + 1L], data, NROW(columns[[1L]]))
+    for (j in computed) predvars[[j + 1L]] <- makepredictcall(columns[[j]], predvars[[j + 1L]])
+    attr(terms, "predvars") <- predvars
+  }
+  `attr<-`(columns, "terms", terms)
 }
 
-#' Keep the constants of an expression, such as `k` in `I(x^k)`, which a loop may go on to change
-#' @param n Integer: the rows. A constant is a shorter vector that is not in `data`.
-#' @noRd
-with_constants <- function(terms, expression, data, n) {
-  mentioned <- all.vars(expression)
-  for (name in mentioned[!mentioned %in% names(data)]) {
-    # A name after `$` need not be a variable, and may be an argument that was not given.
-    value <- tryCatch(get0(name, environment(terms)), error = function(e) NULL)
-    if (!is.null(value) && is.atomic(value) && length(value) < n) {
-      attr(terms, "constants")[name] <- list(value)
-    }
-  }
-  terms
-}
-
-#' @return The environment in which to look up what the data lack.
-#' @noRd
-terms_scope <- function(terms) {
-  constants <- attr(terms, "constants")
-  home <- attr(terms, ".Environment")
-  if (is.null(constants)) home else list2env(constants, parent = home)
+# The name that an expression has in a model frame.
+frame_label <- function(expression) {
+  variable_labels(structure(list(), variables = call("list", expression)))
 }
 
 #' @return The names that the variables of `terms` have in a frame.
@@ -207,8 +188,8 @@ frame_row_names <- function(columns, data, has_response) {
     return(from_data %||% integer())
   }
   n <- NROW(columns[[1L]])
-  doubtful <- !bare_numbers(columns) | lengths(columns, FALSE) != n
-  for (j in seq_along(columns)[doubtful]) check_column(columns[[j]], names(columns)[c(j, 1L)], n)
+  unchecked <- !bare_numbers(columns) | lengths(columns, FALSE) != n
+  for (j in seq_along(columns)[unchecked]) check_column(columns[[j]], names(columns)[c(j, 1L)], n)
   if (!is.null(from_data) && .row_names_info(data, 2L) == n) {
     return(from_data)
   }

@@ -1,5 +1,5 @@
-# The columns of a design. They equal those of model.matrix(), but a numeric variable is used where
-# it lies and the rest are built in C.
+# The columns of a design. They equal those of model.matrix(), but a numeric variable is not
+# copied and the rest are built in C.
 
 #' @param terms Terms whose variables are among the columns of `frame`.
 #' @param contrasts `NULL` or a named list, as for `lm()`.
@@ -162,7 +162,7 @@ has_indicators <- function(template, contrasted) {
   !contrasted || identical(as.vector(attr(template, "contrasts")), "contr.treatment")
 }
 
-# contrasts(), which for indicators spends most of its time finding out that they are.
+# contrasts(), with a faster path for indicators.
 level_codes <- function(template, contrasted) {
   if (!has_indicators(template, contrasted)) {
     return(contrasts(template))

@@ -67,7 +67,7 @@ offset_columns <- function(frame) {
 }
 
 frame_levels <- function(frame) {
-  levels <- .subset(frame, dressed_predictors(frame))
+  levels <- .subset(frame, classed_predictors(frame))
   for (j in seq_along(levels)) levels[j] <- list(attr(levels[[j]], "levels"))
   without_nulls(levels)
 }

@@ -46,6 +46,7 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
   newdata <- plain_data(check_data(newdata, "newdata"), c(terms, offset))
   used <- predictor_columns(terms)
   terms <- with_unused_blank(terms, used)
+  refuse_stale_variables(fit[["model"]], symbol_names(attr(terms, "predvars")), newdata, terms)
   frame <- withCallingHandlers(
     evaluate_frame(terms, newdata, if (!is.null(offset)) {
       list(offset = eval(offset, newdata, terms_scope(terms)))
@@ -75,13 +76,24 @@ with_unused_blank <- function(terms, predictors) {
   `attr<-`(terms, "predvars", variables)
 }
 
+# A variable that `newdata` lacks is looked up by name, and may no longer be the one fitted.
+refuse_stale_variables <- function(frame, names, newdata, terms) {
+  absent <- names[names %in% names(frame) & !names %in% names(newdata)]
+  for (name in if (is.list(newdata)) absent) {
+    if (!same_values(frame[[name]], get0(name, terms_scope(terms)))) stop_absent(absent)
+  }
+}
+
+stop_absent <- function(names) {
+  stop_tauline("newdata", "`newdata` lacks ", listed(names), ", which the model uses.")
+}
+
 stop_if_absent <- function(expression, newdata, scope) {
-  wanted <- setdiff(all.vars(expression), names(newdata))
+  used <- free_names(expression)
+  wanted <- setdiff(used[names(used) == "value"], c("", names(newdata)))
   found <- lapply(wanted, get0, envir = scope)
   absent <- wanted[vapply(found, function(x) is.null(x) || is.function(x), NA)]
-  if (length(absent) > 0L) {
-    stop_tauline("newdata", "`newdata` lacks ", listed(absent), ", which the model uses.")
-  }
+  if (length(absent) > 0L) stop_absent(absent)
 }
 
 like_fitted <- function(x, label, fit) {

@@ -1,72 +1,54 @@
 # Formulas with a bar, y ~ x | firm + year: slopes before it, and groups after it.
 
-has_bar <- function(formula) {
-  if (is_string(formula) && grepl("|", formula, fixed = TRUE)) formula <- str2lang(formula)
-  is.call(formula) && is_call_to(.subset2(formula, length(formula)), "|")
-}
-
-# The name that an expression has in a model frame.
-frame_label <- function(expression) {
-  variable_labels(structure(list(), variables = call("list", expression)))
-}
-
-#' The operands of nested calls to `operators`
-#' @return A list of expressions.
-#' @noRd
-operands <- function(expression, operators) {
-  if (!is_call_to(expression, c(operators, "("))) {
-    return(list(expression))
-  }
-  unlist(lapply(as.list(expression)[-1L], operands, operators))
-}
-
-#' @return A list: the whole `formula`, that of the `slopes`, and the named `effects`, each a list
-#'   of the variables whose combinations are its groups.
-#' @noRd
-split_at_bar <- function(formula, env) {
-  formula <- as_formula(formula, env)
-  if (!has_bar(formula)) {
-    stop_tauline("formula", "`formula` must name the groups after a bar, as in y ~ x | id.")
-  }
-  right <- formula[[length(formula)]]
-  effects <- unique(operands(right[[3L]], "+"))
-  names(effects) <- vapply(effects, frame_label, "")
-  effects <- lapply(effects, operands, c(":", "^"))
-  is_odd <- function(e) !is.language(e) || identical(e, quote(.)) || is_call_to(e, c("*", "/", "-"))
-  if (is_call_to(right[[2L]], "|") || any(vapply(unlist(effects), is_odd, NA))) {
-    stop_tauline(
-      "formula", "`formula` may have one bar, and after it variables joined by `+` or `:`, as in ",
-      "y ~ x | firm + region:year. It has `", deparse1(right), "`."
-    )
-  }
-  slopes <- formula
-  slopes[[length(slopes)]] <- right[[2L]]
-  list(formula = formula, slopes = slopes, effects = effects)
-}
-
 #' @param time `NULL`, or an expression to evaluate beside the variables.
-#' @return `split_at_bar()`'s list, with the model `frame`.
+#' @return `parse_formula()`'s list, with the model `frame`.
 #' @noRd
 panel_frame <- function(call, env, formula, data, time = NULL) {
-  model <- split_at_bar(formula, env)
+  parts <- parse_formula(formula, env, "effects")
+  if (is.null(parts$effects)) stop_formula("must name the groups after a bar, as in y ~ x | id.")
   data <- check_data(data)
-  variables <- unlist(model$effects, use.names = FALSE)
-  names(variables) <- vapply(variables, frame_label, "")
-  terms <- model_terms(model$slopes, if (is.list(data)) {
-    grouping <- setdiff(unlist(lapply(variables, all.vars)), all.vars(model$slopes))
+  variables <- unique(unlist(parts$effects, use.names = FALSE))
+  labels <- vapply(variables, frame_label, "")
+  terms <- model_terms(parts$model, if (is.list(data)) {
+    grouping <- setdiff(unlist(lapply(variables, all.vars)), all.vars(parts$model))
     .subset(data, setdiff(names(data), grouping))
   }, env)
   attr(terms, "intercept") <- 1L
-  extras <- variables[!duplicated(names(variables))]
-  names(extras) <- paste("by", names(extras))
-  frame <- model_frame(call, env, terms, data, c(extras, list(time = time)))
+  groups <- lapply(lapply(variables, group_column, data, environment(terms)), exact_column)
+  for (k in seq_along(groups)) refuse_collapsed(variables[[k]], groups[[k]])
+  terms <- with_constants(terms, Filter(is.call, variables), data, length(groups[[1L]]))
+  names(groups) <- paste("by", labels)
+  frame <- model_frame(call, env, terms, data, c(groups, list(time = time)))
   # The groups stand under their own names, for `cluster` and augment() to find.
-  for (label in unique(names(variables))) {
+  for (label in labels) {
     column <- paste0("(by ", label, ")")
     frame[[label]] <- frame[[label]] %||% frame[[column]]
     frame[[column]] <- NULL
   }
-  c(model, list(frame = frame))
+  c(parts, list(frame = frame))
+}
+
+group_column <- function(expression, data, scope) {
+  if (is_factor_call(expression)) expression <- expression[[2L]]
+  if (is.call(expression)) data <- plain_data(data, list(expression))
+  x <- eval(expression, data, scope)
+  if (NCOL(x) != 1L) {
+    stop_tauline(
+      "data", "The groups ", listed(frame_label(expression)), " must be one column, not a matrix."
+    )
+  }
+  x
+}
+
+refuse_collapsed <- function(expression, values) {
+  is_computed <- is.call(expression) && !is_factor_call(expression) &&
+    !is_call_to(expression, c("$", "[", "[["))
+  if (is_computed && is.atomic(values) && max(first_appearance(values), 0L, na.rm = TRUE) == 1L) {
+    stop_formula(
+      "has ", listed(frame_label(expression)), " after its bar, which puts all rows in one group. ",
+      "Name the variable that tells the groups apart."
+    )
+  }
 }
 
 #' @return A design whose `x` has an intercept, with the `formula`, its `effects`, and the `groups`:
@@ -75,59 +57,24 @@ panel_frame <- function(call, env, formula, data, time = NULL) {
 panel_design <- function(call, env, formula, data, time = NULL) {
   model <- panel_frame(call, env, formula, data, time)
   design <- frame_design(model$frame, call, eval(call[["contrasts"]], env))
-  column_of <- function(variable) model$frame[[frame_label(variable)]]
   design$groups <- Map(function(variables, label) {
-    group_factor(combined_values(lapply(variables, column_of), label), label)
+    group_factor(.subset(model$frame, vapply(variables, frame_label, "")), label)
   }, model$effects, names(model$effects))
   c(design, model[c("formula", "effects")])
-}
-
-combined_values <- function(values, label) {
-  if (any(vapply(values, NCOL, 0L) != 1L)) {
-    stop_tauline("data", "The groups ", listed(label), " must be one column, not a matrix.")
-  }
-  if (length(values) == 1L) {
-    return(values[[1L]])
-  }
-  missing <- Reduce(`|`, lapply(values, is.na))
-  replace(do.call(paste, c(lapply(values, group_labels), sep = ":")), missing, NA)
-}
-
-# Whole numbers read the same whether they are stored as integers or as doubles.
-group_labels <- function(values) {
-  if (!is.double(values) || is.object(values)) {
-    return(as.character(values))
-  }
-  distinct <- unique(values)
-  is_whole <- is.finite(distinct) & distinct == round(distinct)
-  ifelse(is_whole, sprintf("%.0f", distinct), as.character(distinct))[match(values, distinct)]
-}
-
-group_factor <- function(values, label) {
-  if (anyNA(values)) {
-    stop_tauline("data", "The groups ", listed(label), " have missing values. Use `na.omit`.")
-  }
-  if (is.factor(values)) {
-    return(without_unused_levels(`attr<-`(values, "contrasts", NULL), label))
-  }
-  distinct <- sort(unique(values), method = "radix")
-  structure(match(values, distinct), levels = make.unique(group_labels(distinct)), class = "factor")
 }
 
 #' The groups of new data, as the codes of a fit's `groups`
 #' @return A list of integer vectors; `NA` for a missing value, and 0 for a group that is new.
 #' @noRd
 new_groups <- function(fit, newdata) {
-  variables <- unlist(fit[["effect_terms"]], use.names = FALSE)
-  newdata <- plain_data(check_data(newdata, "newdata"), variables)
-  terms <- structure(list(), predvars = as.call(c(quote(list), variables)))
-  environment(terms) <- environment(fit[["terms"]])
-  stop_if_absent(attr(terms, "predvars"), newdata, terms_scope(terms))
+  newdata <- check_data(newdata, "newdata")
+  scope <- terms_scope(fit[["terms"]])
+  variables <- as.call(c(quote(list), unlist(fit[["effect_terms"]], use.names = FALSE)))
+  stop_if_absent(variables, newdata, scope)
+  refuse_stale_variables(fit[["model"]], symbol_names(variables), newdata, fit[["terms"]])
   Map(function(variables, groups, label) {
-    values <- lapply(variables, function(e) plain_column(eval(e, newdata, environment(terms))))
-    values <- combined_values(values, label)
-    codes <- match(group_labels(values), levels(groups), nomatch = 0L)
-    replace(codes, is.na(values), NA)
+    known <- attr(groups, "values") %||% old_group_values(fit, label)
+    match_groups(lapply(variables, group_column, newdata, scope), known)
   }, fit[["effect_terms"]], fit[["groups"]], names(fit[["groups"]]))
 }
 

@@ -20,6 +20,7 @@ take_rows <- function(frame, rows) {
   kept <- attributes(frame)
   kept$row.names <- taken_row_names(kept$row.names, rows)
   if (!is.null(kept$clusters)) kept$clusters <- lapply(kept$clusters, `[`, rows)
+  kept$hashes <- NULL
   attributes(taken) <- kept
   taken
 }
@@ -53,13 +54,13 @@ row_labels <- function(frame) as.character(attr(frame, "row.names"))
 
 #' @return Logical vector: does each column hold a missing value?
 #' @noRd
-holed_columns <- function(frame) {
+incomplete_columns <- function(frame) {
   columns <- unclass(frame)
-  holed <- logical(length(columns))
+  incomplete <- logical(length(columns))
   long <- long_doubles(frame)
-  if (any(long)) holed[long] <- is.na(native_column_squares(columns[long]))
-  for (j in seq_along(columns)[!long]) holed[j] <- anyNA(unclass(columns[[j]]))
-  holed
+  if (any(long)) incomplete[long] <- is.na(native_column_squares(columns[long]))
+  for (j in seq_along(columns)[!long]) incomplete[j] <- anyNA(unclass(columns[[j]]))
+  incomplete
 }
 
 #' @return Logical vector: the columns that are bare doubles, and long enough to be worth C.
@@ -103,15 +104,15 @@ drop_missing <- function(frame, action) {
 
 # What na.omit() and na.exclude() return, in a fraction of their time.
 omit_rows <- function(frame, kind) {
-  holed <- holed_columns(frame)
-  if (!any(holed)) {
+  incomplete <- incomplete_columns(frame)
+  if (!any(incomplete)) {
     return(frame)
   }
-  complete <- do.call(complete.cases, unname(lapply(unclass(frame)[holed], unclass)))
+  complete <- do.call(complete.cases, unname(lapply(unclass(frame)[incomplete], unclass)))
   if (!any(complete)) {
     stop_tauline(
       "data", "There are no rows without a missing value. Values are missing in ",
-      listed(names(frame)[holed]), "."
+      listed(names(frame)[incomplete]), "."
     )
   }
   omitted <- which(!complete)

@@ -1,4 +1,5 @@
-# The variables behind a fit's terms, such as `x` behind `poly(x, 2)`.
+# The one resolver of variables that a fit's frame lacks, such as `x` behind `poly(x, 2)` or a
+# cluster named later. The data are found again by name, and used only if they still give the frame.
 
 #' @param x Character vector or one-sided formula.
 #' @param name String: the argument's name.
@@ -12,13 +13,7 @@ variable_names <- function(x, name) {
   names
 }
 
-#' The response as typed, also in a formula of several parts, which R nests to the left
-#' @noRd
-response_expression <- function(fit) {
-  left <- formula(fit)
-  while (is.call(left) && identical(left[[1L]], quote(`~`))) left <- left[[2L]]
-  left
-}
+response_expression <- function(fit) split_formula(formula(fit))$model[[2L]]
 
 #' Variables in the rows that a fit used
 #' @param names Character vector.
@@ -27,114 +22,146 @@ response_expression <- function(fit) {
 #' @noRd
 fit_variables <- function(fit, names, data = NULL) {
   frame <- model.frame(fit)
-  home <- environment(formula(fit))
-  if (all(names %in% names(frame))) {
-    return(as.list(frame)[names])
+  kept <- attr(fit[["terms"]], "constants")
+  outside <- setdiff(names, names(frame))
+  source <- if (length(outside) == 0L || (all(outside %in% names(kept)) && !has_subset(fit))) {
+    complete_rows(fit, nrow(frame))
+  } else {
+    fit_source(fit, data = data)
   }
-  given <- !is.null(data)
-  data <- check_data(data %||% tryCatch(eval(fit[["call"]][["data"]], home), error = lost_data))
-  source <- with_private_stream(frame_source(fit, data))
-  locate <- function(n) if (n == source$n) source$rows
-  if (is.null(source) || !(given || is_unchanged(fit, data, locate))) lost_data()
-  values <- lapply(setNames(nm = names), function(name) {
-    if (name %in% names(data)) data[[name]] else get0(name, home)
-  })
-  per_row <- function(x) !is.function(x) && !is.data.frame(x) && NROW(x) == source$n
-  lapply(Filter(per_row, values), function(x) some_rows(plain_column(x), source$rows))
-}
-
-#' Where the rows of a fit's frame lie in `data`
-#' @return A list: `rows` and `n`, the rows of the data; or `NULL` if they are not all there.
-#' @noRd
-frame_source <- function(fit, data) {
-  response <- value_again(response_expression(fit), data, fit)
-  if (is.null(response)) {
-    return(NULL)
-  }
-  labels <- frame_row_names(list(y = response), data, TRUE)
-  rows <- attr(model.frame(fit), "row.names")
-  if (!(is.integer(rows) && anyNA(labels))) {
-    known <- if (anyNA(labels)) seq_len(NROW(response)) else labels
-    rows <- match_row_names(rows, known)
-  }
-  if (!anyNA(rows) && max(rows) <= NROW(response)) list(rows = rows, n = NROW(response))
-}
-
-match_row_names <- function(labels, known) {
-  found <- match(labels, known)
-  repeats <- which(is.na(found)) # a row taken twice has a suffix
-  replace(found, repeats, match(sub("[.][0-9]+$", "", labels[repeats]), known))
-}
-
-#' @return The value of a variable of the model, or `NULL` if it can no longer be computed.
-#' @noRd
-value_again <- function(expression, data, fit) {
-  data <- plain_data(data, list(expression))
-  scope <- terms_scope(fit[["terms"]])
-  tryCatch(plain_column(suppressWarnings(eval(expression, data, scope))), error = function(e) NULL)
-}
-
-#' Do `data`, which were found by name, still give the numbers in the fit's frame?
-#' @param locate Function of a variable's length: the frame's rows in it, or `NULL` to pass it over.
-#' @param witnesses Number: how many of the variables to try.
-#' @noRd
-is_unchanged <- function(fit, data, locate, witnesses = Inf) {
-  frame <- model.frame(fit)
-  recipes <- as.list(attr(attr(frame, "terms"), "predvars"))[-1L]
-  agrees <- function(j) {
-    now <- value_again(recipes[[j]], data, fit)
-    rows <- if (!is.null(now) && !is.character(now) && !is.list(now)) locate(NROW(now))
-    if (is.null(rows)) {
-      return(TRUE)
-    }
-    then <- as_numbers(frame[[j]])
-    again <- as_numbers(some_rows(now, rows))
-    is_random <- function() !identical(now, value_again(recipes[[j]], data, fit)) # as dither(y) is
-    identical(then, again) || isTRUE(all.equal(then, again)) || is_random()
-  }
-  numbers <- Filter(function(j) !is.factor(frame[[j]]), seq_along(recipes))
-  with_private_stream(all(vapply(utils::head(numbers, witnesses), agrees, NA)))
-}
-
-lost_data <- function(...) {
-  stop_tauline("data", "The data of the fit cannot be found, or have changed. Pass them as `data`.")
-}
-
-# Fits without a frame -----------------------------------------------------------------------------
-
-#' Drop the frame, and keep enough of it to notice that the data have changed
-#' @noRd
-without_model <- function(fit) {
-  if (!is.null(fit[["model"]])) fit[["checksum"]] <- frame_checksum(fit[["model"]])
-  fit[["model"]] <- NULL
-  fit
-}
-
-# The sum of squares notices an edit, and a few spread values notice another order.
-frame_checksum <- function(frame) {
-  lapply(unname(unclass(frame)), function(x) {
-    x <- if (is.character(x)) match(x, x) else as_numbers(x)
-    c(crossprod(x), x[seq.int(1, length(x), length.out = min(length(x), 32L))])
-  })
-}
-
-#' @param rebuild Function that gives the frame from the data as they are now.
-#' @noRd
-rebuilt_frame <- function(fit, rebuild) {
-  refuse <- function(reason) {
+  if (is.null(source)) {
     stop_tauline(
-      "data", "The fit keeps no model frame, and its data ", reason,
-      ". Fit again, or keep the data in the fit with `model = TRUE`."
+      "data", "The data of the fit cannot be found, or have changed. Pass them as `data`."
     )
   }
-  frame <- tryCatch(rebuild(), error = function(e) {
-    refuse(paste0("cannot be read again (", conditionMessage(e), ")"))
-  })
-  n <- if (is.null(fit[["weights"]])) nobs(fit) else length(fit[["weights"]])
-  if (nrow(frame) != n) refuse(paste("now give", nrow(frame), "rows in place of", n))
-  then <- fit[["checksum"]]
-  shared <- seq_len(min(length(then), length(frame)))
-  same <- all.equal(then[shared], frame_checksum(frame)[shared], tolerance = 1e-12)
-  if (!is.null(then) && !isTRUE(same)) refuse("have changed")
-  frame
+  without_nulls(lapply(setNames(nm = names), function(name) {
+    if (!name %in% outside) {
+      return(frame[[name]])
+    }
+    x <- find_variable(name, source$data, terms_scope(fit[["terms"]]))
+    if (is.atomic(x) && NROW(x) == source$n) some_rows(x, source$rows)
+  }))
+}
+
+find_variable <- function(name, data, home) {
+  plain_column(if (name %in% names(data)) data[[name]] else get0(name, data_home(data, home)))
+}
+
+#' Try the data that a fit's call names: from the home of its formula, `env`, and each caller
+#' @param use Function of the data and the environment. It fails or gives `NULL` to reject them.
+#' @return The first value of `use`, or `NULL`.
+#' @noRd
+search_data <- function(fit, use, env = NULL) {
+  typed <- fit[["call"]][["data"]]
+  is_users <- function(k) !isNamespace(environment(sys.function(k)) %||% .BaseNamespaceEnv)
+  callers <- sys.frames()[rev(Filter(is_users, seq_len(sys.nframe())))]
+  callers <- Filter(function(frame) any(all.vars(typed) %in% names(frame)), callers)
+  for (place in unique(c(environment(fit[["terms"]]), env, callers, globalenv()))) {
+    found <- tryCatch(
+      with_private_stream(suppressWarnings(use(check_data(eval(typed, place)), place))),
+      error = function(e) NULL
+    )
+    if (!is.null(found)) {
+      return(found)
+    }
+  }
+}
+
+#' The data of a fit, verified against every value of its frame
+#' @param env `NULL`, or one more environment in which to look.
+#' @param data `NULL`, or data that the user gives. These may lack variables, or be in another order.
+#' @return `NULL`, or a list: the `data`, their number of rows `n`, and the frame's `rows` in them.
+#' @noRd
+fit_source <- function(fit, env = NULL, data = NULL) {
+  frame <- model.frame(fit)
+  given <- !is.null(data)
+  from_matrix <- is.null(fit[["call"]][["data"]]) && identical(environment(fit$terms), baseenv())
+  verified <- function(data, ...) {
+    source <- if (given || has_subset(fit)) named_rows(fit, frame, data)
+    source <- c(source %||% complete_rows(fit, nrow(frame)), list(data = data))
+    if (gives_frame(fit, frame, source, given || from_matrix)) source
+  }
+  if (given) with_private_stream(verified(check_data(data))) else search_data(fit, verified, env)
+}
+
+# A dynamic fit counts the times outside its subset as omitted.
+has_subset <- function(fit) !is.null(fit[["call"]][["subset"]]) && is.null(fit[["series"]])
+
+#' @param size Integer: the rows of the frame.
+#' @return A list: `n`, the rows before incomplete ones were dropped, and the `rows` that stayed.
+#' @noRd
+complete_rows <- function(fit, size) {
+  omitted <- fit[["na.action"]]
+  n <- size + length(omitted)
+  list(n = n, rows = if (n > size) seq_len(n)[-omitted] else seq_len(n))
+}
+
+# Row names are safer than `subset` itself, whose variables may have changed since.
+named_rows <- function(fit, frame, data) {
+  first <- data
+  if (!is.data.frame(data)) first <- eval(response_expression(fit), data, environment(fit$terms))
+  known <- (if (is.data.frame(data)) attr(data, "row.names") else names(first))
+  known <- known %||% seq_len(NROW(first))
+  labels <- attr(frame, "row.names")
+  rows <- match(labels, known)
+  repeats <- which(is.na(rows)) # a row taken twice has a suffix
+  rows[repeats] <- match(sub("[.][0-9]+$", "", labels[repeats]), known)
+  if (!anyNA(rows)) list(n = NROW(first), rows = rows)
+}
+
+#' @return A list: the `expressions` that were evaluated on the data, and their `values`.
+#' @noRd
+fitted_variables <- function(fit, frame, data) {
+  if (!is.null(fit[["series"]])) {
+    values <- Filter(function(x) NROW(x) >= nrow(frame) && is.atomic(x), fit[["series"]])
+    return(list(expressions = lapply(names(values), as.name), values = values))
+  }
+  predvars <- as.list(attr(attr(frame, "terms"), "predvars"))[-1L]
+  others <- as.list(unlist(fit[["effect_terms"]], use.names = FALSE))
+  names(others) <- vapply(others, frame_label, "")
+  others[["(weights)"]] <- fit[["call"]][["weights"]]
+  in_data <- vapply(others, function(e) is.symbol(e) && as.character(e) %in% names(data), NA)
+  others <- others[in_data & names(others) %in% names(frame)]
+  values <- c(.subset(frame, seq_along(predvars)), .subset(frame, names(others)))
+  list(expressions = c(predvars, others), values = values)
+}
+
+#' @param partial Flag: pass over the variables that cannot be computed?
+#' @noRd
+gives_frame <- function(fit, frame, source, partial) {
+  terms <- attr(frame, "terms")
+  scope <- terms_scope(terms, shorter_than(attr(terms, "constants"), source$n))
+  value_of <- function(e) {
+    if (is_factor_call(e)) e <- e[[2L]]
+    data <- if (is.call(e)) plain_data(source$data, list(e)) else source$data
+    tryCatch(suppressWarnings(eval(e, data, scope)), error = function(e) NULL)
+  }
+  agrees <- function(e, then) {
+    now <- value_of(e)
+    if (is.null(now) || is.function(now)) {
+      return(partial)
+    }
+    if (!is.null(fit[["series"]])) {
+      return(same_values(then, now))
+    }
+    is_random <- function() is.call(e) && !identical(now, value_of(e)) # as dither(y) is
+    NROW(now) == source$n && (same_values(then, some_rows(now, source$rows)) || is_random())
+  }
+  fitted <- fitted_variables(fit, frame, source$data)
+  all(unlist(Map(agrees, fitted$expressions, fitted$values)))
+}
+
+# Categories must split the rows alike. Numbers must agree to the rounding of such terms as poly().
+same_values <- function(then, now) {
+  if (is.null(now) || is.function(now) || NROW(then) != NROW(now)) {
+    return(FALSE)
+  }
+  if (is.factor(then) || is.character(then)) {
+    return(identical(first_appearance(then), first_appearance(now)))
+  }
+  then <- as_numbers(plain_column(then))
+  now <- plain_column(now)
+  now <- if (is.atomic(now) && !is.character(now)) as_numbers(now)
+  identical(then, now) ||
+    (length(then) == length(now) && isTRUE(all(abs(then - now) <= 1e-8 * diff(range(then)))))
 }

@@ -89,15 +89,13 @@ formula.tauline_fit <- function(x, ...) plain_formula(x[["formula"]])
 #' @export
 model.frame.tauline_fit <- function(formula, ...) {
   given <- if (...length() > 0L) list(...)[...names() %in% c("data", "subset", "na.action")]
-  kept <- .subset2(formula, "model")
-  if (length(given) == 0L && !is.null(kept)) {
-    return(kept)
+  if (length(given) == 0L) {
+    return(verified_frame(formula))
   }
   call <- formula[["call"]]
   call[names(given)] <- given
-  terms <- formula[["terms"]]
-  rebuild <- function() model_frame(call, environment(terms), terms, inspect = FALSE)
-  if (length(given) > 0L) rebuild() else rebuilt_frame(formula, rebuild)
+  call$cluster <- NULL
+  model_frame(call, environment(formula[["terms"]]), formula[["terms"]], inspect = FALSE)
 }
 
 #' @export

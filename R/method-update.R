@@ -17,25 +17,27 @@ updated_formula <- function(fit, new) UseMethod("updated_formula")
 
 #' @export
 updated_formula.tauline_fit <- function(fit, new) {
-  old <- formula(fit)
-  groups <- if (has_bar(old)) old[[3L]][[3L]]
-  if (!is.null(groups)) old <- plain_formula(fit[["terms"]])
-  updated_at_bar(old, groups, new)
+  old <- split_formula(formula(fit))
+  if (length(old$bars) > 0L) old$model <- plain_formula(fit[["terms"]])
+  updated_at_bar(old$model, old$bars[1L][[1L]], split_formula(new))
 }
 
 #' Change the two sides of a bar separately
 #' @param old The formula before the bar.
 #' @param after The expression after it, or `NULL`.
+#' @param new Result of `split_formula()`.
 #' @noRd
 updated_at_bar <- function(old, after, new) {
-  if (has_bar(new)) {
-    right <- new[[length(new)]]
-    after <- if (is.null(after)) right[[3L]] else updated_sum(after, right[[3L]])
-    new[[length(new)]] <- right[[2L]]
-  }
-  result <- update(old, new)
-  if (!is.null(after) && !identical(after, 1)) result[[3L]] <- call("|", result[[3L]], after)
-  result
+  bars <- c(new$bars, new$treatments)
+  if (length(bars) > 0L && !is.null(after)) bars[[1L]] <- updated_sum(after, bars[[1L]])
+  if (length(bars) == 0L) bars <- c(list(), after)
+  result <- update(old, new$model)
+  for (bar in bars) if (!identical(bar, 1)) result[[3L]] <- call("|", result[[3L]], bar)
+  if (is.null(new$instruments)) result else with_instruments(result, new$instruments)
+}
+
+with_instruments <- function(formula, instruments) {
+  as.formula(call("~", as.call(as.list(formula)), instruments), environment(formula))
 }
 
 # Simplified only to take terms away, since groups may be joined by `^`, which terms() refuses.
@@ -49,15 +51,10 @@ in_place_of_dot <- function(expression, old) do.call(substitute, list(expression
 # A formula of the usual two sides changes the response and the controls.
 #' @export
 updated_formula.tauline_iv <- function(fit, new) {
-  old <- formula(fit)
-  head <- as.call(as.list(new))
-  if (length(new) == 3L && is_call_to(new[[2L]], "~")) {
-    old[[3L]] <- updated_sum(old[[3L]], new[[3L]])
-    head <- new[[2L]]
-  }
-  head <- updated_at_bar(plain_formula(fit[["parts"]]$controls), old[[2L]][[3L]][[3L]], head)
-  old[[2L]] <- as.call(as.list(head))
-  old
+  old <- split_formula(formula(fit))
+  new <- split_formula(new)
+  new$instruments <- updated_sum(old$instruments, new$instruments %||% quote(.))
+  updated_at_bar(plain_formula(fit[["parts"]]$controls), old$treatments, new)
 }
 
 #' @export

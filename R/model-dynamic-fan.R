@@ -65,7 +65,7 @@ future_model <- function(fit, horizon, newdata) {
   clock <- fit[["clock"]]
   now <- if (clock$regular) max(clock$time) else irregular_position(fit)
   frequency <- if (clock$regular) clock$frequency else 1
-  home <- environment(fit[["terms"]])
+  home <- terms_scope(fit[["terms"]])
   before <- series_scope(fit[["recipes"]], fit[["series"]], home)
   variables <- Map(
     extended_variable, before$variables, names(before$variables),

@@ -143,7 +143,7 @@ series_functions <- list(
   harmon = harmonic_series
 )
 
-# R's own, for when they are wrapped round one of those.
+# R's own, for plain vectors and the results of those above.
 series_generics <- list(
   lag = function(x, k = 1) lag_series(x, -k), diff = difference_series,
   time = function(x) with_values(x, x$time)
@@ -151,9 +151,33 @@ series_generics <- list(
 
 # Evaluation ---------------------------------------------------------------------------------------
 
-is_dynamic <- function(expression) {
-  is.call(expression) && (call_name(expression) %in% names(series_functions) ||
-    any(vapply(as.list(expression)[-1L], is_dynamic, NA)))
+# R's lag() and diff() are left to R only for a series: a plain vector has no times to shift.
+is_dynamic <- function(expression, scope) {
+  if (!is.call(expression)) {
+    return(FALSE)
+  }
+  name <- call_name(expression)
+  name %in% names(series_functions) ||
+    any(vapply(as.list(expression)[-1L], is_dynamic, NA, scope)) ||
+    (name %in% c("lag", "diff") && is_plain_series(expression[[2L]], scope))
+}
+
+is_plain_series <- function(expression, scope) {
+  value <- eval(expression, scope$variables, scope$home)
+  !is_series(value) && is_timed(on_clock(value, all.vars(expression), scope))
+}
+
+# dplyr's lag(x, 1) looks back, and R's looks ahead.
+refuse_masked_lag <- function(terms) {
+  for (call in calls_to(attr(terms, "variables"), "lag")) {
+    found <- get("lag", environment(terms), mode = "function")
+    if (is.symbol(call[[1L]]) && !identical(found, stats::lag)) {
+      stop_formula(
+        "has ", listed(deparse1(call)), ", but another `lag()` masks R's, so its direction is ",
+        "unclear. Write `L(x, k)` for the value `k` periods earlier."
+      )
+    }
+  }
 }
 
 #' Where a formula's variables are found
@@ -177,7 +201,7 @@ series_scope <- function(expressions, data, home) {
 #' @return A timed value, or a constant as it is.
 #' @noRd
 evaluate_series <- function(expression, scope) {
-  if (!is_dynamic(expression)) {
+  if (!is_dynamic(expression, scope)) {
     return(on_clock(eval(expression, scope$variables, scope$home), all.vars(expression), scope))
   }
   arguments <- as.list(expression)[-1L]

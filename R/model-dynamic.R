@@ -12,6 +12,8 @@
 #' | `season(x, ref = NULL)` | a factor for the month, quarter or other period of the cycle |
 #' | `harmon(x, order = 1)` | cosines and sines of the cycle and its first `order` harmonics |
 #'
+#' `lag(x, -k)` is `L(x, k)` and `diff(x)` is `d(x)`, for plain vectors too.
+#'
 #' Series may be `ts` or `zoo` objects; in an irregular `zoo` series a lag is the observation
 #' before. A plain vector takes the times of a series of its length, and if the model has no series
 #' its rows are consecutive periods. Regressing a series on its own lags is quantile autoregression,
@@ -46,9 +48,12 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   if (attr(terms, "response") == 0L) raw_response(structure(list(), terms = terms))
   expressions <- as.list(attr(terms, "variables"))[-1L]
   extras <- as.list(call)[intersect(c("subset", "weights"), names(call))]
+  refuse_masked_lag(terms)
   scope <- series_scope(c(expressions, extras), data, environment(terms))
+  scope$variables <- native_copy(scope$variables)
+  terms <- with_constants(terms, expressions, scope$variables, Inf)
   parts <- lapply(expressions, timed_variable, scope)
-  recipes <- Map(function(part, e) makepredictcall(part$values, e), parts, expressions)
+  predvars <- Map(function(part, e) makepredictcall(part$values, e), parts, expressions)
   parts <- lapply(shared_times(parts), within_window, start, end)
   frame <- aligned_frame(parts, variable_labels(terms))
   terms <- evaluated_terms(terms)
@@ -65,7 +70,7 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   }
   rows <- match(attr(model.frame(fit), "row.names"), attr(frame, "row.names"))
   clock <- timed_rows(parts[[1L]], rows)
-  fit[c("call", "recipes")] <- list(call, recipes)
+  fit[c("call", "recipes")] <- list(call, predvars)
   as_dynamic(fit, with_values(clock, NULL), scope)
 }
 
@@ -202,25 +207,25 @@ print.tauline_dynrq <- function(x, ...) {
 #' @export
 new_design.tauline_dynrq <- function(fit, newdata, response = FALSE, ...) {
   used <- if (response) TRUE else -1L
-  recipes <- fit[["recipes"]][used]
+  predvars <- fit[["recipes"]][used]
   labels <- variable_labels(fit[["terms"]])[used]
   holds_terms <- is.data.frame(newdata) && all(labels %in% names(newdata))
-  if (!is.null(newdata) && !holds_terms && length(recipes) > 0L) {
-    newdata <- aligned_frame(new_series(fit, recipes, newdata), labels)
+  if (!is.null(newdata) && !holds_terms && length(predvars) > 0L) {
+    newdata <- aligned_frame(new_series(fit, predvars, newdata), labels)
   }
   new_design.tauline_fit(fit, newdata, response = response, ...)
 }
 
-#' @return A list of timed values, one for each of the `recipes`.
+#' @return A list of timed values, one for each of the `predvars`.
 #' @noRd
-new_series <- function(fit, recipes, newdata) {
+new_series <- function(fit, predvars, newdata) {
   is_constant <- function(v) is.atomic(v) && !is_series(v) && length(v) < nobs(fit)
-  home <- list2env(Filter(is_constant, fit[["series"]]), parent = environment(fit[["terms"]]))
+  home <- list2env(Filter(is_constant, fit[["series"]]), parent = terms_scope(fit[["terms"]]))
   if (NROW(newdata) == 0L) stop_tauline("newdata", "`newdata` has no rows to take lags of.")
   series <- series_data(newdata, "newdata")
   parts <- shared_times(withCallingHandlers(
-    lapply(recipes, timed_variable, series_scope(recipes, series, home)),
-    simpleError = function(e) stop_if_absent(as.expression(recipes), series, home)
+    lapply(predvars, timed_variable, series_scope(predvars, series, home)),
+    simpleError = function(e) stop_if_absent(as.call(c(quote(list), predvars)), series, home)
   ))
   if (is.data.frame(newdata) && !any(vapply(newdata, is_series, NA))) {
     rows <- list(time = seq_len(nrow(newdata)), frequency = 1, regular = TRUE)

@@ -5,7 +5,7 @@
 #   n            the number of rows
 
 #' @param frame Model frame whose plain names are the variables of `formula`.
-#' @param constants Named list of other values from the data.
+#' @param constants Named list of the other values and the functions that `formula` uses.
 #' @noRd
 new_curve <- function(formula, frame, shape, constants = list()) {
   list(
@@ -155,7 +155,7 @@ difference_quotients <- function(curve, theta, values) {
   columns <- lapply(seq_along(theta), function(j) {
     step <- 1e-5 * if (theta[j] == 0) 1 else abs(theta[j])
     slope <- column(j, step)
-    # A parameter near zero says nothing of its units: let the curve's response set the step.
+    # A parameter near zero gives no scale, so the step is set by the change in the curve.
     change <- step * max(abs(slope[known]), 0)
     if (change == 0) {
       column(j, max(step, 1e-5))
@@ -184,16 +184,14 @@ nonlinear_frame <- function(call, env, formula, data, parameters) {
   by_row <- vapply(values, function(v) is.atomic(v) && NROW(v) == n, NA)
   right <- Reduce(function(a, b) call("+", a, b), lapply(names[by_row], as.name), 1)
   model <- as.formula(call("~", response %||% call("numeric", n), right), home)
-  constants <- without_nulls(values[!by_row])
-  list(frame = model_frame(call, env, model, data, inspect = FALSE), constants = constants)
+  used <- free_names(formula[[length(formula)]])
+  constants <- native_copy(Filter(Negate(is.function), without_nulls(values[!by_row])))
+  used <- used[!used %in% c(parameters, names[by_row], names(constants))]
+  list(
+    frame = model_frame(call, env, model, data, inspect = FALSE, copy = TRUE),
+    constants = c(constants, captured(used, home))
+  )
 }
-
-find_variable <- function(name, data, home) {
-  value <- if (name %in% names(data)) data[[name]] else get0(name, data_home(data, home))
-  plain_column(value)
-}
-
-data_home <- function(data, home) if (is.environment(data)) data else home
 
 #' @return The names of the parameters: those of `start`, or of a self-starting model.
 #' @noRd
@@ -229,7 +227,8 @@ check_start <- function(start) {
 }
 
 self_start <- function(formula, frame, constants) {
-  data <- c(as.list(frame)[names(frame) %in% all.vars(formula)], constants)
+  data <- as.list(frame)[names(frame) %in% all.vars(formula)]
+  data <- c(data, Filter(Negate(is.function), constants))
   data[[".response"]] <- numeric_response(frame)
   formula[[2L]] <- quote(.response)
   start <- tryCatch(check_start(getInitial(formula, data)), error = function(e) {

@@ -6,15 +6,15 @@ is_smooth_call <- function(expression) {
 
 # In the frame, each smooth term stands as its variable.
 additive_design <- function(call, env, formula, data, contrasts) {
-  terms <- model_terms(formula, check_data(data), env)
+  terms <- model_terms(formula, check_data(data), env, "qss")
   variables <- as.list(attr(terms, "variables"))[-1L]
   is_smooth <- vapply(variables, is_smooth_call, NA)
   pattern <- attr(terms, "factors")
   smoothed <- if (length(pattern) > 0L) colSums(pattern[is_smooth, , drop = FALSE]) > 0
-  if (any(smoothed & attr(terms, "order") > 1L) || has_bar(formula)) {
+  if (any(smoothed & attr(terms, "order") > 1L)) {
     stop_tauline(
-      "formula", "`qss()` terms can only be added, and take no bar. For a smooth function of two ",
-      "variables, use qss(cbind(x, z))."
+      "formula", "`qss()` terms can only be added. For a smooth function of two variables, ",
+      "use qss(cbind(x, z))."
     )
   }
   used <- intersect(which(is_smooth), predictor_columns(terms))
@@ -22,7 +22,7 @@ additive_design <- function(call, env, formula, data, contrasts) {
   names(smooths) <- make.unique(vapply(smooths, `[[`, "", "label"))
   linear <- c(lapply(labels(terms)[!smoothed], str2lang), variables[attr(terms, "offset")])
   whole <- terms_of(terms, c(linear, lapply(smooths, `[[`, "variable")))
-  frame <- model_frame(call, env, whole, data)
+  frame <- model_frame(call, env, whole, data, copy = TRUE)
   linear_terms <- delete.response(terms_of(terms, linear))
   design <- c(sparse_columns(linear_terms, frame, contrasts), frame_parts(frame, call))
   values <- c(list(design$x$x, design$y), lapply(smooths, smooth_values, frame = frame))
@@ -45,7 +45,7 @@ smooth_settings <- function(expression, terms) {
     stop_tauline("formula", "`qss()` needs a variable, as in qss(x).")
   }
   settings$label <- frame_label(settings$variable)
-  if (is_call_to(settings$variable, c("+", "-", "*", "/", "^", ":", "(", "%in%"))) {
+  if (is_call_to(settings$variable, c(formula_operators, "("))) {
     settings$variable <- call("I", settings$variable)
   }
   settings

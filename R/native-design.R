@@ -38,6 +38,19 @@ native_take_rows <- function(x, rows) {
   checked(.Call(ffi_take_rows, list(x = x, rows = as.integer(rows)), runtime()))$columns
 }
 
+#' @param x List of double, integer or logical vectors and matrices.
+#' @return Double vector: a hash of the values of each.
+#' @noRd
+native_hashes <- function(x) checked(.Call(ffi_hashes, list(x = x), runtime()))$hashes
+
+#' A deep copy, which no change in place can reach
+#' @noRd
+native_copy <- function(x) .Call(ffi_copy, x)
+
+#' @param shared `NULL`, or a logical vector: the columns not to copy.
+#' @noRd
+native_copy_columns <- function(frame, shared = NULL) .Call(ffi_copy_columns, frame, shared)
+
 #' @return Number: the bytes of memory in this computer, or `Inf` if the system does not say.
 #' @noRd
 native_installed_memory <- function() checked(.Call(ffi_installed_memory, list(), runtime()))$bytes

@@ -1,5 +1,5 @@
 # The data of a fit that selects columns, from a matrix or a formula. A problem is a list:
-#   x           double matrix or "dgCMatrix", without the intercept's column; never a copy of one
+#   x           double matrix or "dgCMatrix", without the intercept's column
 #   y, weights  the response less any offset, and NULL or a double vector
 #   names       the columns' names; `named` says whether the user gave them
 #   intercept   flag
@@ -18,8 +18,8 @@ feature_problem <- function(x, y, weights, intercept) {
   blank <- is.na(names) | names == ""
   if (any(blank)) names[blank] <- paste0("V", which(blank))
   list(
-    x = x, y = y, weights = check_weights(weights, nrow(x)), names = names, named = !any(blank),
-    intercept = check_flag(intercept)
+    x = x, y = native_copy(y), weights = native_copy(check_weights(weights, nrow(x))),
+    names = native_copy(names), named = !any(blank), intercept = check_flag(intercept)
   )
 }
 
@@ -49,7 +49,7 @@ formula_problem <- function(call, env, name, formula, data) {
   slopes <- design$assign > 0L
   if (!any(slopes)) stop_tauline("formula", "`formula` has no predictors to choose from.")
   structure(class = "tauline_problem", list(
-    x = design$x[, slopes, drop = FALSE], y = design$y, weights = design$weights,
+    x = design$x[, slopes, drop = FALSE], y = native_copy(design$y), weights = design$weights,
     names = design$names[slopes], named = TRUE, intercept = !all(slopes), call = call,
     assign = design$assign[slopes], offset = design$offset, rows = row_labels(design$frame),
     clusters = frame_clusters(design$frame),
@@ -63,6 +63,7 @@ formula_problem <- function(call, env, name, formula, data) {
 as_problem <- function(x, y, weights, intercept, call) {
   if (missing(x) || !inherits(x, "tauline_problem")) {
     problem <- feature_problem(x, y, weights, intercept %||% TRUE)
+    problem$x <- native_copy(problem$x) # kept by the fit, and far cheaper than a path
     problem$call <- call
     return(problem)
   }

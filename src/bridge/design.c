@@ -1,6 +1,7 @@
 /* The formula layer's passes over the data. */
 #define _DEFAULT_SOURCE /* _SC_PHYS_PAGES */
 #include "bridge/bridge.h"
+#include "design/hash.h"
 #include "design/terms.h"
 #include "linalg/matrix.h"
 
@@ -103,6 +104,26 @@ static SEXP take_rows(tl_context *context, SEXP args) {
   return r_finish(result, TL_OK);
 }
 
+static tl_bytes bytes_of(SEXP x) {
+  if (!Rf_isReal(x) && TYPEOF(x) != INTSXP && !Rf_isLogical(x))
+    Rf_error("internal error in tauline: not numbers");
+  const size_t size = Rf_isReal(x) ? sizeof(double) : sizeof(int);
+  return (tl_bytes){DATAPTR_RO(x), size * (size_t)Rf_xlength(x)};
+}
+
+/* Of each hash, the 53 bits that a double holds. */
+static SEXP hashes(tl_context *context, SEXP args) {
+  const int count = r_length(args, "x");
+  tl_bytes *columns = TL_NEW(context, tl_bytes, count);
+  for (int j = 0; j < count; j++) columns[j] = bytes_of(VECTOR_ELT(r_field(args, "x"), j));
+  uint64_t *found = TL_NEW(context, uint64_t, count);
+  tl_hash_columns(context, columns, count, found);
+  SEXP result = R_RESULT(context, "hashes");
+  double *out = r_new_doubles(result, "hashes", count, R_VECTOR);
+  for (int j = 0; j < count; j++) out[j] = (double)(found[j] >> 11);
+  return r_finish(result, TL_OK);
+}
+
 static SEXP installed_memory(tl_context *context, SEXP args) {
   (void)args;
 #ifdef _SC_PHYS_PAGES
@@ -133,6 +154,8 @@ SEXP ffi_design_product(SEXP args, SEXP runtime) {
 SEXP ffi_column_squares(SEXP args, SEXP runtime) {
   return r_with_context(column_squares, args, runtime);
 }
+
+SEXP ffi_hashes(SEXP args, SEXP runtime) { return r_with_context(hashes, args, runtime); }
 
 SEXP ffi_installed_memory(SEXP args, SEXP runtime) {
   return r_with_context(installed_memory, args, runtime);

@@ -1,5 +1,4 @@
-/* Questions about each element of a list or a short vector. Asked in R, they take longer than a
- * small fit does. */
+/* Operations on lists and short vectors that R lacks, or that take it longer than a small fit. */
 #include "bridge/bridge.h"
 
 static SEXP which_are(SEXP list, bool (*test)(SEXP)) {
@@ -38,4 +37,22 @@ SEXP ffi_order(SEXP x) {
   for (int i = 0; i < n; i++) INTEGER(order)[i]++;
   UNPROTECT(1);
   return order;
+}
+
+SEXP ffi_copy(SEXP x) { return Rf_duplicate(x); }
+
+/* Copies the row names too, but no other attribute. `shared` is NULL, or marks columns to skip. */
+SEXP ffi_copy_columns(SEXP frame, SEXP shared) {
+  const bool all = shared == R_NilValue;
+  if (TYPEOF(frame) != VECSXP ||
+      !(all || (Rf_isLogical(shared) && Rf_xlength(shared) == Rf_xlength(frame))))
+    Rf_error("internal error in tauline: not a frame and its flags");
+  SEXP copy = PROTECT(Rf_shallow_duplicate(frame));
+  for (R_xlen_t j = 0; j < Rf_xlength(frame); j++)
+    if (all || !LOGICAL(shared)[j]) SET_VECTOR_ELT(copy, j, Rf_duplicate(VECTOR_ELT(frame, j)));
+  SEXP rows = PROTECT(Rf_getAttrib(frame, R_RowNamesSymbol));
+  if (!ALTREP(rows) || Rf_isString(rows))
+    Rf_setAttrib(copy, R_RowNamesSymbol, Rf_duplicate(rows));
+  UNPROTECT(2);
+  return copy;
 }

@@ -164,3 +164,55 @@ test_that("new data are put in the levels and units of the fit", {
   expect_error(columns(transform(new, flag = "yes")), "`flag` was logical")
   expect_error(columns(new[names(new) != "gap"]), "lacks `gap`")
 })
+
+test_that("clusters follow the rows of the frame, and choose none", {
+  clusters_of <- function(formula, data, ...) {
+    frame_clusters(model_frame(match.call(), parent.frame()))
+  }
+  d <- transform(toy(), id = c(NA, rep(1:20, 5)))
+  d$x[1] <- NA
+  held <- ~ id + g
+  want <- lapply(unname(d[-(1:2), c("id", "g")]), function(v) match(v, unique(v)))
+  expect_identical(clusters_of(y ~ x, d, subset = -2, cluster = held), want)
+  expect_identical(clusters_of(y ~ x, d, subset = -2, cluster = d[c("id", "g")]), want)
+  own_action <- function(frame) frame[-(1:2), ]
+  expect_identical(clusters_of(y ~ x, d, na.action = own_action, cluster = id), want[1])
+  expect_error(clusters_of(y ~ z, d, cluster = ~id), "missing in 1")
+  expect_error(clusters_of(y ~ z, d, cluster = 1:7), "has 7 values")
+})
+
+test_that("the parser returns the parts of a formula", {
+  parts <- parse_formula(
+    y ~ 0 + x + (1 + t || g) | id[t, u] + a:b + firm[[t]] | d ~ z, environment(),
+    c("effects", "slopes", "random", "instruments")
+  )
+  expect_equal(parts$model, y ~ 0 + x)
+  expect_equal(parts$random, list(list(terms = quote(1 + t), group = quote(g), correlated = FALSE)))
+  expect_equal(unname(parts$effects), list(alist(id), alist(a, b), alist(firm)))
+  expect_equal(parts$slopes[[1]], list(variables = alist(t, u), intercept = TRUE))
+  expect_false(parts$slopes[[3]]$intercept)
+  expect_equal(parts[c("treatments", "instruments")], alist(treatments = d, instruments = z))
+})
+
+test_that("other packages' syntax is refused with the way out", {
+  d <- transform(toy(), id = rep_len(1:5, 101))
+  advice <- list(
+    "random" = c(y ~ (x | id), y ~ x + (x || id), y ~ x || id, y ~ x | id + (x | g), y ~ z:(1 | g)),
+    "factor\\(id\\):z" = c(y ~ x | id[z], y ~ x | g + id[[z]], y ~ x | g^id[z]),
+    "one bar" = c(y ~ x | 1, y ~ x | 0, y ~ x | id | g, y ~ x | id %in% g, y ~ x | offset(id)),
+    "rq_iv" = c(y ~ x | z ~ w, y ~ x + (z ~ w), y ~ x | id | (z ~ w)),
+    "qss" = c(y ~ s(x), y ~ mgcv::te(x, z), y ~ qss(x)), "cluster = " = c(y ~ x + cluster(id)),
+    "as a factor" = c(y ~ x + strata(g), y ~ x + Error(id / g)), "on its left" = c(y | w ~ x),
+    "no lag" = c(y ~ stats::lag(x), y ~ log(stats::lag(x, -1))), "one group" = c(y ~ x | id > 9)
+  )
+  for (words in names(advice)) {
+    for (formula in advice[[words]]) {
+      expect_error(rq(formula, data = d), words, class = "tauline_error_formula")
+    }
+  }
+  expect_error(rq_iv(y ~ (x | id) | z ~ w, data = d), "random")
+  s <- function(x) x^2
+  name <- "id"
+  expect_equal(rq(y ~ s(x) | d[[name]], data = d)$rho, rq(y ~ I(x^2) | id, data = d)$rho)
+  expect_equal(rq(y ~ (x > 0.5 | z > 1), data = d)$rho, rq(y ~ I(x > 0.5 | z > 1), data = d)$rho)
+})

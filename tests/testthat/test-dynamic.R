@@ -99,3 +99,19 @@ test_that("simulate() with a seed repeats itself and leaves the stream alone", {
     expect_identical(.Random.seed, before)
   })
 })
+
+test_that("lag() and diff() of plain columns are lags and differences", {
+  rows <- toy()
+  expect_equal(
+    unname(coef(dynrq(y ~ lag(x, -1) + diff(z), data = rows))),
+    unname(coef(rq(y[-1] ~ x[-101] + diff(z), data = rows)))
+  )
+  lag <- function(x, n = 1) c(rep(NA, n), utils::head(x, -n))
+  expect_error(dynrq(y ~ lag(x), data = rows), "masks")
+})
+
+test_that("clusters given when fitting are lined up with the times in use", {
+  rows <- transform(toy(), id = rep_len(1:7, 101))
+  frame <- dynrq(y ~ L(y, 2), data = rows, end = 50, cluster = ~id, method = "model.frame")
+  expect_identical(frame_clusters(frame), list(first_appearance(rows$id[3:50])))
+})
