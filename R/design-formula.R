@@ -1,6 +1,6 @@
 # The one parser of formulas. In full, a formula reads
-#   y ~ x + (1 + t | g) | id[t] + region:year | treatments ~ instruments
-# Each estimator names the parts that it accepts, and the others are refused.
+# `y ~ x + (1 + t | g) | id[t] + region:year | treatments ~ instruments`, of which each
+# estimator names the parts that it accepts, and the others are refused.
 
 as_formula <- function(x, env) {
   if (inherits(x, "formula")) {
@@ -153,7 +153,8 @@ parse_effects <- function(bars, home, accept) {
   if (length(bars) > 1L || any(vapply(unlist(effects), is_odd, NA))) {
     stop_formula(
       "may have one bar, and after it variables joined by `+` or `:`, as in ",
-      "y ~ x | firm + region:year. It has `", paste("|", lapply(bars, deparse1), collapse = " "), "`."
+      "y ~ x | firm + region:year. It has `",
+      paste("|", lapply(bars, deparse1), collapse = " "), "`."
     )
   }
   for (label in if (!"slopes" %in% accept) names(found)) refuse_slopes(found[[label]], label)

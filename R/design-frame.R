@@ -148,13 +148,11 @@ computed_columns <- function(terms, data) {
   for (j in factors) variables[[j + 1L]] <- variables[[j + 1L]][[2L]]
   columns <- eval(variables, data, terms_scope(terms))
   for (j in factors) {
-    x <- columns[[j]]
     label <- variable_labels(terms)[j]
-    known <- attr(terms, "factor_values")[[label]]
-    is_first <- !is_fitted && (is.double(x) || inherits(x, "POSIXlt"))
-    by_label <- baseenv()[[called_name(predvars[[j + 1L]])]]
-    x <- if (is_first || !is.null(known)) factor_by_value(x, known) else by_label(x)
-    if (is_first) attr(terms, "factor_values")[[label]] <- attributes(x)[c("levels", "values")]
+    x <- factor_term(predvars[[j + 1L]], columns[[j]], attr(terms, "factor_values")[[label]])
+    if (!is_fitted && !is.null(attr(x, "values"))) {
+      attr(terms, "factor_values")[[label]] <- attributes(x)[c("levels", "values")]
+    }
     columns[[j]] <- `attr<-`(x, "values", NULL)
   }
   if (!is_fitted) {

@@ -84,9 +84,13 @@ is_factor_call <- function(expression) {
 }
 
 #' The term `factor(x)`, for which R would compare doubles and times by their labels
+#' @param call The term, and `x` the value of its argument.
 #' @param known `NULL`, or the `levels` and `values` that the term had in the fit.
 #' @noRd
-factor_by_value <- function(x, known = NULL) {
+factor_term <- function(call, x, known = NULL) {
+  if (is.null(known) && !is.double(x) && !inherits(x, "POSIXlt")) {
+    return(baseenv()[[called_name(call)]](x))
+  }
   own <- value_factor(x, as.character)
   if (is.null(known)) {
     return(own)

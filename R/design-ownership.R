@@ -51,7 +51,8 @@ without_model <- function(fit) {
   frame <- fit[["model"]]
   if (!is.null(frame)) {
     fit[["frame_record"]] <- list(hashes = column_hashes(frame), clusters = attr(frame, "clusters"))
-    attr(fit[["terms"]], "constants") <- shorter_than(attr(fit[["terms"]], "constants"), nrow(frame))
+    kept <- shorter_than(attr(fit[["terms"]], "constants"), nrow(frame))
+    attr(fit[["terms"]], "constants") <- if (length(kept) > 0L) kept
   }
   fit[["model"]] <- NULL
   fit

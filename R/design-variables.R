@@ -69,7 +69,7 @@ search_data <- function(fit, use, env = NULL) {
 
 #' The data of a fit, verified against every value of its frame
 #' @param env `NULL`, or one more environment in which to look.
-#' @param data `NULL`, or data that the user gives. These may lack variables, or be in another order.
+#' @param data `NULL`, or data that the user gives. They may lack variables or be reordered.
 #' @return `NULL`, or a list: the `data`, their number of rows `n`, and the frame's `rows` in them.
 #' @noRd
 fit_source <- function(fit, env = NULL, data = NULL) {
@@ -153,15 +153,14 @@ gives_frame <- function(fit, frame, source, partial) {
 
 # Categories must split the rows alike. Numbers must agree to the rounding of such terms as poly().
 same_values <- function(then, now) {
-  if (is.null(now) || is.function(now) || NROW(then) != NROW(now)) {
+  if (inherits(now, "POSIXlt")) now <- as.POSIXct(now)
+  if (!is.atomic(now) || length(then) != length(now)) {
     return(FALSE)
   }
-  if (is.factor(then) || is.character(then)) {
+  if (is.factor(then) || is.character(then) || is.character(now)) {
     return(identical(first_appearance(then), first_appearance(now)))
   }
   then <- as_numbers(plain_column(then))
-  now <- plain_column(now)
-  now <- if (is.atomic(now) && !is.character(now)) as_numbers(now)
-  identical(then, now) ||
-    (length(then) == length(now) && isTRUE(all(abs(then - now) <= 1e-8 * diff(range(then)))))
+  now <- as_numbers(plain_column(now))
+  identical(then, now) || isTRUE(all(abs(then - now) <= 1e-8 * diff(range(then))))
 }

@@ -62,6 +62,8 @@ Its residuals and fitted values are series, and it has methods for \code{\link[=
 }
 
 
+\code{lag(x, -k)} is \code{L(x, k)} and \code{diff(x)} is \code{d(x)}, for plain vectors too.
+
 Series may be \code{ts} or \code{zoo} objects; in an irregular \code{zoo} series a lag is the observation
 before. A plain vector takes the times of a series of its length, and if the model has no series
 its rows are consecutive periods. Regressing a series on its own lags is quantile autoregression,

@@ -51,8 +51,7 @@ SEXP ffi_copy_columns(SEXP frame, SEXP shared) {
   for (R_xlen_t j = 0; j < Rf_xlength(frame); j++)
     if (all || !LOGICAL(shared)[j]) SET_VECTOR_ELT(copy, j, Rf_duplicate(VECTOR_ELT(frame, j)));
   SEXP rows = PROTECT(Rf_getAttrib(frame, R_RowNamesSymbol));
-  if (!ALTREP(rows) || Rf_isString(rows))
-    Rf_setAttrib(copy, R_RowNamesSymbol, Rf_duplicate(rows));
+  if (!ALTREP(rows) || Rf_isString(rows)) Rf_setAttrib(copy, R_RowNamesSymbol, Rf_duplicate(rows));
   UNPROTECT(2);
   return copy;
 }
