@@ -23,8 +23,7 @@ draw_chart <- function(chart, ..., mfrow = NULL, mar = NULL, add = FALSE) {
       before <- graphics::par(mar = mar)
       on.exit(graphics::par(before))
     }
-    draw_panel(chart, shown, 1L, chart$main %||% chart$panels, frame)
-    draw_corner_legend(chart)
+    draw_panel(chart, shown, 1L, chart$main %||% chart$panels, frame, legend_keys(chart))
     if (!is.null(chart$note)) graphics::mtext(chart$note, adj = 1, line = 0.2, cex = 0.7)
   } else {
     draw_pages(chart, shown, mfrow %||% panel_grid(length(chart$panels)), mar, frame)
@@ -33,13 +32,10 @@ draw_chart <- function(chart, ..., mfrow = NULL, mar = NULL, add = FALSE) {
 }
 
 #' @param arguments List of what is left of a user's arguments.
-#' @return Those that `draw_frame()` knows; the others draw a warning.
+#' @return Those that style the frame in `plot.default()`; the others draw a warning.
 #' @noRd
 frame_arguments <- function(arguments) {
-  if (length(arguments) == 0L) {
-    return(arguments)
-  }
-  known <- c(names(graphics::par()), names(formals(draw_frame)))
+  known <- c(names(graphics::par()), "sub", "asp", "axes", "frame.plot", "xgap.axis", "ygap.axis")
   used <- (names(arguments) %||% character(length(arguments))) %in% known
   do.call(warn_dots, arguments[!used], quote = TRUE)
   arguments[used]
@@ -54,10 +50,7 @@ check_layout <- function(mfrow) {
 #' @return Integer vector: the rows and columns of a page of at most twelve panels.
 #' @noRd
 panel_grid <- function(count) {
-  if (count == 3L) {
-    return(c(1L, 3L))
-  }
-  columns <- ceiling(sqrt(min(count, 12L)))
+  columns <- if (count == 3L) 3L else ceiling(sqrt(min(count, 12L)))
   c(ceiling(min(count, 12L) / columns), columns)
 }
 
@@ -67,68 +60,62 @@ draw_pages <- function(chart, shown, mfrow, mar, settings) {
   on.exit(graphics::par(before))
   graphics::par(mfrow = mfrow, mar = mar %||% c(3.2, 3.2, 1.9, 0.7), mgp = c(1.9, 0.5, 0))
   graphics::par(cex = if (max(mfrow) > 3L) 0.66 else 0.8, tcl = -0.3)
-  legend <- page_legend(chart)
-  legend_lines <- legend$height / legend$line
+  keys <- page_keys(chart)
+  layout <- if (!is.null(keys)) legend_rows(keys, graphics::par("din")[1L], 1)
+  legend_lines <- layout$rows + 0.7
   graphics::par(oma = c(sum(legend_lines, length(chart$note)), 0, 1.6 * any(nzchar(chart$main)), 0))
   if (count > prod(mfrow) && grDevices::dev.interactive()) {
     asked <- grDevices::devAskNewPage(TRUE)
     on.exit(grDevices::devAskNewPage(asked), add = TRUE)
   }
   for (k in seq_len(count)) {
-    draw_panel(chart, shown, k, (chart$titles %||% chart$panels)[k], settings, title_size = 1)
-    if (k == count || k %% prod(mfrow) == 0) draw_page_margins(chart, legend)
+    draw_panel(chart, shown, k, (chart$titles %||% chart$panels)[k], settings, cex.main = 1)
+    if (k == count || k %% prod(mfrow) == 0) draw_page_margins(chart, keys, layout)
   }
 }
 
-draw_page_margins <- function(chart, legend) {
+draw_page_margins <- function(chart, keys, layout) {
   size <- graphics::par("cex")
   if (!is.null(chart$main)) graphics::mtext(chart$main, outer = TRUE, font = 2, cex = 1.2 * size)
   if (!is.null(chart$note)) {
     last_line <- graphics::par("oma")[1L] - 1.1
     graphics::mtext(chart$note, 1, last_line, outer = TRUE, adj = 0.99, cex = 0.8 * size)
   }
-  if (!is.null(legend)) {
-    left <- graphics::grconvertX(0.5, "ndc", "inches") - legend$width / 2
-    draw_legend(legend, left, graphics::grconvertY(0, "nic", "inches"))
+  if (!is.null(keys)) {
+    draw_legend(
+      keys, graphics::grconvertX(0.5, "ndc"), graphics::grconvertY(0, "nic"),
+      xjust = 0.5, ncol = layout$ncol, cex = layout$cex, bty = "n"
+    )
   }
 }
 
-draw_panel <- function(chart, shown, k, title, settings, title_size = 1.2) {
+#' @param keys `NULL`, or the keys of a legend to put inside the panel.
+#' @noRd
+draw_panel <- function(chart, shown, k, title, settings, keys = NULL, cex.main = 1.2) {
   for_panel <- function(labels) if (is.character(labels)) rep_len(labels, k)[k] else labels
+  xlim <- panel_limits(chart, k, "x", shown)
   frame <- list(
-    xlim = panel_limits(chart, k, "x", shown), ylim = panel_limits(chart, k, "y", shown),
-    log = chart$log, main = title, cex.main = title_size, xlab = for_panel(chart$xlab),
-    ylab = for_panel(chart$ylab), bty = "l"
+    x = xlim, y = c(NA, NA), xlim = as.double(xlim), ylim = panel_limits(chart, k, "y", shown),
+    log = chart$log, main = title, cex.main = cex.main, xlab = for_panel(chart$xlab) %||% "",
+    ylab = for_panel(chart$ylab) %||% "", bty = "l"
   )
   if (!is.null(chart$xticks)) frame$xaxt <- "n"
   if (!is.null(chart$yticks)) frame$yaxt <- "n"
   frame[names(settings)] <- settings
   grDevices::dev.hold()
   on.exit(grDevices::dev.flush())
-  do.call(draw_frame, frame, quote = TRUE)
+  if (!is.null(keys)) {
+    graphics::plot.new()
+    graphics::plot.window(frame$xlim, frame$ylim, frame$log, frame[["asp"]] %||% NA)
+    place <- legend_place(chart, shown[[k]], keys)
+    frame[names(place$limits)] <- place$limits
+    graphics::par(new = TRUE)
+  }
+  do.call(graphics::plot.default, frame, quote = TRUE)
   if (!is.null(chart$xticks)) draw_named_ticks(chart$xticks)
   if (!is.null(chart$yticks)) graphics::axis(2, chart$yticks, names(chart$yticks), las = 1)
   paint_layers(chart, shown[[k]])
-}
-
-#' An empty plot, in a quarter of the time that `plot.default()` takes
-#' @param ... Graphical parameters. The other arguments are those of `plot.default()`.
-#' @noRd
-draw_frame <- function(..., xlim, ylim, log, main, xlab, ylab, sub = NULL, asp = NA, axes = TRUE,
-                       ann = graphics::par("ann"), frame.plot = axes, xgap.axis = NA,
-                       ygap.axis = NA) {
-  graphics::plot.new()
-  graphics::plot.window(xlim, ylim, log, asp, ...)
-  if (axes) {
-    if (is.object(xlim)) {
-      graphics::Axis(xlim, side = 1, gap.axis = xgap.axis, ...)
-    } else {
-      graphics::axis(1, gap.axis = xgap.axis, ...)
-    }
-    graphics::axis(2, gap.axis = ygap.axis, ...)
-  }
-  if (frame.plot) graphics::box(...)
-  if (ann) graphics::title(main, sub, xlab, ylab, ...)
+  if (!is.null(keys)) do.call(draw_legend, place$arguments, quote = TRUE)
 }
 
 #' Labels shrink to fit, since `axis()` would drop those that touch
@@ -139,40 +126,24 @@ draw_named_ticks <- function(ticks) {
   graphics::axis(1, ticks, names(ticks), cex.axis = max(0.55, min(1, room)), gap.axis = 0.25)
 }
 
-# Rows travel as lists of columns, since indexing a data frame takes longer than drawing it.
-column_rows <- function(columns, rows) {
-  for (j in seq_along(columns)) columns[[j]] <- columns[[j]][rows]
-  columns
-}
+column_rows <- function(columns, rows) lapply(columns, `[`, rows)
 
 #' @return For each panel, a list with the rows that it shows of each layer, or `NULL` for none.
 #'   Rows have plain coordinates, a `colour`, and a `piece` that numbers their lines or bands.
 #' @noRd
 panel_contents <- function(chart) {
-  shown <- rep(list(vector("list", length(chart$layers))), length(chart$panels))
-  for (j in seq_along(chart$layers)) {
-    layer <- chart$layers[[j]]
-    rows <- plain_rows(layer, chart$colours)
-    place <- match(attr(layer$data$panel, "levels"), chart$panels, 0L)[unclass(layer$data$panel)]
-    everywhere <- is.na(place)
-    for (k in seq_along(shown)) {
-      here <- everywhere | place == k
-      if (any(here)) shown[[k]][[j]] <- if (all(here)) rows else column_rows(rows, here)
-    }
-  }
-  shown
-}
-
-plain_rows <- function(layer, colours) {
-  data <- layer$data
-  rows <- data[seq_len(length(data) - 3L)]
-  for (j in seq_along(rows)) if (!is.character(rows[[j]])) rows[[j]] <- as.double(rows[[j]])
-  labels <- attr(data$series, "levels")
-  series <- unclass(data$series)
-  series[is.na(series)] <- length(labels) + 1L
-  rows$colour <- c(as.vector(colours[labels]), layer$col)[series]
-  rows$piece <- series + (length(labels) + 1) * match(data$group, data$group)
-  rows
+  layers <- lapply(chart$layers, function(layer) {
+    rows <- lapply(layer$data, function(x) if (is.factor(x)) as.character(x) else as.vector(x))
+    rows$colour <- replace(chart$colours[rows$series], is.na(rows$series), layer$col)
+    rows$piece <- match(rows$group, rows$group) + 1e9 * match(rows$series, rows$series)
+    rows
+  })
+  lapply(chart$panels, function(panel) {
+    lapply(layers, function(rows) {
+      here <- is.na(rows$panel) | rows$panel == panel
+      if (any(here)) column_rows(rows, here)
+    })
+  })
 }
 
 #' The limits given for panel `k`, or else the range of what it shows
@@ -184,19 +155,10 @@ panel_limits <- function(chart, k, axis, shown = panel_contents(chart)) {
   if (!is.null(given)) {
     return(if (is.matrix(given)) given[, (k - 1L) %% ncol(given) + 1L] else given)
   }
-  applies <- function(axes) axes == axis || nchar(axes) > 1L
-  contents <- if (applies(chart$free)) shown[[k]] else unlist(shown, FALSE)
-  limits <- contents_range(contents, axis, applies(chart$log))
-  for (layer in if (axis == "x") chart$layers) {
-    if (is.object(layer$data[["x"]])) limits <- like(limits, layer$data[["x"]])
-  }
+  contents <- if (grepl(axis, chart$free)) shown[[k]] else unlist(shown, FALSE)
+  values <- unlist(lapply(contents, `[`, paste0(axis, c("", "end"))), use.names = FALSE)
+  values <- values[is.finite(values) & (!grepl(axis, chart$log) | values > 0)]
+  limits <- if (length(values) > 0L) range(values) else c(1, 2)
+  for (layer in chart$layers) limits <- like(limits, layer$data[[axis]])
   limits
-}
-
-contents_range <- function(contents, axis, positive) {
-  end <- if (axis == "x") "xend" else "yend"
-  values <- NULL
-  for (rows in contents) values <- c(values, rows[[axis]], rows[[end]])
-  values <- values[is.finite(values) & (!positive | values > 0)]
-  if (length(values) > 0L) c(min(values), max(values)) else c(1, 2)
 }

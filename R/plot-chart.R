@@ -78,49 +78,29 @@ chart_rug <- function(x, ..., col = palette_of$data) new_layer("rug", list(x = x
 new_layer <- function(kind, coordinates, panel = NA, series = NA, group = 1L,
                       col = palette_of$fit, lty = 1, lwd = 1, pch = 16, cex = 0.7, alpha = 1,
                       type = "l", border = NA) {
-  data <- c(coordinates, list(panel = panel, series = series, group = group))
-  sizes <- lengths(data)
-  if (min(sizes) == 0L) {
+  labels <- list(panel = in_order(panel), series = in_order(series), group = group)
+  data <- c(lapply(coordinates, plain_coordinate), labels)
+  if (min(lengths(data)) == 0L) {
     return(NULL)
   }
-  rows <- max(sizes)
-  for (j in seq_along(coordinates)) data[[j]] <- recycled(data[[j]], rows)
-  data[-seq_along(coordinates)] <- list(
-    in_order(panel, rows), in_order(series, rows), rep_len(group, rows)
-  )
+  data <- lapply(data, rep, length.out = max(lengths(data)))
   list(
     kind = kind, data = data, col = col, lty = lty, lwd = lwd, pch = pch, cex = cex, alpha = alpha,
     type = type, border = border
   )
 }
 
-recycled <- function(x, rows) {
-  if (inherits(x, c("Date", "POSIXt"))) {
-    return(rep(unname(plain_column(x)), length.out = rows))
-  }
-  rep_len(unclass(x), rows)
+plain_coordinate <- function(x) {
+  if (inherits(x, c("Date", "POSIXt"))) unname(plain_column(x)) else as.vector(unclass(x))
 }
 
-#' @return A factor of length `rows`, with the levels in use: a factor's own, or by appearance.
+#' @return A factor with the levels in use: a factor's own, or by appearance.
 #' @noRd
-in_order <- function(x, rows) {
-  levels <- attr(x, "levels")
-  if (is.null(levels)) {
-    levels <- unique.default(x[!is.na(x)])
-    codes <- match(x, levels)
-  } else {
-    used <- tabulate(x, length(levels)) > 0L
-    levels <- levels[used]
-    codes <- cumsum(used)[unclass(x)]
-  }
-  class <- c(if (inherits(x, "ordered")) "ordered", "factor")
-  `attributes<-`(rep_len(codes, rows), list(levels = as.character(levels), class = class))
-}
+in_order <- function(x) if (is.factor(x)) droplevels(x) else factor(x, unique(x))
 
 layer_levels <- function(layers, column) {
-  found <- NULL
-  for (layer in layers) found <- c(found, attr(layer$data[[column]], "levels"))
-  if (length(found) > 0L) unique.default(found)
+  found <- unlist(lapply(layers, function(layer) levels(layer$data[[column]])))
+  if (length(found) > 0L) unique(found)
 }
 
 #' Quantile levels as a series
@@ -128,10 +108,10 @@ layer_levels <- function(layers, column) {
 #' @return An ordered factor with labels such as "5%".
 #' @noRd
 level_series <- function(tau) {
-  levels <- sorted_distinct(unique.default(tau[!is.na(tau)]))
-  digits <- if (any(levels > 0.999, na.rm = TRUE)) 7L else 3L
+  levels <- sort(unique(tau))
+  digits <- if (any(levels > 0.999)) 7L else 3L
   labels <- percent_labels(snap_to_ends(levels), digits)
-  `attributes<-`(match(tau, levels), list(levels = labels, class = c("ordered", "factor")))
+  ordered(match(tau, levels), seq_along(levels), labels)
 }
 
 #' Which of `n` points to draw, since a million of them are slow and no clearer
@@ -189,9 +169,6 @@ check_limits <- function(limits, name = deparse1(substitute(limits))) {
 #' @noRd
 take_style <- function(chart, ...) {
   arguments <- without_nulls(list(...))
-  if (length(arguments) == 0L) {
-    return(list(chart = chart, rest = arguments))
-  }
   labels <- names(arguments) %||% character(length(arguments))
   ours <- labels %in% names(formals(restyle_chart))
   list(

@@ -31,8 +31,7 @@ coverage_chart <- function(coverage) {
   series <- level_series(coverage$tau)
   do.call(new_chart, c(share_layers(coverage, as.integer(group), series), list(
     xlab = toString(names(groups)), ylab = share_label, note = chance_note, legend = "Quantile",
-    xticks = setNames(seq_len(nlevels(group)), levels(group)), ylim = 0:1,
-    xlim = c(0.5, 1.15 * nlevels(group) + 0.6) # with room for the legend
+    xticks = setNames(seq_len(nlevels(group)), levels(group)), ylim = 0:1
   )))
 }
 

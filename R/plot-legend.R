@@ -1,33 +1,24 @@
-# Legends: what they show, and their drawing in base graphics. graphics::legend() takes longer than
-# all the rest of a plot, and would be called for each corner that is tried.
+# Legends: what they show, and where they go in base graphics.
 
 #' What the legend shows: of a long run of series, an even selection
-#' @return `NULL`, or a list of the columns `label`, `colour`, `lty`, `pch` and `fill`.
+#' @return `NULL`, or a data frame of `label`, `colour`, `lty`, `pch` and `fill`.
 #' @noRd
 legend_keys <- function(chart, most = 11L) {
   if (isFALSE(chart$legend) || length(chart$colours) == 0L) {
     return(NULL)
   }
-  count <- length(chart$colours)
-  in_ramp <- logical(count)
-  keys <- list(
-    label = names(chart$colours), colour = as.vector(chart$colours), lty = rep.int("blank", count),
-    pch = rep.int(NA, count), fill = rep.int(NA, count)
+  keys <- data.frame(
+    label = names(chart$colours), colour = unname(chart$colours), lty = "blank", pch = NA, fill = NA
   )
-  for (layer in chart$layers) {
-    used <- keys$label %in% attr(layer$data$series, "levels")
-    if (!any(used)) next
-    in_ramp[used] <- is.ordered(layer$data$series)
-    keys <- with_symbol(keys, used, layer)
-  }
-  ramp <- which(in_ramp)
-  if (length(ramp) > most) in_ramp[ramp[round(seq(1, length(ramp), length.out = 7L))]] <- FALSE
-  if (length(ramp) > most) column_rows(keys, !in_ramp) else keys
+  for (layer in chart$layers) keys <- with_symbol(keys, layer)
+  ramp <- which(keys$label %in% ordered_series(chart$layers))
+  if (length(ramp) > most) keys[-ramp[-round(seq(1, length(ramp), length.out = 7L))], ] else keys
 }
 
-with_symbol <- function(keys, used, layer) {
+with_symbol <- function(keys, layer) {
+  used <- keys$label %in% levels(layer$data$series)
   if (layer$kind == "band") {
-    keys$fill[used] <- translucent(keys$colour[used], layer$alpha)
+    keys$fill[used] <- grDevices::adjustcolor(keys$colour, layer$alpha)[used]
   } else if (layer$kind == "points" || layer$type == "p") {
     keys$pch[used] <- layer$pch
   } else if (layer$kind != "text") {
@@ -41,99 +32,96 @@ line_type_name <- function(lty) {
   if (is.numeric(lty)) names[if (lty == 0) 1L else (lty - 1L) %% 6L + 2L] else lty
 }
 
-# Sizes are in lines of the legend's text.
-legend_spacing <- list(symbol = 1.3, gap = 0.45)
-
-#' @param most_width Number: inches that the keys may take side by side; 0 for one column.
-#' @return A list: the `keys`, `title`, `cex` and `columns`, and in inches a `line`, the `cell` of
-#'   a key, and the `width` and `height` of the whole.
+#' @param ... Arguments of `legend()`.
 #' @noRd
-legend_layout <- function(keys, title, cex, most_width = 0) {
-  line <- graphics::par("cin")[2L] * graphics::par("cex") * cex
-  text_width <- function(text) max(graphics::strwidth(text, "inches", cex))
-  cell <- text_width(keys$label) + line * (legend_spacing$symbol + 3 * legend_spacing$gap)
-  count <- length(keys$label)
-  rows <- ceiling(count / max(1, floor(most_width / cell)))
-  columns <- ceiling(count / rows)
-  list(
-    keys = keys, title = title, cex = cex, columns = columns, line = line, cell = cell,
-    width = max(columns * cell, if (!is.null(title)) text_width(title) + line),
-    height = line * (rows + length(title) + legend_spacing$gap)
+draw_legend <- function(keys, ..., cex) {
+  is_band <- keys$lty == "blank" & is.na(keys$pch) & !is.na(keys$fill)
+  graphics::legend(
+    ...,
+    legend = paste0(keys$label, "  "), col = ifelse(is_band, keys$fill, keys$colour),
+    lty = keys$lty, lwd = 1.8, seg.len = 1.5, pch = replace(keys$pch, is_band, 15),
+    cex = cex, pt.cex = cex * (1 + is_band), box.lty = 0, inset = 0.015, xpd = NA
   )
 }
 
-#' @param left,top Numbers: the legend's corner, in inches on the device.
-#' @param background Optional colour.
+#' The keys under a page of panels, among which the title stands first
 #' @noRd
-draw_legend <- function(layout, left, top, background = NULL) {
-  across <- function(inches) graphics::grconvertX(left + inches, "inches")
-  down <- function(inches) graphics::grconvertY(top - inches, "inches")
-  write <- function(x, y, text, side) {
-    graphics::text.default(x, y, text, adj = c(side, 0.5), cex = layout$cex, xpd = NA)
-  }
-  keys <- layout$keys
-  line <- layout$line
-  if (!is.null(background)) {
-    x <- across(c(0, layout$width))
-    y <- down(c(0, layout$height))
-    graphics::rect(x[1L], y[1L], x[2L], y[2L], col = background, border = NA)
-  }
-  first <- 0.5 + legend_spacing$gap / 2
-  if (!is.null(layout$title)) write(across(layout$width / 2), down(line * first), layout$title, 0.5)
-  place <- seq_along(keys$label) - 1L
-  y <- down(line * (first + length(layout$title) + place %/% layout$columns))
-  start <- layout$cell * (place %% layout$columns) + line * legend_spacing$gap
-  x <- function(lines) across(start + line * lines)
-  write(x(legend_spacing$symbol + legend_spacing$gap), y, keys$label, 0)
-  graphics::segments(x(0), y, x(legend_spacing$symbol), y, keys$colour, keys$lty, 1.8, xpd = NA)
-  only_band <- keys$lty == "blank" & is.na(keys$pch) & !is.na(keys$fill)
-  keys$pch[only_band] <- 15
-  keys$colour[only_band] <- keys$fill[only_band]
-  if (!all(is.na(keys$pch))) {
-    paint_xy(
-      x(legend_spacing$symbol / 2), y, "p",
-      pch = keys$pch, col = keys$colour, cex = layout$cex * (1 + only_band), xpd = NA
-    )
-  }
+page_keys <- function(chart) {
+  keys <- legend_keys(chart)
+  has_title <- !is.null(keys) && is.character(chart$legend)
+  if (has_title) rbind(list(paste0(chart$legend, ":"), NA, "blank", NA, NA), keys) else keys
 }
 
-#' The legend under a page of panels, whose title stands first among the keys
+#' Keys side by side, in as few rows as `inches` of width allow
+#' @return A list: `ncol`, `rows`, and a `cex` that is lowered if even one key would be too wide.
 #' @noRd
-page_legend <- function(chart) {
-  keys <- legend_keys(chart)
-  if (is.null(keys)) {
-    return(NULL)
-  }
-  if (is.character(chart$legend)) {
-    title <- list(paste0(chart$legend, ":"), NA, "blank", NA, NA)
-    keys[] <- Map(c, title, keys)
-  }
-  legend_layout(keys, NULL, 1, graphics::par("din")[1L])
+legend_rows <- function(keys, inches, cex) {
+  cell <- max(graphics::strwidth(paste0(keys$label, "MMMMM"), "inches", cex))
+  rows <- ceiling(nrow(keys) / max(1, floor(inches / cell)))
+  list(ncol = ceiling(nrow(keys) / rows), rows = rows, cex = cex * min(1, inches / cell))
 }
 
-#' Put the legend in the corner where it hides least
+#' The place for a legend that needs the least stretching of an axis to clear the data
+#'
+#' Needs an open plot. Limits that the chart or the user has set are kept.
+#' @param contents One panel of `panel_contents()`.
+#' @return A list: the `arguments` of `draw_legend()`, and the `limits` that change.
 #' @noRd
-draw_corner_legend <- function(chart) {
-  keys <- legend_keys(chart)
-  if (is.null(keys)) {
-    return()
-  }
-  layout <- legend_layout(keys, chart$legend, 0.8)
-  left <- graphics::grconvertX(c(0.01, 0.99), "npc", "inches") - c(0, layout$width)
-  top <- graphics::grconvertY(c(0.99, 0.01), "npc", "inches") + c(0, layout$height)
-  left <- left[c(1L, 2L, 2L, 1L)]
-  top <- top[c(1L, 1L, 2L, 2L)]
-  hidden <- numeric(4L)
-  for (layer in chart$layers) {
-    x <- graphics::grconvertX(as.double(layer$data[["x"]]), "user", "inches")
-    heights <- c(layer$data[["y"]], layer$data[["yend"]])
-    y <- graphics::grconvertY(as.double(heights), "user", "inches")
-    for (k in 1:4) {
-      inside <- x >= left[k] & x <= left[k] + layout$width &
-        y <= top[k] & y >= top[k] - layout$height
-      hidden[k] <- hidden[k] + sum(inside, na.rm = TRUE) / length(layer$data$group)
+legend_place <- function(chart, contents, keys) {
+  at <- drawn_points(chart, contents)
+  column <- measured_legend(keys, chart$legend, 1L)
+  row <- measured_legend(keys, chart$legend, legend_rows(keys, graphics::par("pin")[1L], 0.8)$ncol)
+  places <- c("topleft", "topright", "bottomright", "bottomleft", "right", "top")
+  places <- Map(legend_fit, places, c(rep(list(column), 5L), list(row)), list(at))
+  is_set <- function(place) !is.null(chart[[place$limit]])
+  cost <- function(place) place$stretch^(if (is_set(place)) 10 else 1) / place$arguments$cex
+  best <- places[[which.min(vapply(places, cost, 0))]]
+  convert <- if (best$limit == "xlim") graphics::grconvertX else graphics::grconvertY
+  limits <- setNames(list(convert((best$ends + 0.04) / 1.08, "npc")), best$limit)
+  list(arguments = best$arguments, limits = if (best$stretch > 1 && !is_set(best)) limits)
+}
+
+#' @return A list: the `arguments` of `draw_legend()`, and its `size` as two shares of the plot.
+#' @noRd
+measured_legend <- function(keys, title, ncol) {
+  arguments <- list(keys, title = title, ncol = ncol, bg = "#FFFFFFB3")
+  box <- do.call(draw_legend, c(arguments, x = "top", cex = 0.8, plot = FALSE), quote = TRUE)$rect
+  list(arguments = arguments, size = abs(c(box$w, box$h) / diff(graphics::par("usr"))[-2L]))
+}
+
+# The legend shrinks to at most half of the axis whose `limit` must `stretch` to the new `ends`.
+legend_fit <- function(place, legend, at) {
+  is_side <- place == "right"
+  shrink <- min(1, (if (is_side) c(0.5, 0.97) else c(0.97, 0.5)) / legend$size)
+  clear <- 0.99 - 1.08 * shrink * legend$size
+  towards <- function(share, low_end) if (grepl(low_end, place)) 1 - share else share
+  beneath <- place == "top" | towards(at$x, "left") > clear[1L]
+  reach <- if (is_side) at$x / clear[1L] else towards(at$y, "bottom")[beneath] / clear[2L]
+  stretch <- max(1, reach)
+  list(
+    arguments = c(legend$arguments, x = place, cex = 0.8 * shrink), stretch = stretch,
+    limit = if (is_side) "xlim" else "ylim", ends = sort(towards(c(0, stretch), "bottom"))
+  )
+}
+
+#' The points of a panel, and points along its lines and bands
+#' @return A list of `x` and `y`, as shares of the limits, which `plot.window()` pads by 4%.
+#' @noRd
+drawn_points <- function(chart, contents) {
+  x <- y <- NULL
+  for (j in which(lengths(contents) > 0L)) {
+    rows <- contents[[j]]
+    kind <- chart$layers[[j]]$kind
+    if (kind %in% c("vline", "rug")) next
+    along <- function(v) {
+      joined <- which(diff(rows$piece) == 0 & kind %in% c("lines", "band", "polygons"))
+      c(v, v[joined] + outer(diff(v)[joined], 1:7 / 8))
     }
+    if (kind == "hline") rows <- expand.grid(x = graphics::grconvertX(0:1, "npc"), y = rows$y)
+    x <- c(x, along(rows$x), along(rows[["xend"]] %||% rows$x))
+    y <- c(y, along(rows$y), along(rows[["yend"]] %||% rows$y))
   }
-  best <- which.min(hidden)
-  draw_legend(layout, left[best], top[best], "#FFFFFFB3")
+  at <- list(x = graphics::grconvertX(x, to = "npc"), y = graphics::grconvertY(y, to = "npc"))
+  visible <- which(abs(at$x - 0.5) < 0.501 & abs(at$y - 0.5) < 0.501)
+  lapply(at, function(npc) 1.08 * npc[visible] - 0.04)
 }

@@ -16,10 +16,13 @@ category_colours <- function(n) {
 #' From dark to light, stopping short of the yellow that vanishes on white
 #' @noRd
 ramp_colours <- function(n) {
-  if (n == 1L) {
-    return(palette_of$fit)
-  }
-  viridis[round(seq.int(1, 780, length.out = n))]
+  if (n == 1L) palette_of$fit else viridis[round(seq.int(1, 780, length.out = n))]
+}
+
+#' @return Character vector: the series of these layers that are ordered factors.
+#' @noRd
+ordered_series <- function(layers) {
+  layer_levels(Filter(function(layer) is.ordered(layer$data$series), layers), "series")
 }
 
 #' @param layers List of a chart's layers.
@@ -27,24 +30,14 @@ ramp_colours <- function(n) {
 #' @return Character vector of colours, named by series.
 #' @noRd
 series_colours <- function(layers, fixed) {
-  labels <- ordered <- NULL
-  for (layer in layers) {
-    own <- attr(layer$data$series, "levels")
-    labels <- c(labels, own[!own %in% labels])
-    if (inherits(layer$data$series, "ordered")) ordered <- c(ordered, own[!own %in% ordered])
-  }
-  plain <- labels[!labels %in% c(ordered, names(fixed))]
+  labels <- layer_levels(layers, "series")
+  ordered <- ordered_series(layers)
+  plain <- setdiff(labels, c(ordered, names(fixed)))
   colours <- c(ramp_colours(length(ordered)), category_colours(length(plain)))
-  c(fixed, `names<-`(colours, c(ordered, plain)))[labels]
+  c(fixed, setNames(colours, c(ordered, plain)))[labels]
 }
 
 #' Colours as users give them, numbers included, as strings
 #' @return `NULL`, or a character vector.
 #' @noRd
-as_colours <- function(col) if (!is.null(col)) translucent(col, 1)
-
-translucent <- function(col, alpha) {
-  parts <- grDevices::col2rgb(col, alpha = TRUE)
-  opacity <- as.integer(parts[4L, ] * alpha + 0.5)
-  sprintf("#%02X%02X%02X%02X", parts[1L, ], parts[2L, ], parts[3L, ], opacity)
-}
+as_colours <- function(col) if (!is.null(col)) grDevices::adjustcolor(col)

@@ -7,8 +7,7 @@
 
 #include <string.h>
 
-/* An infinite slope becomes an exact penalty, at first this multiple of the largest possible
- * gradient. */
+/* An infinite slope becomes an exact penalty, at first this multiple of a bound on the gradient. */
 static const double FIRST_CAP = 8;
 /* The largest mean squared length of the rows under a borrowed whitening, relative to its own
  * rows'. */

@@ -85,6 +85,30 @@ test_that("layers with and without series mix", {
   expect_equal(legend_keys(drawn(draw_chart(chart)))$label, c("33.3%", "66.7%"))
 })
 
+test_that("a legend stays inside the plot and off the data", {
+  points <- expand.grid(x = 1:20, y = 1:20)
+  for (inches in c(3.5, 7)) {
+    for (labels in list(c("a", "b"), letters[1:11], strrep(c("a", "b"), 60))) {
+      chart <- new_chart(
+        chart_points(points$x, points$y, series = rep_len(labels, 400)),
+        xlab = "x", ylab = "y", legend = "Title", log = if (inches < 7) "y" else ""
+      )
+      grDevices::pdf(NULL, inches, inches)
+      draw_chart(restyle_chart(chart, legend = FALSE))
+      place <- legend_place(chart, panel_contents(chart)[[1]], legend_keys(chart))
+      draw_chart(chart)
+      box <- do.call(draw_legend, c(place$arguments, plot = FALSE))$rect
+      usr <- par("usr")
+      grDevices::dev.off()
+      x <- box$left + c(0, box$w)
+      y <- box$top - c(box$h, 0)
+      expect_true(all(findInterval(x, usr[1:2]) == 1, findInterval(y, usr[3:4]) == 1))
+      heights <- if (inches < 7) log10(points$y) else points$y
+      expect_false(any(findInterval(points$x, x) == 1 & findInterval(heights, y) == 1))
+    }
+  }
+})
+
 test_that("thinning keeps distinct rows from all parts", {
   rows <- thinned_rows(1e6)
   expect_equal(anyDuplicated(rows), 0)
