@@ -52,7 +52,7 @@ parse_formula <- function(formula, env, accept = character()) {
   home <- environment(formula) %||% env
   parts <- split_formula(formula)
   check_instruments(parts, accept)
-  check_special_terms(formula, home, accept)
+  if (any(all.names(formula) %in% names(special_terms))) check_special_terms(formula, home, accept)
   right <- parts$model[[length(parts$model)]]
   random <- random_terms(c(right, parts$bars, parts$treatments, parts$instruments))
   if (length(random) > 0L && !"random" %in% accept) stop_random_term(random[[1L]])
@@ -72,13 +72,13 @@ operands <- function(expression, operators) {
   if (!is_call_to(expression, c(operators, "("))) {
     return(list(expression))
   }
-  unlist(lapply(as.list(expression)[-1L], operands, operators))
+  unlist(lapply(call_arguments(expression), operands, operators))
 }
 
 stop_formula <- function(...) stop_tauline("formula", "`formula` ", ...)
 
 check_instruments <- function(parts, accept) {
-  pieces <- c(as.list(parts$model)[-1L], parts$bars, parts$treatments, parts$instruments)
+  pieces <- c(call_arguments(parts$model), parts$bars, parts$treatments, parts$instruments)
   inner <- unlist(lapply(pieces, operands, c(formula_operators, "|")))
   has_tilde <- any(vapply(inner, is_call_to, NA, "~"))
   if (!"instruments" %in% accept) {
@@ -203,7 +203,7 @@ special_terms <- c(
 check_special_terms <- function(formula, home, accept) {
   for (term in operands(formula, c(formula_operators, "~", "|"))) {
     name <- called_name(term)
-    if (!name %in% setdiff(names(special_terms), accept)) next
+    if (!name %in% names(special_terms) || name %in% accept) next
     own <- if (is.symbol(term[[1L]])) get0(name, home, mode = "function")
     if (is.null(own) || is_package_function(own, name)) {
       stop_formula(
@@ -221,7 +221,7 @@ parsed_words <- c("~", "|", "||", names(special_terms))
 #' @noRd
 calls_to <- function(expression, names) {
   if (is.call(expression) && any(all.names(expression) %in% names)) {
-    inner <- unlist(lapply(unname(as.list(expression)[-1L]), calls_to, names))
+    inner <- unlist(lapply(call_arguments(expression), calls_to, names))
     c(if (called_name(expression) %in% names) list(expression), inner)
   }
 }

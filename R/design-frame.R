@@ -116,10 +116,9 @@ evaluate_frame <- function(terms, data, extras = NULL) {
     columns <- computed_columns(terms, data)
     terms <- attr(columns, "terms")
   } else {
-    columns <- eval(variables, data, terms_scope(terms))
+    columns <- `names<-`(eval(variables, data, terms_scope(terms)), variable_labels(terms))
     attr(terms, "predvars") <- variables
   }
-  names(columns) <- variable_labels(terms)
   for (name in names(extras)) columns[[paste0("(", name, ")")]] <- extras[[name]]
   classes <- `names<-`(rep.int("numeric", length(columns)), names(columns))
   times <- NULL
@@ -147,8 +146,9 @@ computed_columns <- function(terms, data) {
   factors <- computed[vapply(computed, function(j) is_factor_call(variables[[j + 1L]]), NA)]
   for (j in factors) variables[[j + 1L]] <- variables[[j + 1L]][[2L]]
   columns <- eval(variables, data, terms_scope(terms))
+  names(columns) <- variable_labels(terms)
   for (j in factors) {
-    label <- variable_labels(terms)[j]
+    label <- names(columns)[j]
     x <- factor_term(predvars[[j + 1L]], columns[[j]], attr(terms, "factor_values")[[label]])
     if (!is_fitted && !is.null(attr(x, "values"))) {
       attr(terms, "factor_values")[[label]] <- attributes(x)[c("levels", "values")]

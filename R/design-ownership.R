@@ -9,7 +9,7 @@ largest_copy <- 2^20
 #' @return `frame`, with the attribute `hashes` of any columns that it still shares.
 #' @noRd
 owned_frame <- function(frame, copy = FALSE) {
-  if (copy || sum(lengths(frame, FALSE)) <= largest_copy) {
+  if (copy || sum(lengths(unclass(frame), FALSE)) <= largest_copy) {
     return(native_copy_columns(frame))
   }
   # A fit also holds its weights and offset outside the frame.
@@ -89,8 +89,16 @@ rebuilt_frame <- function(fit) {
 #' @param n Integer: the rows. A data frame with as many, as in `d$x`, is data and is not kept.
 #' @noRd
 with_constants <- function(terms, expressions, data, n) {
+  whole <- as.call(c(quote(list), expressions))
+  words <- all.names(whole)
+  functions_in <- function(env) mget(words, env, "function", list(NULL), inherits = TRUE)
+  is_plain <- all(all.vars(whole) %in% names(data)) &&
+    identical(functions_in(environment(terms)), functions_in(baseenv()))
+  if (is_plain) {
+    return(terms)
+  }
   known <- attr(terms, "constants")
-  used <- unlist(lapply(expressions, free_names))
+  used <- free_names(whole)
   used <- used[(names(used) == "call" | !used %in% names(data)) & !used %in% names(known)]
   found <- captured(used, data_home(data, environment(terms)), n)
   if (length(found) > 0L) attr(terms, "constants") <- c(known, found)

@@ -22,7 +22,7 @@ panel_frame <- function(call, env, formula, data, time = NULL) {
   # The groups stand under their own names, for `cluster` and augment() to find.
   for (label in labels) {
     column <- paste0("(by ", label, ")")
-    frame[[label]] <- frame[[label]] %||% frame[[column]]
+    frame[[label]] <- .subset2(frame, label) %||% .subset2(frame, column)
     frame[[column]] <- NULL
   }
   c(parts, list(frame = frame))

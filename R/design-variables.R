@@ -13,6 +13,7 @@ variable_names <- function(x, name) {
   names
 }
 
+# The response as typed, also in a formula with instruments.
 response_expression <- function(fit) split_formula(formula(fit))$model[[2L]]
 
 #' Variables in the rows that a fit used

@@ -63,7 +63,7 @@ formula_problem <- function(call, env, name, formula, data) {
 as_problem <- function(x, y, weights, intercept, call) {
   if (missing(x) || !inherits(x, "tauline_problem")) {
     problem <- feature_problem(x, y, weights, intercept %||% TRUE)
-    problem$x <- native_copy(problem$x) # kept by the fit, and far cheaper than a path
+    problem$x <- native_copy(problem$x) # the fit keeps it
     problem$call <- call
     return(problem)
   }

@@ -5,14 +5,19 @@ is_call_to <- function(expression, names) {
     any(as.character(expression[[1L]]) == names)
 }
 
+# Formulas and terms have `[` methods of their own, so their class goes first.
+call_arguments <- function(call) unname(as.list(unclass(call))[-1L])
+
 # Without a prefix of R's own packages, so that `dplyr::lag()` is not taken for `lag()`.
-call_name <- function(expression) {
-  if (is.call(expression)) sub("^(stats|base)::", "", deparse1(expression[[1L]])) else ""
-}
+call_name <- function(expression) called_name(expression, "^(stats|base)::")
 
 # Without the prefix of any package.
-called_name <- function(expression) {
-  if (is.call(expression)) sub("^[[:alnum:].]+::", "", deparse1(expression[[1L]])) else ""
+called_name <- function(expression, prefix = "^[[:alnum:].]+::") {
+  if (!is.call(expression)) {
+    return("")
+  }
+  head <- expression[[1L]]
+  if (is.symbol(head)) as.character(head) else sub(prefix, "", deparse1(head))
 }
 
 #' What a generic of `(x, ...)` dispatches on: a formula wherever it was given, or else `x`

@@ -211,6 +211,8 @@ test_that("other packages' syntax is refused with the way out", {
     }
   }
   expect_error(rq_iv(y ~ (x | id) | z ~ w, data = d), "random")
+  named <- transform(d, s = x, cluster = id)
+  expect_equal(rq(y ~ s | cluster, data = named)$rho, rq(y ~ x | id, data = d)$rho)
   s <- function(x) x^2
   name <- "id"
   expect_equal(rq(y ~ s(x) | d[[name]], data = d)$rho, rq(y ~ I(x^2) | id, data = d)$rho)

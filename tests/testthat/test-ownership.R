@@ -122,7 +122,7 @@ test_that("groups are matched by value", {
     new <- d[60:31, ]
     if (inherits(new$id, "POSIXct")) attr(new$id, "tzone") <- "Asia/Tokyo"
     if (is.character(new$id)) new$id <- iconv(new$id, "UTF-8", "latin1")
-    fits <- lapply(c(y ~ x | id, y ~ x + factor(id), y ~ x | factor(id)), rq, 0.43, d)
+    fits <- lapply(c(y ~ x | id, y ~ factor(id) + x, y ~ x | factor(id)), rq, 0.43, d)
     for (fit in fits) {
       expect_equal(fit$rho, rq(y ~ x + factor(k), 0.43, d)$rho, label = name)
       expect_equal(predict(fit, new), fitted(fit)[60:31], label = name)
