@@ -1,4 +1,4 @@
-# The band round a plane, and the pass that splits a table by it.
+# The band round a plane, and the pass that splits a table by it (Portnoy and Koenker 1997).
 #
 # At each level a band puts every row in a state: -2 or 2 if it lies far below or above the plane,
 # -1 or 1 if near. Far rows are summed by the engine, and near ones fetched. When too many distinct
@@ -93,12 +93,12 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
   engine <- model$engine
   residuals <- lapply(bands, function(band) sql_residual(model, pilot, band$coefficients))
   residuals <- sql_numbered(residuals, "r")
-  from <- sql_layer(engine, sql_model_rows(model), c(pilot$features$sql, residuals, more))
+  from <- sql_layer(engine, sql_model_rows(model), c(pilot$features$columns, residuals, more))
   if (is.null(bands)) {
     return(from)
   }
   any_ties <- !all(vapply(bands, function(band) is.null(band$ties), NA))
-  features <- names(pilot$features$sql)
+  features <- pilot$features$sql
   from <- sql_layer(engine, from, c(squares = sql_sum(paste(features, "*", features))))
   scales <- c(reach = pilot$reach$sql, tie = if (any_ties) sql_tie_breaker(model))
   states <- Map(bands, names(residuals), f = function(band, residual) {
@@ -119,14 +119,14 @@ sql_is_near <- function(levels) {
 }
 
 #' Fetch the rows that are near at some level, and sum the others, in one query
-#' @param rate Number from 0 to 1: the chance of an ordinary near row to be fetched.
+#' @param rate Number from 0 to 1: the inclusion probability of an ordinary near row.
 #' @return A list: `rows`, as a pilot's, with `x` and the matrix of their `states`; and `pulls`, the
 #'   gradient of the other rows' loss at each level, as columns.
 #' @noRd
 split_table <- function(model, pilot, bands, tau, rate) {
   engine <- model$engine
   states <- sprintf("s%d", seq_along(bands))
-  weighted <- paste0(sql_weight_times(model), names(pilot$features$sql))
+  weighted <- paste0(sql_weight_times(model), pilot$features$sql)
   features <- sql_numbered(sprintf("SUM(%s)", weighted), "f")
   query <- list(
     from = sql_banded_rows(model, pilot, bands), keys = c(model$grouped, states),
@@ -150,14 +150,15 @@ split_table <- function(model, pilot, bands, tau, rate) {
 fetching_near_rows <- function(query, model, pilot, levels, rate) {
   engine <- model$engine
   near <- sql_is_near(levels)
-  chance <- sql_chance(engine, c(pilot$boost, pilot$reach$boost), rate)
-  if (rate < 1) near <- sql_case(near, paste(engine$uniform, "<", chance), "1 = 0")
+  oversampling <- c(pilot$oversampling, pilot$reach$oversampling)
+  probability <- sql_inclusion_probability(engine, oversampling, rate)
+  if (rate < 1) near <- sql_case(near, paste(engine$uniform, "<", probability), "1 = 0")
   list(
     from = sql_layer(engine, query$from, c(taken = near)),
     keys = query$keys, rare = setdiff(row_keys(model), model$grouped),
     sums = c(
       query$sums,
-      stands_for = sprintf("SUM(%s)", sql_if_taken(paste("w /", chance))),
+      stands_for = sprintf("SUM(%s)", sql_if_taken(paste("w /", probability))),
       tie = sprintf("MAX(%s)", sql_if_taken(sql_tie_breaker(model)))
     )
   )
@@ -170,7 +171,7 @@ summed_pull <- function(model, pilot, groups, slopes) {
   }
   sums <- as.matrix(groups[sprintf("f%d", seq_along(model$features))]) * slopes
   cells <- cell_totals(model, groups, sums)
-  colSums(column_sums(model, cells$cells, cells$sums %*% pilot$features$back))[pilot$free]
+  colSums(column_sums(model, cells$cells)(cells$sums %*% pilot$features$back))[pilot$free]
 }
 
 #' Add up the rows of `sums` whose groups share a cell

@@ -1,5 +1,6 @@
 # The last pass over a table: the proof that the fit is exact, its loss, and the cross products that
-# its errors need. The engine sums each product of features once, grouped by the rows' sides.
+# its errors need. The engine sums each product of features once, grouped by the rows' sides; if the
+# sample is the whole table, R does.
 
 #' @param bands List: those under which rows were summed, or `NULL` if none was.
 #' @param planes List: the solution at each level.
@@ -12,19 +13,40 @@ check_pass <- function(model, pilot, bands, planes, tau) {
   residuals <- lapply(planes, function(plane) sql_residual(model, pilot, plane$coefficients))
   from <- sql_banded_rows(model, pilot, bands, sql_numbered(residuals, "e"))
   sides <- Map(sql_side, list(engine), planes, paste0("e", levels))
-  from <- sql_layer(engine, from, sql_numbered(sides, "z"))
+  screened <- !is.null(bands)
+  features <- if (screened) sql_numbered(pilot$features$sql, "u")
+  states <- if (screened) paste0("s", levels)
+  passed <- c("w", "row_hash", model$grouped, paste0("e", levels), states)
+  from <- sql_layer(engine, from, c(passed, features, sql_numbered(sides, "z")), keep = FALSE)
   keys <- c(model$grouped, paste0("z", levels))
   sums <- c(
-    checksum_sums, crossed = if (!is.null(bands)) sql_crossed(levels),
+    checksum_sums, crossed = if (screened) sql_crossed(levels),
     sql_numbered(Map(sql_loss, list(engine), levels, tau), "loss"),
-    weight = "SUM(w)", sql_moments(model, pilot)
+    weight = "SUM(w)", if (screened) sql_moments(model, names(features))
   )
   groups <- scan_groups(engine, from, keys, sums, "checking every row")
   confirm_unchanged(model, groups)
   if (sum(groups$crossed) > 0) {
     return(list(crossed = sum(groups$crossed)))
   }
-  list(crossed = 0, loss = unname(colSums(groups[paste0("loss", levels)])), groups = groups)
+  loss <- unname(colSums(groups[paste0("loss", levels)]))
+  if (!screened) groups <- sample_moments(model, pilot, planes)
+  list(crossed = 0, loss = loss, groups = groups)
+}
+
+sample_moments <- function(model, pilot, planes) {
+  rows <- pilot$rows
+  sides <- lapply(planes, function(plane) sign(pilot_residuals(pilot, plane)))
+  keys <- c(rows[model$grouped], structure(sides, names = paste0("z", seq_along(sides))))
+  features <- pilot$features$values(rows) * sqrt(rows$squared_weight)
+  upper <- upper.tri(diag(ncol(features)), diag = TRUE)
+  members <- split(seq_len(nrow(rows)), do.call(paste, unname(keys)))
+  sums <- do.call(rbind, lapply(unname(members), function(i) {
+    c(sum(rows$n[i]), sum(rows$w[i]), crossprod(features[i, , drop = FALSE])[upper])
+  }))
+  sums <- lapply(seq_len(ncol(sums)), function(j) sums[, j])
+  names(sums) <- c("n", "weight", paste0("m", seq_len(sum(upper))))
+  list2DF(c(lapply(keys, `[`, vapply(members, `[`, 0L, 1L)), sums))
 }
 
 sql_side <- function(engine, plane, residual) {
@@ -47,8 +69,8 @@ sql_loss <- function(engine, k, level) {
 #' @param columns Character vector of SQL.
 #' @noRd
 sql_cross_products <- function(columns, multiplier = "") {
-  products <- outer(columns, columns, paste, sep = " * ")
-  sprintf("SUM(%s%s)", multiplier, products[upper.tri(products, diag = TRUE)])
+  counts <- seq_along(columns)
+  sprintf("SUM(%s%s * %s)", multiplier, columns[sequence(counts)], rep(columns, counts))
 }
 
 #' @return For each entry of a symmetric matrix, its position among `sql_cross_products()`.
@@ -57,9 +79,9 @@ symmetric_positions <- function(size) {
   outer(seq_len(size), seq_len(size), function(i, j) choose(pmax(i, j), 2) + pmin(i, j))
 }
 
-sql_moments <- function(model, pilot) {
+sql_moments <- function(model, features) {
   squared <- strrep(sql_weight_times(model), 2L)
-  sql_numbered(sql_cross_products(names(pilot$features$sql), squared), "m")
+  sql_numbered(sql_cross_products(features, squared), "m")
 }
 
 #' The cross product of the weighted design times `basis`, over some groups of rows
@@ -72,9 +94,8 @@ design_moment <- function(model, pilot, groups, basis) {
   back <- pilot$features$back
   positions <- symmetric_positions(ncol(back))
   cells <- cell_totals(model, groups, as.matrix(groups[paste0("m", seq_len(max(positions)))]))
-  in_basis <- function(sums) {
-    column_sums(model, cells$cells, sums %*% back)[, pilot$free, drop = FALSE] %*% basis
-  }
+  by_column <- column_sums(model, cells$cells)
+  in_basis <- function(sums) by_column(sums %*% back)[, pilot$free, drop = FALSE] %*% basis
   for (i in seq_len(ncol(back))) {
     unit <- outer(rep(1, nrow(cells$sums)), seq_len(ncol(back)) == i)
     total <- total + crossprod(in_basis(unit), in_basis(cells$sums[, positions[i, ], drop = FALSE]))

@@ -16,9 +16,12 @@ table_columns <- function(model, contrasts) {
   design <- design_columns(model$terms, cell_frame(model, list()), contrasts)
   if (length(design$names) == 0L) frame_design(cell_frame(model, list()))
   blocks <- lapply(blocks, function(block) {
+    block$columns <- which(design$assign == block$term)
+    if (length(block$sizes) == 0L) {
+      return(c(block, list(coding = matrix(1))))
+    }
     cells <- expand.grid(lapply(block$sizes, function(size) seq_len(size) - 1L))
     x <- design_columns(model$terms, cell_frame(model, cells), contrasts)$x
-    block$columns <- which(design$assign == block$term)
     block$coding <- unname(x[, block$columns, drop = FALSE])
     block
   })
@@ -32,9 +35,10 @@ table_columns <- function(model, contrasts) {
 term_blocks <- function(model) {
   membership <- attr(model$terms, "factors")
   terms <- c(if (attr(model$terms, "intercept") == 1L) 0L, seq_along(labels(model$terms)))
+  all_factors <- factor_variables(model)
   lapply(terms, function(term) {
     members <- if (term > 0L) names(model$variables)[which(membership[, term] > 0L)]
-    factors <- intersect(members, factor_variables(model))
+    factors <- intersect(members, all_factors)
     list(
       term = term, numbers = setdiff(members, factors),
       sizes = vapply(model$variables[factors], function(v) length(v$levels), 0L)
@@ -111,19 +115,18 @@ block_matrix <- function(blocks, rows) {
   }))
 }
 
-#' Sums of features as sums of the design's columns
+#' What turns sums of features into sums of the design's columns
 #' @param cells Data frame with the codes of the grouped factors, and a row for each group.
-#' @param sums Matrix: groups by features.
-#' @return Matrix: groups by columns.
+#' @return A function from a matrix of groups by features to one of groups by columns.
 #' @noRd
-column_sums <- function(model, cells, sums) {
-  do.call(cbind, lapply(model$blocks, function(block) {
-    columns <- sums[, model$feature_of[block$columns], drop = FALSE]
+column_sums <- function(model, cells) {
+  codings <- do.call(cbind, lapply(model$blocks, function(block) {
     if (!all(names(block$sizes) %in% model$grouped)) {
-      return(columns)
+      return(matrix(1, nrow(cells), length(block$columns)))
     }
-    columns * block$coding[block_cells(block, cells), , drop = FALSE]
+    block$coding[block_cells(block, cells), , drop = FALSE]
   }))
+  function(sums) sums[, model$feature_of, drop = FALSE] * codings
 }
 
 # In SQL -------------------------------------------------------------------------------------------
@@ -183,8 +186,9 @@ sql_mapped <- function(engine, columns, map) {
 
 #' The features, centred and whitened on a sample; the first is still the constant 1
 #' @param rows Data frame: the sample.
-#' @return A list: `sql` (named u1, u2 ...), `values`, a function of rows that gives the same in R,
-#'   and `back`, the matrix that turns sums of them into sums of the features.
+#' @return A list: `columns`, SQL to add to the rows as u1, u2 ...; `sql`, each feature in terms of
+#'   those; `values`, a function of rows that gives the same in R; and `back`, the matrix that turns
+#'   sums of them into sums of the features.
 #' @noRd
 standard_features <- function(model, rows) {
   engine <- model$engine
@@ -197,5 +201,10 @@ standard_features <- function(model, rows) {
   back[1L, ] <- back[1L, ] + centre
   sql <- sql_mapped(engine, sprintf("(%s - %s)", features, sql_double(engine, centre)), map)
   sql[1L] <- features[1L]
-  list(sql = sql_numbered(sql, "u"), values = function(rows) centred(rows) %*% map, back = back)
+  # If a row has no room for them beside the variables, they are computed at each use.
+  columns <- if (length(sql) + length(model$variables) < most_result_columns) sql_numbered(sql, "u")
+  list(
+    columns = columns, sql = names(columns) %||% sql, back = back,
+    values = function(rows) centred(rows) %*% map
+  )
 }

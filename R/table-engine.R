@@ -39,8 +39,13 @@ spark_quoting <- list(
 )
 
 # classes         of the connections that speak the dialect
-# double          casts an expression to a double; `column` does so for a column of the table
-# days, seconds   since 1970, of a date and of a time
+# double          the name of that type
+# text            a column as the text that R gets, compared byte by byte whatever its collation
+# type            names a column's type
+# readers         what to cast to a double, by the column's class in R or its type
+# not_number      holds if a value in a column of numbers is something else
+# log             the natural logarithm
+# subscript       picks from a list of values by an index from 0, which it mentions only once
 # uniform         a random number between 0 and 1
 # hash            of a list of columns, from 0 to 65535
 # array           packs a list of columns into one
@@ -50,29 +55,41 @@ spark_quoting <- list(
 # quoting         of names and text, where dbplyr's cannot be used
 sql_dialects <- list(
   SQLite = list(
-    classes = "SQLiteConnection", double = "CAST(%s AS REAL)",
-    # Any column can hold text, which a cast would turn into 0.
-    column = "CASE WHEN typeof(%1$s) = 'text' THEN 9e999 ELSE CAST(%1$s AS REAL) END",
-    days = "%s", seconds = "%s", uniform = "(random() / 18446744073709551616.0 + 0.5)",
+    classes = "SQLiteConnection", double = "REAL", text = "(CAST(%s AS TEXT) COLLATE BINARY)",
+    not_number = "typeof(%s) IN ('text', 'blob')", log = "log(%s)",
+    uniform = "(random() / 18446744073709551616.0 + 0.5)",
     fence = " LIMIT -1 OFFSET 0", literal = sqlite_literal
   ),
   PostgreSQL = list(
     classes = c("PostgreSQLConnection", "PqConnection", "PostgreSQL"),
-    double = "CAST(%s AS float8)", column = "CAST(%s AS float8)",
-    days = "(%s - DATE '1970-01-01')", seconds = "EXTRACT(EPOCH FROM %s)", uniform = "random()",
+    double = "float8", type = "CAST(pg_typeof(%s) AS text)",
+    # Unlike a cast, concat() keeps the padding of char(n).
+    text = "(CASE WHEN %1$s IS NOT NULL THEN concat(%1$s) END COLLATE \"C\")",
+    readers = c(
+      Date = "%s - DATE '1970-01-01'", POSIXt = "EXTRACT(EPOCH FROM %s)",
+      difftime = "EXTRACT(EPOCH FROM %s)", money = "CAST(%s AS numeric)",
+      real = "CAST(%s AS text)" # drivers read the decimal that it prints as
+    ),
+    log = "ln(%s)", subscript = "(ARRAY[%s])[%s + 1]", uniform = "random()",
     hash = "(hash_array(ARRAY[%s]) & 65535)", array = "ARRAY[%s]", one_key = TRUE,
     # A plain 0 would need a cast, which keeps the planner from using parallel workers.
     fence = " OFFSET bigint '0'", literal = decimal_literal("float8")
   ),
   DuckDB = list(
-    classes = "duckdb_connection", double = "CAST(%s AS DOUBLE)", column = "CAST(%s AS DOUBLE)",
-    days = "(%s - DATE '1970-01-01')", seconds = "epoch(%s)", uniform = "random()",
+    classes = "duckdb_connection", double = "DOUBLE",
+    text = "(CAST(%s AS VARCHAR) COLLATE \"binary\")",
+    readers = c(
+      Date = "%s - DATE '1970-01-01'", POSIXt = "epoch_us(%s) / 1e6",
+      difftime = "epoch_us(%s) / 1e6"
+    ),
+    log = "ln(%s)", uniform = "random()",
     hash = "CAST(hash(%s) >> 48 AS INTEGER)", array = "[%s]",
     fence = "", literal = decimal_literal("DOUBLE")
   ),
   Spark = list(
-    classes = "spark_connection", double = "CAST(%s AS DOUBLE)", column = "CAST(%s AS DOUBLE)",
-    days = "unix_date(%s)", seconds = "%s", uniform = "rand()", hash = "(hash(%s) & 65535)",
+    classes = "spark_connection", double = "DOUBLE", text = "CAST(%s AS STRING)",
+    readers = c(Date = "unix_date(%s)"), log = "ln(%s)", uniform = "rand()",
+    hash = "(hash(%s) & 65535)",
     fence = "", literal = decimal_literal("DOUBLE"), quoting = spark_quoting
   )
 )

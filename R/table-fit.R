@@ -16,14 +16,29 @@
 #'   the table, from 25,000 to 230,000 for 100 million rows and ten columns.
 #'
 #' @section Formulas:
-#' Terms may use arithmetic, comparisons, `&`, `|`, `!`, `%in%`, `I()`, `log()`, `exp()`, `sqrt()`,
-#' `abs()`, `floor()`, `round()`, `pmin()`, `pmax()`, `ifelse()`, `is.na()`, `factor()`,
-#' `relevel()`, `cut()` with given breaks, interactions and `offset()`. These mean what they do in
-#' R. Any other function of one row goes to dbplyr, and is accepted if the engine and R agree on
-#' the first 1,000 rows. A term that needs other rows, such as `poly()` or `scale()`, is an error
-#' that says what to write instead. A design may have 1,000 columns.
+#' A term means what it does in R, on every row, or is refused with the reason. It may use:
+#' * arithmetic, comparisons, `&`, `|`, `!`, `xor()`, `%in%`, `is.na()`, `ifelse()`, `pmin()`,
+#'   `pmax()`, and dplyr's `if_else()` and `coalesce()`;
+#' * `abs()`, `sign()`, `floor()`, `ceiling()`, `trunc()`, `round()`, `as.numeric()`,
+#'   `as.integer()`, `as.logical()`, and `%%` and `%/%` by whole numbers or a constant like 0.25;
+#' * `sqrt()`, `exp()`, `expm1()`, the logarithms, `sin()`, `cos()`, `tan()` and `atan()`, whose
+#'   last digits, like those of `^`, are the engine's;
+#' * `I()`, `offset()`, `factor()`, `ordered()`, `relevel()`, `C()`, `cut()` with given breaks, and
+#'   interactions;
+#' * on one column of up to 20,000 different values, the order of text and `toupper()`, `tolower()`,
+#'   `trimws()`, `substr()`, `substring()`, `nchar()`, `nzchar()`, `startsWith()`, `endsWith()`,
+#'   `grepl()`, `sub()`, `gsub()`, `paste()`, `paste0()`, `as.character()`, `as.Date()`, `format()`
+#'   of a date, `weekdays()`, `months()`, `quarters()`, and lubridate's `year()`, `quarter()`,
+#'   `month()`, `day()`, `mday()`, `wday()` and `yday()`. R computes these on the column's distinct
+#'   values, which takes a pass for each, also in `predict()`.
 #'
-#' SQLite has no logical or date type, so there such columns are numbers.
+#' For any other function, make a column with `dplyr::mutate()`; it then means what it does in the
+#' engine. A term that needs other rows, such as `poly()` or `scale()`, is an error that says what
+#' to write instead. A design may have 1,000 columns.
+#'
+#' A column has the type and values that `dplyr::collect()` gives it, so text is compared exactly
+#' even if the column ignores case. SQLite has no logical or date type, so there such columns are
+#' numbers; text among a column's numbers is an error.
 #'
 #' @section Errors and tests:
 #' The standard errors are the default ones of [summary.rq()], and the fit keeps them, so
@@ -51,7 +66,8 @@
 #'   (the rows with a missing value).
 #'
 #'   `predict()` on a lazy table gives that table, still lazy, with the column `.fitted`; for
-#'   several levels, `.fitted_0.25` and so on. A level that the fit never saw gives NULL.
+#'   several levels, `.fitted_0.25` and so on. A level that the fit never saw, or a value that
+#'   it would refuse, gives NULL.
 #' @examplesIf all(vapply(c("dbplyr", "RSQLite"), requireNamespace, NA, quietly = TRUE))
 #' connection <- DBI::dbConnect(RSQLite::SQLite())
 #' quakes_table <- dplyr::copy_to(connection, quakes)
@@ -119,7 +135,7 @@ refuses_missing_rows <- function(action) {
 # What the fit keeps: enough for errors and predictions, and no row or connection.
 table_record <- function(model, pilot, found, tau) {
   kept <- model[c("variables", "subset", "sizes", "n", "dropped", "checksum", "blocks", "names")]
-  kept$variables <- lapply(kept$variables, function(v) v[!endsWith(names(v), "preview")])
+  kept$variables <- lapply(kept$variables, function(v) v[names(v) != "preview"])
   planes <- Map(found$planes, tau, f = function(plane, level) {
     coefficients <- all_coefficients(model, pilot, plane$coefficients)
     c(plane[c("slack", "rounding")], list(coefficients = coefficients, tau = level))
@@ -130,10 +146,16 @@ table_record <- function(model, pilot, found, tau) {
   )
 }
 
-# The first rows tell the terms the classes that new data must have.
+# The terms record the classes that new data must have. The first rows may lack a level that a
+# call such as relevel() needs, so the frame is made of each variable's values and not of its call.
 table_design <- function(model, call) {
-  preview <- plain_data(model$scope$preview, list(model$terms))
-  terms <- attr(suppressWarnings(evaluate_frame(model$terms, preview)), "terms")
+  preview <- model$scope$preview
+  columns <- lapply(model$variables[seq_along(attr(model$terms, "variables")[-1L])], function(v) {
+    values <- if (isTRUE(v$is_text)) "" else v[["levels"]] %||% v$preview
+    values[rep_len(1L, nrow(preview))]
+  })
+  given <- `attr<-`(model$terms, "predvars", as.call(c(quote(list), unname(columns))))
+  terms <- with_recipes(attr(evaluate_frame(given, NULL), "terms"), columns, preview)
   c(
     model[c("names", "assign", "contrasts")],
     list(terms = terms, xlevels = frame_levels(cell_frame(model, list())), call = call)
@@ -181,25 +203,28 @@ predict_in_engine <- function(fit, newdata) {
   expressions <- lapply(model$variables[needed], `[[`, "expression")
   scope <- table_scope(engine, expressions, environment(fit[["terms"]]))
   inputs <- vapply(model$variables[needed], sql_new_variable, "", scope)
-  own <- function(names) sprintf("tauline_%s", names)
+  factors <- factor_variables(model)
+  codes <- structure(inputs[factors], names = sprintf("tauline_%s", factors))
+  inputs[factors] <- names(codes)
   blocks <- lapply(model$blocks, function(block) {
-    names(block$sizes) <- own(names(block$sizes))
-    `[[<-`(block, "numbers", own(block$numbers))
+    names(block$sizes) <- inputs[names(block$sizes)]
+    `[[<-`(block, "numbers", inputs[block$numbers])
   })
   # Adding 0 times each input makes a row NULL if any of them is.
-  rest <- c(own(variables_of(model, "offset")), sprintf("0 * %s", own(needed)))
+  rest <- c(inputs[variables_of(model, "offset")], sprintf("0 * %s", inputs))
   fitted <- function(b) sql_sum(c(sql_plane(engine, blocks, b), rest))
   planes <- apply(coef_by_level(fit), 2L, fitted)
   tau <- fit[["tau"]]
   names(planes) <- if (length(tau) == 1L) ".fitted" else paste0(".fitted_", snap_to_ends(tau))
   add <- function(table, sql) do.call(dplyr::mutate, c(list(table), lapply(sql, dbplyr::sql)))
-  predicted <- add(add(newdata, `names<-`(inputs, own(needed))), planes)
-  dplyr::select(predicted, !dplyr::all_of(own(needed)))
+  dplyr::select(add(add(newdata, codes), planes), !dplyr::all_of(as.character(names(codes))))
 }
 
 sql_new_variable <- function(variable, scope) {
   given <- table_variable(variable$expression, scope, variable$label)
-  if ((given$kind == "category") != (variable$kind == "category")) {
+  is_category <- variable$kind == "category"
+  if ((given$kind == "category") != is_category ||
+        is_category && holds_text(given$preview) != holds_text(variable$values)) {
     stop_changed_type(variable$label, variable$kind, given$preview)
   }
   if (variable$kind == "number") given$sql else sql_level_code(scope$engine, variable, given$sql)

@@ -27,8 +27,8 @@ table_model <- function(call, env, data, formula = eval(call[["formula"]], env))
   expressions <- model_expressions(terms, call)
   scope <- table_scope(engine, c(expressions, call[["subset"]]), environment(terms))
   if (nrow(scope$preview) == 0L) stop_no_table_rows()
-  variables <- model_variables(expressions, scope)
   subset <- if (!is.null(call[["subset"]])) table_subset(call[["subset"]], scope)
+  variables <- model_variables(expressions, scope)
   numbers <- Filter(function(v) v$kind == "number" && v$role != "unused", variables)
   model <- profile_table(list(
     engine = engine, scope = scope, terms = terms, variables = variables, subset = subset,
@@ -79,7 +79,11 @@ table_subset <- function(expression, scope) {
   if (variable$kind == "category" || !all(variable$preview %in% c(0, 1, NA))) {
     stop_tauline("argument", "`subset` must be a condition on the columns, such as `x > 0`.")
   }
-  paste(variable$sql, "<> 0")
+  if (variable$kind == "number") {
+    sql_unless(scope, paste(variable$sql, "NOT IN (0, 1)"), "`subset` is neither true nor false")
+  }
+  # A row for which the engine cannot decide stays, so that the first pass refuses it.
+  sql_chain(c(paste(variable$sql, "<> 0"), scope$checks$conditions), " OR ")
 }
 
 stop_no_table_rows <- function() {
@@ -114,7 +118,7 @@ sql_complete <- function(model) {
     excluded <- if (length(variable$excluded) > 0L) sql_constant(model$engine, variable$excluded)
     c(paste(name, "IS NOT NULL"), sprintf("%s <> %s", name, excluded))
   })
-  paste(unlist(tests), collapse = " AND ")
+  sql_all(unlist(tests))
 }
 
 # A row's hash is multiplied by 1 plus this of each of its codes, so the checksum covers them.
@@ -122,7 +126,7 @@ code_modulus <- 31L
 
 #' A query for the rows used, on which all later passes build
 #' @inheritParams sql_variables
-#' @return A query with the columns `y` (less any offsets), `w`, `mark` (which sums to the
+#' @return A query with the columns `y` (less any offsets), `w`, `row_hash` (which sums to the
 #'   checksum) and each predictor, a factor as its code.
 #' @noRd
 sql_model_rows <- function(model, more = NULL) {
@@ -139,7 +143,7 @@ sql_model_rows <- function(model, more = NULL) {
   where <- c(if (model$dropped > 0) sql_complete(model), sprintf("%s > 0", weights))
   rows <- sql_layer(engine, sql_variables(model, more), columns, where, keep = FALSE)
   tag <- sql_sum(c("1", sprintf("%s %% %d", factors, code_modulus)))
-  sql_select(c("*", mark = paste("hash *", tag)), rows)
+  sql_select(c("*", row_hash = paste("hash *", tag)), rows)
 }
 
 sql_response <- function(model) {
@@ -152,7 +156,7 @@ is_weighted_table <- function(model) length(variables_of(model, "weights")) > 0L
 #' @noRd
 sql_weight_times <- function(model) if (is_weighted_table(model)) "w * " else ""
 
-checksum_sums <- c(n = "COUNT(*)", checksum = "SUM(mark)")
+checksum_sums <- c(n = "COUNT(*)", checksum = "SUM(row_hash)")
 
 #' Stop unless a pass saw the rows that the first one did
 #' @param groups Data frame with the `checksum_sums`.

@@ -1,9 +1,10 @@
 # The second pass over a table: a sample, and what it says about the design.
 #
-# A pilot is a list:
+# A pilot sample is a list:
 #   rows      data frame of distinct rows: `y`, the predictors, `n` (how many the sample held), `w`
-#             (their weight), `stands_for` (the weight of the table that they represent), `chance`
-#   rate      the chance of an ordinary row to be in it; `boost` is SQL for each row's multiple
+#             (their weight), their inclusion `probability`, and `stands_for`, the Horvitz-Thompson
+#             weight w / probability
+#   rate      an ordinary row's probability; `oversampling` is SQL for each row's multiple of it
 #   x, free   the design of the rows, without its aliased columns; the positions of those kept
 #   features  see standard_features()
 #   reach     see row_reach()
@@ -15,10 +16,10 @@ default_sample_rows <- function(n, p) max(min(0.5 * n^(2 / 3) * p^(1 / 3), 5e6 /
 #' @noRd
 draw_pilot <- function(model, size) {
   rate <- if (model$n <= 2 * size) 1 else size / model$n
-  pilot <- list(rate = rate, boost = sql_boost(model, rate))
-  chance <- c(chance = sql_chance(model$engine, pilot$boost, rate))
-  from <- sql_layer(model$engine, sql_model_rows(model), chance)
-  drawn <- if (rate < 1) paste(model$engine$uniform, "< chance")
+  pilot <- list(rate = rate, oversampling = sql_oversampling(model, rate))
+  probability <- c(probability = sql_inclusion_probability(model$engine, pilot$oversampling, rate))
+  from <- sql_layer(model$engine, sql_model_rows(model), probability)
+  drawn <- if (rate < 1) paste(model$engine$uniform, "< probability")
   rows <- fetch_distinct(model, sql_select("*", from, drawn), "drawing a sample")
   if (rate == 1) confirm_unchanged(model, rows)
   if (nrow(rows) == 0L) stop_table_changed()
@@ -34,32 +35,34 @@ draw_pilot <- function(model, size) {
 # Heavy rows are drawn more often, and so are rare levels, of which a sample should hold this many.
 rows_per_level <- 30
 
-sql_boost <- function(model, rate) {
+sql_oversampling <- function(model, rate) {
   engine <- model$engine
-  boosts <- lapply(factor_variables(model), function(name) {
+  oversampling <- lapply(factor_variables(model), function(name) {
     extra <- pmax(rows_per_level / (rate * pmax(model$variables[[name]]$counts, 1)) - 1, 0)
     if (any(extra > 0)) sql_lookup(engine, name, extra)
   })
   by_weight <- paste("w *", sql_double(engine, 0.5 * model$n / model$weight))
-  sql_sum(c(sql_double(engine, 0.5), by_weight, unlist(boosts)))
+  sql_sum(c(sql_double(engine, 0.5), by_weight, unlist(oversampling)))
 }
 
-#' @param boosts Character vector: SQL for the factors by which a row's chance exceeds `rate`.
+#' @param oversampling Character vector: SQL for the factors that multiply `rate` for a row.
 #' @noRd
-sql_chance <- function(engine, boosts, rate) {
+sql_inclusion_probability <- function(engine, oversampling, rate) {
   certain <- sql_double(engine, 1)
-  chance <- sql_product(c(boosts, sql_double(engine, rate)))
-  if (rate >= 1) certain else sql_case(paste(chance, "< 1"), chance, certain)
+  probability <- sql_product(c(oversampling, sql_double(engine, rate)))
+  if (rate >= 1) certain else sql_case(paste(probability, "< 1"), probability, certain)
 }
 
 row_keys <- function(model) c("y", variables_of(model, "predictor"))
 
 #' The rows of a query, equal ones merged
-#' @param from A query with the columns of `sql_model_rows()` and `chance`.
+#' @param from A query with the columns of `sql_model_rows()` and `probability`.
 #' @noRd
 fetch_distinct <- function(model, from, purpose) {
-  sums <- c(checksum_sums, w = "SUM(w)", stands_for = "SUM(w / chance)", chance = "MAX(chance)")
-  sums["tie"] <- sprintf("MAX(%s)", sql_tie_breaker(model))
+  sums <- c(
+    checksum_sums, w = "SUM(w)", squared_weight = "SUM(w * w)", stands_for = "SUM(w / probability)",
+    probability = "MAX(probability)", tie = sprintf("MAX(%s)", sql_tie_breaker(model))
+  )
   rows <- scan_groups(model$engine, from, row_keys(model), sums, purpose)
   if (!all(vapply(rows, function(column) all(is.finite(column)), NA))) stop_table_changed()
   rows
@@ -117,7 +120,7 @@ rows_outside_span <- function(model, x, white) {
     sprintf("abs(%s) > %s", sql_plane(engine, model$blocks, relation), sql_double(engine, slack))
   }, "")
   outside <- paste(sql_case(tests, 1L, "0"), "= 1")
-  columns <- c("*", chance = sql_double(engine, 1))
+  columns <- c("*", probability = sql_double(engine, 1))
   from <- sql_limit(sql_select(columns, sql_model_rows(model), outside), 1e5)
   fetch_distinct(model, sql_select("*", from), "looking for rare rows")
 }
@@ -129,17 +132,17 @@ rows_outside_span <- function(model, x, white) {
 #' This is about the root of its leverage in the sample: the squares of the standard features, and
 #' for each term with factors a part that grows as the row's cell gets rarer. A row that is far out
 #' gets more still, since few rows decide the plane there and later samples add few.
-#' @return A list: `sql`, in terms of `squares`; `boost`, SQL for that last factor; `values`, for
-#'   the pilot's rows; and `skew`, which is 1 if all rows are equally far out, and otherwise more.
+#' @return A list: `sql`, in terms of `squares`; `oversampling`, SQL for that last factor; `values`,
+#'   for the pilot's rows; and `skew`, which is 1 if all rows are equally far out, and else more.
 #' @noRd
 row_reach <- function(model, pilot) {
   rows <- pilot$rows
-  features <- names(pilot$features$sql)
+  features <- pilot$features$sql
   squares <- rowSums(pilot$features$values(rows)^2)
   far_out <- 10 * length(features)
-  boost <- sprintf("(1 + squares / %s)", sql_double(model$engine, far_out))
+  oversampling <- sprintf("(1 + squares / %s)", sql_double(model$engine, far_out))
   values <- squares * (1 + squares / far_out)
-  sql <- paste("squares *", boost)
+  sql <- paste("squares *", oversampling)
   for (block in Filter(function(block) length(block$sizes) > 0L, model$blocks)) {
     cells <- block_cells(block, rows)
     counts <- pmax(totals_by(rows$n, cells, nrow(block$coding)), 0.5)
@@ -149,7 +152,7 @@ row_reach <- function(model, pilot) {
     sql <- c(sql, sql_block(model$engine, block, rarity, if (sloped) "squares"))
   }
   list(
-    sql = paste0("sqrt", sql_sum(sql)), boost = boost, values = sqrt(values),
+    sql = paste0("sqrt", sql_sum(sql)), oversampling = oversampling, values = sqrt(values),
     skew = mean(squares^1.5) / mean(squares) / mean(sqrt(squares))
   )
 }

@@ -14,7 +14,7 @@ profile_table <- function(model, batches = factor_batches(model)) {
     totals <- seen
     groups <- groups[groups$status != 2, ]
     for (name in batch) {
-      variable <- profile_levels(model$variables[[name]], groups[[name]], groups, model$scope$env)
+      variable <- profile_levels(model$variables[[name]], groups[[name]], groups, model$scope)
       if (anyNA(variable$codes)) { # as from factor(x, levels = ), which makes other values missing
         model$variables[[name]]$excluded <- variable$values[is.na(variable$codes)]
         return(profile_table(model, batches))
@@ -34,7 +34,7 @@ profile_table <- function(model, batches = factor_batches(model)) {
 inspect_categories <- function(model, n) {
   for (variable in model$variables[variables_of(model, "predictor", "category")]) {
     rows <- rep_len(seq_along(variable$levels), min(n, 10 * most_table_columns))
-    inspect_levels(variable$levels[rows], variable$label, is.character(variable$preview))
+    inspect_levels(variable$levels[rows], variable$label, variable$is_text)
   }
 }
 
@@ -70,9 +70,11 @@ profile_pass <- function(model, batch) {
     n = "COUNT(*)", checksum = sprintf("SUM(%s)", sql_hash(engine, model$sizes)),
     weight = sprintf("SUM(%s)", weight), lightest = sprintf("MIN(%s)", weight),
     least = sprintf("MIN(%s)", sql_response(model)), most = sprintf("MAX(%s)", sql_response(model)),
-    sql_numbered(sprintf("SUM(%s)", numbers), "total")
+    sql_numbered(sprintf("SUM(%s)", numbers), "total"), failed = "MAX(failed)"
   )
-  from <- sql_layer(engine, sql_variables(model), c(status = status))
+  checks <- model$scope$checks$conditions
+  failed <- c(failed = sql_case(c(checks, "1 = 0"), c(seq_along(checks), 0L), 0L))
+  from <- sql_layer(engine, sql_variables(model, failed), c(status = status))
   query <- sql_group(from, sql_columns(c("status", batch)), sums)
   groups <- engine_scan(engine, sql_limit(query, most_profile_groups), "counting rows and levels")
   if (nrow(groups) == most_profile_groups) {
@@ -80,6 +82,9 @@ profile_pass <- function(model, batch) {
   }
   numeric <- c("status", names(sums))
   groups[numeric] <- lapply(groups[numeric], function(x) as.double(plain_column(x)))
+  if (any(groups$failed > 0)) {
+    stop_tauline("term", "In some rows ", names(checks)[max(groups$failed)], ".")
+  }
   groups
 }
 
@@ -90,8 +95,8 @@ profile_totals <- function(model, groups) {
   if (!all(finite)) {
     stop_tauline(
       "not_finite", listed(model$variables[[names(model$sizes)[!finite][1L]]]$label), " must be ",
-      "finite, but in some rows it is infinite", if (model$engine$name == "SQLite") " or text",
-      ". Recode these values, or leave their rows out with `subset` or `dplyr::filter()`."
+      "finite, but in some rows it is infinite. Recode these values, or leave their rows out with ",
+      "`subset` or `dplyr::filter()`."
     )
   }
   if (any(complete$lightest < 0)) {
@@ -111,15 +116,15 @@ profile_totals <- function(model, groups) {
 #' @return The variable with its `values`, `codes` and `levels`, and for each level the `counts`
 #'   and `checksums` of its rows.
 #' @noRd
-profile_levels <- function(variable, found, groups, env) {
+profile_levels <- function(variable, found, groups, scope) {
   if (variable$kind == "logical") {
     variable[c("values", "codes", "levels")] <- list(0:1, 0:1, c(FALSE, TRUE))
   } else {
     variable$values <- unique(found)
     if (length(variable$values) > most_table_columns) stop_too_many_levels(variable$label)
-    variable[c("levels", "codes")] <- category_levels(variable, variable$values, env)
+    variable[c("levels", "codes", "is_text")] <- category_levels(variable, variable$values, scope)
   }
-  codes <- variable$codes[match(as.character(found), as.character(variable$values))]
+  codes <- variable$codes[match(found, variable$values)]
   total <- function(x) totals_by(x * (groups$status == 0), codes + 1L, length(variable$levels))
   variable[c("counts", "checksums")] <- list(total(groups$n), total(groups$checksum))
   variable

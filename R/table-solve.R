@@ -76,8 +76,8 @@ near_in_pilot <- function(bands) Reduce(`|`, lapply(bands, function(band) abs(ba
 #' @noRd
 fetch_rate <- function(pilot, bands, allowed, gain) {
   # A row that the sample holds twice is a common one, whose copies the engine will merge.
-  rows <- pilot$rows[near_in_pilot(bands), c("n", "chance")]
-  expected <- sum(ifelse(rows$n > 1, 1, 1 / rows$chance))
+  rows <- pilot$rows[near_in_pilot(bands), c("n", "probability")]
+  expected <- sum(ifelse(rows$n > 1, 1, 1 / rows$probability))
   if (expected <= allowed) 1 else if (gain * expected <= allowed / 2) 0 else allowed / 4 / expected
 }
 
@@ -168,7 +168,7 @@ exact_plane <- function(k, pilot, split, tau) {
     return(NULL)
   }
   unique <- found$unique
-  if (isFALSE(unique) && pilot$rate < 1) found <- settled_optimum(problem, found)
+  if (isFALSE(unique) && pilot$rate < 1) found <- extreme_optimum(problem, found)
   c(new_plane(pilot, found$coefficients), list(unique = unique))
 }
 
@@ -177,7 +177,7 @@ exact_plane <- function(k, pilot, split, tau) {
 #' The optima are the planes that leave each row on the side where its dual is at a bound.
 #' @param found The solution of `problem`, with its dual.
 #' @noRd
-settled_optimum <- function(problem, found) {
+extreme_optimum <- function(problem, found) {
   near <- 1e-7 * (problem$hi - problem$lo)
   face <- list(
     x = problem$x, y = problem$y, lo = ifelse(found$dual < problem$lo + near, 0, -Inf),

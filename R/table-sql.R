@@ -14,18 +14,20 @@ sql_name <- function(engine, names) {
 sql_double <- function(engine, x) vapply(as.double(x), engine$literal, "")
 
 #' @param x Atomic vector.
-#' @return Character vector of literals.
+#' @return Character vector of literals: text, or else doubles.
 #' @noRd
 sql_constant <- function(engine, x) {
-  if (is.double(x) && !is.object(x)) {
-    return(sql_double(engine, x))
+  if (!holds_text(x)) {
+    return(sql_double(engine, as_numbers(x)))
   }
-  if (is.factor(x)) x <- as.character(x)
-  if (is.character(x) && !is.null(engine$quoting)) {
+  x <- as.character(x)
+  if (!is.null(engine$quoting)) {
     return(engine$quoting$text(x))
   }
-  as.character(dbplyr::escape(unname(x), parens = FALSE, collapse = NULL, con = engine$connection))
+  as.character(dbplyr::escape(x, parens = FALSE, collapse = NULL, con = engine$connection))
 }
+
+sql_cast <- function(engine, sql) sprintf("CAST(%s AS %s)", sql, engine$double)
 
 #' @param columns Character vector of SQL; a name becomes the column's.
 #' @param from String: a query.
@@ -83,9 +85,17 @@ sql_numbered <- function(x, prefix) {
 
 sql_columns <- function(names) structure(as.character(names), names = names)
 
-sql_sum <- function(terms) {
-  if (length(terms) == 0L) "0" else paste0("(", paste(terms, collapse = " + "), ")")
+# Engines limit the depth of an expression, so a long chain is split in halves.
+sql_chain <- function(terms, operator) {
+  if (length(terms) > 32L) {
+    terms <- vapply(split(terms, seq_along(terms) > length(terms) / 2), sql_chain, "", operator)
+  }
+  paste0("(", paste(terms, collapse = operator), ")")
 }
+
+sql_sum <- function(terms) if (length(terms) == 0L) "0" else sql_chain(terms, " + ")
+
+sql_all <- function(conditions) sql_chain(conditions, " AND ")
 
 sql_product <- function(factors) paste(factors, collapse = " * ")
 
@@ -97,13 +107,16 @@ sql_case <- function(conditions, values, otherwise = "NULL") {
   paste("CASE", branches, "ELSE", otherwise, "END")
 }
 
-#' `values[index + 1]`, by a search with at most sixteen branches a step
+#' `values[index + 1]`, by a subscript or else a search with at most sixteen branches a step
 #' @param index String: SQL for a whole number from `first`.
 #' @param values Double vector.
 #' @noRd
 sql_lookup <- function(engine, index, values, first = 0L) {
   if (all(values == values[1L])) {
     return(sql_double(engine, values[1L]))
+  }
+  if (!is.null(engine$subscript)) {
+    return(sprintf(engine$subscript, toString(sql_double(engine, values)), index))
   }
   size <- ceiling(length(values) / 16)
   parts <- split(values, (seq_along(values) - 1L) %/% size)

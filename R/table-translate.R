@@ -1,11 +1,18 @@
 # R expressions as SQL that means the same.
 #
-# dbplyr translates each function. The rules here cover the places where engines and R disagree:
-# integer division, logarithms of zero, NaN, remainders of negative numbers, logicals as numbers.
-# Types come from evaluating each part in R on the first rows; see table-variables.R for `scope`.
+# Only the functions of table-functions.R are translated, and any other is refused. Numbers, dates
+# and times become doubles, logicals conditions, and text is compared byte by byte. The first rows
+# serve only to tell each part's type; see table-variables.R for `scope`.
 
 preview_value <- function(expression, scope, rows = scope$preview) {
-  suppressWarnings(eval(expression, plain_data(rows, list(expression)), scope$env))
+  columns <- plain_data(rows[intersect(all.vars(expression), names(rows))], list(expression))
+  typed <- list2env(list(ifelse = typed_ifelse), parent = scope$env)
+  suppressWarnings(eval(expression, columns, typed))
+}
+
+# The type of ifelse() must not depend on which branches the first rows take.
+typed_ifelse <- function(test, yes, no) {
+  as.vector(ifelse(test, yes, no), typeof(c(unclass(yes), unclass(no))))
 }
 
 # Unlike all.vars(), this knows that other$x is not the column x.
@@ -17,9 +24,11 @@ mentioned_names <- function(expression) {
   unlist(lapply(as.list(parts), mentioned_names))
 }
 
-is_constant_term <- function(expression, scope) {
-  !any(mentioned_names(expression) %in% scope$engine$columns)
+mentioned_columns <- function(expression, scope) {
+  intersect(mentioned_names(expression), scope$engine$columns)
 }
+
+is_constant_term <- function(expression, scope) length(mentioned_columns(expression, scope)) == 0L
 
 holds_text <- function(x) is.character(x) || is.factor(x)
 
@@ -31,8 +40,19 @@ bare_expression <- function(expression) {
   expression
 }
 
+constant_value <- function(expression, scope, single = TRUE) {
+  if (!is_constant_term(expression, scope)) {
+    stop("`", deparse1(expression), "` must not depend on a column")
+  }
+  value <- plain_column(preview_value(expression, scope))
+  if (single && (!is.atomic(value) || length(value) != 1L)) {
+    stop("`", deparse1(expression), "` is neither a column of the table nor a single value")
+  }
+  value
+}
+
 #' SQL for an expression: as a double, as a condition, or in its own type
-#' @param keep_nan Flag: may a column's NaN stay? Engines order it above all numbers.
+#' @param keep_nan Flag: may NaN stay? Engines order it above all numbers, so it is otherwise NULL.
 #' @return A string.
 #' @noRd
 sql_number <- function(expression, scope, keep_nan = FALSE) {
@@ -41,194 +61,191 @@ sql_number <- function(expression, scope, keep_nan = FALSE) {
   value <- preview_value(expression, scope)
   if (holds_text(value)) stop("`", deparse1(expression), "` is text where a number is needed")
   if (is_constant_term(expression, scope)) {
-    return(sql_double(engine, single_value(expression, value)))
-  }
-  sql <- sql_value(expression, scope)
-  if (called_name(expression) %in% c("+", "-", "*", "/")) {
-    return(sql)
+    value <- as_numbers(constant_value(expression, scope))
+    return(sql_double(engine, if (is.na(value)) NA else value))
   }
   if (is.logical(value)) {
-    return(sql_case(paste0(c("", "NOT "), sql), sql_double(engine, 1:0)))
+    return(sql_case(paste0(c("", "NOT "), sql_value(expression, scope)), sql_double(engine, 1:0)))
   }
-  if (inherits(value, "Date")) sql <- sprintf(engine$days, sql)
-  if (inherits(value, "POSIXt")) sql <- sprintf(engine$seconds, sql)
-  if (!is.symbol(expression)) {
-    return(sprintf(engine$double, sql))
-  }
-  sql <- sprintf(engine$column, sql)
+  sql <- if (is.call(expression)) sql_value(expression, scope) else sql_column(expression, scope)
   nan <- sql_double(engine, NaN)
-  if (keep_nan || is.integer(value)) sql else sprintf("NULLIF(%s, %s)", sql, nan)
+  if (keep_nan || is.integer(value) || nan == "NULL") sql else sprintf("NULLIF(%s, %s)", sql, nan)
 }
 
 sql_condition <- function(expression, scope) {
-  is_logical <- is.logical(preview_value(expression, scope))
-  if (is_logical && !is_constant_term(expression, scope)) {
+  if (is.logical(preview_value(expression, scope)) && !is_constant_term(expression, scope)) {
     return(sql_value(expression, scope))
   }
   sprintf("(%s <> 0)", sql_number(expression, scope))
 }
 
 sql_value <- function(expression, scope) {
+  engine <- scope$engine
   expression <- bare_expression(expression)
   if (is_constant_term(expression, scope)) {
-    return(sql_constant(scope$engine, single_value(expression, preview_value(expression, scope))))
+    return(sql_constant(engine, constant_value(expression, scope)))
   }
   if (is.symbol(expression)) {
-    return(sql_name(scope$engine, as.character(expression)))
+    name <- sql_name(engine, as.character(expression))
+    return(if (holds_text(preview_value(expression, scope))) sprintf(engine$text, name) else name)
   }
-  name <- called_name(expression)
+  name <- known_function(expression, scope)
   arguments <- as.list(expression)[-1L]
+  if (needs_tabulating(name, arguments, scope)) {
+    return(sql_tabulated(expression, scope))
+  }
   if (name %in% names(sql_rewrites)) {
-    return(sql_value(do.call(sql_rewrites[[name]], arguments, quote = TRUE), scope))
+    rewritten <- do.call(sql_rewrites[[name]], arguments, quote = TRUE)
+    is_logical <- is.logical(preview_value(expression, scope))
+    return(if (is_logical) sql_condition(rewritten, scope) else sql_key(rewritten, scope))
   }
-  rule <- sql_rule(name)
-  paste0("(", do.call(rule, c(list(name, scope), arguments), quote = TRUE), ")")
+  scope$call <- expression
+  paste0("(", do.call(sql_rule(name), c(list(name, scope), arguments), quote = TRUE), ")")
 }
 
-single_value <- function(expression, value) {
-  if (!is.atomic(value) || length(value) != 1L) {
-    stop("`", deparse1(expression), "` is neither a column of the table nor a single value")
+#' SQL for text or a double, which every driver brings to R unchanged
+#' @noRd
+sql_key <- function(expression, scope, keep_nan = FALSE) {
+  if (holds_text(preview_value(expression, scope))) {
+    return(sql_value(expression, scope))
   }
-  plain_column(value)
+  sql_number(expression, scope, keep_nan)
 }
 
-# Functions that R itself can spell with simpler ones.
-sql_rewrites <- list(
-  `%/%` = function(a, b) bquote(floor(.(a) / .(b))),
-  `%%` = function(a, b) bquote(.(a) - floor(.(a) / .(b)) * .(b)),
-  as.numeric = function(x) bquote(1 * .(x)),
-  as.double = function(x) bquote(1 * .(x)),
-  as.integer = function(x) bquote(trunc(.(x))),
-  trunc = function(x) bquote(ifelse(.(x) < 0, ceiling(.(x)), floor(.(x)))),
-  log2 = function(x) bquote(log(.(x)) / log(2)),
-  log10 = function(x) bquote(log(.(x)) / log(10)),
-  log1p = function(x) bquote(log(1 + .(x))),
-  expm1 = function(x) bquote(exp(.(x)) - 1),
-  pmin = function(a, b) bquote(ifelse(.(a) < .(b), .(a), .(b))),
-  pmax = function(a, b) bquote(ifelse(.(a) > .(b), .(a), .(b))),
-  xor = function(x, y) bquote((.(x) | .(y)) & !(.(x) & .(y)))
+#' The values of `sql_key()`, in the type and class of `like`
+#' @noRd
+from_keys <- function(keys, like) {
+  if (is.factor(like)) {
+    return(factor(keys, union(levels(like), sort(keys)), ordered = is.ordered(like)))
+  }
+  # In SQLite a column that starts with integers may go on with other numbers.
+  if (!is.integer(like) || all(keys == trunc(keys) & abs(keys) < 2^31, na.rm = TRUE)) {
+    storage.mode(keys) <- typeof(like)
+  }
+  `attributes<-`(keys, attributes(unname(like[0L])))
+}
+
+known_function <- function(call, scope) {
+  name <- called_name(call)
+  if (is.null(sql_rule(name)) && !name %in% c(names(sql_rewrites), tabulated_functions)) {
+    stop("`", name, "()` is not among the functions that ?rq_table lists")
+  }
+  found <- if (is.symbol(call[[1L]])) get0(name, scope$env, mode = "function")
+  is_own <- !is.null(found) && !identical(found, get0(name, baseenv())) && !isS4(found) &&
+    !isNamespace(environment(found))
+  if (is_own) stop("`", name, "()` has been redefined")
+  name
+}
+
+#' Make a fit stop if any row meets a condition under which the engine would differ from R
+#' @param reason String: ends the sentence "In some rows ...".
+#' @return `sql`, but NULL in those rows, which is what a prediction gives there.
+#' @noRd
+sql_unless <- function(scope, condition, reason, sql = "NULL") {
+  scope$checks$conditions[reason] <- condition
+  sql_case(condition, "NULL", sql)
+}
+
+# Columns ------------------------------------------------------------------------------------------
+
+#' SQL for the double that the driver makes of a column
+#' @noRd
+sql_column <- function(symbol, scope) {
+  engine <- scope$engine
+  column <- as.character(symbol)
+  name <- sql_name(engine, column)
+  value <- preview_value(symbol, scope)
+  if (!is.null(engine$not_number)) {
+    reason <- paste0(
+      listed(column), " holds text, perhaps blank, among its numbers. Set it to NULL, or leave ",
+      "those rows out with `dplyr::filter()`"
+    )
+    return(sql_unless(scope, sprintf(engine$not_number, name), reason, sql_cast(engine, name)))
+  }
+  type <- scope$types[column]
+  if (identical(unname(type), "timestamp without time zone")) {
+    zone <- c(setdiff(attr(value, "tzone")[1L], ""), setdiff(Sys.getenv("TZ"), ""))[1L]
+    zone <- if (is.na(zone)) Sys.timezone() else zone
+    name <- sprintf("(%s AT TIME ZONE %s)", name, sql_constant(engine, zone))
+  }
+  reader <- engine$readers[intersect(c(class(value), type), names(engine$readers))]
+  sql <- sql_cast(engine, sprintf(c(reader, "%s")[1L], name))
+  if (is.object(value)) confirm_column(symbol, sql, scope)
+  sql
+}
+
+# How a date or time reaches R depends on the driver and its settings, which only its rows show.
+confirm_column <- function(symbol, sql, scope) {
+  rows <- table_head(scope$engine, as.character(symbol), c(tauline_value = sql), present = TRUE)
+  ours <- as_numbers(preview_value(symbol, scope, rows))
+  bad <- which(abs(ours - rows$tauline_value) > 1e-3)[1L]
+  if (!is.na(bad)) {
+    stop("the engine reads `", symbol, "` as ", rows$tauline_value[bad], " and R as ", ours[bad])
+  }
+}
+
+# Functions that R computes ------------------------------------------------------------------------
+
+# These depend on R's locale, calendar or regular expressions, so R applies them to each distinct
+# value of a column, and the engine looks the results up.
+tabulated_functions <- c(
+  "toupper", "tolower", "trimws", "substr", "substring", "nchar", "nzchar", "startsWith",
+  "endsWith", "grepl", "sub", "gsub", "paste", "paste0", "as.character", "as.Date", "format",
+  "weekdays", "months", "quarters", "year", "quarter", "month", "day", "mday", "wday", "yday"
 )
 
-sql_rule <- function(name) {
-  switch(name,
-    `+` = , `-` = , `*` = , abs = , sign = , floor = , ceiling = , exp = , sin = , cos = ,
-    tan = , atan = translate_arithmetic,
-    `==` = , `!=` = , `<` = , `<=` = , `>` = , `>=` = translate_comparison,
-    `&` = , `|` = , `!` = translate_logic,
-    `/` = translate_division,
-    `^` = translate_power,
-    `%in%` = translate_membership,
-    log = translate_logarithm,
-    sqrt = translate_root,
-    round = translate_rounding,
-    is.na = translate_missing,
-    ifelse = translate_choice,
-    translate_other
-  )
-}
+most_tabulated_values <- 20000L
 
-#' dbplyr's SQL for one call
-#' @param arguments List of values and of `dbplyr::sql()` strings, or a character vector of SQL.
-#' @noRd
-by_dbplyr <- function(name, scope, arguments) {
-  if (is.character(arguments)) arguments <- lapply(unname(arguments), dbplyr::sql)
-  call <- as.call(c(as.name(name), arguments))
-  # Its warnings are about summaries, which are refused anyway.
-  as.character(suppressWarnings(
-    dbplyr::translate_sql_(list(call), con = scope$engine$connection, window = FALSE)
-  ))
-}
-
-translate_arithmetic <- function(name, scope, ...) {
-  by_dbplyr(name, scope, vapply(list(...), sql_number, "", scope))
-}
-
-translate_logic <- function(name, scope, ...) {
-  by_dbplyr(name, scope, vapply(list(...), sql_condition, "", scope))
-}
-
-translate_comparison <- function(name, scope, a, b) {
-  by_dbplyr(name, scope, sql_alike(list(a, b), scope))
-}
-
-# Operands that must have one type: numbers, unless one is text.
-sql_alike <- function(expressions, scope) {
-  any_text <- any(vapply(expressions, function(e) holds_text(preview_value(e, scope)), NA))
-  vapply(expressions, if (any_text) sql_value else sql_number, "", scope)
-}
-
-# Engines answer x / 0 with NULL or an error; R's answer is x * Inf.
-translate_division <- function(name, scope, a, b) {
-  parts <- c(sql_number(a, scope), sql_number(b, scope))
-  quotient <- paste(parts, collapse = " / ")
-  if (is_constant_term(b, scope) && isTRUE(preview_value(b, scope) != 0)) {
-    return(quotient)
+# So do the order of text, and its conversion to or from numbers and dates.
+needs_tabulating <- function(name, arguments, scope) {
+  converts <- c("<", "<=", ">", ">=", "as.numeric", "as.double", "as.integer", "as.logical")
+  if (!name %in% c(converts, "==", "!=", "%in%")) {
+    return(name %in% tabulated_functions)
   }
-  by_zero <- sql_case(paste(parts[1L], c("> 0", "< 0")), sql_double(scope$engine, c(Inf, -Inf)))
-  sql_case(paste(parts[2L], "= 0"), by_zero, quotient)
+  values <- lapply(arguments, preview_value, scope)
+  text <- vapply(values, holds_text, NA)
+  is_dated <- name != "%in%" && any(vapply(values, inherits, NA, c("Date", "POSIXt")))
+  any(text) && !is_dated && (name %in% converts || !all(text))
 }
 
-translate_power <- function(name, scope, a, b) {
-  base <- sql_number(a, scope)
-  exponent <- sql_number(b, scope)
-  if (is_constant_term(b, scope) && isTRUE(preview_value(b, scope) == 2)) {
-    return(sql_product(c(base, base)))
+confirm_rowwise <- function(expression, scope, single = TRUE) {
+  expression <- bare_expression(expression)
+  if (is_constant_term(expression, scope)) {
+    return(constant_value(expression, scope, single))
   }
-  undefined <- c(
-    sprintf("%s < 0 AND %s <> floor(%2$s)", base, exponent),
-    sprintf("%s = 0 AND %s < 0", base, exponent)
-  )
-  power <- by_dbplyr(name, scope, c(base, exponent))
-  sql_case(undefined, c("NULL", sql_double(scope$engine, Inf)), power)
-}
-
-translate_logarithm <- function(name, scope, x, base = NULL) {
-  if (!is.null(base)) {
-    return(sql_value(bquote(log(.(x)) / log(.(base))), scope))
+  if (is.call(expression)) {
+    name <- known_function(expression, scope)
+    is_dated <- inherits(preview_value(expression[[2L]], scope), c("Date", "POSIXt"))
+    if (name == "format" && !is_dated) stop("`format()` of anything but a date looks at other rows")
+    lapply(expression[-1L], confirm_rowwise, scope, !name %in% c("%in%", "cut"))
   }
-  x <- sql_number(x, scope)
-  sql_case(paste(x, c("> 0", "= 0")), c(by_dbplyr(name, scope, x), sql_double(scope$engine, -Inf)))
 }
 
-translate_root <- function(name, scope, x) {
-  x <- sql_number(x, scope)
-  sql_case(paste(x, ">= 0"), by_dbplyr(name, scope, x))
-}
-
-# R rounds a half to the even number; engines round it away from zero.
-translate_rounding <- function(name, scope, x, digits = 0) {
-  if (!identical(as.double(preview_value(digits, scope)), 0)) {
-    return(translate_other(name, scope, x, digits))
+sql_tabulated <- function(expression, scope) {
+  engine <- scope$engine
+  column <- mentioned_columns(expression, scope)
+  if (length(column) > 1L) stop("`", deparse1(expression), "` needs R, and so a single column")
+  confirm_rowwise(expression, scope)
+  key <- sql_key(as.name(column), scope)
+  query <- sql_limit(sql_group(engine$table, c(k = key), NULL), most_tabulated_values + 1L)
+  keys <- engine_scan(engine, query, "listing a column's values")$k
+  if (length(keys) > most_tabulated_values) {
+    stop("it needs R, and `", column, "` has over ", most_tabulated_values, " different values")
   }
-  even <- bquote(2 * floor(.(x) / 2 + 0.5))
-  sql_value(bquote(ifelse(.(x) - floor(.(x)) == 0.5, .(even), floor(.(x) + 0.5))), scope)
-}
-
-translate_missing <- function(name, scope, x) paste(sql_alike(list(x), scope), "IS NULL")
-
-translate_membership <- function(name, scope, x, table) {
-  if (!is_constant_term(table, scope)) stop("the right side of `%in%` must not hold a column")
-  set <- preview_value(table, scope)
-  parts <- sql_alike(c(list(x), as.list(set[!is.na(set)])), scope)
-  among <- sprintf("%s IN (%s)", parts[1L], toString(c(parts[-1L], "NULL"))) # never an empty list
-  sprintf("%s = 1", sql_case(c(paste(parts[1L], "IS NULL"), among), c(+anyNA(set), 1L), "0"))
-}
-
-translate_choice <- function(name, scope, test, yes, no) {
-  test <- sql_condition(test, scope)
-  chosen <- sql_case(paste0(c("", "NOT "), test), sql_alike(list(yes, no), scope))
-  both_logical <- is.logical(preview_value(yes, scope)) && is.logical(preview_value(no, scope))
-  if (both_logical) paste(chosen, "<> 0") else chosen
-}
-
-# dbplyr reads constants such as breaks itself, so they stay values unless they need our quoting.
-translate_other <- function(name, scope, ...) {
-  by_dbplyr(name, scope, lapply(list(...), function(argument) {
-    if (!is_constant_term(argument, scope)) {
-      return(dbplyr::sql(sql_value(argument, scope)))
-    }
-    value <- preview_value(argument, scope)
-    is_delicate <- is.character(value) && any(grepl("[\\\"$]", value))
-    if (is_delicate) dbplyr::sql(sql_constant(scope$engine, value)) else value
-  }))
+  keys <- c(keys[!is.na(keys)], NA)
+  values <- from_keys(keys, preview_value(as.name(column), scope))
+  compute <- function(x) unname(preview_value(expression, scope, `names<-`(list(x), column)))
+  results <- compute(values)
+  if (length(results) != length(keys) || !identical(results, rev(compute(rev(values))))) {
+    stop("it depends on other rows than its own")
+  }
+  among <- function(keys) {
+    listing <- toString(c(sql_constant(engine, keys[!is.na(keys)]), if (all(is.na(keys))) "NULL"))
+    paste0(key, " IN (", listing, ")", if (anyNA(keys)) paste(" OR", key, "IS NULL"))
+  }
+  sql_unless(scope, sprintf("NOT (%s)", among(keys)), paste(listed(column), "has just changed"))
+  distinct <- unique(results)
+  conditions <- vapply(split(keys, match(results, distinct)), among, "")
+  sql <- sql_case(conditions, sql_constant(engine, distinct))
+  if (is.logical(results)) sprintf("(%s <> 0)", sql) else sql
 }

@@ -1,31 +1,42 @@
-# The variables of a formula as SQL, each checked against R on the first rows of the table.
+# The variables of a formula as SQL.
 #
-# A variable is a list: `label`, `expression`, `sql`, `preview` (its values on those rows) and
-# `kind`, one of "number", "logical" and "category". The SQL of the first two gives a double. That
-# of a category gives the value inside `factor()` and the like, which R applies to make the levels.
+# A variable is a list: `label`, `expression`, `sql`, `preview` (its values on the first rows) and
+# `kind`, one of "number", "logical" and "category". The SQL of the first two gives a double. The
+# SQL and preview of a category give the value inside `factor()` and the like, which R applies to
+# all the distinct values to make the levels.
 
 preview_rows <- 1000L
 
 #' What translation needs to know
 #' @param expressions List of all the expressions that will be translated.
 #' @param env Environment in which names that are not columns are found.
-#' @return A list: `engine`, `env` and `preview`, a few values of each column that is mentioned.
+#' @return A list: `engine`; `env`; `preview`, a few values of each column that is mentioned; their
+#'   `types` in the engine, if those matter; and `checks`, where `sql_unless()` keeps `conditions`.
 #' @noRd
 table_scope <- function(engine, expressions, env) {
   used <- intersect(engine$columns, unlist(lapply(expressions, all.vars)))
-  preview <- table_head(engine, if (length(used) > 0L) used else engine$columns[1L])
+  if (length(used) == 0L) used <- engine$columns[1L]
+  preview <- table_head(engine, used)
   # A column of nothing but NULL may show no type.
-  for (name in used[vapply(preview[used], function(x) is.logical(x) && all(is.na(x)), NA)]) {
-    present <- table_head(engine, name, where = paste(sql_name(engine, name), "IS NOT NULL"))[[1L]]
+  for (name in used[vapply(preview, function(x) !is.object(x) && all(is.na(x)), NA)]) {
+    present <- table_head(engine, name, present = TRUE)[[1L]]
     preview[[name]] <- present[rep_len(seq_len(max(length(present), 1L)), nrow(preview))]
   }
-  list(engine = engine, env = env, preview = preview)
+  types <- if (!is.null(engine$type)) {
+    asked <- sql_numbered(sprintf(engine$type, sql_name(engine, used)), "a")
+    found <- engine_query(engine, sql_limit(sql_select(asked, engine$table), 1L))
+    structure(as.character(unlist(found))[seq_along(used)], names = used)
+  }
+  checks <- list2env(list(conditions = character()), parent = emptyenv())
+  list(engine = engine, env = env, preview = preview, types = types, checks = checks)
 }
 
-table_head <- function(engine, columns, more = NULL, where = NULL) {
-  selected <- c(sql_numbered(sql_name(engine, columns), "a"), more)
-  query <- sql_limit(sql_select(selected, engine$table, where), preview_rows)
-  structure(list2DF(as.list(engine_query(engine, query))), names = c(columns, names(more)))
+table_head <- function(engine, columns, more = NULL, present = FALSE) {
+  names <- sql_name(engine, columns)
+  where <- if (present) paste(names, "IS NOT NULL")
+  query <- sql_select(c(sql_numbered(names, "a"), more), engine$table, where)
+  rows <- engine_query(engine, sql_limit(query, preview_rows))
+  structure(list2DF(as.list(rows)), names = c(columns, names(more)))
 }
 
 factor_makers <- c("factor", "as.factor", "ordered", "as.ordered", "relevel", "as.character", "C")
@@ -49,18 +60,14 @@ table_variable <- function(expression, scope, label = deparse1(expression)) {
   refuse <- function(e) stop_untranslated(expression, label, scope, conditionMessage(e))
   tryCatch(error = refuse, {
     if (is_constant_term(expression, scope)) stop("it mentions no column of the table")
-    preview <- preview_value(expression, scope)
+    core <- factor_core(expression)
+    preview <- preview_value(core, scope)
     if (!is.atomic(preview) || !is.null(dim(preview))) stop("it is not one plain column")
-    kind <- variable_kind(preview)
-    core <- if (kind == "category") factor_core(expression) else expression
-    values <- preview_value(core, scope)
-    as_number <- kind != "category" || (is.double(values) && !is.object(values))
-    sql <- if (as_number) sql_number(core, scope, kind == "number") else sql_value(core, scope)
-    if (is.call(core)) confirm_translation(core, sql, scope)
-    list(
-      label = label, expression = expression, sql = sql, kind = kind, preview = preview,
-      core_preview = values
-    )
+    is_made <- !identical(core, bare_expression(expression))
+    kind <- if (is_made) "category" else variable_kind(preview)
+    sql <- sql_key(core, scope, keep_nan = TRUE)
+    if (is_made) confirm_factor(expression, sql, scope)
+    list(label = label, expression = expression, sql = sql, kind = kind, preview = preview)
   })
 }
 
@@ -68,25 +75,17 @@ variable_kind <- function(values) {
   if (holds_text(values)) "category" else if (is.logical(values)) "logical" else "number"
 }
 
-# dbplyr passes on functions that it does not know, and an engine may mean another thing by them.
-confirm_translation <- function(expression, sql, scope) {
-  columns <- intersect(scope$engine$columns, all.vars(expression))
-  rows <- table_head(scope$engine, columns, c(tauline_value = sql))
-  ours <- plain_column(preview_value(expression, scope, rows))
-  if (nrow(rows) != nrow(scope$preview) || length(ours) != nrow(rows)) {
-    stop("it depends on other rows than its own")
+confirm_factor <- function(expression, sql, scope) {
+  if (!is_constant_term(factor_core(expression, NA), scope)) {
+    stop("its levels must be given as values")
   }
-  theirs <- plain_column(rows$tauline_value)
-  same <- if (holds_text(ours)) {
-    as.character(ours) == as.character(theirs)
-  } else {
-    ours <- as_numbers(ours)
-    theirs <- as_numbers(theirs)
-    # The slack is for columns of single precision, which some drivers round on the way to R.
-    ours == theirs | abs(ours - theirs) <= 1e-5 * (abs(theirs) + usual_size(ours))
+  core <- factor_core(expression)
+  partial <- c("log", "log2", "log10", "log1p", "sqrt", "^", "/", "%%", "%/%")
+  if (is.double(preview_value(core, scope)) && any(all.names(core) %in% partial)) {
+    present <- paste(sql_name(scope$engine, mentioned_columns(core, scope)), "IS NOT NULL")
+    reason <- paste(listed(deparse1(core)), "is NaN, which R would make a level. Leave them out")
+    sql_unless(scope, sql_all(c(paste(sql, "IS NULL"), present)), reason)
   }
-  bad <- which(!same | is.na(ours) != is.na(theirs))[1L]
-  if (!is.na(bad)) stop("the engine gives ", theirs[bad], " where R gives ", ours[bad])
 }
 
 usual_size <- function(x) {
@@ -121,17 +120,21 @@ stop_untranslated <- function(expression, label, scope, reason) {
 
 #' The levels of a category, as R would make them
 #' @param values Vector: the distinct values that the engine found.
-#' @return A list: `levels`, a factor with each level once, and `codes`, the position from 0 of
-#'   each value's level (`NA` if it has none).
+#' @return A list: `levels`, a factor with each level once; `codes`, the position from 0 of each
+#'   value's level (`NA` if it has none); and `is_text`, if R holds it as strings and not a factor.
 #' @noRd
-category_levels <- function(variable, values, env) {
-  if (is.factor(variable$core_preview)) {
-    known <- union(levels(variable$core_preview), sort(as.character(values)))
-    values <- factor(values, known, ordered = is.ordered(variable$core_preview))
-  }
-  made <- eval(factor_core(variable$expression, quote(.values)), list(.values = values), env)
-  made <- if (is.factor(made)) without_unused_levels(made, variable$label) else factor(made)
-  list(levels = made[match(levels(made), made)], codes = as.integer(made) - 1L)
+category_levels <- function(variable, values, scope) {
+  refuse <- function(reason) stop_untranslated(variable$expression, variable$label, scope, reason)
+  values <- list(.values = from_keys(c(values, NA), variable$preview))
+  made <- tryCatch(
+    eval(factor_core(variable$expression, quote(.values)), values, scope$env),
+    error = function(e) refuse(conditionMessage(e))
+  )
+  if (!is.na(made[length(made)])) refuse("a missing value cannot be a level")
+  is_text <- is.character(made)
+  made <- made[-length(made)]
+  made <- if (is_text) factor(made) else without_unused_levels(made, variable$label)
+  list(levels = made[match(levels(made), made)], codes = as.integer(made) - 1L, is_text = is_text)
 }
 
 #' SQL for the position from 0 of a row's level; NULL if it has none

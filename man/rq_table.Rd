@@ -21,7 +21,8 @@ holds \code{engine}, \code{scans} (the passes made), \code{fetched} (the rows br
 (the rows with a missing value).
 
 \code{predict()} on a lazy table gives that table, still lazy, with the column \code{.fitted}; for
-several levels, \code{.fitted_0.25} and so on. A level that the fit never saw gives NULL.
+several levels, \code{.fitted_0.25} and so on. A level that the fit never saw, or a value that
+it would refuse, gives NULL.
 }
 \description{
 \code{\link[=rq]{rq()}} takes a lazy table from \code{dplyr::tbl()} as \code{data}. The rows stay in the engine, which may
@@ -45,14 +46,31 @@ the table, from 25,000 to 230,000 for 100 million rows and ten columns.
 
 \section{Formulas}{
 
-Terms may use arithmetic, comparisons, \code{&}, \code{|}, \code{!}, \code{\%in\%}, \code{I()}, \code{log()}, \code{exp()}, \code{sqrt()},
-\code{abs()}, \code{floor()}, \code{round()}, \code{pmin()}, \code{pmax()}, \code{ifelse()}, \code{is.na()}, \code{factor()},
-\code{relevel()}, \code{cut()} with given breaks, interactions and \code{offset()}. These mean what they do in
-R. Any other function of one row goes to dbplyr, and is accepted if the engine and R agree on
-the first 1,000 rows. A term that needs other rows, such as \code{poly()} or \code{scale()}, is an error
-that says what to write instead. A design may have 1,000 columns.
+A term means what it does in R, on every row, or is refused with the reason. It may use:
+\itemize{
+\item arithmetic, comparisons, \code{&}, \code{|}, \code{!}, \code{xor()}, \code{\%in\%}, \code{is.na()}, \code{ifelse()}, \code{pmin()},
+\code{pmax()}, and dplyr's \code{if_else()} and \code{coalesce()};
+\item \code{abs()}, \code{sign()}, \code{floor()}, \code{ceiling()}, \code{trunc()}, \code{round()}, \code{as.numeric()},
+\code{as.integer()}, \code{as.logical()}, and \code{\%\%} and \code{\%/\%} by whole numbers or a constant like 0.25;
+\item \code{sqrt()}, \code{exp()}, \code{expm1()}, the logarithms, \code{sin()}, \code{cos()}, \code{tan()} and \code{atan()}, whose
+last digits, like those of \code{^}, are the engine's;
+\item \code{I()}, \code{offset()}, \code{factor()}, \code{ordered()}, \code{relevel()}, \code{C()}, \code{cut()} with given breaks, and
+interactions;
+\item on one column of up to 20,000 different values, the order of text and \code{toupper()}, \code{tolower()},
+\code{trimws()}, \code{substr()}, \code{substring()}, \code{nchar()}, \code{nzchar()}, \code{startsWith()}, \code{endsWith()},
+\code{grepl()}, \code{sub()}, \code{gsub()}, \code{paste()}, \code{paste0()}, \code{as.character()}, \code{as.Date()}, \code{format()}
+of a date, \code{weekdays()}, \code{months()}, \code{quarters()}, and lubridate's \code{year()}, \code{quarter()},
+\code{month()}, \code{day()}, \code{mday()}, \code{wday()} and \code{yday()}. R computes these on the column's distinct
+values, which takes a pass for each, also in \code{predict()}.
+}
 
-SQLite has no logical or date type, so there such columns are numbers.
+For any other function, make a column with \code{dplyr::mutate()}; it then means what it does in the
+engine. A term that needs other rows, such as \code{poly()} or \code{scale()}, is an error that says what
+to write instead. A design may have 1,000 columns.
+
+A column has the type and values that \code{dplyr::collect()} gives it, so text is compared exactly
+even if the column ignores case. SQLite has no logical or date type, so there such columns are
+numbers; text among a column's numbers is an error.
 }
 
 \section{Errors and tests}{

@@ -61,6 +61,9 @@ write_spark <- function(connection, name, data) {
   DBI::dbGetQuery(connection, view)
 }
 
+# `table` with more columns, each given as SQL.
+with_columns <- function(table, ...) dplyr::mutate(table, !!!lapply(list(...), dbplyr::sql))
+
 skip_unless_engine <- function(...) {
   testthat::skip_if_not(table_engine_name() %in% c(...), paste("not for", table_engine_name()))
 }

@@ -122,6 +122,27 @@ test_that("predictions on a lazy table are a lazy table", {
   expect_error(predict(fit, as_table(new["x"])), "`z`", class = "tauline_error_term")
 })
 
+test_that("lazy predictions on PostgreSQL look a level up once", {
+  skip_unless_engine("postgresql")
+  table <- as_table(transform(toy(1000), g = paste0("level", 1:100)))
+  query <- dbplyr::remote_query(predict(rq(y ~ x + g, data = table), table))
+  plan <- DBI::dbGetQuery(test_connection(), paste("EXPLAIN VERBOSE", query))[[1L]]
+  expect_lte(sum(unlist(gregexpr("'level77'", plan, fixed = TRUE)) > 0), 2)
+})
+
+test_that("the widest design fits the engine's limits", {
+  skip_if_not(nzchar(Sys.getenv("TAULINE_ENGINE")), "slow")
+  d <- as.data.frame(outer(1:1100 - 0.5, 1:1000, function(i, j) cos(pi * i * j / 1100)))
+  d <- rbind(transform(d, V1 = with_seed(1, rnorm(1100))), NA)
+  model <- table_model(quote(rq(formula = V1 ~ .)), environment(), as_table(d))
+  pilot <- draw_pilot(model, 1e5)
+  plane <- new_plane(pilot, rep(0.01, 1000))
+  split <- split_table(model, pilot, list(new_band(pilot, plane, 100)), 0.5, 1)
+  r <- plane_residuals(plane, pilot$x, pilot$rows$y)
+  far <- !pilot$rows$y %in% split$rows$y
+  expect_equal(split$pulls[[1L]], drop(crossprod(pilot$x, far * (0.5 - (r < 0)))))
+})
+
 test_that("what a table cannot do is refused by name", {
   d <- transform(toy(1200), id = paste0("row", 1:1200))
   table <- as_table(d)

@@ -74,12 +74,87 @@ test_that("a column whose first rows are all NULL keeps its type", {
   expect_same_fit(y ~ log(x) + g, d)
 })
 
-test_that("text in a numeric column of SQLite is not read as zero", {
+test_that("text in a numeric column of SQLite is refused, however it is used", {
   skip_unless_engine("sqlite")
-  table <- as_table(toy(1300))
-  change <- paste("UPDATE", dbplyr::remote_name(table), "SET x = 'n/a' WHERE rowid = 1200")
+  d <- transform(toy(1300), id = 1:1300)
+  table <- as_table(d)
+  change <- paste("UPDATE", dbplyr::remote_name(table), "SET x = '', w = 'n/a' WHERE id = 1200")
   DBI::dbExecute(test_connection(), change)
-  expect_error(rq(y ~ x, data = table), "`x` must be finite.*text")
+  for (model in c(y ~ x, y ~ pmin(x, 3), y ~ I(x > 0.5), y ~ is.na(x), y ~ cut(x, 0:2 / 2))) {
+    expect_error(rq(model, data = table), "`x` holds text")
+  }
+  expect_error(rq(y ~ factor(w), data = table), "`w` holds text")
+  expect_error(rq(y ~ z, data = table, subset = x < 0.5), "`x` holds text")
+  expect_same_fit(y ~ x, d, table, subset = id != 1200)
+})
+
+test_that("levels are R's, also those that come after the first rows", {
+  d <- transform(toy(1500), g = c(rep(c("a", "c"), 600), rep(c("a", "A", "Z"), 100)))
+  d$k <- rep(c(1L, 100000L), c(1400, 100))
+  table <- as_table(d)
+  models <- c(
+    y ~ relevel(factor(g), "Z") + factor(k, labels = c("few", "many")) + factor(x > 0.5),
+    y ~ I(g < "b") + factor(k) + cut(1000 * x, c(-Inf, 1000 / 3, 1e6), ordered_result = TRUE),
+    y ~ ifelse(k > 1, "late", ifelse(z > 0, "up", NA)) + as.character(w)
+  )
+  for (model in models) {
+    fit <- expect_same_fit(model, d, table, 0.3171)
+    want <- unname(predict(fit, d))
+    expect_equal(want, unname(predict(rq(model, 0.3171, d), d)))
+    expect_equal(sort(dplyr::pull(predict(fit, table), ".fitted")), sort(want))
+  }
+})
+
+test_that("text is compared exactly, whatever the column's collation", {
+  types <- list(
+    sqlite = c("TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM"), duckdb = "VARCHAR COLLATE NOCASE",
+    postgresql = c("char(3)", "text COLLATE caseless"), spark = "STRING"
+  )
+  if (table_engine_name() == "postgresql") {
+    DBI::dbExecute(test_connection(), paste(
+      "CREATE COLLATION IF NOT EXISTS caseless",
+      "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+    ))
+  }
+  table <- as_table(transform(toy(200), g = rep_len(c("a", "A", "a ", "b", "B"), 200)))
+  for (type in types[[table_engine_name()]]) {
+    typed <- with_columns(table, g = sub("^(\\S+)", "CAST(g AS \\1)", type))
+    rows <- dplyr::collect(typed)
+    expect_same_fit(y ~ x + g, rows, typed)
+    expect_same_fit(y ~ I(g == "a") + I(g %in% c("b", "b  ")), rows, typed, subset = g != "A")
+  }
+})
+
+test_that("columns of other types are what the driver makes of them", {
+  skip_unless_engine("postgresql", "duckdb", "spark")
+  withr::local_timezone("America/New_York")
+  stamp <- "(TIMESTAMP '2020-01-01 00:00:00' + w * INTERVAL '1000' HOUR)"
+  columns <- c(
+    "CAST(w / 10.0 AS REAL)", "CAST(w / 10.0 AS DECIMAL(9, 2))", "CAST(w AS BIGINT) * 10000000000",
+    stamp, sprintf("CAST(%s AS DATE)", stamp)
+  )
+  if (table_engine_name() != "spark") {
+    columns <- c(
+      columns, sprintf("CAST(%s AS %s)", stamp, c("TIME", "TIMESTAMPTZ")),
+      "w * INTERVAL '7' HOUR", "w * INTERVAL '7' MONTH"
+    )
+  }
+  if (table_engine_name() == "postgresql") {
+    columns <- c(columns, "CAST(w * 1000.5 AS money)", "TIMETZ '01:00+02' + w * INTERVAL '1h'")
+  }
+  table <- as_table(transform(toy(200), w = as.integer(w)))
+  for (column in columns) {
+    typed <- with_columns(table, u = column)
+    rows <- suppressWarnings(dplyr::collect(typed))
+    third <- sort(unique(rows$u))[3L]
+    for (model in c(y ~ u, y ~ factor(u), y ~ I(u == third) + I(u > third))) {
+      fit <- expect_same_fit(model, rows, typed, 0.3171)
+      want <- unname(fitted(rq(model, 0.3171, rows)))
+      expect_equal(unname(predict(fit, rows)), want, label = column)
+      lazy <- suppressWarnings(dplyr::pull(predict(fit, typed), ".fitted"))
+      expect_equal(sort(lazy), sort(want), label = column)
+    }
+  }
 })
 
 test_that("a term that cannot be translated is named, with what to write", {
@@ -96,6 +171,16 @@ test_that("a term that cannot be translated is named, with what to write", {
   refused(y ~ own(x), "`own\\(x\\)`.*mutate")
   refused(y ~ I(x * outside), "`outside` is neither a column")
   refused(y ~ xx, "`xx`.*The table has the columns `x`")
+  refused(y ~ cumsum(x), "not among the functions")
+  refused(y ~ paste(g, w), "a single column")
+  refused(y ~ format(x), "other rows")
+  refused(y ~ ifelse(x > 0.5, g, 1), "both numbers or both")
+  refused(y ~ factor(g, levels = unique(g)), "given as values")
+  refused(y ~ factor(k, exclude = NULL), "cannot be a level")
+  refused(y ~ relevel(factor(g), "none"), "existing level")
+  refused(y ~ factor(floor(log(z))), "NaN")
+  refused(y ~ I(x %% 0.1), "fractional divisor")
+  refused(y ~ I(k * 1000000000L), "overflows")
   sin <- function(x) 2 * x
-  refused(y ~ sin(x), "the engine gives")
+  refused(y ~ sin(x), "redefined")
 })
