@@ -150,12 +150,16 @@ table_record <- function(model, pilot, found, tau) {
 # call such as relevel() needs, so the frame is made of each variable's values and not of its call.
 table_design <- function(model, call) {
   preview <- model$scope$preview
-  columns <- lapply(model$variables[seq_along(attr(model$terms, "variables")[-1L])], function(v) {
-    values <- if (isTRUE(v$is_text)) "" else v[["levels"]] %||% v$preview
-    values[rep_len(1L, nrow(preview))]
+  calls <- attr(model$terms, "variables")
+  variables <- `names<-`(model$variables[seq_along(calls[-1L])], variable_labels(model$terms))
+  columns <- lapply(unname(variables), function(v) {
+    (if (isTRUE(v$is_text)) "" else v[["levels"]] %||% v$preview)[1L]
   })
-  given <- `attr<-`(model$terms, "predvars", as.call(c(quote(list), unname(columns))))
-  terms <- with_recipes(attr(evaluate_frame(given, NULL), "terms"), columns, preview)
+  given <- `attr<-`(model$terms, "predvars", as.call(c(quote(list), columns)))
+  terms <- attr(evaluate_frame(given, NULL), "terms")
+  terms <- with_constants(terms, as.list(calls)[-1L], preview, nrow(preview))
+  attr(terms, "predvars") <- calls
+  attr(terms, "factor_values") <- without_nulls(lapply(variables, `[[`, "known"))
   c(
     model[c("names", "assign", "contrasts")],
     list(terms = terms, xlevels = frame_levels(cell_frame(model, list())), call = call)

@@ -122,7 +122,8 @@ profile_levels <- function(variable, found, groups, scope) {
   } else {
     variable$values <- unique(found)
     if (length(variable$values) > most_table_columns) stop_too_many_levels(variable$label)
-    variable[c("levels", "codes", "is_text")] <- category_levels(variable, variable$values, scope)
+    made <- category_levels(variable, variable$values, scope)
+    variable[names(made)] <- made
   }
   codes <- variable$codes[match(found, variable$values)]
   total <- function(x) totals_by(x * (groups$status == 0), codes + 1L, length(variable$levels))

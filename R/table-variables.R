@@ -121,20 +121,29 @@ stop_untranslated <- function(expression, label, scope, reason) {
 #' The levels of a category, as R would make them
 #' @param values Vector: the distinct values that the engine found.
 #' @return A list: `levels`, a factor with each level once; `codes`, the position from 0 of each
-#'   value's level (`NA` if it has none); and `is_text`, if R holds it as strings and not a factor.
+#'   value's level (`NA` if it has none); `is_text`, if R holds it as strings and not a factor; and
+#'   `known`, for `factor_term()` on new data.
 #' @noRd
 category_levels <- function(variable, values, scope) {
   refuse <- function(reason) stop_untranslated(variable$expression, variable$label, scope, reason)
-  values <- list(.values = from_keys(c(values, NA), variable$preview))
+  call <- factor_core(variable$expression, quote(.values))
+  evaluate <- function(call) {
+    eval(call, list(.values = from_keys(c(values, NA), variable$preview)), scope$env)
+  }
   made <- tryCatch(
-    eval(factor_core(variable$expression, quote(.values)), values, scope$env),
+    if (is_factor_call(variable$expression)) factor_term(call, evaluate(call[[2L]])) else
+      evaluate(call),
     error = function(e) refuse(conditionMessage(e))
   )
   if (!is.na(made[length(made)])) refuse("a missing value cannot be a level")
   is_text <- is.character(made)
+  known <- if (!is.null(attr(made, "values"))) attributes(made)[c("levels", "values")]
   made <- made[-length(made)]
   made <- if (is_text) factor(made) else without_unused_levels(made, variable$label)
-  list(levels = made[match(levels(made), made)], codes = as.integer(made) - 1L, is_text = is_text)
+  list(
+    levels = made[match(levels(made), made)], codes = as.integer(made) - 1L, is_text = is_text,
+    known = known
+  )
 }
 
 #' SQL for the position from 0 of a row's level; NULL if it has none
