@@ -18,11 +18,11 @@
 #' @section Formulas:
 #' A term means what it does in R, on every row, or is refused with the reason. It may use:
 #' * arithmetic, comparisons, `&`, `|`, `!`, `xor()`, `%in%`, `is.na()`, `ifelse()`, `pmin()`,
-#'   `pmax()`, and dplyr's `if_else()` and `coalesce()`;
+#'   `pmax()`, and dplyr's `if_else()`, `case_when()` and `coalesce()`;
 #' * `abs()`, `sign()`, `floor()`, `ceiling()`, `trunc()`, `round()`, `as.numeric()`,
 #'   `as.integer()`, `as.logical()`, and `%%` and `%/%` by whole numbers or a constant like 0.25;
-#' * `sqrt()`, `exp()`, `expm1()`, the logarithms, `sin()`, `cos()`, `tan()` and `atan()`, whose
-#'   last digits, like those of `^`, are the engine's;
+#' * `sqrt()`, `exp()`, `expm1()`, the logarithms, `sin()`, `cos()`, `tan()`, `atan()`, `tanh()`
+#'   and `asinh()`, whose last digits, like those of `^`, are the engine's;
 #' * `I()`, `offset()`, `factor()`, `ordered()`, `relevel()`, `C()`, `cut()` with given breaks, and
 #'   interactions;
 #' * on one column of up to 20,000 different values, the order of text and `toupper()`, `tolower()`,

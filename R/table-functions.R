@@ -16,8 +16,19 @@ sql_rewrites <- list(
   expm1 = function(x) {
     bquote(ifelse(abs(.(x)) < 1e-4, .(x) * (1 + .(x) * (1 / 2 + .(x) / 6)), exp(.(x)) - 1))
   },
+  asinh = function(x) {
+    small <- bquote(log1p(abs(.(x)) + .(x)^2 / (1 + sqrt(1 + .(x)^2))))
+    bquote(sign(.(x)) * ifelse(abs(.(x)) < 1e9, .(small), log(abs(.(x))) + log(2)))
+  },
+  tanh = function(x) bquote(1 / (1 + 2 / expm1(2 * .(x)))),
   xor = function(x, y) bquote(as.logical(.(x)) != as.logical(.(y))),
   if_else = function(condition, true, false) bquote(ifelse(.(condition), .(true), .(false))),
+  case_when = function(..., .default = NA) {
+    Reduce(right = TRUE, init = .default, x = list(...), function(case, rest) {
+      if (isTRUE(case[[2L]])) case[[3L]] else
+        bquote(ifelse(.(case[[2L]]) %in% TRUE, .(case[[3L]]), .(rest)))
+    })
+  },
   coalesce = function(...) {
     Reduce(function(a, b) bquote(ifelse(is.na(.(a)), .(b), .(a))), list(...), right = TRUE)
   }

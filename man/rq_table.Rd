@@ -49,11 +49,11 @@ the table, from 25,000 to 230,000 for 100 million rows and ten columns.
 A term means what it does in R, on every row, or is refused with the reason. It may use:
 \itemize{
 \item arithmetic, comparisons, \code{&}, \code{|}, \code{!}, \code{xor()}, \code{\%in\%}, \code{is.na()}, \code{ifelse()}, \code{pmin()},
-\code{pmax()}, and dplyr's \code{if_else()} and \code{coalesce()};
+\code{pmax()}, and dplyr's \code{if_else()}, \code{case_when()} and \code{coalesce()};
 \item \code{abs()}, \code{sign()}, \code{floor()}, \code{ceiling()}, \code{trunc()}, \code{round()}, \code{as.numeric()},
 \code{as.integer()}, \code{as.logical()}, and \code{\%\%} and \code{\%/\%} by whole numbers or a constant like 0.25;
-\item \code{sqrt()}, \code{exp()}, \code{expm1()}, the logarithms, \code{sin()}, \code{cos()}, \code{tan()} and \code{atan()}, whose
-last digits, like those of \code{^}, are the engine's;
+\item \code{sqrt()}, \code{exp()}, \code{expm1()}, the logarithms, \code{sin()}, \code{cos()}, \code{tan()}, \code{atan()}, \code{tanh()}
+and \code{asinh()}, whose last digits, like those of \code{^}, are the engine's;
 \item \code{I()}, \code{offset()}, \code{factor()}, \code{ordered()}, \code{relevel()}, \code{C()}, \code{cut()} with given breaks, and
 interactions;
 \item on one column of up to 20,000 different values, the order of text and \code{toupper()}, \code{tolower()},

@@ -40,13 +40,14 @@ test_that("translations give R's values, to the last bit where they round or com
     k %in% integer(), g %in% c("a", NA), g == "a", g != "", g < "b", g >= "Z", g == 10, k == "1",
     toupper(g), nchar(g), grepl("^a", g), paste0(substr(g, 1, 1), "x"), as.numeric(g),
     dplyr::coalesce(a, b, 0), dplyr::if_else(a > 0, a, b),
+    dplyr::case_when(a > 0 ~ "up", b > 0 ~ g, TRUE ~ "rest"), dplyr::case_when(k > 0 ~ a),
     cut(a, c(-Inf, 0, 1 / 3, 1000, Inf)), cut(a, c(1, 0, 0.5), include.lowest = TRUE),
     cut(a, c(0, 0.5, 1, Inf), right = FALSE, include.lowest = TRUE, dig.lab = 1),
     cut(a, -1:1, FALSE), cut(k, c(-7, 0, 7), labels = c("it's", "b"), right = FALSE)
   ))
   expect_translations(d = d, table = table, tolerance = 1e-11, alist(
     log(a), log(a, 3), log10(a), log1p(a), exp(a), expm1(a), sqrt(a), a^2, k^m, abs(a)^b, k^0.5,
-    sin(a / 1e15), cos(b), tan(b), atan(a)
+    sin(a / 1e15), cos(b), tan(b), atan(a), tanh(a), asinh(a)
   ))
 })
 
