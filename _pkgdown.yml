@@ -11,8 +11,8 @@ reference:
       - rq_table
   - title: Standard errors and tests
     contents:
-      - summary.tauline_fit
-      - vcov.tauline_fit
+      - summary.tauline_estimate
+      - vcov.tauline_estimate
       - anova.rq
       - boot.rq
       - ranks
@@ -20,7 +20,7 @@ reference:
       - bandwidth.rq
   - title: Plot, judge and report a fit
     contents:
-      - plot.tauline_fit
+      - plot.tauline_estimate
       - geom_rq
       - quantile_coverage
       - pinball_loss

@@ -86,6 +86,13 @@ sparse_totals <- function(a, v) {
   replace(totals, a$dense, crossprod(a$x, v))
 }
 
+#' @return Double vector: each column's sum of squares.
+#' @noRd
+sparse_squares <- function(a) {
+  a[c("x", "value")] <- list(a$x^2, if (!is.null(a$value)) a$value^2)
+  sparse_totals(a, rep(1, a$n))
+}
+
 # Users' matrices ----------------------------------------------------------------------------------
 
 #' @param x A matrix of base R, Matrix or SparseM.

@@ -1,7 +1,9 @@
 # The rows and columns of a design that an estimator solves on.
 
-#' The rows of a design that have weight, in the shape of `fit_design()`
-#' @param design List with `x`, `y` (vector or matrix), and optionally `weights` and `offset`.
+#' The rows of a design that have weight
+#' @param design List with `x` (a matrix or a sparse design), `y` (a vector or matrix), and
+#'   optionally `weights` and `offset`.
+#' @return A list of those, and `rows`: their positions, or `NULL` if they are all there.
 #' @noRd
 weighted_rows <- function(design) {
   parts <- list(x = design$x, y = design$y, weights = design$weights, offset = design$offset)
@@ -10,15 +12,6 @@ weighted_rows <- function(design) {
   }
   rows <- which(parts$weights > 0)
   c(lapply(parts, some_rows, rows), list(rows = rows))
-}
-
-some_rows <- function(x, rows) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows]
-
-#' `fit_design()` for a fit whose response is not plain numbers
-#' @param response Function of the frame, as for `frame_design()`.
-#' @noRd
-response_design <- function(fit, response) {
-  weighted_rows(frame_design(model.frame(fit), NULL, fit[["contrasts"]], response))
 }
 
 #' @return Logical vector: the columns that are not aliased with earlier ones, as `rq()` sees it.
@@ -32,12 +25,6 @@ with_aliased <- function(b, free) {
   whole <- matrix(NA_real_, length(free), NCOL(b))
   whole[free, ] <- b
   whole
-}
-
-# An estimator that does not minimise the check loss has no likelihood.
-without_loss <- function(fit) {
-  fit[["rho"]] <- NULL
-  fit
 }
 
 #' Orthogonal columns with unit mean square; the first k span what the first k of `x` do

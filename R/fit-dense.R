@@ -68,15 +68,6 @@ solve_with_rhs <- function(x, y, tau, weights, rhs, solver = "screen", ...) {
   native_solve(x, y, (tau - 1) * w, tau * w, (1 - tau) * totals - as.double(rhs), solver, ...)
 }
 
-#' @param x Matrix or list of blocks.
-#' @return The weighted sum of each column.
-#' @noRd
-column_totals <- function(x, weights = NULL) {
-  unlist(use.names = FALSE, lapply(if (is.list(x)) x else list(x), function(block) {
-    if (is.null(weights)) .colSums(block, NROW(block), NCOL(block)) else crossprod(weights, block)
-  }))
-}
-
 with_rank_intervals <- function(fit, x, y, weights, options) {
   intervals <- do.call(rank_intervals, c(list(quote(x), quote(y), fit[["tau"]], weights), options))
   fit[names(intervals)] <- intervals
@@ -111,4 +102,18 @@ dual_solution <- function(problem, fit) {
   settled <- found$residuals != 0 | is.na(dual)
   dual[settled] <- found$residuals[settled] > 0
   dual
+}
+
+is_process <- function(tau) is.numeric(tau) && length(tau) == 1L && isTRUE(tau < 0)
+
+check_method <- function(method) {
+  if (!is_string(method)) stop_argument(method, "method", "a string, such as \"br\"")
+  method
+}
+
+stop_no_process <- function(method) {
+  stop_tauline(
+    "tau", "A negative `tau` asks for the whole process, which `method = \"", method,
+    "\"` cannot fit. Use the default method, or give levels between 0 and 1."
+  )
 }

@@ -3,9 +3,6 @@
 # `slopes` is a list of `tau` and `weights`, or of `lo` and `hi`. Each function returns
 # `coefficients`, `residuals` and `dual` with a column for each level, `loss` and `iterations`.
 
-# A dense design with more entries than this (400 MB) is never made.
-largest_dense <- 5e7
-
 #' A vertex by the simplex where that is quick, and otherwise the sparse solver's answer
 #' @param start `NULL`, or coefficients near the answer.
 #' @noRd

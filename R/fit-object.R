@@ -1,13 +1,26 @@
-# The object that every estimator returns, and the internal generics that read it.
-#
-# A fit is a plain list whose classes end in "tauline_fit" and then quantreg's. At one level
+# The objects that estimators return. Both are plain lists, whose classes end in ours and then any
+# of quantreg's. An estimate has `coefficients` by term and level, and traits (fit-traits.R) that
+# give their errors. A fit is an estimate that also has a design, and predicts. At one level its
 # `coefficients`, `residuals` and `fitted.values` are named vectors; at several they have a column
-# for each. The methods in method-basic.R and method-predict.R need only the fields set here.
+# for each.
+
+#' @param coefficients Vector or matrix, level after level.
+#' @param terms Character vector: their names at each level.
+#' @param tau Double vector: the levels.
+#' @param class Character vector.
+#' @param nobs Integer: the rows in use.
+#' @param ... Further fields. Give `weights`, if there are any.
+#' @noRd
+new_estimate <- function(coefficients, terms, tau, class, nobs, call, ...) {
+  coefficients <- by_level(coefficients, terms, if (length(tau) > 1L) level_labels(tau))
+  fields <- list(coefficients = coefficients, tau = tau, nobs = nobs, call = call, ...)
+  structure(without_nulls(fields), class = c(class, "tauline_estimate"))
+}
 
 #' @param design A design (see design-model.R). `x` is read only if `fitted` is not given.
 #' @param coefficients Vector or p x m matrix, `NA` where aliased. Names are added.
 #' @param tau Double vector: the m levels.
-#' @param class Character vector, such as `c("tauline_crq", "crq")`; "tauline_fit" is put in.
+#' @param class Character vector, such as `c("tauline_crq", "crq")`; the parents are put in.
 #' @param ... Further fields, such as `method`. They replace the usual ones; `NULL` removes one.
 #' @param fitted,residuals,rho The fitted values without the offset, the residuals and the loss at
 #'   each level, if the solver gave them. Without them they are computed, if `design$y` is a vector.
@@ -41,9 +54,12 @@ bare_fit <- function(design, class, fields) {
     na.action = design[["na.action"]], call = design[["call"]], model = design[["frame"]]
   ))
   fit <- without_nulls(fit[match(names(fit), names(fit)) == seq_along(fit)])
-  ours <- startsWith(class, "tauline_")
-  class(fit) <- c(class[ours & class != "tauline_fit"], "tauline_fit", class[!ours])
-  fit
+  `oldClass<-`(fit, fit_classes(class))
+}
+
+fit_classes <- function(own) {
+  ours <- startsWith(own, "tauline_")
+  c(own[ours], "tauline_fit", "tauline_estimate", own[!ours])
 }
 
 #' @param labels Character vector, or `NULL` for one level.
@@ -123,7 +139,8 @@ check_fit <- function(fit, name = deparse1(substitute(fit))) {
 coef_by_level <- function(fit) UseMethod("coef_by_level")
 
 #' @export
-coef_by_level.tauline_fit <- function(fit) {
+coef_by_level.default <- function(fit) {
+  fit <- migrated(fit)
   b <- .subset2(fit, "coefficients")
   tau <- .subset2(fit, "tau")
   if (is.matrix(b) && ncol(b) == length(tau)) {
@@ -133,32 +150,9 @@ coef_by_level.tauline_fit <- function(fit) {
   by_level(b, names(b), level_labels(tau))
 }
 
-#' The data of the rows that have weight
-#' @param ... For the usual method, `blocks`.
-#' @return A list: `x` (with any aliased columns), `y` (less the offset), `weights` (or `NULL`),
-#'   and `rows`, their positions among the residuals (`NULL` if they are all there).
+#' @return Integer vector: the number of free parameters at each level.
 #' @noRd
-fit_design <- function(fit, ...) UseMethod("fit_design")
-
-#' @export
-fit_design.tauline_fit <- function(fit, blocks = FALSE, ...) {
-  frame <- model.frame(fit)
-  weights <- fit[["weights"]]
-  rows <- if (!is.null(weights) && min(weights) == 0) which(weights > 0)
-  if (!is.null(rows)) frame <- take_rows(frame, rows)
-  list(
-    x = design_columns(attr(frame, "terms"), frame, fit[["contrasts"]], blocks)$x,
-    y = frame_response(frame)$y, weights = if (is.null(rows)) weights else weights[rows],
-    rows = rows
-  )
-}
-
-#' @return Integer vector: the number of free coefficients at each level.
-#' @noRd
-fit_rank <- function(fit) UseMethod("fit_rank")
-
-#' @export
-fit_rank.tauline_fit <- function(fit) {
+fit_rank <- function(fit) {
   edf <- .subset2(fit, "edf")
   if (!is.null(edf)) {
     return(edf)
@@ -171,8 +165,41 @@ drop_level <- function(values) {
   if (ncol(values) == 1L) by_level(values, rownames(values), NULL) else values
 }
 
-loss_word <- function(fit) if (inherits(fit, "tauline_expectile")) "Expectile" else "Quantile"
-
 stacked_names <- function(b) {
   if (ncol(b) == 1L) rownames(b) else paste0(colnames(b)[col(b)], ":", rownames(b))
+}
+
+# An estimator that does not minimise the check loss has no likelihood.
+without_loss <- function(fit) {
+  fit[["rho"]] <- NULL
+  fit
+}
+
+rq_classes <- function(tau) {
+  if (length(tau) == 1L) c("tauline_rq", "rq") else c("tauline_rqs", "rqs")
+}
+
+solved_fit <- function(design, found, tau, class, ...) {
+  new_fit(
+    design, found$coefficients, tau, class, ...,
+    unique = rep(NA, length(tau)), fitted = design$y - found$residuals, residuals = found$residuals
+  )
+}
+
+labelled_values <- function(values, fit, design) {
+  values <- values + (design$offset %||% 0)
+  `dimnames<-`(values, list(row_labels(design$frame), level_labels(fit[["tau"]])))
+}
+
+#' @return The rows x levels matrix of fitted quantiles at a `new_design()`.
+#' @noRd
+predict_by_level <- function(fit, design) UseMethod("predict_by_level")
+
+#' @export
+predict_by_level.tauline_fit <- function(fit, design) {
+  b <- coef_by_level(fit)
+  values <- rows_product(design$x, b)
+  if (!is.null(design$offset)) values <- values + design$offset
+  dimnames(values) <- list(row_labels(design$frame), colnames(b))
+  values
 }

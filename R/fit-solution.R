@@ -88,3 +88,15 @@ print.tauline_solution <- function(x, ...) {
   print(.subset(x, shown), ...)
   invisible(x)
 }
+
+#' @param names Character vector or `NULL`: the names of the columns of `x`.
+#' @return The (p + 3) x J matrix `sol`.
+#' @noRd
+process_solution <- function(x, y, weights, names) {
+  found <- native_process(x, y, weights)
+  means <- column_totals(x, weights) / if (is.null(weights)) length(y) else sum(weights)
+  at_mean <- colSums(found$coefficients * means, na.rm = TRUE)
+  sol <- rbind(found$tau, at_mean, found$loss, found$coefficients)
+  dimnames(sol) <- list(c("tau", "Qbar", "Obj.Fun", names %||% character(length(means))), NULL)
+  sol
+}

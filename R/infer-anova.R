@@ -73,8 +73,8 @@
 #' anova.rqs(rq(foodexp ~ income, c(0.25, 0.75), engel))
 #' @name anova.rq
 #' @export
-anova.tauline_fit <- function(object, ..., test = "Wald", joint = TRUE, score = "tau", se = NULL,
-                              iid = TRUE, R = 200, trim = NULL) {
+anova.tauline_estimate <- function(object, ..., test = "Wald", joint = TRUE, score = "tau",
+                                   se = NULL, iid = TRUE, R = 200, trim = NULL) {
   given <- anova_arguments(object, ...)
   test <- check_choice(test, c("Wald", "rank", "anowar"))
   joint <- check_flag(joint)
@@ -84,6 +84,7 @@ anova.tauline_fit <- function(object, ..., test = "Wald", joint = TRUE, score = 
   )))
   fits <- given$fits
   levels <- lapply(fits, `[[`, "tau")
+  fits <- with_shared_dependence(fits)
   if (length(unique(levels)) > 1L) fits <- list(merge_levels(fits))
   result <- if (length(fits) > 1L) {
     anova_nested(fits, test, joint, options)
@@ -99,22 +100,22 @@ anova.tauline_fit <- function(object, ..., test = "Wald", joint = TRUE, score = 
 #' @rdname anova.rq
 #' @usage NULL
 #' @export anova.rq
-anova.rq <- anova.tauline_fit
+anova.rq <- anova.tauline_estimate
 
 #' @rdname anova.rq
 #' @usage NULL
 #' @export anova.rqs
-anova.rqs <- anova.tauline_fit
+anova.rqs <- anova.tauline_estimate
 
 #' @rdname anova.rq
 #' @usage NULL
 #' @export anova.rqlist
-anova.rqlist <- anova.tauline_fit
+anova.rqlist <- anova.tauline_estimate
 
 anova_arguments <- function(object, ...) {
   is_list <- is.list(object) && (!is.object(object) || inherits(object, "rqlist"))
   given <- c(if (is_list) unname(unclass(object)) else list(object), list(...))
-  is_fit <- vapply(given, inherits, NA, "tauline_fit")
+  is_fit <- vapply(given, inherits, NA, c("tauline_fit", "tauline_estimate"))
   unnamed <- (names(given) %||% character(length(given))) == ""
   if (!any(is_fit) || any(unnamed & !is_fit)) {
     stop_argument(c(given[!is_fit], list(object))[[1L]], "object", "fits from this package")
@@ -128,13 +129,20 @@ anova_arguments <- function(object, ...) {
   list(fits = unname(given[is_fit]), options = given[!is_fit])
 }
 
-is_plain_rq <- function(fit) class(fit)[1L] %in% c("tauline_rq", "tauline_rqs")
+# The errors come from the largest model alone, so it takes a dependence that any was given.
+with_shared_dependence <- function(fits) {
+  kept <- unique(without_nulls(lapply(fits, `[[`, "dependence")))
+  if (length(kept) > 1L) {
+    stop_tauline("anova", "The fits differ in `cluster`, `lag` or `counts`. Give them the same.")
+  }
+  if (length(kept) == 1L) lapply(fits, `[[<-`, "dependence", kept[[1L]]) else fits
+}
 
 #' Fits of one model at different levels, as one fit at them all
 #' @noRd
 merge_levels <- function(fits) {
   tau <- unlist(lapply(fits, `[[`, "tau"))
-  if (!all(vapply(fits, is_plain_rq, NA)) || anyDuplicated(tau) || !same_model(fits)) {
+  if (!all(vapply(fits, is_plain_quantile, NA)) || anyDuplicated(tau) || !same_model(fits)) {
     stop_tauline(
       "anova", "The fits must be at the same levels, or be one `rq()` model at distinct levels. ",
       "To compare levels of another estimator, fit them in one call."
@@ -148,8 +156,8 @@ merge_levels <- function(fits) {
     fit[[field]] <- `colnames<-`(values, level_labels(tau[rising]))
   }
   for (field in c("tau", "rho", "unique")) fit[[field]] <- unlist(lapply(fits, `[[`, field))[rising]
-  class(fit) <- c("tauline_rqs", "tauline_fit", "rqs")
-  fit
+  own <- setdiff(class(fit), fit_classes(c("tauline_rq", "tauline_rqs", "rq", "rqs")))
+  `class<-`(fit, fit_classes(c(own, rq_classes(tau))))
 }
 
 same_model <- function(fits) {
@@ -198,14 +206,13 @@ anova_terms <- function(fit, test, options) {
   topnote <- paste0("Model: ", model_words(fit), "\nEach term, given those that do not contain it")
   if (test == "Wald") {
     errors <- joint_errors(fit, options)
-    return(new_anova(wald_terms(fit, terms, errors), topnote, wald_words(errors), fit))
+    return(new_anova(wald_terms(terms, errors), topnote, wald_words(errors), fit))
   }
   tester <- matrix_tester(list(fit), test, options)
-  design <- fit_design(fit)
+  design <- estimated_design(fit)
+  columns <- function(flags) design$x[, flags[is_estimated(fit)], drop = FALSE]
   rows <- lapply(terms, function(term) {
-    null <- design
-    null$x <- design$x[, is_estimated(fit) & !term$own & !term$above, drop = FALSE]
-    tester$run(null, design$x[, term$own, drop = FALSE])
+    tester$run(replace(design, "x", list(columns(!term$own & !term$above))), columns(term$own))
   })
   new_anova(rows, topnote, tester$method, fit)
 }
@@ -233,13 +240,14 @@ term_columns <- function(fit) {
 #' @noRd
 matrix_tester <- function(fits, test, options) {
   tau <- fits[[1L]][["tau"]]
-  if (!all(vapply(fits, is_plain_rq, NA)) || length(tau) > 1L) {
+  if (!all(vapply(fits, is_plain_quantile, NA)) || length(tau) > 1L) {
     stop_tauline("anova", "The ", test, " test needs plain `rq()` fits at one level. Use \"Wald\".")
   }
   taken <- names(options) %in% if (test == "rank") c("score", "trim", "iid") else "R"
-  binding <- intersect(names(options), binding_options)
-  if (length(binding) > 0L) stop_tauline("argument", listed(binding), " needs `test = \"Wald\"`.")
-  warn_idle(options[!taken], paste0("`test = \"", test, "\"` does not use it"))
+  is_dependence <- names(options) %in% dependence_options
+  dependence <- do.call(fit_dependence, c(list(quote(fits[[1L]])), options[is_dependence]))
+  refuse_dependence(dependence, paste0("test = \"", test, "\""), dependence_options)
+  warn_idle(options[!taken & !is_dependence], paste0("`test = \"", test, "\"` does not use it"))
   options <- options[taken]
   if (test == "rank") options$score <- options$score %||% "tau"
   list(
@@ -256,7 +264,7 @@ matrix_tester <- function(fits, test, options) {
   )
 }
 
-model_words <- function(fit) deparse1(fit[["formula"]] %||% formula(fit))
+model_words <- function(fit) deparse1(fit[["formula"]] %||% fit[["call"]])
 
 wald_words <- function(errors) paste0("Wald test; errors: ", errors$label)
 

@@ -1,56 +1,52 @@
 # Bootstraps of linear quantile regressions, which run in C. A `problem` is a list of `x` (a matrix
 # of full rank), `y`, `weights` (`NULL` or positive), the rising levels `tau`, and `coef` (p x m).
 
-#' The error method "boot"; see infer-protocol.R, and `?boot.rq` for the options
+#' The error method "boot"; see `?boot.rq` for the options
 #' @noRd
-boot_errors <- function(fit, R = 200, bsmethod = NULL, mofn = NULL, U = NULL, cluster = NULL,
-                        counts = FALSE) {
-  problem <- linear_problem(fit, cluster)
-  found <- boot_draws(
-    problem$x, problem$y, problem$tau, problem$coef, problem$weights, check_count(R, 2L), bsmethod,
-    mofn, problem$cluster, counts, U
-  )
+boot_errors <- function(fit, dependence, R = 200, bsmethod = NULL, mofn = NULL, U = NULL) {
+  if (!is.null(dependence$lag)) {
+    if (!is.null(U)) refuse_dependence(dependence, "U", "lag")
+    return(refit_errors(fit, dependence, R, bsmethod %||% "wxy", mofn))
+  }
+  problem <- linear_problem(fit)
+  found <- boot_draws(problem, dependence, check_count(R, 2L), bsmethod, mofn, U)
   columns <- lapply(seq_along(problem$tau), level_span, ncol(problem$x))
   list(
-    label = found$label, draws = fill_lost_draws(found$draws), df = found$df,
+    label = found$label, draws = found$draws,
     extras = lapply(columns, function(j) list(B = found$B[, j, drop = FALSE], U = found$U)),
-    notes = lapply(columns, function(j) lost_draws_note(found$draws[, j, drop = FALSE]))
+    findings = lapply(columns, function(j) lost_draws_finding(found$draws[, j, drop = FALSE]))
   )
 }
 
-lost_draws_note <- function(draws) {
+lost_draws_finding <- function(draws) {
   lost <- sum(!complete.cases(draws))
-  if (lost == 0L) {
-    return(character())
+  if (lost > 0L) {
+    new_finding(paste(
+      lost, "of the", nrow(draws), "draws left a coefficient undetermined, and do not count",
+      "towards its error. With rare categories, bsmethod = \"wxy\" loses none."
+    ))
   }
-  paste(
-    lost, "of the", nrow(draws), "draws left a coefficient undetermined, and do not count towards",
-    "its error. With rare categories, bsmethod = \"wxy\" loses none."
-  )
 }
 
 #' Replicates of a linear quantile regression, the same draws serving all its levels
 #' @param bsmethod `NULL` for the usual method, or a name in `boot_methods`.
-#' @param cluster `NULL`, a vector, or a list of one or two.
-#' @param counts Flag: do the weights count repeated rows?
 #' @param U As for `settle_draws()`.
-#' @param seed `NULL` for R's stream, or an integer to leave it alone.
 #' @param population `NULL`, or for "BLB" the number of rows that these stand for.
 #' @return The list of `boot_result()`, whose `draws` are R x p m, and `B` and `U` of `boot.rq()`.
 #' @noRd
-boot_draws <- function(x, y, tau, coef, weights = NULL, R = 200, bsmethod = NULL, mofn = NULL,
-                       cluster = NULL, counts = FALSE, U = NULL, seed = NULL, population = NULL) {
-  problem <- list(x = x, y = y, weights = weights, tau = tau, coef = as.matrix(coef))
-  bsmethod <- choose_boot_method(bsmethod, cluster, population)
-  if (is.list(cluster) && length(cluster) > 1L && !is.null(U)) {
+boot_draws <- function(problem, dependence, R, bsmethod, mofn, U, population = NULL) {
+  clusters <- dependence$clusters
+  bsmethod <- choose_boot_method(bsmethod, clusters, population)
+  if (length(clusters) > 1L && !is.null(U)) {
     stop_tauline("argument", "`U` cannot be used with two-way clusters. Call `set.seed()` instead.")
   }
-  if (!is.null(population)) problem$spread <- rep(sqrt(nrow(x) / population), nrow(x))
+  n <- nrow(problem$x)
+  if (!is.null(population)) problem$spread <- rep(sqrt(n / population), n)
   # Repeated rows share their cluster, so with clusters a count is just a weight.
-  if (is_counted(problem, counts) && is.null(cluster)) problem <- counted_problem(problem, bsmethod)
+  if (dependence$counts && is.null(clusters)) problem <- counted_problem(problem, bsmethod)
   if (!is.null(problem$spread) && is.null(population)) bsmethod <- "wxy"
-  found <- over_clusterings(cluster, length(tau), seed, function(cluster, seed) {
-    boot_one_way(problem, new_scheme(bsmethod, nrow(problem$x), R, mofn, cluster, seed), U)
+  found <- over_dependence(dependence, length(problem$tau), function(cluster) {
+    boot_one_way(problem, new_scheme(bsmethod, nrow(problem$x), R, mofn, cluster), U)
   })
   found$B <- found$B %||% found$draws
   found
@@ -70,10 +66,6 @@ choose_boot_method <- function(bsmethod, cluster, population) {
     stop_tauline("cluster", "`bsmethod = \"", bsmethod, "\"` takes no `cluster`. Use \"wxy\".")
   }
   "cluster"
-}
-
-is_counted <- function(problem, counts) {
-  check_flag(counts) && !is.null(check_counts(problem$weights))
 }
 
 # Counts that sum to more than this, and to many times the rows, are not expanded into rows.

@@ -141,11 +141,11 @@ boot.rq <- function(x, y, tau = 0.5, R = 200, bsmethod = "xy", mofn = length(y),
   check_boot_tuning(...)
   problem <- matrix_problem(x, y, tau, weights)
   if (!is.null(blbn)) check_number(blbn, nrow(problem$x))
+  clusters <- matrix_clusters(cluster, weights, length(problem$present))
+  for (k in seq_along(clusters)) clusters[[k]] <- first_appearance(clusters[[k]][problem$present])
   found <- boot_draws(
-    problem$x, problem$y, problem$tau, problem$coef, problem$weights, R,
-    if (!missing(bsmethod)) bsmethod, if (!missing(mofn)) mofn, present_clusters(cluster, problem),
-    counts, U,
-    population = blbn
+    problem, new_dependence(problem, clusters, counts = counts), R,
+    if (!missing(bsmethod)) bsmethod, if (!missing(mofn)) mofn, U, blbn
   )
   list(B = replicate_array(found$B, problem), U = found$U)
 }
@@ -232,15 +232,6 @@ matrix_problem <- function(x, y, tau, weights = NULL) {
     coef = fit$coefficients[kept, , drop = FALSE], basis = fit$basis[seq_len(sum(kept)), ],
     present = present, kept = kept, names = colnames(x), order = match(given, problem$tau)
   ))
-}
-
-present_clusters <- function(cluster, problem) {
-  if (is.null(cluster)) {
-    return(NULL)
-  }
-  lapply(if (is.list(cluster)) cluster else list(cluster), function(ids) {
-    cluster_codes(ids, length(problem$present))[problem$present]
-  })
 }
 
 replicate_array <- function(replicates, problem) {

@@ -20,18 +20,17 @@ reweighting_methods <- c("xy", "pxy", "wxy", "pwxy", "jack")
 #' @param n Integer: the number of rows.
 #' @param R Number of replicates.
 #' @param mofn `NULL`, or how many units a replicate samples.
-#' @param cluster `NULL` or a vector. With it the units are the clusters, and otherwise the rows.
+#' @param cluster `NULL`, or each row's code from 1: the units are then the clusters.
 #' @param seed `NULL` for R's stream, or an integer for streams of the package's own.
 #' @return A list: the entry of `boot_methods`; `units`; `unit`, each row's if clustered; `size`,
 #'   the numbers in one draw; and `deflation`, which scales replicates to the estimate's spread.
 #' @noRd
 new_scheme <- function(bsmethod, n, R, mofn = NULL, cluster = NULL, seed = NULL) {
-  unit <- if (!is.null(cluster)) cluster_codes(cluster, n)
-  units <- if (is.null(unit)) n else max(unit)
+  units <- max(cluster %||% n)
   size <- draw_size(bsmethod, units, mofn)
   if (is.null(seed) && bsmethod %in% c("pwxy", "BLB", "mcmb")) seed <- new_seed()
   c(boot_methods[[bsmethod]], list(
-    method = bsmethod, replicates = check_count(R), units = units, unit = unit, size = size,
+    method = bsmethod, replicates = check_count(R), units = units, unit = cluster, size = size,
     deflation = sqrt(size / (if (bsmethod == "jack") units - size else units)), seed = seed,
     rounding = is.null(seed) && RNGkind()[3L] == "Rounding"
   ))
@@ -39,18 +38,6 @@ new_scheme <- function(bsmethod, n, R, mofn = NULL, cluster = NULL, seed = NULL)
 
 # One value from R's stream, from which any number of replicates can be drawn in parallel.
 new_seed <- function() sample.int(.Machine$integer.max, 1L)
-
-cluster_codes <- function(cluster, n) {
-  if (!is.atomic(cluster) || length(cluster) != n) {
-    stop_argument(cluster, "cluster", paste("a vector of", n, "values, one for each row"))
-  }
-  if (anyNA(cluster)) {
-    stop_tauline("cluster", "`cluster` is missing in row ", which(is.na(cluster))[1L], ". Drop it.")
-  }
-  codes <- match(cluster, unique(cluster))
-  if (max(codes) < 2L) stop_tauline("cluster", "`cluster` must have at least two distinct values.")
-  codes
-}
 
 draw_size <- function(bsmethod, units, mofn) {
   whole <- is.null(mofn) || isTRUE(mofn == units)
@@ -75,14 +62,41 @@ samples_units <- function(scheme) scheme$kind %in% c("replace", "subset")
 scheme_label <- function(scheme) {
   paste0(
     scheme$label, if (scheme$size != scheme$units) paste0(", ", scheme$size, " of ", scheme$units),
-    if (!is.null(scheme$unit)) paste0(", ", scheme$units, " clusters"),
     ", ", scheme$replicates, " draws"
   )
+}
+
+#' Give a scheme of exponential weights the draws that counts and lags call for
+#'
+#' A row that stands for c gets the mean of c unit exponentials. Consecutive times get moving sums
+#' of lag + 1 gamma variables, which are unit exponentials with Bartlett's weights as correlations.
+#' @noRd
+with_row_draws <- function(scheme, fit, dependence) {
+  lag <- dependence$lag
+  if (is.null(lag) && (!dependence$counts || !is.null(scheme$unit))) {
+    return(scheme)
+  }
+  if (scheme$kind != "exponential") {
+    refuse_dependence(dependence, paste0("bsmethod = \"", scheme$method, "\""), c("lag", "counts"))
+  }
+  n <- scheme$units
+  counts <- used_weights(fit)
+  scheme$row_draws <- function(count) {
+    if (is.null(lag)) {
+      return(matrix(rgamma(n * count, counts, counts), n))
+    }
+    steps <- matrix(rgamma((n + lag) * count, 1 / (lag + 1)), n + lag)
+    pmax(native_window_sums(steps, rep(1, n + lag), lag)[lag + seq_len(n), , drop = FALSE], 0)
+  }
+  scheme
 }
 
 #' @return A function that gives the rows' values in the next `count` draws, a column for each.
 #' @noRd
 scheme_sampler <- function(scheme) {
+  if (!is.null(scheme$row_draws)) {
+    return(scheme$row_draws)
+  }
   drawn <- 0L
   function(count) {
     scheme$replicates <- count

@@ -72,12 +72,12 @@ nid_density <- function(problem, k, hs = TRUE) {
 }
 
 #' Powell's Gaussian kernel, on residuals that are multiplied by their weights
-#' @param design A `whitened_design()`.
+#' @param design A `whitened_rows()`.
 #' @noRd
 powell_density <- function(design, residuals, tau, hs) {
   n <- design$n
   h <- inner_bandwidth(tau, n, hs)
-  u <- times(residuals, design$multipliers)
+  u <- times(residuals, design$weights)
   centred <- u - sum(times(u, design$counts)) / n
   deviation <- sqrt(sum(times(centred^2, design$counts)) / (n - 1))
   position <- 1 + (n - 1) * c(0.25, 0.75)
@@ -86,7 +86,7 @@ powell_density <- function(design, residuals, tau, hs) {
   quartiles <- ends[c(1L, 3L)] + (ends[c(2L, 4L)] - ends[c(1L, 3L)]) * (position %% 1)
   spread <- min(deviation, (quartiles[2L] - quartiles[1L]) / 1.34)
   width <- (qnorm(tau + h) - qnorm(tau - h)) * spread
-  times(exp(-0.5 * (u / width)^2) / (sqrt(2 * pi) * width), design$multipliers)
+  times(exp(-0.5 * (u / width)^2) / (sqrt(2 * pi) * width), design$weights)
 }
 
 #' One sparsity for all rows: the slope of the sorted residuals next to zero
@@ -95,7 +95,7 @@ powell_density <- function(design, residuals, tau, hs) {
 iid_sparsity <- function(design, residuals, tau, hs) {
   n <- design$n
   p <- ncol(design$basis)
-  u <- times(residuals, design$multipliers)
+  u <- times(residuals, design$weights)
   zeros <- sum(times(u == 0, design$counts))
   count <- min(max(p + 1, ceiling(n * level_bandwidth(tau, n, hs))) + 1, n - zeros)
   if (count < 2) {

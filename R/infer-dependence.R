@@ -1,4 +1,69 @@
-# How rows depend on each other: clusters, serial correlation, and weights that count repeats.
+# How rows depend on each other. A dependence is a list:
+#   clusters   NULL, or each row's code in one way of clustering, or in two and their intersection
+#   lag        NULL, or the lags of Newey and West's sum, the rows being consecutive times
+#   counts     flag: do the weights count repeats of the rows?
+#   sums       NULL for independent rows. Otherwise a function of a `whitened_rows()` and its rows'
+#              scores, which gives a list of matrices. Their cross-products, times `factors`, add up
+#              to the covariance of the scores' sum.
+#   df, label, notes   the degrees of freedom of that covariance, and what a summary says of it
+# A bootstrap draws through `over_dependence()` and `with_row_draws()`.
+
+#' Keep in a fit the dependence that it was given
+#' @param clusters `NULL`, or a list of codes over all its rows.
+#' @noRd
+with_dependence <- function(fit, lag, counts, clusters = frame_clusters(fit[["model"]])) {
+  if (is.null(c(clusters, lag)) && isFALSE(counts)) {
+    return(fit)
+  }
+  clusters <- lapply(clusters, function(codes) first_appearance(in_use(codes, fit)))
+  given <- list(clusters = if (length(clusters) > 0L) clusters, lag = lag, counts = counts)
+  fit[["dependence"]] <- do.call(new_dependence, c(list(quote(fit)), given))$given
+  fit
+}
+
+#' A matrix fitter's `cluster` as codes over all its `n` rows; those of weight zero need none
+#' @noRd
+matrix_clusters <- function(cluster, weights, n) {
+  clusters <- data_clusters(cluster, NULL, n)
+  for (codes in clusters) complete_codes(codes[(weights %||% 1) > 0])
+  clusters
+}
+
+#' The dependence that errors allow for: the user's, else the fit's, else the estimator's
+#' @param cluster,lag,counts As in `summary()`; `NULL` if not given.
+#' @noRd
+fit_dependence <- function(fit, cluster = NULL, lag = NULL, counts = NULL) {
+  kept <- .subset2(fit, "dependence")
+  counts <- counts %||% kept$counts %||% FALSE
+  if (is.null(lag)) cluster <- cluster %||% kept$unread
+  if (!is.null(cluster) || !is.null(lag)) {
+    clusters <- if (!isFALSE(cluster)) cluster_ids(fit, cluster)
+    return(new_dependence(fit, clusters, if (!isFALSE(lag)) lag, counts))
+  }
+  usual <- if (is.null(kept$lag)) traits(fit)$cluster
+  new_dependence(fit, kept$clusters %||% if (!is.null(usual)) usual(fit), kept$lag, counts)
+}
+
+#' @param clusters `NULL`, or a list of one or two vectors of codes over the rows in use.
+#' @return A dependence. Its field `given` is the plain data from which it can be made again.
+#' @noRd
+new_dependence <- function(fit, clusters = NULL, lag = NULL, counts = FALSE) {
+  counts <- check_flag(counts) && !is.null(check_counts(fit[["weights"]]))
+  if (!is.null(lag) && (!is.null(clusters) || counts)) {
+    stop_tauline(
+      "argument", "`lag` needs one row for each time, so it cannot go with `",
+      if (counts) "counts" else "cluster", "`. Leave one of them out."
+    )
+  }
+  if (is.character(lag)) lag <- check_choice(lag, "auto")
+  given <- list(clusters = clusters, lag = lag, counts = counts)
+  own <- if (!is.null(clusters)) {
+    cluster_dependence(clusters)
+  } else if (!is.null(lag)) {
+    serial_dependence(lag, nobs(fit))
+  }
+  c(own, list(counts = counts, given = given))
+}
 
 #' @param weights `NULL` or a double vector that a user has declared to be counts.
 #' @return `weights`.
@@ -14,33 +79,42 @@ check_counts <- function(weights) {
   weights
 }
 
-#' The dependence that a sandwich allows for
-#' @param n Integer: the number of rows.
-#' @param counts `NULL`, or how often each row is repeated.
-#' @return `NULL` for independent rows, or a list: `sums(x, score)` gives a list of matrices whose
-#'   cross-products, times `factors`, add up to the middle; `label`, `df` and `notes`; and the codes
-#'   of any `clusters` behind each matrix.
+#' Stop if the rows depend on each other in a way that a method cannot allow for
+#' @param method String: its name, as the user chose it.
+#' @param kinds Character vector: the ways in question.
 #' @noRd
-row_dependence <- function(fit, n, cluster = NULL, lag = NULL, counts = NULL) {
-  if (!is.null(cluster) && !is.null(lag)) {
-    stop_tauline("argument", "Give `cluster` or `lag`, not both.")
+refuse_dependence <- function(dependence, method, kinds = c("cluster", "lag")) {
+  given <- dependence$given
+  present <- c(cluster = !is.null(given$clusters), lag = !is.null(given$lag), counts = given$counts)
+  kind <- kinds[present[kinds]][1L]
+  if (!is.na(kind)) {
+    stop_tauline(
+      "argument", "`", kind, "` does not apply to `", method, "`. Leave out either; `", kind,
+      " = FALSE` sets aside one that was given when fitting."
+    )
   }
-  if (!is.null(cluster)) {
-    return(cluster_dependence(cluster_ids(fit, cluster)))
+}
+
+#' @return Number: the rows in use, with their repeats.
+#' @noRd
+repeated_rows <- function(fit, dependence) {
+  if (isTRUE(dependence$counts)) sum(fit[["weights"]]) else nobs(fit)
+}
+
+# Clusters -----------------------------------------------------------------------------------------
+
+cluster_dependence <- function(ids) {
+  ways <- if (length(ids) == 2L) c(ids, list(crossed_codes(ids[[1L]], ids[[2L]]))) else ids
+  sums <- function(design, score) {
+    lapply(ways, rows_scaled, x = design$x, score = times(score, design$mass), basis = design$basis)
   }
-  if (!is.null(lag)) serial_dependence(lag, n, counts)
+  c(list(sums = sums, clusters = ways), cluster_facts(vapply(ways, max, 0L)))
 }
 
 few_clusters <- 20L
 
-cluster_dependence <- function(ids) {
-  ways <- if (length(ids) == 2L) c(ids, list(crossed_codes(ids[[1L]], ids[[2L]]))) else ids
-  sums <- function(x, score) lapply(ways, native_cluster_sums, x = x, score = score)
-  c(list(sums = sums, clusters = ways), cluster_facts(vapply(ways, max, 0L)))
-}
-
-#' @param groups The number of clusters; for two ways, that of each and of their combinations.
-#' @return A list: the `factors`, `df`, `label` and `notes` of `row_dependence()`.
+#' @param groups The number of clusters; for two ways, that of each and of their intersection.
+#' @return A list: the `factors`, `df`, `label` and `notes` of a dependence.
 #' @noRd
 cluster_facts <- function(groups) {
   sizes <- utils::head(groups, 2L)
@@ -53,19 +127,34 @@ cluster_facts <- function(groups) {
   )
 }
 
-serial_dependence <- function(lag, n, counts) {
-  if (!is.null(counts)) {
-    stop_tauline("argument", "`lag` needs a row for each time, so it cannot go with `counts`.")
+# Time ---------------------------------------------------------------------------------------------
+
+serial_dependence <- function(lag, n) {
+  automatic <- identical(lag, "auto")
+  lag <- if (automatic) min(floor(1.3 * sqrt(n)), n - 1L) else check_count(lag, 0L, n - 1L)
+  sums <- function(design, score) {
+    x <- design$x
+    if (is_sparse(x)) x <- within_memory(x$n, x$p, as_dense(x))
+    windows <- function(lag) {
+      sums <- native_window_sums(x, times(score, design$mass), lag) / sqrt(lag + 1)
+      if (is.null(design$basis)) sums else design_product(sums, design$basis)
+    }
+    list(if (automatic) without_bartlett_bias(windows(lag), windows(lag %/% 2L)) else windows(lag))
   }
-  if (is.character(lag)) {
-    check_choice(lag, "auto")
-    lag <- min(floor(1.3 * sqrt(n)), n - 1L)
-  }
-  lag <- check_count(lag, 0L, n - 1L)
   list(
-    sums = function(x, score) list(native_window_sums(x, score, lag)), factors = 1 / (lag + 1),
+    # Scores that add up to zero leave Bartlett's sum short by the share lag / n.
+    lag = lag, sums = sums, factors = if (automatic) n / max(n - lag, 1) else 1,
     label = paste("Newey-West with", lag, if (lag == 1L) "lag" else "lags"),
     # Bartlett's sum varies like a chi-squared with this many degrees of freedom.
     df = floor(n / (1 + lag * (2 * lag + 1) / (3 * (lag + 1))))
   )
+}
+
+#' Bartlett's sum V(L) falls short by c / L, which 2 V(L) - V(L / 2) does not (Politis and Romano
+#' 1995). That is taken in the directions where it is the larger, so the result is a covariance.
+#' @param long,short Matrices whose cross-products are V(L) and V(L / 2).
+#' @noRd
+without_bartlett_bias <- function(long, short) {
+  stretch <- function(share) pmax(2 - share, 1)
+  design_product(long, rescaling(native_basis_gram(long), native_basis_gram(short), stretch))
 }

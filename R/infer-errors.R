@@ -1,31 +1,70 @@
-# Runs an error method (see infer-protocol.R) and brings its answer into one shape.
+# The one path to every estimate's errors:
+#
+#   error method -> influence -> dependence -> covariance -> findings -> intervals
+#                -> refits    -> dependence -> draws ------^
+#
+# An error method is a function of the fit, its dependence (infer-dependence.R) and any options,
+# which users give by name. If it takes `R` and the user named no method, it runs on a private
+# random stream. It returns a list with `label`, the method in a few words, and one of
+#
+#   influence  function of a level's number that gives its `new_influence()`. If the estimates mix
+#              several, also their `count`, and `combine`: a function of the list of them that gives
+#              the `maps` of `combined()`.
+#   draws      R x p m replicates, level after level, whose covariance is the estimates'; NA if lost
+#   tables     list of m matrices with a row for each term, for a method that gives only bounds;
+#              then also `bounds`, the names of their two end columns, and `level`. Such a method
+#              takes `alpha`, through which confint() asks for a level.
+#
+# Draws and tables cover either all the coefficients or only those that are not NA. It may add
+#
+#   df           the degrees of freedom of the t statistics, if not those of the dependence
+#   findings     list of m lists; see infer-findings.R
+#   inversions   list of m intervals that the standard errors do not give; see infer-intervals.R
+#   extras       list of m named lists, for summary(covariance = TRUE)
+#
+# Most estimators need only `check_influence()`, `smooth_influence()` or `refit_errors()`.
 
-#' The errors of a fit's coefficients
-#' @param fit A "tauline_fit".
-#' @param se `NULL` for the default, or a string: a name in `error_methods(fit)`.
+#' @param fit An estimate.
+#' @param se `NULL` for the default, or a string: the name of one of its error methods.
 #' @param ... Options of the method.
-#' @param joint Flag: is `cov` wanted?
-#' @return The method's list, in which `blocks`, `cov` and `draws` cover all the coefficients, with
-#'   `method`, `df`, m `notes`, and the p x m `coefficients` and `std_errors`. If it has a `basis`,
-#'   `core` and `core_blocks` are the covariances in those coordinates.
+#' @param joint Flag: is the covariance across levels wanted?
+#' @return The method's list, with its name `method`, the `dependence`, `df`, and the p x m
+#'   `coefficients`. Unless it has `tables`, also `std_errors` and `withheld` (no interval either),
+#'   likewise; the `levels` and `middle` of `sandwich()`; and each level's covariance, in `blocks`.
+#'   `notes` has a character vector for each level.
 #' @noRd
-fit_errors <- function(fit, se = NULL, ..., joint = FALSE) {
-  methods <- error_methods(fit)
+fit_errors <- function(fit, se = NULL, ..., cluster = NULL, lag = NULL, counts = NULL,
+                       joint = FALSE) {
+  fit <- migrated(fit)
+  declared <- traits(fit)
+  methods <- error_methods(declared)
   name <- error_method_name(methods, se)
-  takes <- method_options(methods[[name]])
+  dependence <- (declared$dependence %||% fit_dependence)(fit, cluster, lag, counts)
+  run <- function(...) methods[[name]](fit, dependence, ...)
   options <- accepted_options(list(...), methods, name)
-  if ("joint" %in% takes) options$joint <- joint
-  run <- function(...) methods[[name]](fit, ...)
-  errors <- if (is.null(se) && "R" %in% takes) {
+  errors <- if (is.null(se) && "R" %in% method_options(methods[[name]])) {
     with_private_stream(do.call(run, options, quote = TRUE))
   } else {
     do.call(run, options, quote = TRUE)
   }
-  errors$method <- name
-  errors$coefficients <- coef_by_level(fit)
-  errors$df <- errors[["df"]] %||% df.residual(fit)
-  errors$notes <- notes_by_level(errors[["notes"]], ncol(errors$coefficients))
-  if (is.null(errors[["tables"]])) with_covariances(errors, joint) else with_tables(errors)
+  dependence <- errors$dependence %||% dependence
+  b <- coef_by_level(fit)
+  errors[c("method", "strict", "dependence", "coefficients")] <-
+    list(name, name == names(methods)[1L], dependence, b)
+  residual_df <- repeated_rows(fit, dependence) - max(fit_rank(fit))
+  errors$df <- errors[["df"]] %||% min(dependence$df, residual_df)
+  if (is.null(errors$influence)) {
+    errors$levels <- lapply(seq_len(ncol(b)), function(k) {
+      list(findings = fit_findings(fit, k, dependence))
+    })
+    errors <- if (is.null(errors$tables)) from_draws(errors, joint) else with_all_terms(errors)
+  } else {
+    errors$label <- paste(c(errors$label, dependence$label), collapse = ", ")
+    errors[c("levels", "middle")] <- sandwich(errors, dependence, ncol(b), joint, errors$strict)
+    errors$influence <- NULL
+    if (errors$strict) errors <- with_refitted_percentiles(errors, fit)
+  }
+  with_findings(errors)
 }
 
 #' `fit_errors()` for a caller that cannot do with bounds alone
@@ -41,186 +80,110 @@ fit_covariance <- function(fit, se = NULL, ..., joint = FALSE) {
   errors
 }
 
+#' @param errors Result of `fit_covariance(joint = TRUE)`.
+#' @return The covariance of all the coefficients, level after level; `NA` where they have no error.
+#' @noRd
+stacked_covariance <- function(errors) {
+  if (length(errors$blocks) == 1L) {
+    return(errors$blocks[[1L]])
+  }
+  without_unknown(joint_covariance(errors, nrow(errors$coefficients)), is.na(c(errors$std_errors)))
+}
+
+without_unknown <- function(cov, unknown) {
+  if (any(unknown)) cov[unknown, ] <- cov[, unknown] <- NA_real_
+  cov
+}
+
+# Options ------------------------------------------------------------------------------------------
+
+error_methods <- function(traits) {
+  if (is.character(traits$errors)) stop_tauline("se", traits$errors) else traits$errors
+}
+
 error_method_name <- function(methods, se) {
   if (is.null(se)) names(methods)[1L] else check_choice(se, names(methods), "se")
 }
 
-method_options <- function(method) names(formals(attr(method, "wraps") %||% method))[-1L]
+method_options <- function(method) names(formals(method))[-1:-2]
 
-# Ignoring one of these would answer another question than the one asked.
-binding_options <- c("cluster", "lag", "counts")
+dependence_options <- c("cluster", "lag", "counts")
 
 accepted_options <- function(options, methods, name) {
   options <- without_nulls(options)
-  if (isFALSE(options[["counts"]])) options$counts <- NULL
   if (length(options) == 0L) {
     return(options)
   }
   given <- names(options) %||% character(length(options))
-  takes <- method_options(methods[[name]])
-  unused <- !given %in% takes & !"..." %in% takes
-  for (option in given[unused]) refuse_option(option, methods, name)
+  unused <- !given %in% method_options(methods[[name]])
+  for (option in given[unused]) {
+    takers <- names(Filter(function(method) option %in% method_options(method), methods))
+    warn_tauline("argument", if (!nzchar(option)) {
+      "An argument without a name has no effect."
+    } else if (length(takers) == 0L) {
+      paste0("Unknown argument: `", option, "`. It has no effect.")
+    } else {
+      paste0(
+        "`", option, "` does not apply to `se = \"", name, "\"`, only to ", listed(takers, "\""),
+        ". It has no effect."
+      )
+    })
+  }
   options[!unused]
 }
 
-refuse_option <- function(option, methods, name) {
-  if (!nzchar(option)) {
-    return(warn_tauline("argument", "An argument without a name has no effect."))
-  }
-  takers <- names(Filter(function(method) option %in% method_options(method), methods))
-  said <- if (length(takers) > 0L) {
-    paste0(
-      "`", option, "` does not apply to `se = \"", name, "\"`, only to ", listed(takers, "\""), "."
-    )
-  } else if (option %in% binding_options) {
-    paste0("`", option, "` is not available for this kind of fit.")
-  } else {
-    paste0("Unknown argument: `", option, "`.")
-  }
-  if (option %in% binding_options) stop_tauline("argument", said)
-  warn_tauline("argument", said, " It has no effect.")
-}
+# Draws and bounds ---------------------------------------------------------------------------------
 
-level_extras <- function(errors, k) {
-  extras <- errors$extras[[k]]
-  if (is.function(extras)) extras() else extras
-}
-
-notes_by_level <- function(notes, m) if (is.list(notes)) notes else rep(list(notes), m)
-
-#' @return The positions of level `k` in a stack of levels with `p` entries each.
+#' Put draws in the form of `sandwich()`, with a column of the middle for each
+#'
+#' The draws themselves are then the sides, which keeps the digits that predictions need.
 #' @noRd
-level_span <- function(k, p) (k - 1L) * p + seq_len(p)
-
-# Covariances --------------------------------------------------------------------------------------
-
-with_covariances <- function(errors, joint) {
-  b <- errors$coefficients
-  errors <- if (!is.null(errors[["draws"]])) {
-    from_draws(errors, joint)
-  } else if (!is.null(errors[["basis"]])) {
-    from_basis(errors, joint)
-  } else {
-    from_matrices(errors)
-  }
-  variances <- vapply(errors$blocks, diag, numeric(nrow(b)))
-  errors$std_errors <- replace(b, TRUE, sqrt(pmax.int(variances, 0)))
-  without_unusable(errors)
-}
-
-#' A square matrix over all the coefficients, from one that may lack those not `kept`
-#' @noRd
-padded <- function(square, kept) {
-  attributes(square) <- list(dim = rep(NROW(square), 2L))
-  if (nrow(square) == length(kept)) {
-    return(square)
-  }
-  whole <- matrix(NA_real_, length(kept), length(kept))
-  whole[kept, kept] <- square
-  whole
-}
-
-diagonal_blocks <- function(cov, m) {
-  lapply(seq_len(m), function(k) {
-    span <- level_span(k, nrow(cov) %/% m)
-    cov[span, span, drop = FALSE]
-  })
-}
-
-from_matrices <- function(errors) {
-  kept <- !is.na(errors$coefficients)
-  if (is.null(errors[["cov"]])) {
-    errors$blocks <- lapply(seq_len(ncol(kept)), function(k) padded(errors$blocks[[k]], kept[, k]))
-    if (ncol(kept) == 1L) errors$cov <- errors$blocks[[1L]]
-  } else {
-    errors$cov <- padded(errors$cov, c(kept))
-    errors$blocks <- diagonal_blocks(errors$cov, ncol(kept))
-  }
-  errors
-}
-
-from_basis <- function(errors, joint) {
-  m <- ncol(errors$coefficients)
-  basis <- errors$basis
-  errors$core <- errors[["cov"]]
-  errors$core_blocks <- errors[["blocks"]] %||% diagonal_blocks(errors$core, m)
-  errors$blocks <- lapply(errors$core_blocks, function(core) congruent(list(basis), core))
-  errors$cov <- if (joint) congruent(rep(list(basis), m), errors$core)
-  from_matrices(errors)
-}
-
-#' `A %*% middle %*% t(A)`, where `A` is block-diagonal with the matrices `sides`
-#' @noRd
-congruent <- function(sides, middle) {
-  if (length(sides) == 1L) {
-    return(symmetric_part(tcrossprod(sides[[1L]] %*% middle, sides[[1L]])))
-  }
-  apply_sides <- function(square) {
-    do.call(rbind, lapply(seq_along(sides), function(k) {
-      sides[[k]] %*% square[level_span(k, ncol(sides[[k]])), , drop = FALSE]
-    }))
-  }
-  symmetric_part(apply_sides(t(apply_sides(middle))))
-}
-
-symmetric_part <- function(square) (square + t.default(square)) / 2
-
 from_draws <- function(errors, joint) {
   b <- errors$coefficients
-  draws <- unname(errors$draws)
-  if (ncol(draws) != length(b)) {
-    draws <- matrix(NA_real_, nrow(draws), length(b))
-    draws[, !is.na(b)] <- errors$draws
+  errors$draws <- over_all_terms(errors$draws, b)
+  filled <- fill_lost_draws(errors$draws)
+  moves <- t.default(filled) - colMeans(filled)
+  for (k in seq_len(ncol(b))) {
+    side <- moves[level_span(k, nrow(b)), , drop = FALSE] / sqrt(max(ncol(moves) - 1, 0))
+    side[is.na(b[, k]), ] <- 0
+    errors$levels[[k]][c("side", "span")] <- list(side, seq_len(ncol(side)))
+    if (wants_percentiles(errors$levels[[k]]$findings)) {
+      errors$levels[[k]]$moves <- level_moves(errors$draws, b, k)
+    }
   }
-  spread <- function(x) cov(x, use = if (anyNA(x)) "pairwise.complete.obs" else "everything")
-  errors$draws <- draws
-  errors$blocks <- lapply(seq_len(ncol(b)), function(k) {
-    spread(draws[, level_span(k, nrow(b)), drop = FALSE])
-  })
-  errors$cov <- if (joint) spread(draws)
   errors
 }
 
-# An error of zero is no estimate, and would give a p-value of zero.
-without_unusable <- function(errors) {
-  b <- errors$coefficients
-  se <- errors$std_errors
-  excused <- is.na(b) | undetermined_coefficients(errors)
-  vanishing <- !excused & !is.na(se) & se <= 4 * .Machine$double.eps * abs(b)
-  unusable <- excused | vanishing | !is.finite(se)
-  if (!any(unusable)) {
+over_all_terms <- function(draws, b) {
+  if (ncol(draws) == length(b)) unname(draws) else t(with_aliased(t(draws), !is.na(c(b))))
+}
+
+#' @return `NULL`, or the complete draws of level k less its estimate, a column for each.
+#' @noRd
+level_moves <- function(draws, b, k) {
+  moves <- t.default(draws[, level_span(k, nrow(b)), drop = FALSE]) - b[, k]
+  moves[is.na(b[, k]), ] <- 0
+  complete <- !is.na(colSums(moves))
+  if (sum(complete) >= 2L) moves[, complete, drop = FALSE]
+}
+
+# Fits of more rows than this are not bootstrapped unasked.
+most_refitted_rows <- 1e5
+
+# Levels on a mass point whose influence cannot be solved again take the bootstrap's percentiles.
+with_refitted_percentiles <- function(errors, fit) {
+  lacking <- which(vapply(errors$levels, function(level) {
+    is.null(level$moves) && wants_percentiles(level$findings)
+  }, NA))
+  if (length(lacking) == 0L || is.null(traits(fit)$refit) || nobs(fit) > most_refitted_rows) {
     return(errors)
   }
-  for (k in which(colSums(unusable) > 0L)) {
-    lost <- unusable[, k]
-    errors$blocks[[k]][lost, ] <- errors$blocks[[k]][, lost] <- NA_real_
-    errors$notes[k] <- list(c(errors$notes[[k]], vanishing_note(rownames(b)[vanishing[, k]])))
-  }
-  errors$std_errors[unusable] <- NA_real_
-  if (!is.null(errors[["cov"]])) errors$cov[c(unusable), ] <- errors$cov[, c(unusable)] <- NA_real_
+  draws <- with_private_stream(refit_errors(fit, errors$dependence))$draws
+  for (k in lacking) errors$levels[[k]]$moves <- level_moves(draws, errors$coefficients, k)
   errors
 }
 
-undetermined_coefficients <- function(errors) {
-  found <- array(FALSE, dim(errors$std_errors))
-  for (k in which(lengths(errors[["undetermined"]]) > 0L)) {
-    found[, k] <- errors$undetermined[[k]](diag(nrow(found)), errors$std_errors[, k])
-  }
-  found
-}
-
-vanishing_note <- function(terms) {
-  if (length(terms) > 0L) {
-    paste0(
-      "No standard error for ", listed(terms), ": the estimate does not vary, as happens when ",
-      "many responses are tied or the fit is perfect."
-    )
-  }
-}
-
-# Bounds -------------------------------------------------------------------------------------------
-
-with_tables <- function(errors) {
+with_all_terms <- function(errors) {
   b <- errors$coefficients
   errors$tables <- lapply(seq_len(ncol(b)), function(k) {
     table <- errors$tables[[k]]
@@ -231,5 +194,3 @@ with_tables <- function(errors) {
   })
   errors
 }
-
-critical_value <- function(level, df) qt((1 + level) / 2, max(df, 1))

@@ -1,124 +1,152 @@
-# Where the data cannot give a standard error, and how to say so. Each finding is a list of `notes`
-# and `undetermined(x, se)`, which tells for linear functions of the coefficients (the rows of `x`,
-# with the standard errors `se`) which of them have none.
+# Where the data cannot give an error or an interval, and how to say so. A finding is a list:
+#   note         a sentence for the summary, in which "{terms}" stands for those that it withholds
+#   withholds    NULL, "errors", or "intervals" as well
+#   always       flag: does it also withhold from a method that the user has named?
+#   directions   NULL for all estimates; or whitened columns, and then only the linear functions
+#   share        ...that have more than this share of their squared length there
+#   least        NULL; or errors below this, for each unit of that length, are withheld too
+#   percentile   flag: should the intervals come from resampling?
 
-#' Directions in which no residual tells of the density, as for a factor level with one row
-#' @param open Matrix of such directions in the design's basis.
-#' @param kept Logical vector: the coefficients that are not `NA`.
-#' @param terms Character vector: the names of all the coefficients.
-#' @noRd
-open_findings <- function(design, open, kept, terms) {
-  if (length(open) == 0L) {
-    return(list())
-  }
-  basis <- matrix(0, length(kept), ncol(design$basis))
-  basis[kept, ] <- design$basis[design$kept, ]
-  undetermined <- function(x, se) share_within(x, basis, open) > 1e-10
-  list(undetermined = undetermined, notes = paste0(
-    "No standard error for ", listed(terms[which(kept & undetermined(diag(length(kept))))]),
-    ": too few rows lie near the fit to tell how it would vary."
+new_finding <- function(note, withholds = NULL, always = FALSE, directions = NULL, share = 0,
+                        least = NULL, percentile = FALSE) {
+  list(list(
+    note = note, withholds = withholds, always = always, directions = directions, share = share,
+    least = least, percentile = percentile
   ))
 }
 
-#' The share of each row's squared length, after whitening, that lies in some `directions`
+#' Which linear functions of an influence's parameters a finding withholds
+#' @param x Matrix with a row for each function.
+#' @param map That of the influence, or `NULL` if the errors have another source.
+#' @param se Double vector: their standard errors.
+#' @param strict Flag: is the method the default?
 #' @noRd
-share_within <- function(x, basis, directions) {
-  whole <- native_basis_norms(x, basis)
-  ifelse(whole > 0, (native_basis_norms(x, basis %*% directions) / whole)^2, 0)
+is_withheld <- function(finding, x, map, se, strict) {
+  binds <- !is.null(finding$withholds) && (strict || finding$always)
+  if (is.null(finding$directions) || is.null(map)) {
+    return(rep(binds && is.null(finding$directions), length(se)))
+  }
+  whole <- rows_norms(x, map)
+  inside <- rows_norms(x, map %*% finding$directions)^2 > finding$share * whole^2
+  too_small <- se < whole * (finding$least %||% 0) * if (strict) 1 else 1e-5
+  (binds & inside | too_small) %in% TRUE
 }
 
-#' Mass points and thin tails of one level of a linear fit
-#' @param design Function that gives the `whitened_design()`, which healthy data never need.
-#' @param n,p Numbers of rows, with repeats, and of coefficients.
-#' @param strict Flag: withhold every error that these put in doubt, or only those that vanish?
+#' @param flat Matrix: the directions in which no residual tells of the density, as for a factor
+#'   level with one row.
 #' @noRd
-level_findings <- function(design, residuals, tau, n, p, strict) {
-  zeros <- which(residuals == 0)
-  if (length(zeros) == length(residuals)) {
-    return(withheld("Every row is tied with the fit, so nothing shows how it would vary."))
+flat_finding <- function(flat) {
+  if (length(flat) == 0L) {
+    return(list())
   }
-  repeated <- n > length(residuals)
-  ties <- if (repeated || length(zeros) >= p + least_ties - 1L) {
-    tie_findings(design(), residuals, zeros, tau, strict)
-  }
-  ties %||% tail_findings(residuals, tau, n, p, strict)
+  note <- "No standard error for {terms}: too few rows lie near the fit to tell how it would vary."
+  new_finding(note, "intervals", TRUE, flat, 1e-10)
 }
 
-withheld <- function(note) list(notes = note, undetermined = function(x, se) rep(TRUE, nrow(x)))
+#' Mass points and thin tails of one level
+#' @param design A `whitened_rows()`. For healthy data only its sizes are read.
+#' @param level A `check_level()`.
+#' @param heap Number: the largest share of the kernel that one value of the response holds.
+#' @param rank Number: the parameters, if they are more than the design's columns.
+#' @noRd
+level_findings <- function(design, level, heap = 0, rank = length(design$columns)) {
+  zeros <- which(level$residuals == 0)
+  if (length(zeros) == length(level$residuals)) {
+    return(perfect_finding())
+  }
+  tied <- sum(design$counts[zeros] %||% length(zeros))
+  ties <- if (tied >= rank + least_ties - 1L) find_mass_point(design, level, zeros, tied, rank)
+  if (!is.null(ties)) {
+    return(ties)
+  }
+  tail <- tail_finding(level$tau, design$n, rank, level$residuals)
+  c(tail, if (heap >= bread_settings$percentile_heap) heap_finding())
+}
+
+perfect_finding <- function() {
+  note <- "Every row is tied with the fit, so nothing shows how it would vary."
+  new_finding(note, "intervals", TRUE)
+}
 
 least_ties <- 5L
 
-#' The whitened directions in which the fit sits on a mass point, as columns
-#'
-#' Take a direction in which a share of the rows, effectively `count` of them, are tied with the
-#' fit. The fitted level varies there by sqrt(tau (1 - tau) share / count). If the ties span three
-#' times that, most samples give the very same estimate, and normal theory does not describe it.
-#' @param zeros Integer vector: the rows that are tied with the fit.
-#' @noRd
-pinned_directions <- function(design, zeros, tau) {
-  z <- times(native_basis_rows(design$x, design$basis, zeros), design$multipliers[zeros])
-  parts <- symmetric_eigen(native_basis_gram(z, design$counts[zeros]))
-  share <- parts$values
-  count <- share^2 / colSums(times(design_product(z, parts$vectors)^4, design$counts[zeros]))
-  pinned <- which(count > least_ties - 0.5 & count * share > 9 * tau * (1 - tau))
-  parts$vectors[, pinned, drop = FALSE]
-}
-
-# A linear function has no error if more than this share of it lies in those directions.
-pinned_share <- 0.95
-
-tie_findings <- function(design, residuals, zeros, tau, strict) {
-  pinned <- pinned_directions(design, zeros, tau)
-  if (ncol(pinned) == 0L) {
-    return(NULL)
+find_mass_point <- function(design, level, zeros, tied, rank) {
+  rows <- sprintf("%.0f of %.0f rows", tied, design$n)
+  variance <- level$tau * (1 - level$tau)
+  if (is_sparse(design$x) || rank != length(design$columns)) {
+    is_mass <- tied - rank > 3 * sqrt(variance * design$n) && has_ties(design, level, zeros, rank)
+    return(if (is_mass) mass_point_finding(rows))
   }
-  usual <- sqrt(tau * (1 - tau)) * pilot_estimate(design, residuals, tau)$sparsity
-  tied <- sum(design$counts[zeros] %||% length(zeros))
-  list(
-    undetermined = function(x, se) {
-      ratio <- se / (usual * native_basis_norms(x, design$basis))
-      inside <- share_within(x, design$basis, pinned) > pinned_share
-      is.na(ratio) | (if (strict) inside | ratio < 0.05 else ratio < 1e-6)
-    },
-    notes = paste0(
-      sprintf("%.0f of %.0f rows are tied with the fit, ", tied, design$n),
-      "so this quantile sits on a mass point. Estimates there jump rather than vary smoothly, so ",
-      "standard errors are rough", if (strict) ", and NA for terms that the ties fix",
-      ". For rounded values see dither(), and for counts rq_counts()."
-    )
-  )
+  found <- native_tied_directions(design, level)
+  if (ncol(found$directions) > 0L) {
+    mass_point_finding(rows, found$directions, 0.05 * sqrt(variance) * found$sparsity)
+  }
 }
 
-tail_findings <- function(residuals, tau, n, p, strict) {
+#' @param rows String: which rows are tied.
+#' @noRd
+mass_point_finding <- function(rows, directions = NULL, least = NULL) {
+  note <- paste(
+    rows, "are tied with the fit, so this quantile sits on a mass point, where estimates jump",
+    "rather than vary smoothly. For rounded values see dither(), and for counts rq_counts()."
+  )
+  new_finding(note, "errors", FALSE, directions, 0.95, least, TRUE)
+}
+
+# Repeats of the rows that any fit passes through are no ties. Rows that differ are, if they are
+# more than the fit has parameters, or if they share responses.
+has_ties <- function(design, level, zeros, rank) {
+  y <- level$response[zeros]
+  key <- rows_product(design$x, sin(seq_len(column_count(design$x))))[zeros]
+  rows <- length(unique(complex(real = y, imaginary = key + (level$group[zeros] %||% 0))))
+  rows - min(rank, length(unique(y))) >= least_ties
+}
+
+heap_finding <- function() {
+  new_finding("Many rows near the fit are tied at one value of the response.", percentile = TRUE)
+}
+
+#' @param n,rank Numbers: the rows, with their repeats, and the parameters.
+#' @param residuals Double vector; only their range is read.
+#' @noRd
+tail_finding <- function(tau, n, rank, residuals) {
   expected <- n * min(tau, 1 - tau)
-  if (expected >= max(5, 2 * p)) {
+  if (expected >= max(5, 2 * rank)) {
     return(list())
   }
   side <- if (tau < 0.5) "below" else "above"
   beyond <- if (tau < 0.5) min(residuals) < 0 else max(residuals) > 0
   if (!beyond || expected < 1) {
-    note <- paste0(
-      "The tail is too thin for standard errors: no row lies ", side, " the fit. ",
+    return(new_finding(withholds = "intervals", paste0(
+      "The tail is too thin for standard errors: ",
+      if (beyond) "less than one row should lie " else "no row lies ", side, " the fit. ",
       "Use a level nearer 0.5, fewer terms or more data."
-    )
-    return(if (strict) withheld(note) else list(notes = note))
+    )))
   }
-  list(notes = paste0(
+  new_finding(paste0(
     "The tail is thin: about ", round(expected), " of the rows should lie ", side, " the fit, for ",
-    p, if (p == 1L) " coefficient" else " coefficients", ". The standard errors are rough."
+    rank, ngettext(rank, " parameter", " parameters"), ". The standard errors are rough."
   ))
 }
 
-#' Two findings as one. The second one's notes are dropped if the first withholds errors too.
+#' The findings of level k, for errors that come from no influence
 #' @noRd
-both_findings <- function(first, second) {
-  if (is.null(first$undetermined)) {
-    return(list(notes = c(first$notes, second$notes), undetermined = second$undetermined))
+fit_findings <- function(fit, k, dependence) {
+  residuals <- traits(fit)$residuals
+  b <- coef_by_level(fit)[, k]
+  if (is.null(residuals) || all(is.na(b))) {
+    return(list())
   }
-  if (is.null(second$undetermined)) {
-    return(first)
+  residuals <- residuals(fit, k)
+  told <- which(!is.na(residuals))
+  rank <- rep_len(fit_rank(fit), k)[k]
+  tau <- fit[["tau"]][k]
+  if (!dependence$counts && sum(residuals[told] == 0) < min(rank + least_ties - 1L, length(told))) {
+    return(tail_finding(tau, length(told), rank, residuals[told]))
   }
-  list(notes = first$notes, undetermined = function(x, se) {
-    first$undetermined(x, se) | second$undetermined(x, se)
-  })
+  used <- fit_design(fit)
+  x <- some_rows(used$x, told)
+  design <- whitened_rows(x, !is.na(b), used$weights[told], dependence)
+  level <- check_level(residuals[told], as.matrix(used$y)[told, 1L], tau)
+  level_findings(design, c(level, list(group = unclass(used$groups[[1L]])[told])), rank = rank)
 }

@@ -1,41 +1,164 @@
-# A second check on the default's kernel. A far-out row that disagrees with the others can hold the
-# fit where they would not put it, and another sample may well lack such a row. So the errors are
-# widened until the fit without any one of them lies within about two of them.
+# The influence of the rows on one level's estimates. To first order these are off by
+#
+#   map %*% bread %*% sum over rows of (mass * score * z),   z = t(basis) %*% x.
+#
+# It stays factored, and whitened, where a raw polynomial or a timestamp is as harmless as any other
+# column. An estimator in two steps stacks them: `x` holds the rows' terms in all the equations,
+# `score` is 1, and `bread` is the inverse of their Jacobian.
 
-influence_tuning <- list(
-  rows = 3L, # how many rows are left out in turn, at most
-  leverage = 0.1, # their least leverage...
-  remoteness = 30, # ...and the least multiple of the mean leverage
-  errors = 2 # how many standard errors the fit may move
-)
-
-#' @inheritParams adaptive_level
-#' @param bread Matrix: the whitened bread so far.
-#' @return The bread.
+#' @param design A `whitened_rows()`.
+#' @param bread Square matrix.
+#' @param score Double vector, without the weights.
+#' @param tau `NULL`, or the level if the scores are those of the check loss at a minimum, whose
+#'   variance is known to be `tau (1 - tau)` while the rows are independent.
+#' @param sums `NULL`, or the dependence's sums of the scores if they are already made.
+#' @param findings List; see infer-findings.R.
+#' @param extras `NULL`, or a function that gives further fields for `summary(covariance = TRUE)`.
+#' @param move `NULL`, or a function that gives, for a matrix of pulls on the scores' sum, the moves
+#'   that they really cause. Percentile intervals come from it.
+#' @return A list of those and the `map`. Its rows are the level's coefficients, zero if aliased,
+#'   and then any other parameters that predictions need. Change it with `mapped()`.
 #' @noRd
-influence_bread <- function(design, norms, level, bread) {
-  usual <- ncol(bread) / design$size
-  least <- sqrt(max(influence_tuning$leverage, influence_tuning$remoteness * usual))
-  roots <- times(norms, design$multipliers)
-  if (max(roots) < least) {
-    return(bread)
-  }
-  far <- which(roots >= least & roots < 1 - 1e-9)
-  far <- far[order(-signif(roots[far], 8L), abs(level$residuals[far]))]
-  for (row in utils::head(far, influence_tuning$rows)) {
-    move <- move_without(design, level, row)
-    scores <- c(invert_hessian(bread, symmetric = FALSE)$bread %*% move)
-    size <- sqrt(sum(scores^2))
-    excess <- size / influence_tuning$errors - 1
-    if (isTRUE(excess > 0)) bread <- bread + excess * tcrossprod(bread %*% scores, scores) / size^2
-  }
-  bread
+new_influence <- function(design, bread, score, tau = NULL, sums = NULL, findings = list(),
+                          extras = NULL, move = NULL) {
+  list(
+    design = design, bread = bread, score = score, tau = tau, sums = sums, findings = findings,
+    extras = extras, move = move, map = design$basis %||% t.default(selection(design$free))
+  )
 }
 
-#' @return How far the fit moves without one copy of a row, as `pulled_moves()` measures it.
+#' The influence on `by` times the coefficients of the design's columns
 #' @noRd
-move_without <- function(design, level, row) {
-  design$mass <- design$mass %||% rep(1, length(level$residuals))
-  design$mass[row] <- design$mass[row] * (1 - 1 / (design$counts[row] %||% 1))
-  c(pulled_moves(design, level, matrix(0, ncol(design$basis), 1L)))
+mapped <- function(influence, by) {
+  influence$map <- by %*% influence$map
+  influence$extras <- NULL
+  influence
+}
+
+#' Rows in use, in the form that influences take
+#' @param x Matrix, list of blocks or sparse design.
+#' @param free Logical vector: the columns to use.
+#' @param weights `NULL` or positive doubles.
+#' @param dependence It says whether there are counts.
+#' @param counts Those, if they are only one factor of `weights`.
+#' @return A list with the fields of src/infer/equations.h. `mass` is the weights over `unit`, and
+#'   `n` is the number of rows with their repeats. `basis` is the `triangle` T with a row of zeros
+#'   for each column that is not free. A sparse `x` loses those columns, and gets no basis.
+#' @noRd
+whitened_rows <- function(x, free, weights, dependence, counts = weights) {
+  if (!any(free)) stop_tauline("se", "Every coefficient is aliased, so none has a standard error.")
+  design <- list(x = x, free = free, columns = which(free), unit = 1, n = row_count(x))
+  if (dependence$counts) {
+    design$counts <- counts
+    design$n <- sum(counts)
+    weights <- if (!identical(weights, counts)) weights / counts
+  }
+  if (!is.null(weights)) {
+    relative <- weights / max(weights)
+    total <- function(values) sum(times(values, design$counts))
+    design$unit <- max(weights) * total(relative^2) / total(relative)
+    design$weights <- weights / design$unit
+  }
+  design$mass <- times_weights(design$counts, design$weights)
+  design$squares <- times_weights(design$mass, design$weights)
+  design$size <- sum(design$mass %||% design$n)
+  if (is_sparse(x)) {
+    return(replace(design, "x", list(check_covariance_size(some_columns(x, free)))))
+  }
+  design$triangle <- design$basis <- native_whitening(x, design$squares, design$columns)$transform
+  if (!all(free)) design$basis <- crossprod(selection(free), design$triangle)
+  design$norms <- native_basis_norms(x, design$basis)
+  design
+}
+
+largest_covariance <- 6000L
+
+check_covariance_size <- function(x) {
+  if (x$p > largest_covariance) {
+    stop_tauline(
+      "se", "The covariance of so many coefficients is too large (the limit is ",
+      largest_covariance, "). Put the factors with many levels after a bar, as in y ~ x | id."
+    )
+  }
+  x
+}
+
+#' @param curvature Double vector: the loss's second derivative at each row, without the weights.
+#' @return As `invert_hessian()`.
+#' @noRd
+invert_curvature <- function(design, curvature) {
+  hessian <- rows_gram(design$x, times(curvature, design$mass), design$basis)
+  if (is_sparse(design$x)) list(bread = chol2inv(chol(hessian))) else invert_hessian(hessian)
+}
+
+#' The slope of the check loss; halfway between its two slopes at zero
+#' @noRd
+check_scores <- function(residuals, tau) tau - 0.5 + 0.5 * sign(residuals)
+
+#' The influence on an estimate that minimises a smooth loss
+#'
+#' Each row draws such a fit towards itself, and so shrinks its own score. That is undone as in HC3,
+#' rising to HC4 (Cribari-Neto 2004) for rows that lie far out, or for whole clusters at a time.
+#' @param score,curvature Double vectors: the loss's first two derivatives in the residual.
+#' @noRd
+smooth_influence <- function(design, score, curvature, dependence) {
+  inverse <- invert_curvature(design, curvature)
+  influence <- new_influence(design, inverse$bread, score, findings = flat_finding(inverse$flat))
+  if (!is.null(dependence$clusters) && !is_sparse(design$x)) {
+    kernel <- list(rows = seq_along(score), density = times(curvature, design$mass))
+    sums <- dependence$sums(design, score)
+    influence$sums <- without_own_pull(sums, dependence, design, kernel, inverse$bread, 1)
+    return(influence)
+  }
+  squared_norms <- function(square) {
+    root <- if (is_sparse(design$x)) t(chol(square)) else design$basis %*% symmetric_root(square)
+    rows_norms(design$x, root)^2
+  }
+  left <- pmax.int(1 - times(curvature, design$weights) * squared_norms(inverse$bread), 0.01)
+  leverage <- design$norms^2
+  if (is_sparse(design$x)) leverage <- squared_norms(solve(rows_gram(design$x, design$squares)))
+  remoteness <- leverage * design$size / length(design$columns)
+  far <- which(remoteness > 2)
+  left[far] <- pmax.int(left[far]^pmin.int(remoteness[far] / 2, 2), 0.01)
+  influence$score <- score / left
+  influence
+}
+
+# The most leverage that is ascribed to one cluster.
+most_cluster_leverage <- 0.5
+
+#' Clusters' summed scores s, as they would be had each not drawn the fit towards itself
+#'
+#' They are divided by `(1 - l)^power`, where l is the cluster's share of the Hessian H in the
+#' direction of its pull, `solve(H, s)`.
+#' @param sums List of matrices, as `dependence$sums()` gives it.
+#' @param kernel List: the `rows` that make up H, and their weighted `density`.
+#' @param inverse Matrix: the inverse of H.
+#' @noRd
+without_own_pull <- function(sums, dependence, design, kernel, inverse, power) {
+  if (length(kernel$rows) == 0L) {
+    return(sums)
+  }
+  z <- native_basis_rows(design$x, design$basis, kernel$rows)
+  Map(sums, dependence$clusters, f = function(sums, cluster) {
+    pulls <- design_product(sums, inverse)
+    cluster <- cluster[kernel$rows]
+    moves <- rowSums(z * pulls[cluster, , drop = FALSE])
+    own <- native_cluster_sums(moves^2, kernel$density, cluster, nrow(sums))
+    leverage <- c(own) / pmax(rowSums(pulls * sums), .Machine$double.xmin)
+    sums / (1 - pmin(leverage, most_cluster_leverage))^power
+  })
+}
+
+expectile_weights <- function(residuals, tau) abs(tau - (residuals < 0))
+
+# An expectile's tail holds the rows that it leaves there, less those that it needs to pass by.
+expectile_influence <- function(design, residuals, tau, dependence) {
+  curvature <- expectile_weights(residuals, tau)
+  influence <- smooth_influence(design, curvature * residuals, curvature, dependence)
+  p <- length(design$columns)
+  beyond <- sum(times(residuals * (tau - 0.5) > 0, design$counts))
+  share <- min(max(beyond - p + 1, 0) / design$n, 0.5)
+  thin <- if (abs(tau - 0.5) > 0.25) tail_finding(abs((tau > 0.5) - share), design$n, p, residuals)
+  `[[<-`(influence, "findings", c(thin, influence$findings))
 }

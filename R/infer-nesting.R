@@ -4,19 +4,17 @@
 #' @return A list: `matrix`, with a column for each coefficient of `larger`, and `value` (`NULL`
 #'   for zeros). The smaller model is `matrix %*% b == value`.
 #' @noRd
-nesting_restrictions <- function(larger, smaller) UseMethod("nesting_restrictions")
+nesting_restrictions <- function(larger, smaller) {
+  (traits(larger)$restrictions %||% linear_restrictions)(larger, smaller)
+}
 
-#' @export
-nesting_restrictions.default <- function(larger, smaller) {
+linear_restrictions <- function(larger, smaller) {
   designs <- nested_designs(larger, smaller)
   if (is.null(designs)) {
     return(restrictions_by_name(larger, smaller))
   }
   found <- column_restrictions(designs$larger, designs$smaller)
-  kept <- is_estimated(larger)
-  restrictions <- matrix(0, nrow(found$matrix), length(kept))
-  restrictions[, kept] <- found$matrix
-  list(matrix = restrictions, value = found$value)
+  list(matrix = found$matrix %*% selection(is_estimated(larger)), value = found$value)
 }
 
 #' For models without columns to compare: the coefficients that the smaller one lacks are zero
@@ -27,15 +25,6 @@ restrictions_by_name <- function(larger, smaller) {
   within <- rownames(coef_by_level(smaller))
   if (!all(within %in% names)) stop_not_nested(setdiff(within, names))
   list(matrix = selection(is_estimated(larger) & !names %in% within))
-}
-
-is_estimated <- function(fit) rowSums(!is.na(coef_by_level(fit))) > 0L
-
-# The rows of the identity matrix that are flagged.
-selection <- function(flags) {
-  rows <- matrix(0, sum(flags), length(flags))
-  rows[cbind(seq_len(sum(flags)), which(flags))] <- 1
-  rows
 }
 
 stop_other_rows <- function(first, second) {
@@ -58,11 +47,11 @@ stop_not_nested <- function(columns) {
 estimated_design <- function(fit) {
   design <- fit_design(fit)
   kept <- is_estimated(fit)
-  if (NCOL(design$x) != length(kept)) {
+  if (column_count(design$x) != length(kept)) {
     return(NULL)
   }
-  design$x <- as.matrix(design$x)
-  if (!all(kept)) design$x <- design$x[, kept, drop = FALSE]
+  x <- some_columns(design$x, kept)
+  design$x <- if (is_sparse(x)) within_memory(x$n, x$p, as_dense(x)) else x
   colnames(design$x) <- rownames(coef_by_level(fit))[kept]
   design
 }
@@ -75,9 +64,8 @@ nested_designs <- function(larger, smaller) {
   if (is.null(designs$larger) || is.null(designs$smaller)) {
     return(NULL)
   }
-  observed <- Map(list(larger, smaller), designs, f = function(fit, design) {
-    offset <- if (is.null(design$rows)) fit[["offset"]] else fit[["offset"]][design$rows]
-    response <- unclass(design$y) + offset %||% 0
+  observed <- lapply(designs, function(design) {
+    response <- as.matrix(design$y)[, 1L] + design$offset %||% 0
     c(response, design$weights %||% rep(1, NROW(response)))
   })
   if (!nearly_equal(observed[[1L]], observed[[2L]])) {
@@ -96,14 +84,15 @@ nearly_equal <- function(a, b) {
 #' @noRd
 column_restrictions <- function(larger, smaller) {
   shared <- match(colnames(smaller$x), colnames(larger$x))
-  same_offset <- all(unclass(larger$y) == unclass(smaller$y))
+  gap <- as.matrix(larger$y - smaller$y)[, 1L]
+  same_offset <- all(gap == 0)
   if (same_offset && !anyNA(shared) && all(larger$x[, shared] == smaller$x)) {
     rows <- selection(!seq_len(ncol(larger$x)) %in% shared)
     return(list(matrix = rows, added = t(rows)))
   }
   parts <- full_qr(larger$x)
   inside <- seq_len(ncol(larger$x))
-  targets <- cbind(smaller$x, "the offset" = if (same_offset) 0 else larger$y - smaller$y)
+  targets <- cbind(smaller$x, "the offset" = gap)
   rotated <- qr.qty(parts, targets)
   # A column is measured about its mean, lest a large one hide a real difference.
   allowed <- 1e-14 * colSums(sweep(targets, 2L, colMeans(targets))^2) + 1e-22 * colSums(targets^2)

@@ -1,26 +1,27 @@
 # Confidence intervals from inverting the rank test (Koenker 1994).
 
-#' The error method "rank"; see infer-protocol.R, and `?rq.fit` for the options
+#' The error method "rank"; see `?rq.fit` for the options
 #' @noRd
-rank_errors <- function(fit, alpha = 0.1, iid = TRUE, interp = TRUE, tcrit = TRUE, counts = FALSE) {
+rank_errors <- function(fit, dependence, alpha = 0.1, iid = TRUE, interp = TRUE, tcrit = TRUE) {
+  refuse_dependence(dependence, "se = \"rank\"")
   problem <- linear_problem(fit)
   tables <- lapply(problem$tau, function(tau) {
     rank_intervals(
-      problem$x, problem$y, tau, problem$weights, alpha, iid, interp, tcrit, counts
+      problem$x, problem$y, tau, problem$weights, alpha, iid, interp, tcrit, dependence$counts
     )$coefficients
   })
   # Where several planes are optimal, the table shows the fit's own.
   for (k in seq_along(tables)) tables[[k]][, 1L] <- problem$coef[, k]
   list(
     label = paste0("rank test inversion, ", if (!iid) "not ", "assuming identical errors"),
-    tables = tables, level = 1 - alpha, notes = lapply(tables, point_interval_note),
+    tables = tables, level = 1 - alpha, findings = lapply(tables, point_interval_finding),
     bounds = if (interp) c("lower bd", "upper bd") else c("lower bound", "Upper Bound")
   )
 }
 
-point_interval_note <- function(table) {
+point_interval_finding <- function(table) {
   if (any(table[, ncol(table)] - table[, 2L] <= 1e-12 * abs(table[, 1L]))) {
-    "An interval is a single point: many responses tie on the plane, and hold it there."
+    new_finding("An interval is a single point: many responses tie on the plane and hold it there.")
   }
 }
 
@@ -35,7 +36,6 @@ rank_intervals <- function(x, y, tau, weights = NULL, alpha = 0.1, iid = TRUE, i
   alpha <- check_number(alpha, 0, 1, open = TRUE)
   interp <- check_flag(interp)
   problem <- matrix_problem(x, y, tau, weights)
-  counts <- is_counted(problem, counts)
   n <- if (counts) sum(problem$weights) else nrow(problem$x)
   df <- if (check_flag(tcrit)) n - ncol(problem$x) else Inf
   cutoff <- if (df > 0) qt(alpha / 2, df, lower.tail = FALSE) else Inf

@@ -1,258 +1,139 @@
-# Sandwich covariances. They are worked out in a basis that whitens the design, where a raw
-# polynomial or a timestamp is as harmless as any other column.
+# From influences, through the dependence, to covariances.
 
-#' A design with its weights, ready for sandwiches
-#' @param x Matrix or list of blocks.
-#' @param kept Logical vector: the columns to use.
-#' @param weights `NULL` or positive doubles.
-#' @param counts Flag: do the weights count repeats of the rows?
-#' @return A list. `mass` is the weights over `unit`, a scale that makes them add up to `size`, the
-#'   effective number of rows; `counts` or `multipliers` is `mass` again, as the case may be; `n`
-#'   is the number of rows, repeats included. `basis` makes the weighted rows orthonormal; it has
-#'   zero rows for columns that are not `kept`, and its `aliased` columns give zero.
+#' @param found An error method's answer, with its `influence`; see infer-errors.R.
+#' @param count Integer: the levels.
+#' @param strict Flag: is the method the default? Only that allows for few clusters and for ties.
+#' @return A list of `levels`, each with a `side` and a `middle` whose `congruent()` is the
+#'   covariance of its parameters; and, if `joint`, the `middle` of them all, in which each level
+#'   has its `span`.
 #' @noRd
-whitened_design <- function(x, kept, weights = NULL, counts = FALSE) {
-  rows <- NROW(if (is.list(x)) x[[1L]] else x)
-  design <- list(x = x, kept = kept, unit = 1, n = rows, size = rows)
-  squares <- NULL
-  if (check_flag(counts) && !is.null(weights)) {
-    squares <- design$mass <- design$counts <- check_counts(weights)
-    design$n <- design$size <- sum(weights)
-  } else if (!is.null(weights)) {
-    relative <- weights / max(weights)
-    design$unit <- max(weights) * sum(relative^2) / sum(relative)
-    design$mass <- design$multipliers <- weights / design$unit
-    design$size <- sum(design$mass)
-    squares <- design$mass^2
-  }
-  white <- native_whitening(x, squares, which(kept))
-  design$basis <- matrix(0, length(kept), sum(kept))
-  design$basis[kept, ] <- white$transform
-  c(design, list(aliased = white$aliased))
-}
-
-#' Invert a whitened Hessian where it can be
-#' @param symmetric Flag.
-#' @return A list: the pseudo-inverse `bread`; `open`, whose columns are the directions in which
-#'   the Hessian vanishes; and its other `axes`, with their falling `curvatures`.
-#' @noRd
-invert_hessian <- function(hessian, symmetric = TRUE) {
-  if (!all(is.finite(hessian))) hessian[] <- 0
-  if (symmetric) {
-    parts <- symmetric_eigen(hessian)
-    parts <- list(d = parts$values, u = parts$vectors, v = parts$vectors)
-  } else {
-    parts <- svd(hessian)
-  }
-  live <- abs(parts$d) > 1e-12 * max(abs(parts$d))
-  axes <- parts$v[, live, drop = FALSE]
-  list(
-    bread = axes %*% (t.default(parts$u[, live, drop = FALSE]) / parts$d[live]),
-    open = parts$v[, !live, drop = FALSE], axes = axes, curvatures = parts$d[live]
-  )
-}
-
-#' The covariance of indicators that a uniform variable lies below each level
-#' @noRd
-bridge_covariance <- function(tau) pmin.int(tau, rep(tau, each = length(tau))) - tcrossprod(tau)
-
-#' Put the levels' sandwiches together
-#' @param design A `whitened_design()`.
-#' @param level Function of k that gives, in the design's basis, level k's `bread`; the `sums` of
-#'   its scores, unless their cross-product is the identity; and any `undetermined`, `notes` and
-#'   `extras`.
-#' @param across m x m matrix that multiplies the middle between two levels.
-#' @param dependence A `row_dependence()`.
-#' @return What an error method returns, with the `breads` too.
-#' @noRd
-sandwich_errors <- function(design, level, across, dependence, label, joint) {
-  factors <- dependence$factors %||% 1
-  p <- ncol(design$basis)
-  levels <- lapply_with_progress(seq_len(nrow(across)), label = "standard errors", function(k) {
-    found <- level(k)
-    found$block <- across[k, k] * if (is.null(found$sums)) {
-      tcrossprod(found$bread)
-    } else {
-      congruent(list(found$bread), sums_middle(list(found$sums), factors))
+sandwich <- function(found, dependence, count, joint, strict) {
+  together <- (joint && count > 1L) || !is.null(found$combine)
+  concentration <- last_result(function(design) cluster_concentration(design, dependence))
+  each <- seq_len(found$count %||% count)
+  levels <- lapply_with_progress(each, label = "standard errors", function(k) {
+    influence <- found$influence(k)
+    if (is.null(influence$sums) && !is.null(dependence$sums)) {
+      influence$sums <- dependence$sums(influence$design, influence$score)
     }
-    if (!joint) found$sums <- NULL
-    found
+    influence$middle <- influence$middle %||% score_covariance(list(influence), dependence)
+    if (strict) {
+      few <- influence$concentration %||% concentration(influence$design)
+      influence <- with_few_clusters(influence, few, dependence)
+      influence$findings <- c(influence$findings, persistence_finding(influence, dependence))
+      influence <- with_percentiles(influence, dependence)
+    }
+    influence$side <- influence$map %*% influence$bread
+    influence[if (together) TRUE else c(level_fields, "moves")]
   })
-  field <- function(name) lapply(levels, `[[`, name)
-  errors <- list(
-    label = paste(c(label, dependence$label), collapse = ", "), blocks = field("block"),
-    basis = design$basis[design$kept, , drop = FALSE], breads = field("bread"),
-    df = min(dependence$df, design$n - p), notes = lapply(field("notes"), c, dependence$notes),
-    extras = field("extras"), undetermined = field("undetermined")
-  )
-  if (joint) errors$cov <- joint_sandwich(errors, field("sums"), factors, across)
-  errors
+  sizes <- vapply(levels, function(level) ncol(level$middle), 0L)
+  for (k in each) levels[[k]]$span <- sum(sizes[seq_len(k - 1L)]) + seq_len(sizes[k])
+  middle <- levels[[1L]]$middle
+  if (together) middle <- found$middle %||% joint_middle(levels, dependence)
+  if (!is.null(found$combine)) levels <- combined(levels, found$combine(levels), middle, count)
+  list(levels = lapply(levels, `[`, c(level_fields, "moves", "span")), middle = if (joint) middle)
 }
 
-#' @param sums List by level of lists of matrices, one for each of `factors`.
+level_fields <- c("side", "middle", "map", "bread", "findings", "extras")
+
+# Levels mostly share their design, and so what is computed from it.
+last_result <- function(f) {
+  given <- result <- NULL
+  function(x) {
+    if (!identical(x, given)) result <<- f(given <<- x)
+    result
+  }
+}
+
+#' The covariance of the summed scores of some influences, one after another
 #' @noRd
-sums_middle <- function(sums, factors) {
+score_covariance <- function(influences, dependence) {
+  if (is.null(dependence$sums)) {
+    return(independent_covariance(influences))
+  }
   middle <- 0
-  for (way in seq_along(factors)) {
-    middle <- middle + factors[way] * native_basis_gram(lapply(sums, `[[`, way))
+  for (way in seq_along(dependence$factors)) {
+    sums <- side_by_side_rows(lapply(influences, function(influence) influence$sums[[way]]))
+    middle <- middle + dependence$factors[way] * rows_gram(sums)
   }
   # Two-way clustering subtracts, which can leave a negative variance.
-  if (any(factors < 0) && length(sums) == 1L) tcrossprod(covariance_root(middle)) else middle
+  if (any(dependence$factors < 0) && length(influences) == 1L) without_negatives(middle) else middle
 }
 
-joint_sandwich <- function(errors, sums, factors, across) {
-  p <- ncol(errors$basis)
-  middle <- if (is.null(sums[[1L]])) {
-    across %x% diag(p)
-  } else {
-    sums_middle(sums, factors) * (across %x% matrix(1, p, p))
+without_negatives <- function(cov) matrix_function(cov, function(values) pmax(values, 0))
+
+independent_covariance <- function(influences) {
+  designs <- lapply(influences, `[[`, "design")
+  design <- designs[[1L]]
+  tau <- unlist(lapply(influences, `[[`, "tau"))
+  known <- length(tau) == length(influences)
+  # The covariance of the indicators that a uniform variable lies below each level.
+  bridge <- if (known) pmin.int(tau, rep(tau, each = length(tau))) - tcrossprod(tau)
+  if (known && all(vapply(designs, identical, NA, design))) {
+    gram <- if (is_sparse(design$x)) rows_gram(design$x, design$squares)
+    gram <- gram %||% diag(ncol(design$basis))
+    return(if (length(tau) == 1L) c(bridge) * gram else bridge %x% gram)
   }
-  cov <- congruent(errors$breads, middle)
-  for (k in seq_along(sums)) cov[level_span(k, p), level_span(k, p)] <- errors$blocks[[k]]
-  cov
-}
-
-#' @return A matrix whose `tcrossprod()` is `cov` without its negative eigenvalues.
-#' @noRd
-covariance_root <- function(cov) {
-  parts <- eigen(cov, symmetric = TRUE)
-  parts$vectors * rep(sqrt(pmax(parts$values, 0)), each = nrow(cov))
-}
-
-#' The covariance across levels, from parts that were summed elsewhere
-#' @param breads List of m inverse Hessians, p x p each.
-#' @param middle Function of two levels' numbers: the p x p covariance of their summed scores.
-#' @return A p m x p m matrix.
-#' @noRd
-stack_sandwich <- function(breads, middle) {
-  p <- ncol(breads[[1L]])
-  stacked <- matrix(0, p * length(breads), p * length(breads))
-  for (k in seq_along(breads)) {
-    for (j in seq_len(k)) {
-      block <- middle(j, k)
-      stacked[level_span(k, p), level_span(j, p)] <- t(block)
-      stacked[level_span(j, p), level_span(k, p)] <- block
-    }
+  if (length(influences) == 1L) {
+    return(rows_gram(design$x, times(influences[[1L]]$score^2, design$squares), design$basis))
   }
-  congruent(breads, stacked)
+  terms <- Map(influences, designs, f = function(influence, design) {
+    score <- (if (known) 1 else influence$score) * sqrt(design$squares %||% 1)
+    rows_scaled(design$x, score, design$basis)
+  })
+  owner <- rep(seq_along(designs), lengths(lapply(designs, `[[`, "columns")))
+  rows_gram(side_by_side_rows(terms)) * if (known) bridge[owner, owner] else 1
 }
 
-# Any estimator that solves sum(weights * score * instruments) = 0 ---------------------------------
-
-#' An error method from each row's score and curvature
-#' @param pieces Function of a fit and a level's number. It gives, without weights and for the rows
-#'   of `fit_design()`: `x`, the derivative of the fitted values; `score` and `curvature`, the
-#'   first two derivatives of the loss in the residual; any `instruments`, which stand in for `x`
-#'   in the equations; and `quantile = TRUE` if the scores are those of the check loss, or
-#'   `smooth = TRUE` if they shrink as the fit comes nearer.
-#' @param label String.
-#' @param cluster The clustering to use unless the user gives `cluster` or `lag`.
-#' @noRd
-sandwich_method <- function(pieces, label = "sandwich", cluster = NULL) {
-  usual <- cluster
-  function(fit, cluster = if (is.null(lag)) usual, lag = NULL, counts = FALSE, joint = FALSE) {
-    first <- pieces(fit, 1L)
-    kept <- !is.na(coef_by_level(fit)[, 1L])
-    used <- if (NCOL(first$x) == sum(kept) && !is.list(first$x)) kept[kept] else kept
-    weights <- fit[["weights"]]
-    design <- whitened_design(first$x, used, weights[weights > 0], counts)
-    dependence <- row_dependence(fit, length(first$score), cluster, lag, design$counts)
-    known <- is.null(dependence) && isTRUE(first$quantile)
-    tau <- fit[["tau"]]
-    errors <- sandwich_errors(design, function(k) {
-      level <- equations_level(design, if (k == 1L) first else pieces(fit, k), dependence, known)
-      c(level, open_findings(design, level$open, kept, rownames(coef_by_level(fit))))
-    }, if (known) bridge_covariance(tau) else tcrossprod(tau * 0 + 1), dependence, label, joint)
-    errors$df <- min(dependence$df, df.residual(fit) + design$n - length(first$score))
-    errors
-  }
+joint_middle <- function(levels, dependence) {
+  middle <- score_covariance(levels, dependence)
+  for (level in levels) middle[level$span, level$span] <- level$middle
+  middle
 }
 
-#' @param known Flag: is the variance of the scores known, so that only their rows count?
+#' Levels whose estimates are linear in the errors of several influences
+#' @param maps List with a matrix for each influence, to use in place of its `map`. It has a row for
+#'   each estimate, level after level, and the estimates' errors are the sums over the influences.
 #' @noRd
-equations_level <- function(design, pieces, dependence, known) {
-  z <- design_product(pieces$x, design$basis)
-  curvature <- pieces$curvature * (design$mass %||% 1) + numeric(nrow(z))
-  if (is.null(pieces$instruments)) {
-    level <- invert_hessian(native_basis_gram(z, curvature))
-  } else {
-    columns <- if (NCOL(pieces$instruments) == ncol(z)) rep(TRUE, ncol(z)) else design$kept
-    white <- whitened_design(pieces$instruments, columns, design$mass)
-    regressors <- z
-    z <- design_product(pieces$instruments, white$basis)
-    level <- invert_hessian(crossprod(z, curvature * regressors), symmetric = FALSE)
-  }
-  score <- if (known) 1 else pieces$score
-  smooth <- isTRUE(pieces$smooth)
-  if (smooth && is.null(dependence$clusters)) score <- smooth_scores(design, pieces, z, level)
-  level$sums <- if (is.null(dependence)) {
-    list(z * (score * (design$multipliers %||% sqrt(design$counts %||% 1))))
-  } else {
-    dependence$sums(z, score * (design$mass %||% 1))
-  }
-  if (smooth && !is.null(dependence$clusters)) {
-    unpulled <- list(list(rows = seq_along(score), z = z, density = curvature), level$bread, 1)
-    level$sums <- Map(without_own_pull, level$sums, dependence$clusters, MoreArgs = unpulled)
-  }
-  level
-}
-
-#' @param z,inverse The whitened rows, and the `invert_hessian()` of their Hessian.
-#' @noRd
-smooth_scores <- function(design, pieces, z, inverse) {
-  root <- inverse$axes * rep(abs(inverse$curvatures)^-0.5, each = ncol(z))
-  leverage <- times(pieces$curvature, design$multipliers) * native_basis_norms(z, root)^2
-  remoteness <- native_basis_norms(z, diag(ncol(z)))^2 * design$size / ncol(z)
-  unfitted_scores(pieces$score, leverage, remoteness)
-}
-
-#' The scores of a smooth loss, as they would be had each row not drawn the fit towards itself
-#'
-#' This is the HC3 correction, rising to HC4 (Cribari-Neto 2004) for rows that lie far out.
-#' @param leverage,remoteness Double vectors: each row's share of the Hessian, and its squared
-#'   length in the whitened design over the mean of those.
-#' @noRd
-unfitted_scores <- function(score, leverage, remoteness) {
-  left <- pmax.int(1 - leverage, 0.01)
-  far <- which(remoteness > 2)
-  left[far] <- pmax.int(left[far]^pmin.int(remoteness[far] / 2, 2), 0.01)
-  score / left
-}
-
-#' The `pieces` of `sandwich_method()` for residuals under the check loss
-#'
-#' The curvature is the default's kernel density, kept just above zero so that it can weight a mean.
-#' @param x,instruments Double matrices; `instruments` may be `NULL`.
-#' @param residuals Double vector.
-#' @param tau Number.
-#' @param weights `NULL` or positive doubles.
-#' @noRd
-quantile_pieces <- function(x, residuals, tau, weights = NULL, instruments = NULL) {
-  residuals <- c(residuals, use.names = FALSE)
-  density <- kernel_density_at_zero(instruments %||% x, residuals, tau, weights)
-  list(
-    x = x, instruments = instruments, score = check_scores(residuals, tau), quantile = TRUE,
-    curvature = pmax(density, 1e-9 * mean(density))
-  )
-}
-
-#' The slope of the check loss; halfway between its two slopes at zero
-#' @noRd
-check_scores <- function(residuals, tau) tau - 0.5 + 0.5 * sign(residuals)
-
-# The bootstrap of any estimator -------------------------------------------------------------------
-
-#' An error method that refits under random weights, through `refitter()`
-#' @param cluster The clustering to use unless the user gives one.
-#' @param replicates Integer: the default number of draws.
-#' @noRd
-refit_method <- function(cluster = NULL, replicates = 200L) {
-  usual <- cluster
-  function(fit, R = replicates, bsmethod = "wxy", mofn = NULL, cluster = usual) {
-    refit <- refitter(fit)
-    boot_refits(
-      refit, nobs(fit), check_count(R, 2L), bsmethod, mofn, cluster_ids(fit, cluster),
-      coef_by_level(fit)
+combined <- function(influences, maps, middle, count) {
+  sides <- Map(function(map, influence) map %*% influence$bread, maps, influences)
+  lapply(seq_len(count), function(k) {
+    rows <- level_span(k, nrow(maps[[1L]]) %/% count)
+    own <- which(vapply(maps, function(map) any(map[rows, ] != 0), NA))
+    span <- unlist(lapply(influences[own], `[[`, "span"))
+    at <- function(parts) do.call(cbind, lapply(parts[own], some_rows, rows))
+    findings <- lapply(influences[own], function(influence) {
+      lapply(influence$findings, within_span, match(influence$span, span), length(span))
+    })
+    list(
+      side = at(sides), map = at(maps), middle = middle[span, span, drop = FALSE], span = span,
+      findings = unlist(findings, recursive = FALSE)
     )
+  })
+}
+
+# What withholds all of one influence withholds the estimates that rest mostly on it.
+within_span <- function(finding, at, size) {
+  own <- finding$directions %||% diag(length(at))
+  finding$directions <- matrix(0, size, ncol(own))
+  finding$directions[at, ] <- own
+  finding$share <- if (finding$share == 0) 0.5 else finding$share
+  finding
+}
+
+#' @param errors List with the result of `sandwich()`.
+#' @param p Integer: the coefficients at each level.
+#' @param by `NULL`, or a matrix by which to multiply each level's coefficients first.
+#' @return Their covariance, level after level.
+#' @noRd
+joint_covariance <- function(errors, p, by = NULL) {
+  apply_sides <- function(square) {
+    do.call(rbind, lapply(errors$levels, function(level) {
+      side <- level$side[seq_len(p), , drop = FALSE]
+      side <- replace(side, is.na(side), 0)
+      if (!is.null(by)) side <- by %*% side
+      if (is.null(square)) side else side %*% square[level$span, , drop = FALSE]
+    }))
   }
+  symmetric_part(apply_sides(t.default(apply_sides(errors[["middle"]]))))
 }

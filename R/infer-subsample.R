@@ -5,8 +5,8 @@ most_little_bootstraps <- 20L
 
 #' The error method "BLB" (Kleiner, Talwalkar, Sarkar and Jordan 2014)
 #' @noRd
-blb_errors <- function(fit, gamma = 0.7, R = 200, counts = FALSE) {
-  problem <- subsampling_problem(fit, counts)
+blb_errors <- function(fit, dependence, gamma = 0.7, R = 200) {
+  problem <- subsampling_problem(fit, dependence, "BLB")
   R <- check_count(R, 2L)
   n <- nrow(problem$x)
   size <- min(n, max(floor(n^check_number(gamma, 0.5, 1)), 10L * ncol(problem$x)))
@@ -18,13 +18,14 @@ blb_errors <- function(fit, gamma = 0.7, R = 200, counts = FALSE) {
   moves <- do.call(rbind, moves)
   list(
     label = paste0("bag of little bootstraps, ", count, " of ", size, " rows, ", R, " draws each"),
-    draws = fill_lost_draws(moves + rep(problem$coef, each = nrow(moves)))
+    draws = moves + rep(problem$coef, each = nrow(moves))
   )
 }
 
-subsampling_problem <- function(fit, counts) {
+subsampling_problem <- function(fit, dependence, name) {
+  refuse_dependence(dependence, paste0("se = \"", name, "\""))
   problem <- linear_problem(fit)
-  if (is_counted(problem, counts)) repeat_rows(problem) else problem
+  if (dependence$counts) repeat_rows(problem) else problem
 }
 
 #' @return R x p m: the replicates of one subset, less their mean.
@@ -40,8 +41,8 @@ little_bootstrap <- function(subset, population, R) {
 
 #' The error method "extreme" (Chernozhukov, Fernandez-Val and Kaji 2018)
 #' @noRd
-extreme_errors <- function(fit, alpha = 0.1, R = 200, mofn = NULL, kex = 20, counts = FALSE) {
-  problem <- subsampling_problem(fit, counts)
+extreme_errors <- function(fit, dependence, alpha = 0.1, R = 200, mofn = NULL, kex = 20) {
+  problem <- subsampling_problem(fit, dependence, "extreme")
   alpha <- check_number(alpha, 0, 1, open = TRUE)
   kex <- check_number(kex, 1)
   n <- nrow(problem$x)
@@ -60,8 +61,8 @@ extreme_errors <- function(fit, alpha = 0.1, R = 200, mofn = NULL, kex = 20, cou
   list(
     label = paste0("extremal subsampling, ", size, " of ", n, " rows, ", R, " draws"),
     tables = tables, bounds = c("ciL", "ciU"), level = 1 - alpha,
-    notes = lapply(tables, function(table) {
-      if (anyNA(table)) "No bounds: this tail is tied, or holds less than one row."
+    findings = lapply(tables, function(table) {
+      if (anyNA(table)) new_finding("No bounds: this tail is tied, or holds less than one row.")
     })
   )
 }

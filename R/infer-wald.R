@@ -10,10 +10,10 @@ wald_chisq <- function(errors, restrictions, contrasts, value = NULL) {
   used <- colSums(restrictions != 0) > 0
   gaps <- restrictions[, used, drop = FALSE] %*% coefficients[used, , drop = FALSE] - value %||% 0
   gaps <- c(tcrossprod(gaps, contrasts))
-  covariance <- restricted_covariance(errors, restrictions, contrasts)
   if (length(gaps) == 0L) {
     return(0)
   }
+  covariance <- restricted_covariance(errors, restrictions, contrasts)
   if (!all(is.finite(c(gaps, covariance, errors$std_errors[used, colSums(contrasts != 0) > 0])))) {
     return(NA_real_)
   }
@@ -21,18 +21,12 @@ wald_chisq <- function(errors, restrictions, contrasts, value = NULL) {
   if (ncol(white) < length(gaps)) NA_real_ else sum(crossprod(white, gaps)^2)
 }
 
-# A sandwich comes in well-conditioned coordinates; the restrictions are made orthonormal in those.
+# The restrictions are applied in the whitened coordinates, which keep more digits.
 restricted_covariance <- function(errors, restrictions, contrasts) {
-  if (is.null(errors[["core"]])) {
-    covariance <- errors[["cov"]]
-  } else {
-    covariance <- errors[["core"]]
-    restrictions <- restrictions[, !is.na(errors$coefficients[, 1L]), drop = FALSE] %*% errors$basis
-  }
-  all <- contrasts %x% restrictions
-  used <- colSums(all != 0) > 0
-  all <- all[, used, drop = FALSE]
-  all %*% tcrossprod(covariance[used, used, drop = FALSE], all)
+  across <- contrasts %x% diag(nrow(restrictions))
+  used <- colSums(across != 0) > 0
+  covariance <- joint_covariance(errors, ncol(restrictions), restrictions)
+  congruent(across[, used, drop = FALSE], covariance[used, used, drop = FALSE])
 }
 
 #' A chi-squared statistic as a row of the table
@@ -53,10 +47,10 @@ wald_row <- function(chisq, ndf, ddf, sample = NULL) {
 
 #' @return A function of `chisq`, `ndf` and the usual `ddf`, which gives a row of the table.
 #' @noRd
-wald_rows <- function(fit, errors) {
-  df <- min(errors[["df"]])
-  own_df <- !df %in% df.residual(fit)
-  sample <- c(if (own_df && is.finite(df)) df, if (is.matrix(errors$draws)) nrow(errors$draws) - 1)
+wald_rows <- function(errors) {
+  df <- errors$df
+  own_df <- !is.null(errors$dependence$df)
+  sample <- c(if (own_df) df, if (is.matrix(errors$draws)) nrow(errors$draws) - 1)
   function(chisq, ndf, ddf = df) {
     wald_row(chisq, ndf, if (own_df) df else ddf, if (length(sample) > 0L) min(sample))
   }
@@ -72,7 +66,7 @@ joint_errors <- function(fit, options) {
 #' @return A list of rows, each for one smaller model.
 #' @noRd
 wald_nested <- function(larger, others, errors, joint) {
-  row_of <- wald_rows(larger, errors)
+  row_of <- wald_rows(errors)
   levels <- diag(length(larger[["tau"]]))
   sets <- if (joint) list(levels) else lapply(asplit(levels, 1L), rbind)
   unlist(recursive = FALSE, lapply(others, function(smaller) {
@@ -93,8 +87,8 @@ check_something_tested <- function(count) {
 
 #' @param terms Result of `term_columns()`.
 #' @noRd
-wald_terms <- function(fit, terms, errors) {
-  row_of <- wald_rows(fit, errors)
+wald_terms <- function(terms, errors) {
+  row_of <- wald_rows(errors)
   chisq <- function(flags) wald_chisq(errors, selection(flags), diag(1L))
   lapply(terms, function(term) {
     row_of(max(chisq(term$own | term$above) - chisq(term$above), 0), sum(term$own))
@@ -105,7 +99,7 @@ wald_terms <- function(fit, terms, errors) {
 #' @param joint Flag: one test of all the slopes, or one of each?
 #' @noRd
 wald_slopes <- function(fit, errors, joint) {
-  row_of <- wald_rows(fit, errors)
+  row_of <- wald_rows(errors)
   names <- rownames(coef_by_level(fit))
   slopes <- is_estimated(fit) & names != "(Intercept)"
   if (identical(attr(fit[["terms"]], "intercept"), 0L) || !any(slopes)) {
@@ -116,6 +110,6 @@ wald_slopes <- function(fit, errors, joint) {
   lapply(sets, function(set) {
     ndf <- length(set) * nrow(contrasts)
     chisq <- wald_chisq(errors, selection(seq_along(names) %in% set), contrasts)
-    row_of(chisq, ndf, as.double(nobs(fit)) * ncol(contrasts) - ndf)
+    row_of(chisq, ndf, as.double(repeated_rows(fit, errors$dependence)) * ncol(contrasts) - ndf)
   })
 }

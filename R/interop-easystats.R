@@ -2,7 +2,8 @@
 # quantreg's classes pass over a requested covariance, and report the R-squared of least squares.
 
 #' @exportS3Method parameters::model_parameters
-model_parameters.tauline_fit <- function(model, ci = 0.95, ..., exponentiate = FALSE, vcov = NULL) {
+model_parameters.tauline_estimate <- function(model, ci = 0.95, ..., exponentiate = FALSE,
+                                              vcov = NULL) {
   ci <- check_number(ci %||% 0.95, 0, 1, open = TRUE, name = "ci")
   table <- do.call(error_table, c(
     list(quote(model), NULL, ci, exponentiate = exponentiate, vcov = vcov),
@@ -22,7 +23,7 @@ model_parameters.tauline_fit <- function(model, ci = 0.95, ..., exponentiate = F
 model_performance.tauline_fit <- function(model, ...) {
   shown <- data.frame(nobs = nobs(model))
   if (length(model[["tau"]]) == 1L) {
-    facts <- glance.tauline_fit(model)
+    facts <- glance.tauline_estimate(model)
     shown[c("AIC", "BIC")] <- c(facts$AIC, facts$BIC)
     shown[["Pseudo R2"]] <- round(facts$pseudo.r.squared, 3L)
   }

@@ -4,7 +4,8 @@
 recover_data.tauline_fit <- function(object, data = NULL, ...) {
   emmeans::recover_data(
     object[["call"]], delete.response(object[["terms"]]), object[["na.action"]],
-    data = data, frame = object[["model"]], pwts = object[["weights"]], ...
+    data = data, frame = if (!is.null(object[["model"]])) model.frame(object),
+    pwts = object[["weights"]], ...
   )
 }
 
@@ -54,8 +55,8 @@ emm_basis.tauline_fit <- function(object, trms, xlev, grid, ..., tau = object[["
 linear_form <- function(fit, grid) {
   fit[["call"]]$offset <- NULL # emmeans adds offsets itself
   b <- coef_by_level(fit)
-  grouped <- inherits(fit, "tauline_grouped")
-  if (inherits(fit, c("tauline_nlrq", "tauline_rqss"))) {
+  grouped <- traits(fit)$absorbed
+  if (!traits(fit)$linear) {
     stop_tauline("fit", "emmeans needs a model that is linear in coef(). Use predict() instead.")
   }
   x <- if (grouped) slope_columns(fit, new_frame(fit, grid)) else new_design(fit, grid)$x
@@ -69,46 +70,21 @@ linear_form <- function(fit, grid) {
   list(x = x, b = b, null = null %||% if (any(open)) diag(length(open))[, open, drop = FALSE])
 }
 
-matching_levels <- function(wanted, tau) {
-  found <- vapply(check_levels(wanted, name = "tau"), function(level) {
-    c(which(abs(tau - level) < 1e-9), NA_integer_)[1L]
-  }, 0L)
-  if (anyNA(found)) stop_argument(wanted, "tau", paste("among the fitted levels", listed(tau, "")))
-  found
-}
-
 #' @return Those of the dots that some error method of the fit takes.
 #' @noRd
 error_arguments <- function(fit, ...) {
-  known <- unlist(lapply(error_methods(fit), method_options))
+  known <- unlist(lapply(error_methods(traits(fit)), method_options))
   given <- list(...)
-  given[names(given) %in% setdiff(c("se", known), c("...", "joint"))]
-}
-
-#' @param covariance `NULL`, a matrix, or a function of the fit that gives one.
-#' @return A list: `cov`, of all the stacked coefficients and `NA` where aliased, and `df`.
-#' @noRd
-errors_for_others <- function(fit, covariance = NULL, ...) {
-  if (is.null(covariance)) {
-    errors <- fit_covariance(fit, ..., joint = TRUE)
-    return(list(cov = errors[["cov"]] %||% vcov(fit, ...), df = min(errors$df)))
-  }
-  if (is.function(covariance)) covariance <- covariance(fit, ...)
-  kept <- !is.na(c(coef_by_level(fit)))
-  if (!is.matrix(covariance) || !nrow(covariance) %in% c(length(kept), sum(kept))) {
-    stop_argument(covariance, "vcov.", paste("a matrix with", length(kept), "rows and columns"))
-  }
-  at <- if (nrow(covariance) == length(kept)) seq_along(kept) else ifelse(kept, cumsum(kept), NA)
-  list(cov = covariance[at, at, drop = FALSE], df = df.residual(fit))
+  given[names(given) %in% c("se", dependence_options, known)]
 }
 
 # marginaleffects refuses quantreg's fits at several levels here. The methods below handle ours.
 #' @exportS3Method marginaleffects::sanitize_model_specific
 sanitize_model_specific.tauline_fit <- function(model, ...) {
-  if (inherits(model, c("tauline_counts", "tauline_binary"))) {
+  if (!is.null(traits(model)$link)) {
     stop_tauline("fit", "These quantiles are steps, so they have no slopes. Use predict().")
   }
-  if (inherits(model, "tauline_contour")) {
+  if (!identical(traits(model)$inferred, identity)) {
     stop_tauline("fit", "A contour is a region, so it has no slopes. Use predict().")
   }
   model
@@ -133,7 +109,7 @@ get_vcov.tauline_fit <- function(model, vcov = NULL, ...) {
   if (isFALSE(vcov)) {
     return(NULL)
   }
-  if (inherits(model, "tauline_rqss")) {
+  if (NROW(coef(model)) > nrow(coef_by_level(model))) {
     warn_tauline(
       "se", "vcov() of an rqss() fit leaves out its curves, so there are no standard errors. ",
       "Set `vcov = FALSE`, or use predict() with `interval`."
@@ -148,7 +124,7 @@ get_vcov.tauline_fit <- function(model, vcov = NULL, ...) {
 
 #' @exportS3Method marginaleffects::get_predict
 get_predict.tauline_fit <- function(model, newdata = NULL, type = "response", ...) {
-  values <- as.matrix(level_predictor(model)(model, newdata))
+  values <- as.matrix(predict(at_own_levels(model), newdata))
   found <- data.frame(rowid = newdata[["rowid"]] %||% seq_len(nrow(values)), estimate = c(values))
   if (ncol(values) > 1L) found$group <- rep(get_group_names.tauline_fit(model), each = nrow(values))
   found

@@ -10,15 +10,13 @@ stacked_coef <- function(fit) {
 
 # A stand-in for a fit, whose coef() is that vector.
 stacked_fit <- function(fit, covariance = NULL, ...) {
-  if (inherits(fit, "tauline_contour")) fit <- contour_line(fit)
-  if (is.function(covariance)) covariance <- covariance(fit, ...)
+  fit <- traits(fit)$inferred(fit)
+  errors <- errors_for_others(fit, covariance, ...)
   b <- stacked_coef(fit)
-  covariance <- covariance %||% vcov(fit, ...)
   kept <- !is.na(b)
-  if (nrow(covariance) == length(b)) covariance <- covariance[kept, kept, drop = FALSE]
   structure(class = "tauline_stacked", list(
-    coefficients = b[kept], covariance = covariance, df.residual = df.residual(fit),
-    nobs = nobs(fit), formula = formula(fit)
+    coefficients = b[kept], df.residual = errors$df, nobs = nobs(fit), formula = fit[["formula"]],
+    covariance = `dimnames<-`(errors$cov[kept, kept, drop = FALSE], rep(list(names(b)[kept]), 2L))
   ))
 }
 
@@ -26,7 +24,7 @@ stacked_fit <- function(fit, covariance = NULL, ...) {
 vcov.tauline_stacked <- function(object, ...) object$covariance
 
 #' @exportS3Method lmtest::coeftest
-coeftest.tauline_fit <- function(x, vcov. = NULL, df = NULL, ..., save = FALSE) {
+coeftest.tauline_estimate <- function(x, vcov. = NULL, df = NULL, ..., save = FALSE) {
   table <- lmtest::coeftest(stacked_fit(x, vcov., ...), df = df)
   if (length(x[["tau"]]) == 1L && is.numeric(x[["rho"]])) attr(table, "logLik") <- logLik(x)
   if (check_flag(save)) attr(table, "object") <- x
@@ -34,12 +32,13 @@ coeftest.tauline_fit <- function(x, vcov. = NULL, df = NULL, ..., save = FALSE) 
 }
 
 #' @exportS3Method lmtest::coefci
-coefci.tauline_fit <- function(x, parm = NULL, level = 0.95, vcov. = NULL, df = NULL, ...) {
+coefci.tauline_estimate <- function(x, parm = NULL, level = 0.95, vcov. = NULL, df = NULL, ...) {
   lmtest::coefci(stacked_fit(x, vcov., ...), parm, level, df = df)
 }
 
 #' @exportS3Method car::linearHypothesis
-linearHypothesis.tauline_fit <- function(model, hypothesis.matrix, rhs = NULL, ..., vcov. = NULL) {
+linearHypothesis.tauline_estimate <- function(model, hypothesis.matrix, rhs = NULL, ...,
+                                              vcov. = NULL) {
   car::linearHypothesis(stacked_fit(model, vcov.), hypothesis.matrix, rhs, ...)
 }
 
@@ -47,7 +46,7 @@ linearHypothesis.tauline_fit <- function(model, hypothesis.matrix, rhs = NULL, .
 #' @exportS3Method car::Anova
 Anova.tauline_fit <- function(mod, ..., vcov. = NULL) {
   b <- coef_by_level(mod)
-  if (length(mod[["assign"]]) != nrow(b) || inherits(mod, c("tauline_nlrq", "tauline_tail"))) {
+  if (length(mod[["assign"]]) != nrow(b) || (!traits(mod)$linear && is.null(mod[["qss"]]))) {
     stop_tauline("anova", "The coefficients of this fit belong to no terms. Use `summary()`.")
   }
   whole <- stacked_fit(mod, vcov.)
@@ -70,7 +69,7 @@ model.matrix.tauline_stacked <- function(object, ...) {
 }
 
 #' @exportS3Method multcomp::modelparm
-modelparm.tauline_fit <- function(model, coef. = stacked_coef, vcov. = NULL, df = NULL, ...) {
+modelparm.tauline_estimate <- function(model, coef. = stacked_coef, vcov. = NULL, df = NULL, ...) {
   b <- if (is.function(coef.)) coef.(model) else coef.
   stacked <- stacked_fit(model, vcov., ...)
   structure(class = "modelparm", list(

@@ -10,6 +10,9 @@
 #' \eqn{n} counts the rows of positive weight. Its degrees of freedom are the free coefficients.
 #'
 #' @param object,fit A fit.
+#' @param tau `NULL` for all the fitted levels, or some of them.
+#' @param complete Flag: keep the coefficients, all `NA`, of aliased columns?
+#' @param type String: only `"response"`.
 #' @param ... For `AIC()` and `BIC()`, further fits to compare.
 #' @param k Number: the penalty for each coefficient. For `AIC()`, zero or less means `log(n)`.
 #' @param scale Must be zero: the scale is always estimated.
@@ -23,7 +26,7 @@
 NULL
 
 #' @export
-print.tauline_fit <- function(x, digits = getOption("digits"), ...) {
+print.tauline_estimate <- function(x, digits = getOption("digits"), ...) {
   print_call(x)
   cat("Coefficients:\n")
   print(coef(x), digits = digits, ...)
@@ -50,7 +53,7 @@ computed_field <- function(x, name) {
     dsol = "sol",
     "terms"
   )
-  if (!inherits(x, c("tauline_rq", "tauline_rqs", "tauline_process")) || is.null(x[[source]])) {
+  if (!inherits(x, c("rq", "rqs", "rq.process")) || is.null(x[[source]])) {
     return(NULL)
   }
   frame <- model.frame(x)
@@ -60,28 +63,61 @@ computed_field <- function(x, name) {
   lazy_field(name, problem, x)
 }
 
+#' @rdname tauline_fit
 #' @export
-coef.tauline_fit <- function(object, ...) object[["coefficients"]]
+coef.tauline_estimate <- function(object, tau = NULL, ..., complete = TRUE) {
+  warn_dots(...)
+  b <- at_levels(migrated(object)[["coefficients"]], object, tau)
+  if (check_flag(complete)) b else some_rows(b, rowSums(!is.na(as.matrix(b))) > 0L)
+}
 
+#' @param values A vector, or an array whose last dimension is the fit's levels.
+#' @param tau `NULL` for all, or some of those.
+#' @noRd
+at_levels <- function(values, fit, tau) {
+  k <- if (!is.null(tau)) matching_levels(tau, fit[["tau"]])
+  if (is.null(k) || length(fit[["tau"]]) == 1L) {
+    return(values)
+  }
+  if (is.matrix(values)) drop_level(values[, k, drop = FALSE]) else values[, , k, drop = FALSE]
+}
+
+matching_levels <- function(wanted, tau) {
+  found <- vapply(check_levels(wanted, name = "tau"), function(level) {
+    c(which(abs(tau - level) < 1e-9), NA_integer_)[1L]
+  }, 0L)
+  if (anyNA(found)) stop_argument(wanted, "tau", paste("among the fitted levels", listed(tau, "")))
+  found
+}
+
+#' @rdname tauline_fit
 #' @export
-fitted.tauline_fit <- function(object, ...) {
-  napredict(object[["na.action"]], object[["fitted.values"]])
+fitted.tauline_fit <- function(object, tau = NULL, ...) {
+  warn_dots(...)
+  napredict(object[["na.action"]], at_levels(object[["fitted.values"]], object, tau))
+}
+
+#' @rdname tauline_fit
+#' @export
+residuals.tauline_fit <- function(object, type = "response", tau = NULL, ...) {
+  warn_dots(...)
+  warn_idle(list(type = setdiff(type, "response")), "the residuals are the response less the fit")
+  naresid(object[["na.action"]], at_levels(object[["residuals"]], object, tau))
 }
 
 #' @export
-residuals.tauline_fit <- function(object, ...) naresid(object[["na.action"]], object[["residuals"]])
+nobs.tauline_estimate <- function(object, ...) .subset2(migrated(object), "nobs")
 
 #' @export
-nobs.tauline_fit <- function(object, ...) .subset2(object, "nobs")
-
-#' @export
-df.residual.tauline_fit <- function(object, ...) nobs(object) - max(fit_rank(object))
+df.residual.tauline_estimate <- function(object, ...) {
+  repeated_rows(object, .subset2(object, "dependence")) - max(fit_rank(migrated(object)))
+}
 
 #' @export
 case.names.tauline_fit <- function(object, ...) row_labels(model.frame(object))
 
 #' @export
-variable.names.tauline_fit <- function(object, ...) rownames(coef_by_level(object))
+variable.names.tauline_estimate <- function(object, ...) rownames(coef_by_level(object))
 
 #' @export
 formula.tauline_fit <- function(x, ...) plain_formula(x[["formula"]])

@@ -5,11 +5,11 @@
 #' A uniform band holds a term's coefficients at all the fitted levels together with probability
 #' `level`. Its critical value is that quantile of the largest absolute t statistic over the levels,
 #' simulated from their correlations. The simulation has a fixed seed of its own and leaves R's
-#' random stream alone. [summary.tauline_fit()] reports the coverage.
+#' random stream alone. [summary.tauline_estimate()] reports the coverage.
 #'
-#' @inheritParams summary.tauline_fit
-#' @param ... Arguments of [summary.tauline_fit()]: `cluster`, `lag`, `counts`, and the options of
-#'   the method.
+#' @inheritParams summary.tauline_estimate
+#' @param ... Arguments of [summary.tauline_estimate()]: `cluster`, `lag`, `counts`, and the
+#'   options of the method.
 #' @param complete Flag: keep the rows and columns, all `NA`, of aliased coefficients?
 #' @param parm Character or numeric vector: the terms wanted. The default is all.
 #' @param level Number: the coverage.
@@ -25,22 +25,18 @@
 #' contrast <- c(0, -1, 0, 0, 0, 1)
 #' sqrt(contrast %*% vcov(fit) %*% contrast)
 #' @export
-vcov.tauline_fit <- function(object, se = NULL, ..., complete = TRUE) {
+vcov.tauline_estimate <- function(object, se = NULL, ..., complete = TRUE) {
   errors <- fit_covariance(object, se, ..., joint = TRUE)
-  if (is.null(errors[["cov"]])) {
-    stop_tauline(
-      "se", "`se = \"", errors$method, "\"` gives no covariance across levels for this fit. ",
-      "Choose another `se`, or fit one level."
-    )
-  }
   b <- errors$coefficients
   shown <- check_flag(complete) | !is.na(c(b))
-  `dimnames<-`(errors$cov, rep(list(stacked_names(b)), 2L))[shown, shown, drop = FALSE]
+  cov <- `dimnames<-`(stacked_covariance(errors), rep(list(stacked_names(b)), 2L))
+  cov[shown, shown, drop = FALSE]
 }
 
-#' @rdname vcov.tauline_fit
+#' @rdname vcov.tauline_estimate
 #' @export
-confint.tauline_fit <- function(object, parm, level = 0.95, se = NULL, ..., uniform = FALSE) {
+confint.tauline_estimate <- function(object, parm = NULL, level = 0.95, se = NULL, ...,
+                                     uniform = FALSE) {
   b <- coef_by_level(object)
   rows <- seq_len(nrow(b))
   if (!missing(parm)) rows <- match(chosen_terms(rownames(b), parm, TRUE), rownames(b))
@@ -52,98 +48,74 @@ confint.tauline_fit <- function(object, parm, level = 0.95, se = NULL, ..., unif
 }
 
 #' Estimates, tests and intervals as a data frame, level after level
-#' @param fit A fit, or its summary. One with other columns keeps the usual table as `tests`.
-#' @inheritParams confint.tauline_fit
+#' @param fit An estimate, or its summary. One with other columns keeps the usual table as `tests`.
+#' @inheritParams confint.tauline_estimate
 #' @return The columns `term`, `tau`, `estimate`, `std.error`, `statistic`, `p.value`, `conf.low`
 #'   and `conf.high`. The bounds in a summary keep their own coverage, as the attribute `level`.
 #' @noRd
 coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE) {
   level <- check_number(level, 0, 1, open = TRUE)
-  if (!inherits(fit, "tauline_fit")) {
+  if (inherits(fit, c("tauline_summary", "tauline_summaries"))) {
     if (!is.null(se) || check_flag(uniform)) {
       stop_tauline("argument", "A summary keeps its errors. For `se` or `uniform`, pass the fit.")
     }
     warn_dots(...)
     levels <- if (inherits(fit, "tauline_summaries")) unclass(fit) else list(fit)
-    table <- stack_tables(
-      lapply(levels, function(s) s[["tests"]] %||% coef(s)), vapply(levels, `[[`, 0, "tau"),
-      levels[[1L]], critical_value(level, levels[[1L]]$rdf)
-    )
-    return(structure(table, level = levels[[1L]][["level"]]))
+    return(structure(stacked_tests(levels, level), level = levels[[1L]][["level"]]))
   }
   uniform <- check_flag(uniform) && length(fit[["tau"]]) > 1L
-  errors <- interval_errors(fit, se, level, uniform, ...)
-  critical <- critical_value(level, errors$df)
-  if (uniform) critical <- uniform_critical_values(errors, level)
-  tables <- errors[["tables"]] %||% lapply(seq_along(fit[["tau"]]), test_table, errors = errors)
-  stack_tables(tables, fit[["tau"]], errors, critical)
-}
-
-interval_errors <- function(fit, se, .level, .uniform, ...) {
-  if (.uniform) {
-    return(fit_covariance(fit, se, ..., joint = TRUE))
-  }
-  methods <- error_methods(fit)
-  takes <- method_options(methods[[error_method_name(methods, se)]])
-  wants_alpha <- "alpha" %in% takes && !"alpha" %in% ...names()
-  fit_errors(fit, se, alpha = if (wants_alpha) 1 - .level, ...)
-}
-
-#' @param errors List with any `bounds` and `positive` of an error method.
-#' @param critical A number, or one for each term.
-#' @noRd
-stack_tables <- function(tables, tau, errors, critical) {
-  bounds <- errors[["bounds"]]
-  stacked <- do.call(rbind, tables)
-  column <- function(j) unname(stacked[, j])
-  tests <- lapply(2:4, function(j) if (is.null(bounds)) column(j) else rep(NA_real_, nrow(stacked)))
-  ends <- if (is.null(bounds)) {
-    lapply(c(-1, 1), function(side) {
-      interval_end(column(1L), side * critical * column(2L), errors[["positive"]])
-    })
+  errors <- if (uniform) {
+    fit_covariance(fit, se, ..., joint = TRUE)
   } else {
-    lapply(bounds, column)
+    errors_at(fit, se, level, ...)
   }
+  levels <- lapply(seq_along(fit[["tau"]]), function(k) level_tests(errors, k, fit[["tau"]][k]))
+  stacked_tests(levels, if (uniform) uniform_levels(errors, level) else level)
+}
+
+# A method that gives only bounds is asked for those of this coverage.
+errors_at <- function(fit, se, .level, ...) {
+  methods <- error_methods(traits(fit))
+  takes <- method_options(methods[[error_method_name(methods, se)]])
+  fit_errors(fit, se, alpha = if ("alpha" %in% takes && !"alpha" %in% ...names()) 1 - .level, ...)
+}
+
+#' @return The fields of level k's summary from which its intervals follow.
+#' @noRd
+level_tests <- function(errors, k, tau) {
+  list(
+    coefficients = errors$tables[[k]] %||% test_table(errors, k), tau = tau, rdf = errors$df,
+    bounds = errors[["bounds"]], inversion = if (is.null(errors$tables)) level_inversion(errors, k)
+  )
+}
+
+#' @param levels List of `level_tests()`, or of summaries.
+#' @param level The coverage: one number, or one for each term.
+#' @noRd
+stacked_tests <- function(levels, level) {
+  stacked <- do.call(rbind, lapply(levels, function(each) {
+    table <- each[["tests"]] %||% each[["coefficients"]]
+    if (is.null(each[["bounds"]])) {
+      cbind(table, interval_ends(table, each[["inversion"]], each[["rdf"]], level))
+    } else {
+      cbind(table[, 1L, drop = FALSE], NA, NA, NA, table[, each[["bounds"]], drop = FALSE])
+    }
+  }))
+  tau <- rep(vapply(levels, `[[`, 0, "tau"), each = nrow(stacked) %/% length(levels))
   list2DF(setNames(
-    c(list(rownames(stacked), rep(tau, each = nrow(tables[[1L]])), column(1L)), tests, ends),
+    c(list(rownames(stacked), tau), lapply(1:6, function(j) unname(stacked[, j]))),
     c("term", "tau", "estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")
   ))
 }
 
-interval_end <- function(estimate, reach, positive) {
-  if (isTRUE(positive)) estimate * exp(reach / estimate) else estimate + reach
-}
-
-uniform_draws <- 10000L
-
-#' For each term, a quantile of its largest absolute t statistic over the levels
+#' @param estimated Logical vector: which terms have a value at some level?
+#' @return Character vector: the terms that `parm` names, or else those estimated.
 #' @noRd
-uniform_critical_values <- function(errors, level) {
-  se <- errors$std_errors
-  if (is.null(errors[["cov"]])) {
-    stop_tauline("se", "`uniform` needs a covariance across levels. Choose another `se`.")
+chosen_terms <- function(terms, parm, estimated) {
+  is_index <- is.numeric(parm) || is.logical(parm)
+  chosen <- if (is_index) terms[parm] else parm %||% terms[estimated]
+  if (!is.character(chosen) || length(chosen) == 0L || !all(chosen %in% terms)) {
+    stop_argument(parm, "parm", paste("names or numbers of the coefficients", listed(terms)))
   }
-  normal <- with_private_stream(matrix(rnorm(uniform_draws * ncol(se)), uniform_draws))
-  vapply(seq_len(nrow(se)), function(j) {
-    usable <- which(!is.na(se[j, ]))
-    m <- length(usable)
-    if (m < 2L) {
-      return(critical_value(level, errors$df))
-    }
-    at <- j + nrow(se) * (usable - 1L)
-    correlation <- errors$cov[at, at] / tcrossprod(se[j, usable])
-    root <- matrix(0, ncol(se), m)
-    root[seq_len(m), ] <- t(symmetric_root(replace(correlation, is.na(correlation), 0)))
-    extremes <- native_basis_ranked(normal, root, c(1L, m))
-    largest <- weighted_quantile(pmax(-extremes[, 1L], extremes[, 2L]), level)
-    # Each interval's own coverage lies between the band's and Bonferroni's.
-    critical_value(min(max(2 * pnorm(largest) - 1, level), 1 - (1 - level) / m), errors$df)
-  }, 0)
-}
-
-# Unlike a root made of eigenvectors, this one does not depend on their signs.
-symmetric_root <- function(correlation) {
-  parts <- eigen(correlation, symmetric = TRUE)
-  root <- parts$vectors %*% (sqrt(pmax(parts$values, 0)) * t(parts$vectors))
-  root / sqrt(rowSums(root^2))
+  unique(chosen)
 }

@@ -46,41 +46,47 @@
 predict.tauline_fit <- function(object, newdata = NULL, type = "none",
                                 interval = c("none", "confidence", "prediction"), level = 0.95,
                                 na.action = na.pass, ..., se.fit = FALSE, stepfun = type_is_curve) {
-  type <- check_choice(type, prediction_types)
+  declared <- traits(object)
+  type <- check_choice(type, c(prediction_types, if (!is.null(declared$link)) "link"))
   type_is_curve <- type %in% c("Fhat", "fhat")
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   level <- check_number(level, 0, 1, open = TRUE)
   with_errors <- check_flag(se.fit) || interval != "none"
   stepfun <- check_flag(stepfun)
+  link <- if (type != "link") declared$link
   check_prediction_request(type, with_errors, stepfun)
+  if (!is.null(link)) check_linked_request(se.fit, stepfun)
   if (!with_errors) warn_dots(...)
   if (!any(with_errors, stepfun) && keeps_predictions(object, newdata, na.action)) {
     return(napredict(attr(object[["model"]], "na.action"), object[["fitted.values"]]))
   }
-  design <- new_design(object, newdata, na.action = na.action, blocks = !with_errors)
-  if (!is.null(newdata)) warn_not_estimable(object, design)
-  values <- napredict(design$na.action, predict_by_level(object, design))
-  if (with_errors) {
-    padded <- function(values) napredict(design$na.action, values)
-    rows <- list(x = padded(design$x), codes = lapply(design$codes, padded))
-    if (type %in% c("Qhat", "response")) type <- "none"
-    return(predict_with_errors(object, rows, values, interval, level, type, se.fit, ...))
-  }
+  blocks <- !(with_errors & declared$linear)
+  design <- new_design(object, newdata, na.action = na.action, blocks = blocks)
+  if (!is.null(newdata)) warn_not_estimable(object, function(by) rows_product(design$x, by))
+  values <- predict_by_level(object, design)
   if (stepfun) {
-    return(conditional_functions(values, object, type))
+    return(conditional_functions(napredict(design$na.action, values), object, type))
   }
-  drop_level(values)
+  found <- if (with_errors) {
+    predict_with_errors(object, design, values, interval, level, type, se.fit, ...)
+  } else {
+    drop_level(napredict(design$na.action, values))
+  }
+  if (is.null(link)) found else link(found, object[["tau"]])
 }
 
 keeps_predictions <- function(fit, newdata, na.action) {
-  is.null(newdata) && identical(na.action, na.pass) &&
-    class(fit)[1L] %in% c("tauline_rq", "tauline_rqs") &&
+  is.null(newdata) && identical(na.action, na.pass) && traits(fit)$plain &&
     !is.null(fit[["fitted.values"]]) && !is.null(fit[["model"]])
 }
 
 prediction_types <- c(
   "none", "percentile", "direct", "conformal", "Qhat", "Fhat", "fhat", "response"
 )
+
+check_linked_request <- function(se.fit, stepfun) {
+  if (se.fit || stepfun) stop_tauline("argument", "`se.fit` and `stepfun` need `type = \"link\"`.")
+}
 
 check_prediction_request <- function(type, with_errors, stepfun) {
   if (with_errors && (stepfun || type %in% c("Fhat", "fhat"))) {
@@ -91,52 +97,18 @@ check_prediction_request <- function(type, with_errors, stepfun) {
   }
 }
 
-#' @return The rows x levels matrix of fitted quantiles at a `new_design()`.
+#' A new row that breaks the relation among aliased columns has no one prediction
+#' @param product Function that multiplies the new rows by a matrix.
 #' @noRd
-predict_by_level <- function(fit, design) UseMethod("predict_by_level")
-
-#' @export
-predict_by_level.tauline_fit <- function(fit, design) {
-  b <- coef_by_level(fit)
-  values <- design_product(design$x, b)
-  if (!is.null(design$offset)) values <- values + design$offset
-  dimnames(values) <- list(row_labels(design$frame), colnames(b))
-  values
-}
-
-#' The combinations of a fit's columns that are zero in its data
-#' @return `NULL` if there are none, or a matrix with one for each aliased column. Its attribute
-#'   `size` holds the typical size of the entries in each column of the design.
-#' @noRd
-null_directions <- function(fit) {
-  basis <- fit[["basis"]]
-  if (!anyNA(basis)) {
-    return(NULL)
-  }
-  # The rows that the plane passes through have the rank of all the rows.
-  aliased <- is.na(coef_by_level(fit)[, 1L])
-  rows <- take_rows(model.frame(fit), na.omit(as.matrix(basis)[, 1L]))
-  known <- design_columns(fit[["terms"]], rows, fit[["contrasts"]])$x
-  null <- diag(length(aliased))[, aliased, drop = FALSE]
-  if (!all(aliased)) {
-    null[!aliased, ] <- -solve(known[, !aliased, drop = FALSE], known[, aliased], tol = 0)
-  }
-  structure(`colnames<-`(null, colnames(known)[aliased]), size = sqrt(colSums(known^2)))
-}
-
-# A new row that breaks the relation among aliased columns has no one prediction.
-warn_not_estimable <- function(fit, design) {
-  null <- if (anyNA(.subset2(fit, "basis")) && !is.null(fit[["model"]])) null_directions(fit)
-  if (is.null(null)) {
-    return()
-  }
-  slack <- 1e-6 * colSums(abs(null) * attr(null, "size"))
-  departure <- abs(design_product(design$x, null))
-  broken <- sum(rowSums(departure > rep(slack, each = nrow(departure))) > 0, na.rm = TRUE)
-  if (broken > 0L) {
+warn_not_estimable <- function(fit, product) {
+  null <- null_directions(fit, mixed = TRUE)
+  slack <- if (!is.null(null)) 1e-6 * sum(abs(null) * attr(null, "size"))
+  broken <- if (!is.null(null)) which(abs(product(null)) > slack)
+  if (length(broken) > 0L) {
     warn_tauline(
-      "newdata", "The data do not determine the prediction in ", broken, " of the rows of ",
-      "`newdata`: it depends on the aliased ", listed(colnames(null)), ", taken as zero."
+      "newdata", "The data do not determine the prediction in ", length(broken), " of the rows of ",
+      "`newdata`: it depends on the aliased ", listed(names(which(!is_estimated(fit)))),
+      ", taken as zero."
     )
   }
 }

@@ -100,7 +100,7 @@
 #'   | `cov` | With `covariance = TRUE`. Sandwiches add `Hinv`, `J` and the mean density `scale`. |
 #'   | `B` | Likewise, the draws of a bootstrap. |
 #' @references Koenker, R. (2005). *Quantile Regression*, chapter 3. Cambridge University Press.
-#' @seealso [vcov.tauline_fit()] for covariances and intervals; [predict.tauline_fit()].
+#' @seealso [vcov.tauline_estimate()] for covariances and intervals; [predict.tauline_fit()].
 #' @examples
 #' fit <- rq(foodexp ~ income, data = engel)
 #' summary(fit)
@@ -113,25 +113,54 @@
 #'
 #' # Each chick is weighed many times.
 #' summary(rq(weight ~ Time + Diet, data = ChickWeight), cluster = ~Chick)
-#' @aliases summary.rq summary.rqs
+#' @aliases summary.rq summary.rqs summary.tauline_fit
 #' @export
-summary.tauline_fit <- function(object, se = NULL, covariance = FALSE, hs = TRUE, U = NULL,
-                                gamma = 0.7, ...) {
+summary.tauline_estimate <- function(object, se = NULL, covariance = FALSE, hs = TRUE, U = NULL,
+                                     gamma = 0.7, ...) {
   covariance <- check_flag(covariance)
   errors <- fit_errors(
     object, se,
     hs = if (!isTRUE(hs)) hs, U = U, gamma = if (!missing(gamma)) gamma, ...
   )
-  facts <- summary_facts(object)
-  m <- length(object[["tau"]])
-  facts$notes <- notes_by_level(facts[["notes"]], m)
+  summarised(migrated(object), errors, covariance)
+}
+
+#' @param class `NULL`, or a class to put first at several levels.
+#' @param finish Function of a level's summary and its number, for what an estimator adds.
+#' @noRd
+summarised <- function(fit, errors, covariance, class = NULL, finish = function(level, k) level) {
+  declared <- traits(fit)
+  m <- length(fit[["tau"]])
+  r2 <- if (!is.null(declared$pseudo_r2)) declared$pseudo_r2(fit)
+  notes <- if (!is.null(declared$notes)) declared$notes(fit)
   levels <- lapply(seq_len(m), function(k) {
-    summary <- level_summary(unclass(object), errors, facts, k)
-    if (covariance) summary <- c(summary, list(cov = errors$blocks[[k]]), level_extras(errors, k))
-    `class<-`(without_nulls(summary), c(facts[["class"]], "tauline_summary", "summary.rq"))
+    own_notes <- if (is.list(notes)) notes[[k]] else notes
+    summary <- level_summary(unclass(fit), errors, k, r2[k], own_notes)
+    if (covariance) {
+      extras <- errors$levels[[k]]$extras
+      extras <- if (is.null(extras)) errors$extras[[k]] else extras()
+      summary <- c(summary, list(cov = errors$blocks[[k]]), extras)
+    }
+    finish(`class<-`(without_nulls(summary), c("tauline_summary", "summary.rq")), k)
   })
-  if (m > 1L) class(levels) <- c("tauline_summaries", "summary.rqs")
-  `attr<-`(if (m > 1L) levels else levels[[1L]], "fit", fit_reader(object))
+  if (m > 1L) class(levels) <- c(class, "tauline_summaries", "summary.rqs")
+  # The plot of a summary compares it with least squares under the same dependence.
+  fit[["dependence"]] <- errors$dependence$given
+  `attr<-`(if (m > 1L) levels else levels[[1L]], "fit", fit_reader(fit))
+}
+
+level_summary <- function(fit, errors, k, pseudo_r2, notes) {
+  b <- errors$coefficients
+  residuals <- fit[["residuals"]]
+  if (NCOL(residuals) == ncol(b) && ncol(b) > 1L) residuals <- residuals[, k]
+  tests <- level_tests(errors, k, fit[["tau"]][k])
+  inverted <- if (!is.null(tests$inversion$note)) tests$inversion$note()
+  aliased <- aliased_note(rownames(b)[is.na(b[, k])], nrow(b))
+  c(list(call = fit[["call"]], terms = fit[["terms"]]), tests, list(
+    residuals = if (is.numeric(residuals)) times(residuals, fit[["weights"]]),
+    nobs = fit[["nobs"]], method = errors$method, label = errors$label, level = errors[["level"]],
+    pseudo_r2 = pseudo_r2, notes = c(aliased, errors$notes[[k]], inverted, notes, character())
+  ))
 }
 
 # In a function, so that str() and all.equal() do not wander through the whole fit.
@@ -140,31 +169,15 @@ fit_reader <- function(fit) {
   function() fit
 }
 
-#' @rdname summary.tauline_fit
+#' @rdname summary.tauline_estimate
 #' @usage NULL
 #' @rawNamespace export(summary.rq)
 summary.rq <- function(object, ...) summary(check_fit(object), ...)
 
-#' @rdname summary.tauline_fit
+#' @rdname summary.tauline_estimate
 #' @usage NULL
 #' @rawNamespace export(summary.rqs)
 summary.rqs <- summary.rq
-
-level_summary <- function(fit, errors, facts, k) {
-  b <- errors$coefficients
-  aliased <- rownames(b)[is.na(b[, k])]
-  residuals <- fit[["residuals"]]
-  if (NCOL(residuals) == ncol(b) && ncol(b) > 1L) residuals <- residuals[, k]
-  list(
-    call = fit[["call"]], terms = fit[["terms"]],
-    coefficients = errors$tables[[k]] %||% test_table(errors, k),
-    residuals = if (is.numeric(residuals)) times(residuals, fit[["weights"]]),
-    rdf = errors$df, tau = fit[["tau"]][k], nobs = fit[["nobs"]], method = errors$method,
-    label = errors$label, bounds = errors[["bounds"]], level = errors[["level"]],
-    pseudo_r2 = facts[["pseudo_r2"]][k],
-    notes = c(aliased_note(aliased, nrow(b)), errors$notes[[k]], facts$notes[[k]], character())
-  )
-}
 
 aliased_note <- function(terms, p) {
   if (length(terms) == p) {
@@ -172,16 +185,6 @@ aliased_note <- function(terms, p) {
   } else if (length(terms) > 0L) {
     paste0("Not estimated, since other terms determine them: ", listed(terms), ".")
   }
-}
-
-test_table <- function(errors, k) {
-  b <- errors$coefficients
-  se <- errors$std_errors[, k]
-  statistic <- b[, k] / se
-  matrix(
-    c(b[, k], se, statistic, 2 * pt(-abs(statistic), max(errors$df, 1))),
-    ncol = 4L, dimnames = list(rownames(b), c("Value", "Std. Error", "t value", "Pr(>|t|)"))
-  )
 }
 
 #' @export
@@ -196,14 +199,14 @@ coef.tauline_summaries <- function(object, ...) {
 
 # Printing -----------------------------------------------------------------------------------------
 
-#' @rdname summary.tauline_fit
+#' @rdname summary.tauline_estimate
 #' @export
 print.tauline_summary <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
   print_levels(list(x), digits, ...)
   invisible(x)
 }
 
-#' @rdname summary.tauline_fit
+#' @rdname summary.tauline_estimate
 #' @export
 print.tauline_summaries <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
   print_levels(unclass(x), digits, ...)
@@ -231,7 +234,22 @@ print_levels <- function(levels, digits, ...) {
     titles <- paste0("tau = ", tau, if (!is.null(r2)) sprintf(", pseudo R-squared %.3f", r2))
     for (k in seq_along(levels)) print_table(titles[k], levels[[k]]$coefficients, digits, ...)
   }
+  print_inversions(levels, tau, digits)
   cat("", method_lines(first), note_lines(lapply(levels, `[[`, "notes"), tau), sep = "\n")
+}
+
+# Intervals that the standard errors do not give.
+print_inversions <- function(levels, tau, digits) {
+  ends <- do.call(rbind, Map(levels, tau, f = function(level, tau) {
+    inversion <- level[["inversion"]]
+    if (is.null(inversion) || !is.null(level[["tests"]])) {
+      return(NULL)
+    }
+    prefix <- if (length(levels) > 1L) paste0("tau = ", tau, ": ")
+    labels <- list(paste0(prefix, rownames(level$coefficients)), c("2.5 %", "97.5 %"))
+    some_rows(`dimnames<-`(inversion$bounds(0.95), labels), inversion$terms)
+  }))
+  if (!is.null(ends)) print_table("Intervals", ends, digits)
 }
 
 print_table <- function(title, table, digits, signif.stars = FALSE, ...) {

@@ -26,7 +26,7 @@ NULL
 
 #' @rdname tidiers
 #' @exportS3Method generics::tidy
-tidy.tauline_fit <- function(x, se.type = NULL, conf.int = FALSE, conf.level = 0.95, ...) {
+tidy.tauline_estimate <- function(x, se.type = NULL, conf.int = FALSE, conf.level = 0.95, ...) {
   level <- check_number(conf.level %||% 0.95, 0, 1, open = TRUE, name = "conf.level")
   tidy_table(error_table(x, se.type, level, ...), conf.int)
 }
@@ -74,7 +74,7 @@ tidy.tauline_process <- function(x, ...) {
 }
 
 tidy_table <- function(table, conf.int) {
-  only_bounds <- all(is.na(table$std.error)) && !all(is.na(table$conf.low))
+  only_bounds <- all(is.na(table$p.value)) && !all(is.na(table$conf.low))
   as_tidy(table[c(
     "term", "estimate", if (!only_bounds) c("std.error", "statistic", "p.value"),
     if (check_flag(conf.int) || only_bounds) c("conf.low", "conf.high"), "tau"
@@ -91,14 +91,14 @@ as_tidy <- function(columns) {
 
 #' @rdname tidiers
 #' @exportS3Method generics::glance
-glance.tauline_fit <- function(x, ...) {
+glance.tauline_estimate <- function(x, ...) {
   tau <- x[["tau"]]
   scored <- is.numeric(x[["rho"]])
   columns <- list(
     tau = tau, logLik = if (scored) logLik(x), AIC = if (scored) AIC(x), BIC = if (scored) BIC(x),
     df.residual = df.residual(x), nobs = nobs(x),
     loss = if (scored) x[["rho"]] else x[["rho"]][["rho"]],
-    pseudo.r.squared = if (scored) summary_facts(x)$pseudo_r2
+    pseudo.r.squared = if (!is.null(traits(x)$pseudo_r2)) traits(x)$pseudo_r2(x)
   )
   as_tidy(lapply(columns, function(column) rep_len(column %||% NA_real_, length(tau))))
 }
@@ -124,8 +124,8 @@ augment.tauline_fit <- function(x, data = NULL, newdata = NULL, ...) {
 #' @return Named list of vectors that run through the rows at one level and then the next.
 #' @noRd
 augmented_columns <- function(fit, newdata, ..., se_fit = FALSE) {
-  at_levels <- level_predictor(fit)
-  found <- if (se_fit) at_levels(fit, newdata, ..., se.fit = TRUE) else at_levels(fit, newdata, ...)
+  at_tau <- function(...) predict(at_own_levels(fit), newdata, ...)
+  found <- if (se_fit) at_tau(..., se.fit = TRUE) else at_tau(...)
   values <- if (is.list(found)) found$fit else found
   columns <- if ("higher" %in% colnames(values)) {
     parts <- split(c(values), slice.index(values, 2L))
@@ -137,9 +137,7 @@ augmented_columns <- function(fit, newdata, ..., se_fit = FALSE) {
 }
 
 # A censored sweep predicts on its whole grid, where other packages want the levels of coef().
-level_predictor <- function(fit) {
-  if (inherits(fit, "tauline_crq")) predict.tauline_fit else predict
-}
+at_own_levels <- function(fit) `[[<-`(fit, "whole", NULL)
 
 known_response <- function(fit, newdata) {
   terms <- fit[["terms"]]
@@ -160,4 +158,22 @@ matching_rows <- function(rows, frame) {
     stop_tauline("data", "`data` lacks rows that the fit used. Pass other rows as `newdata`.")
   }
   at
+}
+
+#' @param covariance `NULL`, a matrix, or a function of the fit that gives one.
+#' @return A list: `cov`, of all the stacked coefficients and `NA` where aliased, and `df`.
+#' @noRd
+errors_for_others <- function(fit, covariance = NULL, ...) {
+  if (is.null(covariance)) {
+    errors <- fit_covariance(fit, ..., joint = TRUE)
+    return(list(cov = stacked_covariance(errors), df = errors$df))
+  }
+  if (is.function(covariance)) covariance <- covariance(fit, ...)
+  kept <- !is.na(c(coef_by_level(fit)))
+  if (!is.matrix(covariance) || !nrow(covariance) %in% c(length(kept), sum(kept))) {
+    stop_argument(covariance, "vcov.", paste("a matrix with", length(kept), "rows and columns"))
+  }
+  at <- if (nrow(covariance) == length(kept)) seq_along(kept) else ifelse(kept, cumsum(kept), NA)
+  df <- min(if (!is.null(fit[["dependence"]])) fit_dependence(fit)$df, df.residual(fit))
+  list(cov = covariance[at, at, drop = FALSE], df = df)
 }

@@ -34,7 +34,7 @@
 #' predict(fit, data.frame(waiting = c(60, 75, 90)))
 #' @export
 rq_binary <- function(formula, tau = 0.5, data, subset, weights, na.action, bandwidth = NULL,
-                      starts = 30, contrasts = NULL) {
+                      starts = 30, contrasts = NULL, cluster = NULL, lag = NULL, counts = FALSE) {
   tau <- open_levels(tau)
   starts <- check_count(starts)
   design <- model_design(match.call(), parent.frame(), response = binary_response)
@@ -51,10 +51,12 @@ rq_binary <- function(formula, tau = 0.5, data, subset, weights, na.action, band
       "row, so its coefficients are NA. Use a level nearer ", round(1 - mean(design$y), 2L), "."
     )
   }
-  without_loss(new_fit(
+  fit <- new_fit(
     design, b, tau, "tauline_binary",
-    bandwidth = bandwidth, starts = starts, fitted = (design_product(design$x, b) > 0) + 0, rho = NA
-  ))
+    bandwidth = bandwidth, starts = starts, fitted = binary_quantiles(design_product(design$x, b)),
+    rho = NA
+  )
+  with_dependence(without_loss(fit), lag, counts)
 }
 
 binary_response <- function(frame) {
@@ -108,11 +110,7 @@ unit_coefficients <- function(problem, direction) {
   with_aliased(b / sqrt(sum(b^2)), problem$free)
 }
 
-#' @export
-fit_design.tauline_binary <- function(fit, ...) response_design(fit, binary_response)
-
-#' @export
-refitter.tauline_binary <- function(fit) {
+binary_refit <- function(fit) {
   problem <- score_problem(fit_design(fit))
   function(multipliers = NULL, tau = fit[["tau"]]) {
     drawn <- reweighted(problem, multipliers)
@@ -123,19 +121,24 @@ refitter.tauline_binary <- function(fit) {
   }
 }
 
-#' @export
-error_methods.tauline_binary <- function(fit) {
-  # The draws of a smoothed estimate show none of its bias, and too little of its spread. Those
-  # with a narrower bandwidth make up for both; the factor was chosen by simulation.
-  list(boot = function(fit, R = 200L, bsmethod = "wxy", mofn = NULL, cluster = NULL) {
-    fit[["bandwidth"]] <- 0.75 * fit[["bandwidth"]]
-    refit_method()(fit, R, bsmethod, mofn, cluster)
-  })
-}
+binary_quantiles <- function(link, tau) (link > 0) + 0
 
 #' @export
-summary_facts.tauline_binary <- function(fit) {
-  list(notes = "The coefficients are scaled to unit length: only their ratios have a meaning.")
+declared_traits.tauline_binary <- function(fit) {
+  new_traits(
+    list(boot = binary_errors),
+    refit = binary_refit, response = binary_response, residuals = NULL, observed = FALSE,
+    link = binary_quantiles, notes = function(fit) {
+      "The coefficients are scaled to unit length: only their ratios have a meaning."
+    }
+  )
+}
+
+# The draws of a smoothed estimate show none of its bias, and too little of its spread. Those with a
+# narrower bandwidth make up for both; the factor was chosen by simulation.
+binary_errors <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL) {
+  fit[["bandwidth"]] <- 0.75 * fit[["bandwidth"]]
+  refit_errors(fit, dependence, R, bsmethod, mofn)
 }
 
 #' @rdname rq_binary
@@ -144,10 +147,5 @@ predict.tauline_binary <- function(object, newdata = NULL, type = c("response", 
                                    interval = c("none", "confidence"), ...) {
   type <- check_choice(type, c("response", "link"))
   interval <- check_choice(interval, c("none", "confidence"))
-  link <- predict.tauline_fit(object, newdata, interval = interval, ...)
-  if (type == "link") {
-    return(link)
-  }
-  if (!is.numeric(link)) stop_tauline("argument", "`se.fit` and `stepfun` need `type = \"link\"`.")
-  (link > 0) + 0
+  predict.tauline_fit(object, newdata, type, interval, ...)
 }

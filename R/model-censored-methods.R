@@ -47,21 +47,23 @@
 summary.tauline_crq <- function(object, taus = NULL, alpha = 0.05, se = NULL, covariance = TRUE,
                                 ...) {
   coverage <- 1 - check_number(alpha, 0, 1, open = TRUE)
-  shared <- summary.tauline_fit(sweep_at(object, taus), se, covariance = TRUE, ...)
-  levels <- if (inherits(shared, "tauline_summaries")) shared else list(shared)
-  levels <- lapply(levels, with_bounds, coverage, check_flag(covariance))
-  if (object[["method"]] == "Powell" && length(levels) == 1L) {
-    return(levels[[1L]])
+  fit <- sweep_at(object, taus)
+  found <- summarised(fit, fit_errors(fit, se, ...), TRUE, NULL, function(level, k) {
+    with_bounds(level, coverage, check_flag(covariance))
+  })
+  if (object[["method"]] == "Powell" && length(fit[["tau"]]) == 1L) {
+    return(found)
   }
+  levels <- if (length(fit[["tau"]]) > 1L) found else list(found)
   class <- c("tauline_crq_summaries", "tauline_summaries", "summary.crqs")
-  structure(levels, fit = attr(shared, "fit"), class = class)
+  structure(levels, fit = attr(found, "fit"), class = class)
 }
 
 with_bounds <- function(level, coverage, covariance) {
   tests <- level[["tests"]] <- coef(level)
-  reach <- critical_value(coverage, level$rdf) * tests[, 2L]
+  ends <- interval_ends(tests, level[["inversion"]], level$rdf, coverage)
   level$coefficients <- cbind(
-    tests[, 1L, drop = FALSE], `Lower Bd` = tests[, 1L] - reach, `Upper Bd` = tests[, 1L] + reach,
+    tests[, 1L, drop = FALSE], `Lower Bd` = ends[, 1L], `Upper Bd` = ends[, 2L],
     `Std Error` = tests[, 2L], `T Value` = tests[, 3L], tests[, 4L, drop = FALSE]
   )
   if (!covariance) level[["cov"]] <- NULL
@@ -70,11 +72,17 @@ with_bounds <- function(level, coverage, covariance) {
 
 #' @rdname summary.crq
 #' @export
-coef.tauline_crq <- function(object, taus = NULL, ...) sweep_at(object, taus)[["coefficients"]]
+coef.tauline_crq <- function(object, taus = NULL, ...) {
+  if (object[["method"]] == "Powell") {
+    return(coef.tauline_estimate(object, taus, ...))
+  }
+  coef.tauline_estimate(sweep_at(object, taus), NULL, ...)
+}
 
 #' @export
 coef.tauline_sweep <- function(object, taus = 1:4 / 5, ...) {
-  coef.tauline_crq(c(object, method = "sweep"), taus)
+  warn_dots(...)
+  sweep_at(c(object, method = "sweep"), taus)[["coefficients"]]
 }
 
 #' @export
@@ -119,12 +127,27 @@ print.tauline_crq <- function(x, ...) {
 }
 
 #' @export
-refitter.tauline_crq <- function(fit) {
-  if (fit[["method"]] == "Powell") {
-    return(powell_refitter(fit))
-  }
+declared_traits.tauline_crq <- function(fit) {
+  is_powell <- fit[["method"]] == "Powell"
+  new_traits(
+    list(boot = if (is_powell) refit_errors else sweep_errors),
+    refit = if (is_powell) powell_refit else sweep_refit, response = censored_response,
+    residuals = censored_residuals, observed = FALSE
+  )
+}
+
+# A row says nothing of ties or tails if both it and its quantile lie beyond its censoring.
+censored_residuals <- function(fit, k) {
   used <- fit_design(fit)
-  function(multipliers = NULL, tau = fit[["tau"]]) {
+  residuals <- settled_residuals(used$y - c(design_product(used$x, coef_by_level(fit)[, k])))
+  censored <- used$censoring == if (fit[["method"]] == "Powell") used$y else 0
+  hidden <- censored & censoring_sign(fit[["ctype"]]) * residuals <= 0
+  replace(residuals, hidden, NA)
+}
+
+sweep_refit <- function(fit) {
+  used <- fit_design(fit)
+  refit <- function(multipliers = NULL, tau = fit[["tau"]]) {
     sol <- fit[["sol"]]
     if (!is.null(multipliers)) {
       sol <- sweep_solution(
@@ -134,35 +157,34 @@ refitter.tauline_crq <- function(fit) {
     }
     interpolate_solution(sol, tau)
   }
-}
-
-#' @export
-error_methods.tauline_crq <- function(fit) {
-  list(boot = if (fit[["method"]] == "Powell") refit_method() else sweep_errors)
-}
-
-sweep_errors <- function(fit, R = 200, bmethod = "Bose", mboot = NULL, cluster = NULL) {
-  used <- fit_design(fit)
   problem <- sweep_problem(
     used$x, used$y, used$censoring, used$weights, fit[["ctype"]], fit[["method"]]
   )
-  b <- coef_by_level(fit)
-  over_clusterings(cluster_ids(fit, cluster), ncol(b), NULL, function(cluster, seed) {
-    scheme <- sweep_scheme(bmethod, mboot, length(used$y), R, cluster, seed)
-    draws <- t(sweep_draws(problem, fit[["tau"]], fit[["grid"]], scheme))
-    lost <- colSums(is.na(draws))[(seq_len(ncol(b)) - 1L) * nrow(b) + which.max(problem$free)]
-    errors <- boot_result(draws, NULL, scheme)
-    errors$extras <- lapply(lost, function(count) {
-      list(NAs = count, Brep = scheme$replicates - count, bmethod = scheme$bmethod)
-    })
-    errors$notes <- Map(lost_note, lost * (colSums(!is.na(b)) > 0L), scheme$replicates)
-    errors
-  })
+  structure(refit, together = sweep_draws(problem, fit[["tau"]], fit[["grid"]]))
 }
 
-lost_note <- function(lost, replicates) {
+sweep_errors <- function(fit, dependence, R = 200, bmethod = "Bose", mboot = NULL) {
+  scheme <- sweep_scheme(bmethod, mboot, max(dependence$clusters[[1L]] %||% nobs(fit)), R)
+  errors <- refit_errors(fit, dependence, R, scheme$method, if (!is.null(mboot)) scheme$size)
+  b <- coef_by_level(fit)
+  lost <- matrix(colSums(is.na(errors$draws)), nrow(b))[which.max(is_estimated(fit)), ]
+  errors$extras <- lapply(lost, function(count) {
+    list(NAs = count, Brep = R - count, bmethod = scheme$bmethod)
+  })
+  errors$findings <- lapply(lost * (colSums(!is.na(b)) > 0L), unreached_finding, R)
+  errors
+}
+
+# The replicates that are lost are the extreme ones, so those that are left vary too little.
+unreached_finding <- function(lost, replicates) {
   if (lost > 0.05 * replicates) {
-    paste(lost, "of", replicates, "replicates do not reach this level, so errors are too low.")
+    new_finding(
+      paste(
+        lost, "of", replicates, "replicates do not reach this level, which the data barely",
+        if (lost > 0.25 * replicates) "identify. It has no standard errors." else "identify."
+      ),
+      if (lost > 0.25 * replicates) "intervals"
+    )
   }
 }
 

@@ -154,8 +154,8 @@ ordinary_starts <- function(x, y, seen, weights, tau) {
   })
 }
 
-powell_refitter <- function(fit) {
-  used <- response_design(fit, censored_response)
+powell_refit <- function(fit) {
+  used <- fit_design.tauline_fit(fit)
   estimate <- coef_by_level(fit)
   free <- free_columns(used$x)
   function(multipliers = NULL, tau = fit[["tau"]]) {

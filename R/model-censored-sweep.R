@@ -187,7 +187,8 @@ boot.crq <- function(x, y, c, taus, method, ctype = "right", R = 100, mboot = NU
     used <- censored_matrices(x, y, check_events(c, NROW(y), "c"), weights)
     problem <- sweep_problem(used$x, used$y[, 1L], used$y[, 2L], used$weights, ctype, method)
     scheme <- sweep_scheme(bmethod, mboot, length(problem$y), R)
-    draws <- sweep_draws(problem, check_levels(taus, TRUE), grid, scheme)
+    together <- sweep_draws(problem, check_levels(taus, TRUE), grid)
+    draws <- t(refit_replicates(structure(list(), together = together), scheme))
     list(
       A = array(draws, c(ncol(used$x), length(taus), ncol(draws))), n = length(problem$y),
       mboot = scheme$mboot, bmethod = scheme$bmethod
@@ -199,24 +200,21 @@ boot.crq <- function(x, y, c, taus, method, ctype = "right", R = 100, mboot = NU
 #' @param cluster `NULL` or integer codes.
 #' @return A `new_scheme()`, with `bmethod` and `mboot` as the user would give them.
 #' @noRd
-sweep_scheme <- function(bmethod, mboot, n, R, cluster = NULL, seed = NULL) {
+sweep_scheme <- function(bmethod, mboot, n, R) {
   bsmethods <- c(jack = "jack", `xy-pair` = "xy", Bose = "wxy")
   bmethod <- check_choice(bmethod, names(bsmethods))
   if (bmethod == "Bose" && !is.null(mboot)) {
     stop_tauline("argument", "`mboot` needs `bmethod = \"jack\"` or `\"xy-pair\"`.")
   }
-  units <- if (is.null(cluster)) n else length(unique(cluster))
-  recount <- function(m) if (bmethod == "jack") units - m else m
-  size <- if (!is.null(mboot)) recount(check_count(mboot, 1L, units - (bmethod == "jack")))
-  scheme <- new_scheme(bsmethods[[bmethod]], n, check_count(R, 2L), size, cluster, seed)
+  recount <- function(m) if (bmethod == "jack") n - m else m
+  size <- if (!is.null(mboot)) recount(check_count(mboot, 1L, n - (bmethod == "jack")))
+  scheme <- new_scheme(bsmethods[[bmethod]], n, check_count(R, 2L), size)
   c(scheme, list(bmethod = bmethod, mboot = recount(scheme$size)))
 }
 
-#' @return A p m x R matrix of replicates.
+#' @return A function of multipliers, rows by draws, that gives a column of coefficients for each.
 #' @noRd
-sweep_draws <- function(problem, taus, grid, scheme) {
-  R <- scheme$replicates
-  draw <- scheme_sampler(scheme)
+sweep_draws <- function(problem, taus, grid) {
   n <- length(problem$y)
   wanted <- pmin(pmax(mirrored_levels(taus, problem$ctype), end_margin(n)), 1 - end_margin(n))
   # The error of a grid is shared by the replicates, so a coarse one does for their spread.
@@ -224,11 +222,12 @@ sweep_draws <- function(problem, taus, grid, scheme) {
   levels <- sort(unique(c(wanted, levels[levels < max(wanted)])))
   p <- ncol(problem$x)
   kept <- rep((match(wanted, levels) - 1L) * p, each = p) + seq_len(p)
-  batches <- split(seq_len(R), (seq_len(R) - 1L) %/% max(8L, 4e6 %/% n))
-  found <- lapply_with_progress(batches, label = "resampling", function(batch) {
-    weights <- problem$weights * draw(length(batch))
-    native_sweep_draws(problem$x, problem$y, problem$event, weights, problem$method, levels)[kept, ]
-  })
-  found <- censoring_sign(problem$ctype) * matrix(unlist(found, use.names = FALSE), ncol = R)
-  with_aliased(replace(found, is.nan(found), NA), rep(problem$free, length(taus)))
+  function(multipliers) {
+    weights <- problem$weights * multipliers
+    found <- native_sweep_draws(
+      problem$x, problem$y, problem$event, weights, problem$method, levels
+    )
+    found <- censoring_sign(problem$ctype) * found[kept, , drop = FALSE]
+    with_aliased(replace(found, is.nan(found), NA), rep(problem$free, length(taus)))
+  }
 }

@@ -57,20 +57,22 @@
 #' }
 #' @export
 crq <- function(formula, taus, data, subset, weights, na.action,
-                method = c("Powell", "Portnoy", "Portnoy2", "PengHuang"), contrasts = NULL, ...) {
+                method = c("Powell", "Portnoy", "Portnoy2", "PengHuang"), contrasts = NULL, ...,
+                cluster = NULL, lag = NULL, counts = FALSE) {
   taus <- if (!missing(taus)) open_levels(taus, "taus")
   design <- model_design(match.call(), parent.frame(), response = censored_response)
   if (any(grepl("^(survival::)?cluster[(]", names(design$frame)))) {
-    stop_tauline("formula", "`cluster()` is no term here. Use `summary(fit, cluster = ~ id)`.")
+    stop_tauline("formula", "`cluster()` is no term here. Give `cluster = ~ id`.")
   }
   response <- raw_response(design$frame)
   method <- censored_method(if (!missing(method)) method, response)
   ctype <- attr(response, "ctype") %||% attr(response, "type")
-  if (method == "Powell") {
+  fit <- if (method == "Powell") {
     powell_fit(design, taus %||% 0.5, ctype, ...)
   } else {
     sweep_fit(design, taus, method, ctype, ...)
   }
+  with_dependence(fit, lag, counts)
 }
 
 censored_method <- function(method, response) {
@@ -150,7 +152,7 @@ mirrored_levels <- function(tau, ctype) if (ctype == "left") 1 - tau else tau
 
 #' @export
 fit_design.tauline_crq <- function(fit, ...) {
-  design <- response_design(fit, censored_response)
+  design <- NextMethod(blocks = FALSE)
   design$censoring <- design$y[, 2L]
   design$y <- design$y[, 1L]
   design

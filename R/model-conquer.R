@@ -143,13 +143,11 @@ smoothed_loss <- function(tau, settings) {
 #' @return A B x p matrix.
 #' @noRd
 smoothed_draws <- function(estimate, design, tau, settings, B) {
-  n <- length(design$y)
-  B <- check_count(B, 2L)
-  batches <- split(seq_len(B), (seq_len(B) - 1L) %/% max(2L, 2e6 %/% n))
-  t(do.call(cbind, lapply_with_progress(batches, label = "bootstrap", function(batch) {
-    weights <- matrix(rexp(n * length(batch)) * (design$weights %||% 1), n)
-    smooth_from(estimate, design, tau, weights, settings)$coefficients
-  })))
+  together <- function(multipliers) {
+    smooth_from(estimate, design, tau, times(multipliers, design$weights), settings)$coefficients
+  }
+  scheme <- new_scheme("wxy", length(design$y), check_count(B, 2L))
+  refit_replicates(structure(list(), together = together), scheme)
 }
 
 percentile_ends <- function(draws, alpha) {
@@ -174,8 +172,7 @@ smoothing_settings <- function(fit, k) {
   list(kernel = fit[["kernel"]], h = fit[["bandwidth"]][k], tol = fit[["tol"]][k], iteMax = 5000L)
 }
 
-#' @export
-refitter.tauline_conquer <- function(fit) {
+conquer_refit <- function(fit) {
   design <- fit_design(fit)
   batched(function(multipliers, tau = fit[["tau"]]) {
     weights <- times(multipliers, design$weights)
@@ -196,14 +193,13 @@ refitter.tauline_conquer <- function(fit) {
   }, fit)
 }
 
-percentile_errors <- function(fit, alpha = 0.05, B = 200) {
+percentile_errors <- function(fit, dependence, alpha = 0.05, B = 200) {
   alpha <- check_number(alpha, 0, 1, open = TRUE)
-  design <- fit_design(fit)
-  estimates <- coef_by_level(fit)
-  tables <- lapply(seq_along(fit[["tau"]]), function(k) {
-    draws <- smoothed_draws(estimates[, k], design, fit[["tau"]][k], smoothing_settings(fit, k), B)
-    table <- cbind(estimates[, k], percentile_ends(draws, alpha))
-    `dimnames<-`(table, list(rownames(estimates), c("coefficients", "lower bd", "upper bd")))
+  ends <- percentile_ends(refit_errors(fit, dependence, check_count(B, 2L))$draws, alpha)
+  b <- coef_by_level(fit)
+  tables <- lapply(seq_len(ncol(b)), function(k) {
+    table <- cbind(b[, k], ends[level_span(k, nrow(b)), , drop = FALSE])
+    `colnames<-`(table, c("coefficients", "lower bd", "upper bd"))
   })
   list(
     label = "percentiles of the multiplier bootstrap", tables = tables,
@@ -212,28 +208,19 @@ percentile_errors <- function(fit, alpha = 0.05, B = 200) {
 }
 
 #' @export
-error_methods.tauline_conquer <- function(fit) {
-  bootstrap <- refit_method()
-  # `B` is quantreg's name for the replicates here.
-  boot <- function(fit, R = B, B = 200, bsmethod = "wxy", mofn = NULL, cluster = NULL) {
-    bootstrap(fit, R, bsmethod, mofn, cluster)
-  }
-  list(boot = boot, conquer = percentile_errors)
+declared_traits.tauline_conquer <- function(fit) {
+  new_traits(
+    list(boot = conquer_errors, conquer = percentile_errors),
+    refit = conquer_refit, notes = function(fit) {
+      paste0(
+        "The loss is smoothed by a ", fit[["kernel"]], " kernel of bandwidth ",
+        signif(fit[["bandwidth"]][1L], 3L), "."
+      )
+    }
+  )
 }
 
-#' @export
-summary_facts.tauline_conquer <- function(fit) {
-  list(notes = paste0(
-    "The loss is smoothed by a ", fit[["kernel"]], " kernel of bandwidth ",
-    signif(fit[["bandwidth"]][1L], 3L), "."
-  ))
+# `B` is quantreg's name for the replicates here.
+conquer_errors <- function(fit, dependence, R = B, B = 200, bsmethod = "wxy", mofn = NULL) {
+  refit_errors(fit, dependence, R, bsmethod, mofn)
 }
-
-#' @export
-error_methods.tauline_conquers <- error_methods.tauline_conquer
-
-#' @export
-refitter.tauline_conquers <- refitter.tauline_conquer
-
-#' @export
-summary_facts.tauline_conquers <- summary_facts.tauline_conquer

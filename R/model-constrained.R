@@ -23,165 +23,75 @@
 #' all(diff(t(fitted(fit))) > -1e-10)
 NULL
 
-#' @param p Integer: the number of coefficients.
-#' @param names `NULL` or their names.
-#' @return A list: `rows`, a sparse design, and `bounds`.
-#' @noRd
-check_constraints <- function(R, r, p, names = NULL) {
-  if (is.null(R) || is.null(r)) {
-    stop_tauline("argument", "Constraints need both `R` and `r`; they mean `R %*% b >= r`.")
-  }
-  if (is.vector(R, "numeric")) R <- t(R)
-  rows <- constraint_columns(check_sparse_matrix(R, "R"), p, names)
-  if (!is.numeric(r) || !all(length(r) %in% c(1L, rows$n), is.finite(r))) {
-    stop_argument(r, "r", paste(rows$n, "finite numbers, one for each row of `R`"))
-  }
-  list(rows = rows, bounds = rep_len(as.double(r), rows$n))
-}
-
-constraint_columns <- function(rows, p, names) {
-  named <- match(rows$names, names)
-  if (length(named) > 0L && !anyNA(named) && !anyDuplicated(named)) {
-    return(sparse_design(rows$i, named[rows$j], rows$value, rows$n, p))
-  }
-  if (rows$p != p) {
-    stop_tauline(
-      "argument", "`R` must have ", p, " columns, one for each coefficient, but it has ", rows$p,
-      ".", if (!is.null(names)) paste0(" Or name its columns from ", listed(names), ".")
-    )
-  }
-  rows
-}
-
-#' @param x Double matrix.
-#' @param constraints `NULL`, or the result of `check_constraints()`.
-#' @noRd
-solve_constrained <- function(x, y, tau, weights, constraints) {
-  if (is.null(constraints)) {
-    return(native_fit(x, y, tau, weights))
-  }
-  constraints <- dense_constraints(constraints)
-  bind_levels(lapply_with_progress(tau, function(level) {
-    native_fit_stack(x, y, level, weights, 1, FALSE, constraints)
-  }))
-}
-
-dense_constraints <- function(constraints) {
-  if (!is.null(constraints)) list(rows = as_dense(constraints$rows), bounds = constraints$bounds)
-}
-
-fit_constrained <- function(design, tau, constraints, noncrossing) {
+fit_constrained <- function(spec, ..., R = NULL, r = NULL, noncrossing = FALSE, control = list()) {
+  options <- given_options(...)
+  refuse_unsupported(ci = options$ci, rhs = options$rhs)
+  ignore_control(control)
+  tau <- spec$tau
+  design <- frame_design(spec$frame, spec$call, spec$contrasts)
+  constraints <- requested_constraints(spec, R, r, design$names)
   solver <- if (noncrossing) solve_noncrossing else solve_constrained
-  found <- solver(design$x, design$y, tau, design$weights, constraints)
   solved_fit(
-    design, found, tau, c("tauline_constrained", rq_classes(tau)),
+    design, solver(design$x, design$y, tau, design$weights, constraints), tau,
+    c("tauline_constrained", rq_classes(tau)),
     method = if (is.null(constraints)) "br" else "fnc", constraints = constraints,
     noncrossing = if (noncrossing) TRUE
   )
 }
 
-# Quantiles that do not cross ----------------------------------------------------------------------
-
-#' How far each level lies above the next, beyond rounding
-#' @param residuals Matrix with a column for each level.
-#' @param y Double vector.
-#' @noRd
-crossings <- function(residuals, y) {
-  m <- ncol(residuals)
-  excess <- residuals[, -1L, drop = FALSE] - residuals[, -m, drop = FALSE]
-  excess - residual_blur(residuals, y)
-}
-
-# One for each row.
-residual_blur <- function(residuals, y) {
-  1e-12 * typical_size(residuals[, 1L]) + 1e-14 * pmax(typical_size(y), abs(y))
-}
-
-# Starts from the separate fits. Rows far from a level's plane are summed into one above it and one
-# below, and only some rows are kept from crossing; both relax the problem, so a solution that
-# leaves every row on its side and in order solves the whole.
-solve_noncrossing <- function(x, y, tau, weights, constraints) {
-  found <- solve_constrained(x, y, tau, weights, constraints)
-  weights <- weights %||% rep(1, length(y))
-  used <- weights > 0
-  excess <- crossings(found$residuals, y) * used
-  if (!any(excess > 0)) {
-    return(found)
+requested_constraints <- function(spec, R, r, names) {
+  if (spec$method %in% c("fnc", "sfnc") || asks_constraints(R = R, r = r)) {
+    check_constraints(R, r, length(names), names)
   }
-  columns <- !is.na(found$coefficients[, 1L])
-  rows <- if (!is.null(constraints)) as_dense(constraints$rows)[, columns, drop = FALSE]
-  problem <- list(
-    x = x[, columns, drop = FALSE], y = y, tau = tau, weights = weights, rows = rows,
-    bounds = constraints$bounds
+}
+
+#' @export
+declared_traits.tauline_constrained <- function(fit) {
+  sandwiches <- linear_error_methods()[c("nid", "ker", "iid")]
+  new_traits(
+    c(adaptive = constrained_errors, sandwiches, boot = refit_errors),
+    refit = constrained_refit, notes = constrained_notes, pseudo_r2 = pseudo_r2
   )
-  joint <- uncross(problem, found$residuals, excess)
-  found$coefficients[columns, ] <- joint$coefficients
-  found$residuals <- joint$residuals
-  found
 }
 
-uncross <- function(problem, separate, excess) {
-  used <- problem$weights > 0
-  band <- 4L * ncol(problem$x) + ceiling(2 * sqrt(length(used)))
-  above <- separate > 0
-  nearness <- -abs(separate)
-  nearness[!used, ] <- -Inf
-  near <- (largest_in_columns(nearness, band) | separate == 0) & used
-  ordered <- array(FALSE, dim(excess))
-  repeat {
-    ordered <- ordered | largest_in_columns(excess, 2L * ncol(problem$x)) & excess > 0
-    joint <- solve_relaxed(problem, near, above, ordered)
-    blur <- residual_blur(joint$residuals, problem$y)
-    astray <- used & !near & joint$residuals * (2 * above - 1) < -blur
-    excess <- crossings(joint$residuals, problem$y) * (used & !ordered)
-    if (!any(astray) && !any(excess > 0)) {
-      return(joint)
-    }
-    # A plane that has run far leaves many rows astray; those nearest the separate fit come first.
-    near <- near | astray & largest_in_columns(ifelse(astray, nearness, -Inf), band)
-    band <- ceiling(1.5 * band)
+# True constraints can only bring the fit nearer the truth, so it gets the errors of the free one.
+constrained_errors <- function(fit, dependence, hs = TRUE) {
+  linear_sandwich(fit, dependence, adaptive_label, function(design, level, k) {
+    level <- solved_level(design, level$residuals, level$response, level$tau)
+    check_influence(design, level, dependence, hs)
+  })
+}
+
+constrained_refit <- function(fit) {
+  used <- fit_design(fit)
+  solver <- if (isTRUE(fit[["noncrossing"]])) solve_noncrossing else solve_constrained
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    weights <- times_weights(used$weights, multipliers)
+    solver(used$x, used$y, tau, weights, fit[["constraints"]])$coefficients
   }
 }
 
-largest_in_columns <- function(values, count) {
-  n <- nrow(values)
-  place <- max(n - count + 1L, 1L)
-  least <- apply(values, 2L, function(column) sort.int(column, partial = place)[place])
-  values >= rep(least, each = n)
+constrained_notes <- function(fit) {
+  joint <- if (isTRUE(fit[["noncrossing"]])) "The levels were fitted together, so as not to cross."
+  Map(c, linear_notes(fit), binding_notes(fit[["constraints"]], coef_by_level(fit)), list(joint))
 }
 
-#' @param near,above Logical matrices, rows by levels: the rows kept, and the others' sides.
-#' @param ordered Logical matrix: the rows at which each level is kept below the next.
+#' @param coefficients Matrix with a column for each note.
 #' @noRd
-solve_relaxed <- function(problem, near, above, ordered) {
-  levels <- lapply(seq_along(problem$tau), function(k) {
-    level_rows(problem, k, near[, k], above[, k])
+binding_notes <- function(constraints, coefficients) {
+  if (is.null(constraints)) {
+    return(list(NULL))
+  }
+  rows <- constraints$rows
+  slack <- sparse_product(rows, coefficients) - constraints$bounds
+  rows$value <- abs(rows$value)
+  size <- sparse_product(rows, abs(coefficients) + 1e-3 * mean(abs(coefficients), na.rm = TRUE))
+  lapply(colSums(slack <= 1e-9 * size), function(count) {
+    if (count > 0L) {
+      paste0(
+        "The fit is at the bound of ", count, " of ", rows$n, " constraints. Its errors are those ",
+        "of the fit without them, and its intervals assume that they are true."
+      )
+    }
   })
-  spanning <- do.call(rbind, lapply(levels[unique(c(1L, length(levels)))], `[[`, "x"))
-  basis <- orthonormal_basis(spanning)
-  blocks <- lapply(levels, function(level) matrix_entries(level$x %*% basis))
-  pairs <- which(ordered, arr.ind = TRUE)
-  at <- matrix_entries(problem$x[pairs[, 1L], , drop = FALSE] %*% basis)
-  lower <- at$j + at$p * (pairs[at$i, 2L] - 1L)
-  gaps <- sparse_design(rep(at$i, 2L), c(lower, lower + at$p), c(-at$value, at$value), at$n, 0L)
-  a <- bind_entries(list(bind_entries(blocks, TRUE, TRUE), gaps), down = TRUE, across = FALSE)
-  y <- c(unlist(lapply(levels, `[[`, "y")), numeric(gaps$n))
-  found <- solve_general(a, y, do.call(bind_slopes, c(levels, list(floor_slopes(gaps$n)))))
-  coefficients <- basis_coefficients(basis, found$coefficients)
-  residuals <- problem$y - design_product(problem$x, coefficients)
-  is_data <- unlist(lapply(levels, function(level) seq_along(level$y) <= level$count))
-  residuals[near][found$residuals[which(is_data)] == 0] <- 0
-  list(coefficients = coefficients, residuals = residuals)
-}
-
-# The rows kept at level k, the means of the rest on each side, and the user's constraints.
-level_rows <- function(problem, k, near, above) {
-  sides <- cbind(above, !above) * (problem$weights * !near)
-  totals <- colSums(sides)
-  scale <- ifelse(totals > 0, 1 / totals, 0)
-  slopes <- row_slopes(problem$tau[k], c(problem$weights[near], totals))
-  c(bind_slopes(slopes, floor_slopes(length(problem$bounds))), list(
-    x = rbind(problem$x[near, , drop = FALSE], scale * crossprod(sides, problem$x), problem$rows),
-    y = c(problem$y[near], scale * crossprod(sides, problem$y), problem$bounds), count = sum(near)
-  ))
 }

@@ -110,8 +110,16 @@ contour_line <- function(object, angle = 0) {
     evaluated_terms(terms(model)), object[["tau"]], data,
     weights = object[["weights"]], contrasts = object[["contrasts"]]
   ))
-  fit[c("call", "na.action")] <- list(object[["call"]], object[["na.action"]])
+  for (field in c("call", "na.action", "dependence")) fit[[field]] <- object[[field]]
   fit
+}
+
+#' @export
+declared_traits.tauline_contour <- function(fit) {
+  new_traits(
+    "A contour has errors only for one direction. Take that with `contour_line()`.",
+    observed = FALSE, linear = FALSE, inferred = contour_line
+  )
 }
 
 combination_name <- function(direction, responses) {
@@ -137,7 +145,9 @@ confint.tauline_contour <- function(object, ..., angle = 0) {
 vcov.tauline_contour <- function(object, ..., angle = 0) vcov(contour_line(object, angle), ...)
 
 #' @exportS3Method generics::tidy
-tidy.tauline_contour <- function(x, ..., angle = 0) tidy.tauline_fit(contour_line(x, angle), ...)
+tidy.tauline_contour <- function(x, ..., angle = 0) {
+  tidy.tauline_estimate(contour_line(x, angle), ...)
+}
 
 #' @exportS3Method generics::augment
 augment.tauline_contour <- function(x, newdata = NULL, ...) {

@@ -44,7 +44,7 @@
 #' plot(rq_contour(cbind(Sepal.Length, Sepal.Width) ~ Species, 0.1, iris))
 #' @export
 rq_contour <- function(formula, tau = 0.1, data, subset, weights, na.action, directions = 180,
-                       contrasts = NULL) {
+                       contrasts = NULL, cluster = NULL, lag = NULL, counts = FALSE) {
   tau <- open_levels(tau)
   if (max(tau) >= 0.5) stop_argument(tau, "tau", "below 0.5, as no region is deeper")
   directions <- check_count(directions, 3L)
@@ -58,10 +58,11 @@ rq_contour <- function(formula, tau = 0.1, data, subset, weights, na.action, dir
   planes <- aperm(planes, c(1L, 3L, 2L))
   dimnames(planes) <- list(c(colnames(design$y), design$names), NULL, level_labels(tau))
   inside <- inside_regions(planes, used$x, used$y)
-  bare_fit(design, "tauline_contour", list(
+  fit <- bare_fit(design, "tauline_contour", list(
     coefficients = planes, tau = tau, axes = axes, edf = sum(!is.na(planes[, 1L, 1L])) - 1L,
     coverage = colMeans(unit_weights(used$weights, nrow(inside)) * inside)
   ))
+  with_dependence(fit, lag, counts)
 }
 
 paired_response <- function(frame) {

@@ -30,7 +30,7 @@
 #' predict(fit, data.frame(wool = "A", tension = c("L", "H")))
 #' @export
 rq_counts <- function(formula, tau = 0.5, data, subset, weights, na.action, jitters = 50,
-                      contrasts = NULL) {
+                      contrasts = NULL, cluster = NULL, lag = NULL, counts = FALSE) {
   tau <- open_levels(tau)
   jitters <- check_count(jitters)
   design <- model_design(match.call(), parent.frame(), response = count_response)
@@ -38,10 +38,11 @@ rq_counts <- function(formula, tau = 0.5, data, subset, weights, na.action, jitt
   link <- design_product(design$x, b) + design$offset %||% 0
   offset <- design$offset
   design$offset <- NULL
-  without_loss(new_fit(
+  fit <- new_fit(
     design, b, tau, "tauline_counts",
     jitters = jitters, offset = offset, fitted = count_quantiles(link, tau), rho = NA
-  ))
+  )
+  with_dependence(without_loss(fit), lag, counts)
 }
 
 count_response <- function(frame) {
@@ -86,11 +87,7 @@ jittered_coefficients <- function(used, tau, jitters) {
   })
 }
 
-#' @export
-fit_design.tauline_counts <- function(fit, ...) response_design(fit, count_response)
-
-#' @export
-refitter.tauline_counts <- function(fit) {
+count_refit <- function(fit) {
   used <- fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
     jittered_coefficients(reweighted(used, multipliers), tau, fit[["jitters"]])
@@ -98,29 +95,40 @@ refitter.tauline_counts <- function(fit) {
 }
 
 #' @export
-error_methods.tauline_counts <- function(fit) {
-  list(sandwich = sandwich_method(count_pieces, "averaged-jitter sandwich"), boot = refit_method())
+declared_traits.tauline_counts <- function(fit) {
+  new_traits(
+    list(sandwich = count_errors, boot = refit_errors),
+    refit = count_refit, response = count_response, residuals = NULL, link = count_quantiles
+  )
+}
+
+count_errors <- function(fit, dependence) {
+  used <- fit_design(fit)
+  design <- whitened_rows(used$x, is_estimated(fit), used$weights, dependence)
+  list(label = "averaged-jitter sandwich", influence = function(k) {
+    count_influence(fit, k, used, design, dependence)
+  })
 }
 
 # Over the jitters, a row's score averages to tau less the share of its unit interval that lies
 # below the quantile. Its curvature is that share's slope, smoothed over a window.
-count_pieces <- function(fit, k) {
-  used <- fit_design(fit)
+count_influence <- function(fit, k, used, design, dependence) {
   tau <- fit[["tau"]][k]
   growth <- exp(drop(design_product(used$x, coef_by_level(fit)[, k])) + used$offset %||% 0)
   gap <- tau + growth - used$y
   share <- function(gap) pmin(pmax(gap, 0), 1)
   unit <- sqrt(growth + 0.25)
-  step <- min(bandwidth.rq(tau, length(gap)), 0.9 * min(tau, 1 - tau))
-  reach <- diff(weighted_quantile((0.5 - gap) / unit, tau + c(-step, step))) / 2
+  step <- min(level_bandwidth(tau, design$size), 0.9 * min(tau, 1 - tau))
+  reach <- diff(weighted_quantile((0.5 - gap) / unit, tau + c(-step, step), design$mass)) / 2
   window <- pmin(pmax(reach * unit, step), growth)
   below <- share(gap)
   # What is left of the jitter's own variance after averaging.
   jitter <- pmin(below * (1 - below), 1 / (6 * fit[["jitters"]])) / fit[["jitters"]]
-  list(
-    x = used$x, score = sign(tau - below) * sqrt((tau - below)^2 + jitter),
-    curvature = growth * (share(gap + window) - share(gap - window)) / (2 * window), smooth = TRUE
-  )
+  score <- sign(tau - below) * sqrt((tau - below)^2 + jitter)
+  curvature <- growth * (share(gap + window) - share(gap - window)) / (2 * window)
+  influence <- smooth_influence(design, score, curvature, dependence)
+  thin <- tail_finding(tau, design$n, length(design$columns), c(-max(gap), 1 - min(gap)))
+  `[[<-`(influence, "findings", c(thin, influence$findings))
 }
 
 #' @rdname rq_counts
@@ -130,36 +138,8 @@ predict.tauline_counts <- function(object, newdata = NULL, type = c("response", 
                                    ...) {
   type <- check_choice(type, c("response", "link"))
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
-  on_link <- function(fit, interval) {
-    predict.tauline_fit(fit, newdata, interval = interval, level = level, ...)
-  }
-  if (type == "link") {
-    return(on_link(object, interval))
-  }
-  if (interval == "prediction") {
+  if (type == "response" && interval == "prediction") {
     return(refitted_interval(object, level, function(fit) predict(fit, newdata, ...)))
   }
-  link <- on_link(object, interval)
-  if (!is.numeric(link)) stop_tauline("argument", "`se.fit` and `stepfun` need `type = \"link\"`.")
-  count_quantiles(link, object[["tau"]])
-}
-
-#' A prediction interval for a model whose quantiles are not its linear predictor
-#' @param quantiles Function of a fit that gives its predictions.
-#' @return As `predict()`: the columns `fit`, `lower` and `higher`, for each level.
-#' @noRd
-refitted_interval <- function(fit, level, quantiles) {
-  outer <- fit
-  outer[["tau"]] <- 0.5 + c(-0.5, 0.5) * check_number(level, 0, 1, open = TRUE)
-  outer[["coefficients"]] <- by_level(
-    refitter(fit)(tau = outer[["tau"]]), rownames(coef_by_level(fit)), level_labels(outer[["tau"]])
-  )
-  ends <- quantiles(outer)
-  centre <- as.matrix(quantiles(fit))
-  tables <- vapply(seq_len(ncol(centre)), FUN.VALUE = matrix(0, nrow(ends), 3L), function(k) {
-    cbind(centre[, k], pmin(ends[, 1L], ends[, 2L]), pmax(ends[, 1L], ends[, 2L]))
-  })
-  labels <- list(rownames(centre), c("fit", "lower", "higher"), colnames(centre))
-  kept <- seq_len(2L + (ncol(centre) > 1L))
-  array(tables, c(nrow(ends), 3L, ncol(centre))[kept], labels[kept])
+  predict.tauline_fit(object, newdata, type, interval, level, ...)
 }

@@ -49,12 +49,15 @@ fixed_effects <- function(fit) {
   }, fit[["effects"]], fit[["groups"]])
 }
 
-fit_effects <- function(call, env, formula, data, tau, ..., jackknife = FALSE, control = list()) {
+fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
   options <- given_options(...)
   refuse_unsupported(ci = options$ci, rhs = options$rhs)
   limit <- check_sparse_control(control)$maxiter
   is_order <- inherits(jackknife, "formula") && length(jackknife) == 2L
-  design <- panel_design(call, env, formula, data, if (is_order) jackknife[[2L]])
+  tau <- spec$tau
+  design <- panel_design(
+    spec$call, spec$env, spec$formula, spec$data, if (is_order) jackknife[[2L]]
+  )
   design[c("names", "assign")] <- list(design$names[-1L], design$assign[-1L])
   problem <- effects_problem(design$x[, -1L, drop = FALSE], design$y, design$weights, design$groups)
   design$x <- NULL
@@ -161,7 +164,7 @@ print.tauline_grouped <- function(x, digits = getOption("digits"), ...) {
 effects_note <- function(fit) {
   groups <- fit[["groups"]]
   sizes <- toString(paste0(names(groups), " (", vapply(groups, nlevels, 0L), ")"))
-  if (inherits(fit, "tauline_panel")) {
+  if (!is.null(fit[["lambda"]])) {
     return(paste0(
       "Individual effects: ", sizes, ", of which ", sum(fit[["effects"]][[1L]] != 0),
       " are not zero at lambda = ", format(fit[["lambda"]]), "."
@@ -202,7 +205,7 @@ slope_columns <- function(fit, frame) {
 fit_design.tauline_grouped <- function(fit, ...) {
   design <- NextMethod(blocks = FALSE)
   design$x <- design$x[, rownames(coef_by_level(fit)), drop = FALSE]
-  design$groups <- lapply(fit[["groups"]], function(groups) groups[design$rows %||% TRUE])
+  design$groups <- lapply(fit[["groups"]], in_use, fit)
   design
 }
 

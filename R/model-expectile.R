@@ -15,7 +15,6 @@
 #' @param formula A model formula.
 #' @param tau Numeric vector of levels strictly between 0 and 1, which are sorted and made distinct.
 #' @param data A data frame, list or environment.
-#' @param cluster Formula or vector: the clusters that standard errors allow for by default.
 #' @param x,y Numeric matrix of predictors without an intercept, dense or sparse, and the response.
 #'   A sparse `x` stays sparse. Its fit predicts from matrices, without intervals, and takes one
 #'   clustering, as a vector.
@@ -35,36 +34,40 @@ expectile_reg <- function(x, ...) UseMethod("expectile_reg", formula_or_first(x,
 #' @rdname expectile_reg
 #' @export
 expectile_reg.formula <- function(formula, tau = 0.5, data, weights, subset, na.action,
-                                  model = TRUE, contrasts = NULL, cluster = NULL, ..., offset) {
+                                  model = TRUE, contrasts = NULL, cluster = NULL, ..., offset,
+                                  lag = NULL, counts = FALSE) {
   refuse_dots(...)
   tau <- open_levels(tau)
   call <- generic_call(match.call(), "expectile_reg")
   frame <- model_frame(call, parent.frame(), formula, if (!missing(data)) data)
-  fit_expectiles(frame, call, tau, model = model, contrasts = contrasts, cluster = cluster)
+  fit_expectiles(frame, call, tau, model = model, contrasts = contrasts, lag = lag, counts = counts)
 }
 
-fit_expectiles <- function(frame, call, tau, ..., model = TRUE, contrasts = NULL, cluster = NULL) {
+fit_expectiles <- function(frame, call, tau, ..., model = TRUE, contrasts = NULL, lag = NULL,
+                           counts = FALSE) {
   refuse_dots(...)
   design <- frame_design(frame, call, contrasts, blocks = TRUE)
   found <- naming_bad_values(frame, native_expectiles(design$x, design$y, tau, design$weights))
   fit <- new_fit(
     design, found$coefficients, tau, "tauline_expectile",
-    method = "expectile", cluster = cluster, fitted = found$fitted, residuals = found$residuals,
-    rho = found$loss
+    method = "expectile", fitted = found$fitted, residuals = found$residuals, rho = found$loss
   )
-  if (!is.null(cluster)) cluster_ids(fit, cluster)
+  fit <- with_dependence(fit, lag, counts)
   if (check_flag(model)) fit else without_model(fit)
 }
 
 #' @rdname expectile_reg
 #' @export
-expectile_reg.default <- function(x, y, tau = 0.5, weights = NULL, intercept = TRUE, ...) {
+expectile_reg.default <- function(x, y, tau = 0.5, weights = NULL, intercept = TRUE, ...,
+                                  cluster = NULL) {
   problem <- feature_problem(x, y, weights, intercept)
   call <- generic_call(match.call(), "expectile_reg")
+  clusters <- matrix_clusters(cluster, problem$weights, length(problem$y))
   if (isS4(problem$x)) {
-    return(sparse_expectile(problem, open_levels(tau), call, ...))
+    return(sparse_expectiles(problem, open_levels(tau), call, clusters, ...))
   }
-  fit_expectiles(problem_frame(problem), call, open_levels(tau), ...)
+  frame <- structure(problem_frame(problem), clusters = clusters)
+  fit_expectiles(frame, call, open_levels(tau), ...)
 }
 
 #' The model frame of a formula that names each column of a dense problem
@@ -82,25 +85,29 @@ problem_frame <- function(problem) {
   evaluate_frame(terms(formula, data = data), data, list(weights = problem$weights))
 }
 
-expectile_weights <- function(residuals, tau) abs(tau - (residuals < 0))
-
-expectile_pieces <- function(fit, k) {
-  residuals <- weighted_rows_residuals(fit, k)
-  curvature <- expectile_weights(residuals, fit[["tau"]][k])
-  x <- fit_design(fit, blocks = TRUE)$x
-  list(x = x, score = curvature * residuals, curvature = curvature, smooth = TRUE)
-}
-
 #' @export
-error_methods.tauline_expectile <- function(fit) {
-  list(
-    sandwich = sandwich_method(expectile_pieces, cluster = fit[["cluster"]]),
-    boot = refit_method(cluster = fit[["cluster"]])
+declared_traits.tauline_expectile <- function(fit) {
+  new_traits(
+    list(sandwich = expectile_errors, boot = refit_errors),
+    refit = if (is.null(fit[["problem"]])) expectile_refit, pseudo_r2 = expectile_r2,
+    notes = function(fit) "The levels are expectiles.", loss = "expectile", residuals = NULL,
+    plain = is.null(fit[["problem"]])
   )
 }
 
-#' @export
-refitter.tauline_expectile <- function(fit) {
+expectile_errors <- function(fit, dependence) {
+  linear_sandwich(fit, dependence, "sandwich", function(design, level, k) {
+    expectile_influence(design, level$residuals, level$tau, dependence)
+  })
+}
+
+expectile_r2 <- function(fit) {
+  design <- fit[["problem"]] %||% frame_response(model.frame(fit))
+  ones <- rep.int(1, length(design$y))
+  1 - fit[["rho"]] / native_expectiles(ones, design$y, fit[["tau"]], design$weights, FALSE)$loss
+}
+
+expectile_refit <- function(fit) {
   design <- fit_design(fit)
   start <- unname(coef_by_level(fit)[, 1L])
   function(multipliers = NULL, tau = fit[["tau"]]) {
@@ -111,14 +118,6 @@ refitter.tauline_expectile <- function(fit) {
     }
     native_expectiles(design$x, design$y, tau, weights, FALSE, start)$coefficients
   }
-}
-
-#' @export
-summary_facts.tauline_expectile <- function(fit) {
-  design <- fit[["problem"]] %||% frame_response(model.frame(fit))
-  ones <- rep.int(1, length(design$y))
-  null <- native_expectiles(ones, design$y, fit[["tau"]], design$weights, FALSE)$loss
-  list(pseudo_r2 = 1 - fit[["rho"]] / null, notes = "The levels are expectiles.")
 }
 
 #' @export

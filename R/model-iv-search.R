@@ -9,35 +9,27 @@ inverse_fit <- function(problem, tau, effect) {
   list(effect = effect, gamma = replace(gamma, is.na(gamma), 0), residuals = found$residuals)
 }
 
-residual_density <- function(problem, residuals, tau) {
-  density <- quantile_pieces(problem$xz, residuals, tau, problem$weights)$curvature
-  replace(density, is.na(density), 0)
-}
-
 #' How gamma varies
-#' @param density Double vector: each row's density at its quantile.
-#' @return A list: `precision`, the inverse covariance of gamma; `slope`, its fall for a unit of
-#'   each effect; `net`, the instruments net of the controls, whose products with the scores are
-#'   gamma's error; and `instruments()`, the combinations of those that the estimate sets to zero.
+#' @param kernel As for `kernel_weights()`.
+#' @return A list: the rows' `weights` in the `hessian` of `xz`; `net`, the combinations of its
+#'   columns whose products with the scores are gamma's error; `precision`, the inverse covariance
+#'   of gamma for independent rows; and `slope`, its fall for a unit of each effect.
 #' @noRd
-iv_slopes <- function(problem, density, tau) {
-  weights <- problem$weights %||% 1
-  # The floor keeps the Hessian invertible where a group has no row near the plane.
-  density <- if (any(density > 0)) density + 1e-6 * mean(density) else density + 1
-  hessian <- native_basis_gram(problem$xz, weights * density)
-  net <- design_product(problem$xz, invert_hessian(hessian)$bread[, problem$z])
-  precision <- invert_hessian(tau * (1 - tau) * crossprod(weights * net))$bread
-  slope <- crossprod(net, weights * density * problem$d)
+iv_slopes <- function(problem, residuals, tau, kernel = NULL) {
+  weights <- kernel_weights(problem$design, check_level(residuals, problem$y, tau), kernel)
+  hessian <- native_basis_gram(problem$xz, weights)
+  net <- invert_hessian(hessian)$bread[, problem$z, drop = FALSE]
+  variance <- tau * (1 - tau) * native_basis_gram(problem$xz, problem$design$squares, net)
   list(
-    precision = precision, slope = slope, net = net,
-    instruments = function() net %*% precision %*% slope
+    weights = weights, hessian = hessian, net = net, precision = invert_hessian(variance)$bread,
+    slope = crossprod(net, crossprod(problem$xz, weights * problem$d))
   )
 }
 
 wald_of <- function(gamma, precision) sum(gamma * (precision %*% gamma))
 
 with_slopes <- function(problem, tau, point) {
-  point$slopes <- iv_slopes(problem, residual_density(problem, point$residuals, tau), tau)
+  point$slopes <- iv_slopes(problem, point$residuals, tau)
   point$wald <- wald_of(point$gamma, point$slopes$precision)
   point
 }
@@ -67,6 +59,8 @@ iv_descend <- function(problem, tau, effect) {
     precision <- point$slopes$precision
     step <- metric_solve(point$slopes$slope, precision, point$gamma)
     point$removable <- wald_of(point$slopes$slope %*% step, precision)
+    # Where gamma is nearly flat the step has no bound, so it may span at most half the response.
+    step <- step * min(1, 0.5 / relative_span(problem, step), na.rm = TRUE)
     better <- if (point$removable > 1e-6) halved_step(problem, tau, point, step)
     if (is.null(better)) break
     # On a mass point the errors shrink with the steps, which would close in on zero for ever.
@@ -77,6 +71,12 @@ iv_descend <- function(problem, tau, effect) {
     point <- if (point$removable > 1) with_slopes(problem, tau, better) else better
   }
   point
+}
+
+#' The range of what an effect adds to the response, over the range of the response
+#' @noRd
+relative_span <- function(problem, effect) {
+  diff(range(design_product(problem$d, effect))) / diff(range(problem$y))
 }
 
 halved_step <- function(problem, tau, point, step) {
@@ -90,17 +90,18 @@ halved_step <- function(problem, tau, point, step) {
 }
 
 #' The rank-score statistic for `effect`, chi-squared on the instruments however weak they are
-#' @param cluster `NULL` or integer codes.
 #' @noRd
-iv_score <- function(problem, tau, effect, cluster = NULL) {
+iv_score <- function(problem, tau, effect, dependence = NULL) {
   y <- untreated(problem, effect)
   found <- native_fit(problem$x, y, tau, problem$weights, dual = TRUE, drop = TRUE)
-  slopes <- iv_slopes(problem, residual_density(problem, found$residuals, tau), tau)
-  if (is.null(cluster)) {
-    return(wald_of(crossprod(slopes$net, found$dual), slopes$precision))
+  slopes <- iv_slopes(problem, found$residuals, tau)
+  precision <- slopes$precision
+  if (!is.null(dependence$sums)) {
+    net <- replace(problem$design, "basis", list(slopes$net))
+    sums <- dependence$sums(net, found$dual / problem$weights %||% 1)
+    precision <- invert_hessian(score_covariance(list(list(sums = sums)), dependence))$bread
   }
-  sums <- rowsum(slopes$net * found$dual, cluster)
-  sum(qr.fitted(qr(sums), rep(1, nrow(sums))))
+  wald_of(crossprod(slopes$net, crossprod(problem$xz, found$dual)), precision)
 }
 
 #' Values of one effect that are dense near `centre` and reach as far as can matter
@@ -130,18 +131,43 @@ iv_level <- function(problem, tau, grid = NULL) {
 }
 
 iv_search <- function(problem, tau) {
-  point <- iv_descend(problem, tau, two_stage_effect(problem))
+  start <- two_stage_effect(problem)
+  start <- start * min(1, 1 / relative_span(problem, start), na.rm = TRUE)
+  point <- iv_descend(problem, tau, start)
   spare <- length(problem$z) - ncol(problem$d)
-  if (ncol(problem$d) > 1L || (point$removable < 0.1 && point$wald < qchisq(0.9, spare) + 0.1)) {
+  if (point$removable < 0.1 && point$wald < qchisq(0.9, spare) + 0.1) {
+    return(off_plateau(problem, tau, point))
+  }
+  if (ncol(problem$d) == 1L) {
+    error <- 1 / sqrt(wald_of(point$slopes$slope, point$slopes$precision))
+    effects <- line_of_effects(problem, point$effect, error)
+    effects <- effects[-c(1L, length(effects))]
+    scores <- vapply(effects, function(effect) iv_score(problem, tau, effect), 0)
+    other <- iv_descend(problem, tau, effects[which.min(scores)])
+    fits_better <- iv_score(problem, tau, other$effect) < iv_score(problem, tau, point$effect)
+    if (fits_better) point <- other
+  }
+  off_plateau(problem, tau, point)
+}
+
+#' Bring an effect that is beyond the response's range back to the nearest that fits as well
+#'
+#' Once an effect has moved all the treated rows past the plane, a larger one changes nothing. A
+#' statistic within 1 of the least is no worse: that is one standard error.
+#' @noRd
+off_plateau <- function(problem, tau, point) {
+  if (!isTRUE(relative_span(problem, point$effect) > 0.5)) {
     return(point)
   }
-  error <- 1 / sqrt(wald_of(point$slopes$slope, point$slopes$precision))
-  effects <- line_of_effects(problem, point$effect, error)
-  effects <- effects[-c(1L, length(effects))]
-  scores <- vapply(effects, function(effect) iv_score(problem, tau, effect), 0)
-  other <- iv_descend(problem, tau, effects[which.min(scores)])
-  fits_better <- iv_score(problem, tau, other$effect) < iv_score(problem, tau, point$effect)
-  if (fits_better) other else point
+  allowed <- iv_score(problem, tau, point$effect) + if (point$removable < 0.1) 1e-6 else 1
+  at <- function(span) point$effect * span / relative_span(problem, point$effect)
+  spans <- 0.5 * 1.25^(0:80)
+  for (span in spans[spans < relative_span(problem, point$effect)]) {
+    if (iv_score(problem, tau, at(span)) <= allowed) {
+      return(c(with_slopes(problem, tau, inverse_fit(problem, tau, at(span))), point["removable"]))
+    }
+  }
+  point
 }
 
 iv_grid_search <- function(problem, tau, grid) {

@@ -15,13 +15,9 @@
 #' @param object A fit of [rq_iv()].
 #' @param level Number: the coverage.
 #' @param grid `NULL`, or the values to test, as for [rq_iv()].
-#' @param cluster `NULL`, or a formula or vector that gives one cluster to each row.
-#' @param parm Names or numbers of coefficients.
-#' @param robust Flag: give the treatments the range of the robust set? Otherwise all the intervals
-#'   come from the standard errors. By default it is used for one treatment, unless `...` asks for
-#'   anything but one `cluster`. It cannot allow for `lag`, `counts`, `uniform` or two-way clusters.
+#' @param cluster,lag,counts As for [summary.rq()]. By default, those of the fit.
 #' @param x A confidence set.
-#' @param ... For `confint()`, the arguments of [summary.rq()]; for the plots, graphical ones.
+#' @param ... Graphical arguments.
 #' @return `iv_confidence_set()` gives a list of class `"tauline_iv_set"` with two data frames.
 #'   `intervals` has the columns `term`, `tau`, `lower` and `upper`, and a row for each piece;
 #'   `tests` has each value tried, with its `tau`, `statistic` and `p.value`.
@@ -34,32 +30,25 @@
 #' set
 #' plot(set)
 #' @export
-iv_confidence_set <- function(object, level = 0.95, grid = NULL, cluster = NULL) {
+iv_confidence_set <- function(object, level = 0.95, grid = NULL, cluster = NULL, lag = NULL,
+                              counts = NULL) {
   if (!inherits(object, "tauline_iv")) stop_argument(object, "object", "a fit of `rq_iv()`")
-  problem <- fit_iv_problem(object)
-  critical <- qchisq(check_number(level, 0, 1, open = TRUE), length(problem$z))
+  level <- check_number(level, 0, 1, open = TRUE)
+  dependence <- fit_dependence(object, cluster, lag, counts)
+  problem <- fit_iv_problem(object, dependence)
   if (!is.null(grid)) grid <- check_iv_grid(grid, problem)
-  ids <- cluster_ids(object, cluster)
-  if (length(ids) > 1L) stop_argument(cluster, "cluster", "one variable, for a robust set")
+  terms <- colnames(problem$d)
   found <- lapply(seq_along(object[["tau"]]), function(k) {
     tau <- object[["tau"]][k]
-    test <- function(effect) iv_score(problem, tau, effect, ids[[1L]])
-    values <- grid %||% default_effects(problem, tau, coef_by_level(object)[colnames(problem$d), k])
-    values <- `colnames<-`(values[order(values[, 1L]), , drop = FALSE], colnames(problem$d))
-    statistic <- unlist(lapply_with_progress(asplit(values, 1L), function(a) test(c(a)), "testing"))
-    pieces <- if (ncol(values) == 1L) {
-      accepted_pieces(values[, 1L], statistic <= critical, function(a) test(a) <= critical)
-    } else {
-      accepted_ranges(values, statistic <= critical)
-    }
+    tested <- tested_effects(problem, tau, coef_by_level(object)[terms, k], dependence, grid)
+    pieces <- accepted_set(tested, level)
     list(
       intervals = data.frame(
-        term = rep_len(colnames(values), nrow(pieces)), tau,
-        lower = pieces[, 1L], upper = pieces[, 2L]
+        term = rep_len(terms, nrow(pieces)), tau, lower = pieces[, 1L], upper = pieces[, 2L]
       ),
       tests = data.frame(
-        values, tau, statistic,
-        p.value = pchisq(statistic, length(problem$z), lower.tail = FALSE), check.names = FALSE
+        `colnames<-`(tested$values, terms), tau, tested[c("statistic", "p.value")],
+        check.names = FALSE
       )
     )
   })
@@ -70,11 +59,67 @@ iv_confidence_set <- function(object, level = 0.95, grid = NULL, cluster = NULL)
   )
 }
 
+#' @return A list: the `values` tried, a row for each; their `statistic` and `p.value`; and `test`,
+#'   which gives the p-value of any other.
+#' @noRd
+tested_effects <- function(problem, tau, estimate, dependence, grid = NULL) {
+  values <- grid %||% default_effects(problem, tau, estimate)
+  values <- values[order(values[, 1L]), , drop = FALSE]
+  score <- function(effect) iv_score(problem, tau, c(effect), dependence)
+  p_value <- function(statistic) pchisq(statistic, length(problem$z), lower.tail = FALSE)
+  statistic <- unlist(lapply_with_progress(asplit(values, 1L), score, "testing"), use.names = FALSE)
+  list(
+    values = values, statistic = statistic, p.value = p_value(statistic),
+    test = function(effect) p_value(score(effect))
+  )
+}
+
+#' @return A matrix with the ends of each piece of the set or, for several treatments, of each.
+#' @noRd
+accepted_set <- function(tested, level) {
+  inside <- tested$p.value >= 1 - level
+  if (ncol(tested$values) > 1L) {
+    return(accepted_ranges(tested$values, inside))
+  }
+  accepted_pieces(tested$values[, 1L], inside, function(a) tested$test(a) >= 1 - level)
+}
+
+#' The set as an inversion (infer-intervals.R). The interval is its range, so the p-value is the
+#' least level at which it lies wholly on one side of zero.
+#' @noRd
+set_inversion <- function(problem, tau, estimate, dependence) {
+  force(list(problem, tau, estimate, dependence))
+  delayedAssign("tested", tested_effects(problem, tau, estimate, dependence))
+  at <- utils::tail(problem$place, ncol(problem$d))
+  bounds <- function(level) {
+    pieces <- accepted_set(tested, level)
+    ends <- matrix(NA_real_, problem$p, 2L)
+    ends[at, ] <- if (length(at) == 1L) range(pieces) else pieces
+    ends
+  }
+  p_values <- function() {
+    sides <- apply(tested$values, 2L, function(values) {
+      values <- ifelse(values == max(values), Inf, ifelse(values == min(values), -Inf, values))
+      min(max(tested$p.value[values <= 0]), max(tested$p.value[values >= 0]))
+    })
+    replace(rep(NA_real_, problem$p), at, if (max(tested$p.value) < 0.05) NA else sides)
+  }
+  note <- function() {
+    paste0(
+      "The interval and p-value of ", listed(colnames(problem$d)), " invert a test that is robust ",
+      "to weak instruments; see iv_confidence_set().",
+      if (max(tested$p.value) < 0.05) " It rejects every value, so the instruments disagree."
+    )
+  }
+  list(terms = seq_len(problem$p) %in% at, bounds = bounds, p_values = p_values, note = note)
+}
+
 default_effects <- function(problem, tau, estimate) {
   slopes <- with_slopes(problem, tau, inverse_fit(problem, tau, unname(estimate)))$slopes
   information <- crossprod(slopes$slope, slopes$precision %*% slopes$slope)
   if (length(estimate) == 1L) {
-    return(cbind(line_of_effects(problem, unname(estimate), 1 / sqrt(drop(information)))))
+    line <- line_of_effects(problem, unname(estimate), 1 / sqrt(drop(information)))
+    return(cbind(unique(c(0, line))))
   }
   if (length(estimate) > 3L) {
     stop_tauline("argument", "With more than three treatments, give the values to test as `grid`.")
@@ -111,81 +156,12 @@ accepted_ranges <- function(values, inside) {
   }))
 }
 
-# What a call asks of the errors that the robust set cannot give.
-set_obstacles <- function(fit, options) {
-  asked <- function(name) !is.null(options[[name]]) && !isFALSE(options[[name]])
-  c(
-    sprintf("`%s`", Filter(asked, c("lag", "counts", "uniform"))),
-    if (length(cluster_ids(fit, options[["cluster"]])) > 1L) "two-way clusters"
-  )
-}
-
-# For each level, what a summary says of weak instruments.
-set_notes <- function(fit, options) {
-  if (length(fit[["endogenous"]]) > 1L || length(set_obstacles(fit, options)) > 0L) {
-    return(rep("These errors assume strong instruments; see iv_confidence_set().", length(fit$tau)))
-  }
-  sets <- iv_confidence_set(fit, cluster = options[["cluster"]])$intervals
-  vapply(fit[["tau"]], FUN.VALUE = "", function(tau) {
-    paste0("95% set, robust to weak instruments: ", set_words(sets[sets$tau == tau, ]), ".")
-  })
-}
-
-#' @export
-summary.tauline_iv <- function(object, ...) {
-  summary <- NextMethod()
-  notes <- set_notes(object, list(...))
-  if (length(notes) == 1L) {
-    summary$notes <- c(summary$notes, notes)
-  } else {
-    for (k in seq_along(notes)) summary[[k]]$notes <- c(summary[[k]]$notes, notes[k])
-  }
-  summary
-}
-
-set_words <- function(pieces) {
-  if (anyNA(pieces$lower)) {
-    return("empty")
-  }
-  paste0("[", signif(pieces$lower, 4L), ", ", signif(pieces$upper, 4L), "]", collapse = " and ")
-}
-
 #' @export
 print.tauline_iv_set <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
   cat(100 * x$level, "% confidence set, robust to weak instruments:\n", sep = "")
   print(x$intervals, digits = digits, row.names = FALSE, ...)
   if (anyNA(x$intervals$lower)) cat("NA: the set is empty; no value tried suits all instruments.\n")
   invisible(x)
-}
-
-#' @rdname iv_confidence_set
-#' @export
-confint.tauline_iv <- function(object, parm, level = 0.95, ..., robust = NULL) {
-  options <- Filter(function(value) !is.null(value) && !isFALSE(value), list(...))
-  obstacles <- set_obstacles(object, options)
-  asks_for_errors <- length(options) > ("cluster" %in% names(options))
-  robust <- robust %||% !any(length(object$endogenous) > 1L, asks_for_errors, nzchar(obstacles))
-  if (check_flag(robust) && length(obstacles) > 0L) {
-    stop_tauline(
-      "argument", "The robust set cannot allow for ", obstacles[1L], ". Use `robust = FALSE`."
-    )
-  }
-  bounds <- if (missing(parm)) {
-    confint.tauline_fit(object, level = level, ...)
-  } else {
-    confint.tauline_fit(object, parm, level, ...)
-  }
-  if (!robust) {
-    return(bounds)
-  }
-  pieces <- iv_confidence_set(object, level, cluster = options[["cluster"]])$intervals
-  b <- coef_by_level(object)
-  level_start <- (match(pieces$tau, object[["tau"]]) - 1L) * nrow(b)
-  names <- stacked_names(b)[level_start + match(pieces$term, rownames(b))]
-  for (name in intersect(names, rownames(bounds))) {
-    bounds[name, ] <- range(pieces[names == name, c("lower", "upper")])
-  }
-  bounds
 }
 
 set_chart <- function(set) {

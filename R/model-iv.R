@@ -1,4 +1,4 @@
-# Instrumental-variable quantile regression: the formula, the fit and its errors.
+# Instrumental-variable quantile regression: the interface and the fit.
 
 #' Quantile regression with instruments
 #'
@@ -8,8 +8,12 @@
 #' coefficients. It is found by Newton's method from two-stage least squares; with one treatment,
 #' the whole line is searched if that leaves the instruments any effect.
 #'
-#' The standard errors assume strong instruments. [iv_confidence_set()] does not, and with one
-#' treatment `summary()` prints its set, and `confint()` gives its range.
+#' A standard error assumes strong instruments, and [iv_confidence_set()] does not. So the interval
+#' and the p-value of a single treatment come from that set, in `summary()`, `confint()`, `tidy()`
+#' and plots alike. They do for two or three treatments if the instruments are weak, with a
+#' first-stage F statistic (Cragg and Donald's) below 10; the standard errors that rest on the
+#' instruments are then `NA`. Give those methods `robust = TRUE` or `FALSE` to choose. `se = "boot"`
+#' is the bootstrap.
 #'
 #' @inheritParams rq_counts
 #' @param formula Formula `y ~ controls | treatments ~ instruments`. Write `1` for no controls.
@@ -30,7 +34,7 @@
 #' summary(rq_iv(wage ~ age | training ~ offer, data = d))
 #' @export
 rq_iv <- function(formula, tau = 0.5, data, subset, weights, na.action, grid = NULL,
-                  contrasts = NULL) {
+                  contrasts = NULL, cluster = NULL, lag = NULL, counts = FALSE) {
   call <- match.call()
   tau <- open_levels(tau)
   data <- if (!missing(data)) check_data(data)
@@ -41,7 +45,7 @@ rq_iv <- function(formula, tau = 0.5, data, subset, weights, na.action, grid = N
   added <- setdiff(names(described), names(attributes(parts$model)))
   attributes(parts$model)[added] <- described[added]
   design <- frame_design(structure(frame, terms = parts$model), call, contrasts)
-  problem <- iv_problem(design, parts, contrasts)
+  problem <- iv_problem(design, parts, contrasts, check_flag(counts))
   grid <- if (!is.null(grid)) check_iv_grid(grid, problem)
   found <- lapply_with_progress(tau, function(level) iv_level(problem, level, grid), "fitting")
   for (k in which(!vapply(found, `[[`, NA, "converged"))) {
@@ -50,20 +54,22 @@ rq_iv <- function(formula, tau = 0.5, data, subset, weights, na.action, grid = N
       "instruments have no effect. They may be too weak: see `iv_confidence_set()`."
     )
   }
-  without_loss(new_fit(
+  fit <- new_fit(
     design, do.call(cbind, lapply(found, `[[`, "coefficients")), tau, "tauline_iv",
     formula = formula, parts = parts[c("controls", "first")], grid = grid,
     endogenous = colnames(problem$d), instruments = problem$instruments,
     wald = vapply(found, `[[`, 0, "wald"), rho = NA
-  ))
+  )
+  with_dependence(without_loss(fit), lag, counts)
 }
 
 #' The rows that have weight, as the search needs them
 #' @return A list: `y`, `weights`, the treatments `d`, the controls `x`, and `xz`, the controls and
-#'   instruments whitened, with the latter in columns `z`. `place` gives the positions of the
-#'   columns of `x` and `d` among the model's `p`.
+#'   instruments times the triangle `back` that whitens them, with the latter in columns `z`. Their
+#'   `whitened_rows()` are the `design`. `place` gives the positions of the columns of `x` and `d`
+#'   among the model's `p`.
 #' @noRd
-iv_problem <- function(design, parts, contrasts) {
+iv_problem <- function(design, parts, contrasts, counts) {
   columns <- function(terms) {
     own <- contrasts[names(contrasts) %in% variable_labels(terms)]
     design_columns(terms, design$frame, own)$x
@@ -82,11 +88,19 @@ iv_problem <- function(design, parts, contrasts) {
   xz <- xz[, free_columns(xz), drop = FALSE]
   z <- seq_len(ncol(xz))[-seq_len(ncol(x))]
   check_iv_counts(ncol(x), ncol(d), length(z))
-  list(
-    y = used$y, weights = if (!is.null(used$weights)) unit_weights(used$weights), x = x, d = d,
-    xz = whitened(xz, used$weights)$x, z = z, instruments = colnames(xz)[z], place = place,
-    p = length(controls)
+  white <- whitened(xz, used$weights)
+  problem <- list(
+    y = used$y, x = x, d = d, xz = white$x, back = white$back, z = z, instruments = colnames(xz)[z],
+    place = place, p = length(controls), counts = counts && !is.null(used$weights)
   )
+  with_iv_weights(problem, used$weights)
+}
+
+with_iv_weights <- function(problem, weights) {
+  free <- rep(TRUE, ncol(problem$xz))
+  problem$design <- whitened_rows(problem$xz, free, weights, problem["counts"])
+  problem$weights <- problem$design$mass
+  problem
 }
 
 check_iv_counts <- function(controls, treatments, instruments) {
@@ -113,50 +127,8 @@ check_iv_grid <- function(grid, problem) {
   unname(values) + 0
 }
 
-fit_iv_problem <- function(fit) {
+fit_iv_problem <- function(fit, dependence = fit[["dependence"]]) {
   contrasts <- fit[["contrasts"]]
-  iv_problem(frame_design(model.frame(fit), NULL, contrasts), fit[["parts"]], contrasts)
-}
-
-#' @export
-refitter.tauline_iv <- function(fit) {
-  problem <- fit_iv_problem(fit)
-  function(multipliers = NULL, tau = fit[["tau"]]) {
-    drawn <- reweighted(problem, multipliers)
-    refit <- function(level) iv_level(drawn, level, fit[["grid"]])$coefficients
-    over_levels(tau, problem$p, refit)
-  }
-}
-
-#' @export
-error_methods.tauline_iv <- function(fit) {
-  problem <- fit_iv_problem(fit)
-  pieces <- function(fit, k) {
-    b <- coef_by_level(fit)[, k]
-    design <- fit_design(fit)
-    residuals <- design$y - drop(design_product(design$x, b))
-    found <- quantile_pieces(design$x, residuals, fit[["tau"]][k], design$weights)
-    found$instruments <- design$x
-    found$instruments[, match(colnames(problem$d), names(b))] <-
-      iv_slopes(problem, found$curvature, fit[["tau"]][k])$instruments()
-    found
-  }
-  list(sandwich = sandwich_method(pieces, "instrumental kernel sandwich"), boot = refit_method())
-}
-
-#' @export
-summary_facts.tauline_iv <- function(fit) {
-  spare <- length(fit[["instruments"]]) - length(fit[["endogenous"]])
-  roles <- lapply(fit[c("endogenous", "instruments")], toString)
-  list(notes = lapply(fit[["wald"]], function(wald) {
-    c(
-      paste0("Instruments for ", roles$endogenous, ": ", roles$instruments, "."),
-      if (spare > 0L) {
-        sprintf(
-          "Agreement of the instruments: chi-squared %.3g on %d df, p = %.2g.",
-          wald, spare, pchisq(wald, spare, lower.tail = FALSE)
-        )
-      }
-    )
-  }))
+  design <- frame_design(model.frame(fit), NULL, contrasts)
+  iv_problem(design, fit[["parts"]], contrasts, isTRUE(dependence$counts))
 }

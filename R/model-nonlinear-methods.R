@@ -19,7 +19,8 @@ deviance.tauline_nlrq <- function(object, ...) object[["rho"]]
 #' @export
 residuals.tauline_nlrq <- function(object, type = c("response", "rho"), ...) {
   tilted <- check_choice(type, c("response", "rho")) == "rho"
-  naresid(object[["na.action"]], if (tilted) tilted_residuals(object) else object[["residuals"]])
+  if (tilted) object[["residuals"]] <- tilted_residuals(object)
+  residuals.tauline_fit(object, ...)
 }
 
 #' @rdname nlrq
@@ -36,15 +37,14 @@ linearised_design <- function(fit, k) {
   residuals <- settled_residuals(problem$y - values)
   list(
     x = x, y = residuals + drop(design_product(x, theta)), weights = problem$weights,
-    rows = problem$rows, residuals = residuals
+    rows = problem$rows, residuals = residuals, response = problem$y
   )
 }
 
 #' @export
 fit_design.tauline_nlrq <- function(fit, ...) linearised_design(fit, 1L)
 
-#' @export
-refitter.tauline_nlrq <- function(fit) {
+nonlinear_refit <- function(fit) {
   problem <- nonlinear_problem(fit)
   estimate <- coef_by_level(fit)
   linear <- lapply(seq_along(fit[["tau"]]), linearised_design, fit = fit)
@@ -62,15 +62,26 @@ refitter.tauline_nlrq <- function(fit) {
 }
 
 #' @export
-error_methods.tauline_nlrq <- function(fit) {
-  if (length(fit[["tau"]]) == 1L) {
-    return(linear_error_methods())
-  }
-  pieces <- function(fit, k) {
-    design <- linearised_design(fit, k)
-    quantile_pieces(design$x, design$residuals, fit[["tau"]][k], design$weights)
-  }
-  list(sandwich = sandwich_method(pieces, "kernel sandwich"), boot = refit_method())
+declared_traits.tauline_nlrq <- function(fit) {
+  one_level <- replace(linear_error_methods(), "adaptive", list(nonlinear_errors))
+  several <- list(sandwich = nonlinear_errors, boot = refit_errors)
+  new_traits(
+    if (length(fit[["tau"]]) == 1L) one_level else several,
+    refit = nonlinear_refit, notes = convergence_notes, linear = FALSE,
+    jacobian = function(fit, design, k) {
+      curve_jacobian(fit_curve(fit, design$frame), coef_by_level(fit)[, k])
+    },
+    restrictions = restrictions_by_name
+  )
+}
+
+nonlinear_errors <- function(fit, dependence, hs = TRUE) {
+  list(label = adaptive_label, influence = function(k) {
+    rows <- linearised_design(fit, k)
+    design <- whitened_rows(rows$x, is_estimated(fit), rows$weights, dependence)
+    level <- check_level(rows$residuals, rows$response, fit[["tau"]][k])
+    check_influence(design, level, dependence, hs)
+  })
 }
 
 #' @export
@@ -80,15 +91,6 @@ summary.tauline_nlrq <- function(object, ...) {
   summary
 }
 
-#' @export
-summary_facts.tauline_nlrq <- function(fit) {
-  list(notes = lapply(convergence_notes(fit), as.character))
-}
-
-#' @export
-nesting_restrictions.tauline_nlrq <- function(larger, smaller) restrictions_by_name(larger, smaller)
-
-# `x` is needed only for errors, which are asked for one level at a time.
 #' @export
 new_design.tauline_nlrq <- function(fit, newdata, na.action = na.pass, response = FALSE,
                                     blocks = FALSE, ...) {
@@ -114,28 +116,7 @@ predict.tauline_nlrq <- function(object, newdata = NULL,
   if (interval == "prediction") {
     return(refitted_interval(object, level, function(fit) predict(fit, newdata, ...)))
   }
-  shared <- function(fit) {
-    predict.tauline_fit(fit, newdata, interval = interval, level = level, ..., se.fit = se.fit)
-  }
-  if (length(object[["tau"]]) == 1L || (interval == "none" && !check_flag(se.fit))) {
-    return(shared(object))
-  }
-  found <- lapply(seq_along(object[["tau"]]), function(k) shared(one_curve(object, k)))
-  names(found) <- level_labels(object[["tau"]])
-  stacked <- function(parts) vapply(parts, identity, parts[[1L]])
-  if (!se.fit) {
-    return(stacked(found))
-  }
-  part <- function(name) stacked(lapply(found, `[[`, name))
-  list(fit = part("fit"), se.fit = part("se.fit"), df = found[[1L]]$df)
-}
-
-one_curve <- function(fit, k) {
-  by_level <- c("tau", "rho", "converged", "failures", "iterations")
-  fit[by_level] <- lapply(fit[by_level], `[`, k)
-  by_column <- c("coefficients", "residuals", "fitted.values")
-  fit[by_column] <- lapply(fit[by_column], function(values) values[, k])
-  fit
+  predict.tauline_fit(object, newdata, interval = interval, level = level, ..., se.fit = se.fit)
 }
 
 #' @rawNamespace export(summary.nlrq)

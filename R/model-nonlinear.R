@@ -45,7 +45,8 @@
 #' predict.nlrq(fit, data.frame(conc = 0.5))
 #' @export
 nlrq <- function(formula, data = NULL, start = NULL, tau = 0.5, control = list(), trace = FALSE,
-                 method = "L-BFGS-B", subset, weights, na.action) {
+                 method = "L-BFGS-B", subset, weights, na.action, cluster = NULL, lag = NULL,
+                 counts = FALSE) {
   call <- match.call()
   tau <- open_levels(tau)
   trace <- check_flag(trace)
@@ -57,7 +58,7 @@ nlrq <- function(formula, data = NULL, start = NULL, tau = 0.5, control = list()
   found <- lapply_with_progress(tau, label = "fitting", function(level) {
     search_level(c(problem, tau = level), unlist(fit$start, use.names = FALSE), control, trace)
   })
-  nonlinear_fit(fit, found, tau, call, control)
+  with_dependence(nonlinear_fit(fit, found, tau, call, control), lag, counts)
 }
 
 #' @return A list: `formula`, the frame `model`, `constants` and `start`.
@@ -142,11 +143,6 @@ nonlinear_fit <- function(fit, found, tau, call, control) {
   for (note in unlist(convergence_notes(fit))) warn_tauline("convergence", note)
   fit[["m"]] <- model_functions(fit)
   fit
-}
-
-# The search ends within rounding of the rows that the curve passes through.
-settled_residuals <- function(residuals) {
-  replace(residuals, which(abs(residuals) < 1e-9 * typical_size(residuals)), 0)
 }
 
 #' @return A list with a sentence, or `NULL`, for each level.

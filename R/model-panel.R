@@ -27,7 +27,8 @@
 #' summary(fit, R = 20)[[2]]
 #' @export
 rq_panel <- function(formula, tau = c(0.25, 0.5, 0.75), data, subset, weights, na.action,
-                     lambda = 1, tau_weights = NULL, contrasts = NULL) {
+                     lambda = 1, tau_weights = NULL, contrasts = NULL, cluster = NULL, lag = NULL,
+                     counts = FALSE) {
   levels <- fit_levels(tau)
   tau_weights <- check_level_weights(tau_weights, tau, levels)
   lambda <- check_number(lambda, 0)
@@ -40,13 +41,14 @@ rq_panel <- function(formula, tau = c(0.25, 0.5, 0.75), data, subset, weights, n
     )
   }
   found <- solve_panel(design, levels, tau_weights, rep(lambda, nlevels(design$groups[[1L]])))
-  solved_fit(
+  fit <- solved_fit(
     design, found, levels, c("tauline_panel", "tauline_grouped", rq_classes(levels)),
     method = "sfn", formula = design$formula, effect_terms = design$effects, groups = design$groups,
     effects = `names<-`(list(as.matrix(found$effects)), names(design$groups)), lambda = lambda,
     tau_weights = tau_weights,
     edf = as.integer(colSums(!is.na(found$coefficients)) + sum(found$effects != 0))
   )
+  with_dependence(fit, lag, counts)
 }
 
 #' @param design List of `x`, `y`, `weights` and `groups`.
@@ -100,4 +102,38 @@ between_shift <- function(x, individuals, weights, effects) {
 predict_by_level.tauline_panel <- function(fit, design) {
   effects <- c(0, fit[["effects"]][[1L]])[design$codes[[1L]] + 1L]
   labelled_values(design_product(design$x, coef_by_level(fit)) + effects, fit, design)
+}
+
+#' @export
+declared_traits.tauline_panel <- function(fit) {
+  grouped_traits(list(boot = refit_errors), panel_refit, panel_planes)
+}
+
+panel_refit <- function(fit) {
+  solve <- panel_solver(fit)
+  function(multipliers = NULL, tau = fit[["tau"]]) solve(multipliers, tau)$coefficients
+}
+
+# An individual's penalty is resampled with its rows.
+panel_solver <- function(fit) {
+  data <- fit_design(fit)
+  individuals <- group_indicators(data$groups)
+  counts <- pmax(sparse_totals(individuals, rep(1, individuals$n)), 1)
+  function(multipliers, tau = fit[["tau"]]) {
+    shares <- sparse_totals(individuals, as.double(multipliers %||% rep(1, individuals$n))) / counts
+    solve_panel(reweighted(data, multipliers), tau, fit[["tau_weights"]], fit[["lambda"]] * shares)
+  }
+}
+
+# The effects are shared by all levels, so the ends of an interval keep those of the fit.
+panel_planes <- function(fit) {
+  solve <- panel_solver(fit)
+  data <- fit_design(fit)
+  grouped_planes(fit, rank = ncol(data$x), function(multipliers = NULL, tau) {
+    effects <- solve(multipliers)$effects
+    left <- data$y - effects[data$groups[[1L]]]
+    weights <- times_weights(data$weights, multipliers)
+    found <- native_fit(data$x, left, tau, weights, residuals = FALSE)
+    list(coefficients = found$coefficients, effects = list(as.matrix(effects)))
+  })
 }

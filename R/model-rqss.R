@@ -52,7 +52,8 @@
 #' plot(fit, bands = "pointwise")
 #' @export
 rqss <- function(formula, tau = 0.5, data, weights, subset, na.action, method = "sfn",
-                 lambda = NULL, contrasts = NULL, ztol = 0, control = list()) {
+                 lambda = NULL, contrasts = NULL, ztol = 0, control = list(), cluster = NULL,
+                 lag = NULL, counts = FALSE) {
   call <- match.call()
   tau <- fit_levels(tau)
   method <- check_choice(method, c("sfn", "sfnc", "lasso"))
@@ -69,7 +70,7 @@ rqss <- function(formula, tau = 0.5, data, weights, subset, na.action, method = 
     if (is.matrix(x)) surface_term(settings, x) else curve_term(settings, x)
   })
   found <- lapply_with_progress(tau, function(level) tune_additive(problem, terms, level))
-  additive_fit(design, found, tau, used, method)
+  with_dependence(additive_fit(design, found, tau, used, method), lag, counts)
 }
 
 #' @rdname rqss
@@ -150,7 +151,7 @@ additive_fit <- function(design, found, tau, used, method) {
 #' @noRd
 stored_term <- function(levels) {
   term <- levels[[1L]]
-  term[c("index", "knots", "wanted", "doubt", "linear")] <- NULL
+  term[c("index", "knots", "wanted", "linear")] <- NULL
   for (field in c("lambda", "edf", "penalty")) term[[field]] <- unlist(lapply(levels, `[[`, field))
   term$heights <- do.call(cbind, lapply(levels, `[[`, "heights"))
   term$active <- lapply(levels, `[[`, "active")

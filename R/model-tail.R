@@ -18,7 +18,8 @@
 #' @param tau Number: the threshold level. For `predict()`, levels further out in the tail.
 #' @param data Data frame.
 #' @param m Number above 1: the ratio of the Pickands levels.
-#' @param ... For the fitters, `subset`, `weights`, `na.action` and `contrasts`, as for [rq()]; for
+#' @param ... For the fitters, `subset`, `weights`, `na.action`, `contrasts`, `cluster`, `lag` and
+#'   `counts`, as for [rq()]; for
 #'   `summary()`, further arguments of [summary.rq()] such as `cluster`. `ParetoTest()` takes both.
 #' @param X,y Numeric matrix, with a column of ones for an intercept, and the response.
 #' @param flavor String: `"Hill"` or `"Pickands"`.
@@ -81,7 +82,7 @@ ParetoTest <- function(formula, tau = 0.1, data = NULL, flavor = "Hill", m = 2, 
   do.call(summary, c(list(fit, ci = check_number(cicov, 0, 1, open = TRUE)), options))
 }
 
-row_arguments <- c("subset", "weights", "na.action", "contrasts")
+row_arguments <- c("subset", "weights", "na.action", "contrasts", "cluster", "lag", "counts")
 
 matrix_terms <- structure(terms(y ~ x - 1), predvars = quote(list(y, x)), .Environment = baseenv())
 
@@ -95,13 +96,16 @@ matrix_design <- function(X, y, call) {
     class = "data.frame"
   ))
   names <- if (p == 1L) "x" else paste0("x", colnames(given$x) %||% seq_len(p))
-  c(given, list(names = names, assign = rep.int(1L, p), frame = frame, terms = terms, call = call))
+  c(given, list(
+    names = names, assign = rep.int(1L, p), frame = owned_frame(frame), terms = terms, call = call
+  ))
 }
 
 tail_design <- function(call, env) {
   known <- c("", "formula", "tau", "data", "m", "flavor", "cicov", row_arguments)
   do.call(refuse_dots, as.list(call)[-1L][!names(call)[-1L] %in% known[-1L]], quote = TRUE)
-  model_design(call, env)
+  dependence <- list(lag = eval(call[["lag"]], env), counts = eval(call[["counts"]], env))
+  c(model_design(call, env), dependence)
 }
 
 #' @param m `NULL` for Hill's estimator, or the ratio of Pickands'.
@@ -114,10 +118,11 @@ tail_model <- function(design, tau, m) {
   found <- tail_index(weighted_rows(design), tau, m)
   check_tail(found, tau)
   flavor <- if (is.null(m)) "Hill" else "Pickands"
-  bare_fit(design, c("tauline_tail", flavor), list(
+  fit <- bare_fit(design, c("tauline_tail", flavor), list(
     coefficients = c(xi = found$xi), xi = found$xi, tau = tau, m = m, method = flavor,
     planes = `rownames<-`(found$planes, design$names), edf = sum(!is.na(found$planes[, 1L]))
   ))
+  with_dependence(fit, design[["lag"]], design[["counts"]] %||% FALSE)
 }
 
 #' @param used A `weighted_rows()`.
@@ -160,8 +165,7 @@ check_tail <- function(found, tau) {
   }
 }
 
-#' @export
-refitter.tauline_tail <- function(fit) {
+tail_refit <- function(fit) {
   used <- fit_design(fit)
   function(multipliers = NULL, tau = fit[["tau"]]) {
     drawn <- reweighted(used, multipliers)
@@ -171,17 +175,25 @@ refitter.tauline_tail <- function(fit) {
 }
 
 #' @export
-error_methods.tauline_tail <- function(fit) {
-  list(boot = function(fit, R = 200L, bsmethod = "wxy", mofn = NULL, cluster = NULL) {
-    errors <- refit_method()(fit, R, bsmethod, mofn, cluster)
-    errors$extras <- list(list(B = errors$draws))
-    errors$positive <- is_positive_index(fit, sd(errors$draws, na.rm = TRUE))
-    errors
-  })
+declared_traits.tauline_tail <- function(fit) {
+  new_traits(list(boot = tail_errors), refit = tail_refit, residuals = NULL, linear = FALSE)
 }
 
-# Hill's estimate varies in proportion to its size, unless terms of the wrong sign swamp it.
-is_positive_index <- function(fit, error) is.null(fit[["m"]]) && isTRUE(fit[["xi"]] > 2 * error)
+# Hill's estimate varies in proportion to its size, unless terms of the wrong sign swamp it. So its
+# interval is symmetric in the logarithm, and cannot hold zero.
+tail_errors <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL) {
+  errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
+  xi <- fit[["xi"]]
+  relative <- sd(errors$draws, na.rm = TRUE) / xi
+  df <- min(dependence$df, df.residual(fit))
+  on_log_scale <- list(
+    terms = TRUE, p_values = function() 2 * pt(-1 / relative, df),
+    bounds = function(level) rbind(xi * exp(c(-1, 1) * critical_value(level, df) * relative))
+  )
+  is_positive <- is.null(fit[["m"]]) && isTRUE(1 / relative > critical_value(0.95, df))
+  errors$extras <- list(list(B = errors$draws))
+  c(errors, list(inversions = list(if (is_positive) on_log_scale)))
+}
 
 #' @export
 print.tauline_tail <- function(x, digits = getOption("digits"), ...) {
@@ -196,12 +208,11 @@ summary.tauline_tail <- function(object, se = NULL, B = R, ci = 0.9, ..., R = 20
                                  covariance = TRUE) {
   check_flag(covariance)
   ends <- 0.5 + c(-0.5, 0.5) * check_number(ci, 0, 1, open = TRUE)
-  summary <- summary.tauline_fit(object, se, covariance = TRUE, R = check_count(B, 2L), ...)
+  summary <- summary.tauline_estimate(object, se, covariance = TRUE, R = check_count(B, 2L), ...)
   draws <- na.omit(c(summary[["B"]]))
   xi <- object[["xi"]]
   error <- coef(summary)[, "Std. Error"]
-  summary$positive <- is_positive_index(object, error)
-  bounds <- interval_end(xi, qt(ends, summary$rdf) * error, summary$positive)
+  bounds <- interval_ends(coef(summary), summary[["inversion"]], summary$rdf, ci)
   summary$z <- structure(
     c(xi, 2 * xi - mean(draws), bounds, error, length(draws)),
     names = c(

@@ -13,13 +13,10 @@ native_whitening <- function(x, weights, columns) {
 }
 
 #' @param weights `NULL` or a double vector.
-#' @param rows `NULL`, or with a `basis` the integer rows to use, to which `weights` then belong.
 #' @return `t(z) %*% (weights * z)`, where `z` is `x %*% basis`, or `x` itself.
 #' @noRd
-native_basis_gram <- function(x, weights = NULL, basis = NULL, rows = NULL) {
-  checked(.Call(ffi_basis_gram, list(
-    x = x, weights = weights, basis = basis, rows = rows
-  ), runtime()))$value
+native_basis_gram <- function(x, weights = NULL, basis = NULL) {
+  checked(.Call(ffi_basis_gram, list(x = x, weights = weights, basis = basis), runtime()))$value
 }
 
 #' @param rows Integer vector.
@@ -59,24 +56,6 @@ native_window_sums <- function(x, score, lag) {
   checked(.Call(ffi_window_sums, list(x = x, score = score, lag = lag), runtime()))$value
 }
 
-#' @return `which(abs(residuals) < reach * size)`.
-#' @noRd
-native_density_band <- function(residuals, size, reach) {
-  checked(.Call(ffi_density_band, list(
-    residuals = residuals, size = size, reach = reach
-  ), runtime()))$value
-}
-
-#' @param width Double vector: the kernel's half-width at each row.
-#' @param mass `NULL` or a double vector.
-#' @return `mass` times the triweight kernel at each residual.
-#' @noRd
-native_triweight <- function(residuals, width, mass = NULL) {
-  checked(.Call(ffi_triweight, list(
-    residuals = residuals, width = width, mass = mass
-  ), runtime()))$value
-}
-
 #' A mixture of normal or Cauchy laws
 #' @param centre,scale,mass Double vectors with an entry for each component; `centre` rises.
 #' @return A matrix with a row for each of `points`: the density and its first two derivatives.
@@ -87,12 +66,43 @@ native_mixture <- function(points, centre, scale, mass, cauchy) {
   ), runtime()))$value
 }
 
-#' `eigen()` of a symmetric matrix. For a small one, its checks take ten times as long as the work.
-#' @param vectors Flag: are they needed?
+#' @param design A `whitened_rows()`.
+#' @return A list of the `axes` and `df` of src/infer/clusters.h; no `df` if no cluster stands out.
 #' @noRd
-symmetric_eigen <- function(a, vectors = TRUE) {
-  if (length(a) > 144L) {
-    return(eigen(a, symmetric = TRUE, only.values = !vectors))
-  }
-  checked(.Call(ffi_eigen, list(a = a), runtime()))
+native_cluster_degrees <- function(cluster, design) {
+  checked(.Call(ffi_cluster_degrees, list(
+    x = design$x, basis = design$basis, weights = design$squares, cluster = cluster,
+    count = max(cluster)
+  ), runtime()))
+}
+
+# These take a `whitened_rows()` and a `check_level()`.
+
+equations <- function(design, level, ...) {
+  list(design = design, level = level, normal_quantile = qnorm(level$tau), ...)
+}
+
+#' @param misfit Flag: look for it?
+#' @param widest,tail As in src/infer/bread.h.
+#' @return A list: the fields of `tl_bread`, with the kernel's `rows` and their weighted `density`;
+#'   and `misfit`, `NULL` or its root.
+#' @noRd
+native_check_bread <- function(design, level, settings, misfit, widest = Inf, tail = NULL) {
+  checked(.Call(ffi_check_bread, equations(
+    design, level,
+    settings = settings, misfit = misfit, widest = widest, tail = tail
+  ), runtime()))
+}
+
+#' @return A list: the `directions` of src/infer/ties.h and, if there are any, the `sparsity`.
+#' @noRd
+native_tied_directions <- function(design, level) {
+  checked(.Call(ffi_tied_directions, equations(design, level), runtime()))
+}
+
+#' @param pulls Matrix with a whitened column for each.
+#' @return The moves, likewise; NaN where a pull leaves no minimum.
+#' @noRd
+native_pulled_moves <- function(design, level, pulls) {
+  checked(.Call(ffi_pulled_moves, equations(design, level, pulls = pulls), runtime()))$moves
 }

@@ -2,32 +2,43 @@
 
 least_squares_label <- "Least squares"
 
-#' Is this a plain linear fit, whose errors are cheap and which least squares can be set beside?
-#' @noRd
 is_plain_linear <- function(fit) {
-  linear <- c("tauline_rq", "tauline_rqs", "tauline_process", "tauline_expectile")
-  series <- inherits(fit, c("dynrq", "dynrqs"))
-  (series || class(fit)[1L] %in% linear) && length(fit[["assign"]]) <= 500L
+  !is.null(fit) && traits(fit)$plain && length(fit[["assign"]]) <= 500L
 }
 
 #' @param ols The user's flag, or `NULL`.
 #' @return `NULL`, or a matrix with a row for each term: the estimate and the ends of its interval.
 #' @noRd
-least_squares <- function(fit, ols, level, terms = if (!is.null(fit)) variable.names(fit)) {
+least_squares <- function(fit, ols, level, terms = if (!is.null(fit)) variable.names(fit),
+                          dependence = NULL) {
   if (!check_flag(ols %||% is_plain_linear(fit), "ols")) {
     return(NULL)
   }
-  design <- if (!is.null(fit)) fit_design(fit)
-  if (!is.matrix(design$x) || NCOL(design$y) != 1L || !identical(colnames(design$x), terms)) {
+  used <- if (!is.null(fit[["terms"]]) && traits(fit)$linear) fit_design(fit)
+  used$x <- dense_if_small(used$x)
+  if (!identical(ncol(used$x), length(terms))) {
     stop_tauline("argument", "This model has no least-squares counterpart. Use `ols = FALSE`.")
   }
-  white <- native_whitening(design$x, design$weights, seq_along(terms))
-  found <- native_expectiles(design$x, design$y, 0.5, design$weights, residuals = FALSE)
+  dependence <- dependence %||% fit_dependence(fit)
+  found <- native_expectiles(used$x, used$y, 0.5, used$weights)
   estimate <- c(found$coefficients)
-  df <- length(design$y) - sum(!white$aliased)
-  spread <- if (df > 0L) qt((1 + level) / 2, df) * sqrt(2 * found$loss / df) else NA
-  half <- spread * sqrt(rowSums(white$transform^2))
+  df <- min(dependence$df, repeated_rows(fit, dependence) - sum(!is.na(estimate)))
+  se <- if (df > 0L) least_squares_errors(used, found, dependence, df) else NA
+  half <- critical_value(level, df) * se
   `rownames<-`(cbind(estimate, estimate - half, estimate + half, deparse.level = 0L), terms)
+}
+
+# Those of lm() for independent rows, and otherwise a sandwich.
+least_squares_errors <- function(used, found, dependence, df) {
+  estimate <- c(found$coefficients)
+  if (is.null(dependence$sums)) {
+    white <- native_whitening(used$x, used$weights, seq_along(estimate))
+    return(sqrt(2 * found$loss / df * rowSums(white$transform^2)))
+  }
+  design <- whitened_rows(used$x, !is.na(estimate), used$weights, dependence)
+  influence <- smooth_influence(design, c(found$residuals), rep(1, length(used$y)), dependence)
+  errors <- sandwich(list(influence = function(k) influence), dependence, 1L, FALSE, TRUE)
+  coefficient_errors(errors$levels[[1L]], estimate, TRUE)$se
 }
 
 #' The process at a few levels, as an ordinary fit; any other fit as it is
@@ -40,7 +51,8 @@ at_some_levels <- function(fit, tau) {
   solved <- native_fit(design$x, design$y, tau, design$weights, fitted = TRUE)
   new_fit(
     design, solved$coefficients, tau, rq_classes(tau),
-    method = "br", basis = solved$basis, fitted = solved$fitted, residuals = solved$residuals
+    method = "br", basis = solved$basis, fitted = solved$fitted, residuals = solved$residuals,
+    dependence = fit[["dependence"]]
   )
 }
 
@@ -59,14 +71,21 @@ fit_coefficient_chart <- function(fit, errors, parm = NULL, ols = NULL, bands = 
     table_of <- function(...) coefficient_table(at_some_levels(fit, 1:19 / 20), ...)
     do.call(table_of, errors, quote = TRUE)
   }
-  lines <- least_squares(fit, ols, errors$level, rownames(b))[terms, , drop = FALSE]
+  given <- c(list(quote(fit)), errors[names(errors) %in% dependence_options])
+  lines <- least_squares(fit, ols, errors$level, rownames(b), do.call(fit_dependence, given))
+  lines <- lines[terms, , drop = FALSE]
   chart <- coefficient_chart(fit, estimates, bounds, lines, errors$level)
   chart$value <- cbind(b[terms, , drop = FALSE], ols = lines[, 1L])
   chart
 }
 
+# By default a plot has the bands that need no resampling.
 wants_bands <- function(fit, bands, by_default = TRUE) {
-  check_flag(bands %||% (by_default && is_plain_linear(fit) && df.residual(fit) > 0L), "bands")
+  are_quick <- function() {
+    methods <- traits(fit)$errors
+    traits(fit)$plain || (is.list(methods) && !"R" %in% method_options(methods[[1L]]))
+  }
+  check_flag(bands %||% (by_default && are_quick() && df.residual(fit) > 0L), "bands")
 }
 
 #' @param paint List of the user's `col`, `border` and `lcol`.
@@ -90,18 +109,6 @@ summary_chart <- function(summary, parm, level, ols, paint) {
     )
   )
   chart
-}
-
-#' @param estimated Logical vector: which terms have a value at some level?
-#' @return Character vector: the terms that `parm` names, or else those estimated.
-#' @noRd
-chosen_terms <- function(terms, parm, estimated) {
-  is_index <- is.numeric(parm) || is.logical(parm)
-  chosen <- if (is_index) terms[parm] else parm %||% terms[estimated]
-  if (!is.character(chosen) || length(chosen) == 0L || !all(chosen %in% terms)) {
-    stop_argument(parm, "parm", paste("names or numbers of the coefficients", listed(terms)))
-  }
-  unique(chosen)
 }
 
 #' @param estimates List of the columns `term`, `tau` and `estimate`.

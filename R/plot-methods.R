@@ -54,7 +54,7 @@
 #'
 #' if (requireNamespace("ggplot2", quietly = TRUE)) ggplot2::autoplot(fit)
 #' @export
-plot.tauline_fit <- function(x, parm = NULL, ols = NULL, mfrow = NULL, mar = NULL, ylim = NULL,
+plot.tauline_estimate <- function(x, parm = NULL, ols = NULL, mfrow = NULL, mar = NULL, ylim = NULL,
                              main = NULL, col = NULL, lty = NULL, cex = NULL, pch = NULL,
                              type = NULL, xlab = NULL, ylab = NULL, ..., which = NULL, along = NULL,
                              by = NULL, data = NULL, bands = NULL, level = 0.9, errors = list()) {
@@ -70,16 +70,16 @@ plot.tauline_fit <- function(x, parm = NULL, ols = NULL, mfrow = NULL, mar = NUL
   invisible(chart$value)
 }
 
-#' @rdname plot.tauline_fit
+#' @rdname plot.tauline_estimate
 #' @export
 plot.tauline_process <- function(x, nrow = NULL, ncol = NULL, ..., mfrow = NULL) {
   if (!is.null(c(nrow, ncol))) {
     mfrow <- c(check_count(nrow %||% 3L, name = "nrow"), check_count(ncol %||% 2L, name = "ncol"))
   }
-  plot.tauline_fit(x, ..., mfrow = mfrow)
+  plot.tauline_estimate(x, ..., mfrow = mfrow)
 }
 
-#' @rdname plot.tauline_fit
+#' @rdname plot.tauline_estimate
 #' @export
 plot.tauline_summaries <- function(x, parm = NULL, level = 0.9, ols = NULL, mfrow = NULL,
                                    mar = NULL, ylim = NULL, main = NULL, col = NULL, border = NULL,
@@ -99,9 +99,9 @@ plot.tauline_summaries <- function(x, parm = NULL, level = 0.9, ols = NULL, mfro
 #' @export
 plot.tauline_summary <- plot.tauline_summaries
 
-#' @rdname plot.tauline_fit
+#' @rdname plot.tauline_estimate
 #' @exportS3Method ggplot2::autoplot
-autoplot.tauline_fit <- function(object, parm = NULL, ols = NULL, ..., lty = NULL, type = NULL,
+autoplot.tauline_estimate <- function(object, parm = NULL, ols = NULL, ..., lty = NULL, type = NULL,
                                  which = NULL, along = NULL, by = NULL, data = NULL, bands = NULL,
                                  level = 0.9, errors = list()) {
   chart <- fit_chart(
@@ -111,7 +111,7 @@ autoplot.tauline_fit <- function(object, parm = NULL, ols = NULL, ..., lty = NUL
   ggplot_chart(restyle_lines(chart, type, lty), ...)
 }
 
-#' @rdname plot.tauline_fit
+#' @rdname plot.tauline_estimate
 #' @exportS3Method ggplot2::autoplot
 autoplot.tauline_summaries <- function(object, parm = NULL, level = 0.9, ols = NULL, ...,
                                        col = NULL, border = NULL, lcol = NULL, lty = NULL,

@@ -6,7 +6,7 @@ plot.tauline_rqss <- function(x, rug = TRUE, jit = TRUE, bands = NULL, coverage 
                               shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
   if (asks_usual_plot(...)) {
     refuse_term_options(match.call())
-    return(plot.tauline_fit(x, ..., bands = bands, add = add))
+    return(plot.tauline_estimate(x, ..., bands = bands, add = add))
   }
   add <- check_flag(add)
   chart <- smooth_chart(x, rug, jit, bands, coverage, shade, select, titles, bcol, at_means = !add)
@@ -23,7 +23,7 @@ autoplot.tauline_rqss <- function(object, rug = TRUE, jit = TRUE, bands = NULL, 
                                   shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
   if (asks_usual_plot(...)) {
     refuse_term_options(match.call())
-    return(autoplot.tauline_fit(object, ..., bands = bands))
+    return(autoplot.tauline_estimate(object, ..., bands = bands))
   }
   ggplot_chart(smooth_chart(object, rug, jit, bands, coverage, shade, select, titles, bcol), ...)
 }
@@ -93,9 +93,10 @@ band_models <- function(kind, fit) {
       fit[["qss"]][[j]]$active <- lapply(fit[["qss"]][[j]]$active, with_midpoints)
     }
   }
+  errors <- fit_errors(fit)
   lapply(seq_along(fit[["tau"]]), function(k) {
     active <- lapply(fit[["qss"]], function(term) term$active[[k]])
-    c(linearised(fit, k), list(kind = kind, active = active))
+    c(shape_model(fit, errors, k), list(kind = kind, active = active))
   })
 }
 

@@ -17,7 +17,7 @@
 #' @param bins Whole number. A numeric variable in `by` with more than twice this many values is cut
 #'   at its quantiles into this many groups.
 #' @param x,object A result of `quantile_coverage()`.
-#' @param ... Graphical arguments, as for [plot.tauline_fit()].
+#' @param ... Graphical arguments, as for [plot.tauline_estimate()].
 #' @return A data frame of class `"tauline_coverage"`, with a row for each group and level: the
 #'   grouping variables, `tau`, the shares `below` and `at_or_below`, and the number of rows, `n`.
 #'   With weights, `n` is the effective number, `sum(w)^2 / sum(w^2)`.
@@ -41,12 +41,10 @@ quantile_coverage <- function(fit, newdata = NULL, by = NULL, weights = NULL, bi
 #' @return `NULL`, or a string: why the share of responses below this fit says nothing about it.
 #' @noRd
 why_no_coverage <- function(fit) {
-  if (inherits(fit, "tauline_expectile")) {
+  if (traits(fit)$loss == "expectile") {
     "an expectile has no set share of the responses below it"
-  } else if (inherits(fit, c("crq", "crqs", "tauline_binary"))) {
-    "the response whose quantiles it describes is censored or hidden"
-  } else if (NCOL(fit[["model"]][[1L]]) > 1L) {
-    "its response has several columns"
+  } else if (!traits(fit)$observed) {
+    "the response whose quantiles it describes is censored or hidden, or has several columns"
   }
 }
 

@@ -105,10 +105,15 @@ classic_step <- function(problem, lambda, alpha = NULL, start = NULL, draws = NU
 }
 
 #' @export
-error_methods.tauline_lasso <- function(fit) list(boot = refit_method())
+declared_traits.tauline_lasso <- function(fit) {
+  new_traits(
+    list(boot = refit_errors),
+    refit = lasso_refit, residuals = NULL,
+    notes = function(fit) "The fit is penalised, so its intervals need not cover. See rq_effect()."
+  )
+}
 
-#' @export
-refitter.tauline_lasso <- function(fit) {
+lasso_refit <- function(fit) {
   design <- fit_design(fit)
   lambda <- matrix(fit[["lambda"]], ncol = length(fit[["tau"]]))
   batched(function(multipliers, tau = fit[["tau"]]) {
@@ -121,17 +126,3 @@ refitter.tauline_lasso <- function(fit) {
     }))
   }, fit)
 }
-
-#' @export
-summary_facts.tauline_lasso <- function(fit) {
-  list(notes = "The fit is penalised, so its intervals need not cover. See rq_effect().")
-}
-
-#' @export
-error_methods.tauline_lassos <- error_methods.tauline_lasso
-
-#' @export
-refitter.tauline_lassos <- refitter.tauline_lasso
-
-#' @export
-summary_facts.tauline_lassos <- summary_facts.tauline_lasso

@@ -17,14 +17,15 @@
 #' both `y` and the target to depend mostly on a few columns, far fewer than \eqn{\sqrt n}.
 #'
 #' @inheritParams rq_path
+#' @inheritParams rq
 #' @param tau Numeric vector of levels strictly between 0 and 1.
 #' @param targets The columns whose coefficients are wanted: their numbers or names, or terms of the
 #'   formula.
 #' @param keep Columns that are always among the controls, given in the same way.
 #' @param level Number: the coverage of the intervals.
 #' @return A list of class `"tauline_effect"`: `table`, with a row for each target and level, and
-#'   `controls`, the names of the columns chosen for each row. It has `print()`, `coef()`,
-#'   `confint()`, `plot()` and `tidy()` methods. `predict()` gives the targets' part of the
+#'   `controls`, the names of the columns chosen for each row. It has the methods of a fit's
+#'   coefficients, from `summary()` to `plot()`, and its predictions are the targets' part of the
 #'   quantile. `confint()` on a path or subset calls this function for `parm`.
 #' @references Belloni, A., Chernozhukov, V. and Kato, K. (2019). Valid post-selection inference in
 #'   high-dimensional approximately sparse quantile regression models. *Journal of the American
@@ -40,7 +41,8 @@ rq_effect <- function(x, ...) UseMethod("rq_effect", formula_or_first(x, ...))
 #' @rdname rq_effect
 #' @export
 rq_effect.default <- function(x, y, tau = 0.5, targets, keep = NULL, loss = "quantile",
-                              weights = NULL, intercept = TRUE, level = 0.95, ...) {
+                              weights = NULL, intercept = TRUE, level = 0.95, ...,
+                              cluster = NULL, lag = NULL, counts = FALSE) {
   refuse_dots(...)
   call <- generic_call(match.call(), "rq_effect")
   problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, call)
@@ -51,24 +53,30 @@ rq_effect.default <- function(x, y, tau = 0.5, targets, keep = NULL, loss = "qua
   keep <- find_columns(problem, keep, "keep")
   level <- check_number(level, 0, 1, open = TRUE)
   tau <- open_levels(tau)
-  rows <- expand.grid(target = targets, tau = tau)
-  found <- lapply_with_progress(seq_len(nrow(rows)), function(k) {
-    target <- rows$target[k]
-    double_selection(with_loss(problem, rows$tau[k], loss), target, setdiff(keep, target))
-  })
-  structure(class = "tauline_effect", list(
-    table = data.frame(
-      term = problem$names[rows$target], tau = rows$tau, do.call(rbind, lapply(found, `[[`, "row"))
-    ),
-    controls = lapply(found, `[[`, "controls"), tau = tau, level = level, targets = targets,
-    loss = with_loss(problem, 0.5, loss)$loss, problem = problem, call = problem$call
-  ))
+  clusters <- problem$clusters %||% matrix_clusters(cluster, problem$weights, length(problem$y))
+  found <- double_selections(problem, targets, keep, tau, loss)
+  fit <- new_estimate(
+    vapply(found, `[[`, 0, "estimate"), problem$names[targets], tau, "tauline_effect",
+    rows_with_weight(problem), problem$call,
+    controls = lapply(found, function(one) problem$names[utils::head(one$columns, -1L)]),
+    level = level, targets = targets, loss = with_loss(problem, 0.5, loss)$loss,
+    weights = problem$weights, edf = max(lengths(lapply(found, `[[`, "columns"))),
+    problem = problem, regressions = found
+  )
+  fit <- with_dependence(fit, lag, counts, clusters)
+  errors <- fit_errors(fit)
+  b <- errors$coefficients
+  fit$table <- data.frame(
+    term = rownames(b)[row(b)], tau = tau[col(b)], estimate = c(b),
+    std.error = c(errors$std_errors), df = errors$df
+  )
+  fit
 }
 
 #' @rdname rq_effect
 #' @export
 rq_effect.formula <- function(formula, tau = 0.5, data, subset, weights, na.action,
-                              contrasts = NULL, ...) {
+                              contrasts = NULL, ..., cluster = NULL) {
   data <- if (!missing(data)) data
   tau <- check_levels(tau, open = TRUE)
   problem <- formula_problem(match.call(), parent.frame(), "rq_effect", formula, data)
@@ -95,6 +103,19 @@ relative_densities <- function(problem, columns, limit = 2) {
   if (typical > 0) 1 / pmin(pmax(spread / typical, 1 / limit), limit) else rep(1, length(spread))
 }
 
+#' @return A list of `double_selection()`s: each target in turn, level after level.
+#' @noRd
+double_selections <- function(problem, targets, keep, tau, loss) {
+  cells <- expand.grid(target = targets, tau = tau)
+  lapply_with_progress(seq_len(nrow(cells)), function(k) {
+    target <- cells$target[k]
+    double_selection(with_loss(problem, cells$tau[k], loss), target, setdiff(keep, target))
+  })
+}
+
+#' @return The last regression, as a list: its `columns`, the target last; its `tau`, `weights` and
+#'   `residuals`; which of its design's columns are `free`; and the target's `estimate`.
+#' @noRd
 double_selection <- function(problem, target, keep) {
   is_quantile <- problem$loss == "quantile"
   first <- pivotal_columns(problem, c(target, keep))
@@ -111,31 +132,55 @@ double_selection <- function(problem, target, keep) {
   controls <- sort(setdiff(union(first, pivotal_columns(auxiliary, keep, target)), target))
 
   # The target comes last, so that it is the one found aliased if the controls explain it.
-  data <- list(y = problem$y, x = chosen_design(problem, c(controls, target)))
+  x <- chosen_design(problem, c(controls, target))
   weights <- times_weights(problem$weights, densities)
-  fit <- (if (is_quantile) rq else expectile_reg)(y ~ x - 1, problem$tau, data, weights = weights)
-  if (is.na(coef(fit)[ncol(data$x)]) || df.residual(fit) < 1L) {
+  fit <- (if (is_quantile) native_fit else native_expectiles)(x, problem$y, problem$tau, weights)
+  free <- !is.na(c(fit$coefficients))
+  if (!free[ncol(x)] || sum(free) >= rows_with_weight(problem)) {
     stop_tauline(
       "rank", "The effect of ", listed(problem$names[target]), " cannot be told from those of the ",
       "other columns. Drop the columns that repeat it."
     )
   }
-  errors <- fit_errors(fit)
-  row <- c(errors$coefficients[ncol(data$x)], errors$std_errors[ncol(data$x)], errors$df[1L])
-  list(row = setNames(row, c("estimate", "std.error", "df")), controls = problem$names[controls])
+  list(
+    columns = c(controls, target), tau = problem$tau, weights = weights,
+    residuals = c(fit$residuals), free = free, estimate = fit$coefficients[ncol(x)]
+  )
+}
+
+#' @export
+declared_traits.tauline_effect <- function(fit) {
+  loss <- if (fit$loss == "quantile") "check" else fit$loss
+  new_traits(list(sandwich = effect_errors), loss = loss)
+}
+
+# Each estimate is the last coefficient of a regression of its own.
+effect_errors <- function(fit, dependence) {
+  problem <- fit$problem
+  found <- fit$regressions %||% double_selections(problem, fit$targets, NULL, fit$tau, fit$loss)
+  influence <- function(j) {
+    own <- found[[j]]
+    x <- chosen_design(problem, own$columns)
+    used <- weighted_rows(list(x = x, y = problem$y, weights = own$weights))
+    design <- whitened_rows(used$x, own$free, used$weights, dependence, used_weights(fit))
+    residuals <- in_use(own$residuals, fit)
+    if (fit$loss == "expectile") {
+      return(expectile_influence(design, residuals, own$tau, dependence))
+    }
+    check_influence(design, check_level(residuals, used$y, own$tau), dependence)
+  }
+  combine <- function(influences) {
+    Map(influences, seq_along(found), f = function(influence, j) {
+      outer(seq_along(found) == j, influence$map[nrow(influence$map), ])
+    })
+  }
+  label <- "sandwich after double selection"
+  list(label = label, influence = influence, count = length(found), combine = combine)
 }
 
 #' @exportS3Method generics::tidy
 tidy.tauline_effect <- function(x, conf.level = x$level, conf.int = TRUE, ...) {
-  warn_dots(...)
-  table <- x$table
-  margin <- qt((1 + check_number(conf.level, 0, 1, open = TRUE)) / 2, table$df) * table$std.error
-  statistic <- table$estimate / table$std.error
-  ends <- list(conf.low = table$estimate - margin, conf.high = table$estimate + margin)
-  as_tidy(c(
-    table[1:4], list(statistic = statistic, p.value = 2 * pt(-abs(statistic), table$df)),
-    if (check_flag(conf.int)) ends
-  ))
+  tidy.tauline_estimate(x, conf.int = conf.int, conf.level = conf.level, ...)
 }
 
 #' @export
@@ -147,33 +192,15 @@ print.tauline_effect <- function(x, digits = 4L, ...) {
     " columns, with ", percent_labels(x$level), " intervals\n\n",
     sep = ""
   )
-  table <- data.frame(tidy.tauline_effect(x)[-5L], controls = lengths(x$controls))
+  table <- data.frame(coefficient_table(x, level = x$level)[-5L], controls = lengths(x$controls))
   table$p.value <- format.pval(table$p.value, 2L, 1e-4)
   print(table, digits = digits, row.names = FALSE)
   invisible(x)
 }
 
 #' @export
-coef.tauline_effect <- function(object, ...) {
-  labels <- if (length(object$tau) > 1L) level_labels(object$tau)
-  by_level(object$table$estimate, object$problem$names[object$targets], labels)
-}
-
-#' @export
-nobs.tauline_effect <- function(object, ...) rows_with_weight(object$problem)
-
-#' @export
 confint.tauline_effect <- function(object, parm = NULL, level = object$level, ...) {
-  warn_dots(...)
-  table <- tidy.tauline_effect(object, check_number(level, 0, 1, open = TRUE))
-  labels <- if (length(object$tau) > 1L) paste0(", ", level_labels(table$tau))
-  ends <- cbind(table$conf.low, table$conf.high)
-  shares <- sub("%", " %", percent_labels((1 + c(-level, level)) / 2))
-  dimnames(ends) <- list(paste0(table$term, labels), shares)
-  terms <- unique(table$term)
-  wanted <- if (is.numeric(parm)) terms[parm] else parm %||% terms
-  if (!all(wanted %in% terms)) stop_argument(parm, "parm", paste("among", listed(terms)))
-  ends[table$term %in% wanted, , drop = FALSE]
+  confint.tauline_estimate(object, parm, level, ...)
 }
 
 #' @export

@@ -1,4 +1,4 @@
-# Charts of paths, subsets, their cross-validation, and effects after selection.
+# Charts of paths, subsets and their cross-validation.
 
 #' @rdname tauline_steps
 #' @export
@@ -16,12 +16,6 @@ plot.tauline_cv <- function(x, ...) draw_chart(cv_chart(x), ...)
 
 #' @exportS3Method ggplot2::autoplot
 autoplot.tauline_cv <- function(object, ...) ggplot_chart(cv_chart(object), ...)
-
-#' @export
-plot.tauline_effect <- function(x, ...) draw_chart(effect_chart(x), ...)
-
-#' @exportS3Method ggplot2::autoplot
-autoplot.tauline_effect <- function(object, ...) ggplot_chart(effect_chart(object), ...)
 
 #' @return A list: the steps' places `at`, the axis's `label`, and `log` as in a chart.
 #' @noRd
@@ -100,22 +94,5 @@ cv_chart <- function(cv) {
     ),
     chart_vline(axis$at[cv$index]),
     xlab = axis$label, ylab = "Mean loss, held out", log = axis$log
-  )
-}
-
-effect_chart <- function(fit) {
-  table <- tidy.tauline_effect(fit)
-  if (length(fit$tau) > 1L) {
-    return(new_chart(
-      chart_hline(0), chart_band(table$tau, table$conf.low, table$conf.high, panel = table$term),
-      chart_lines(table$tau, table$estimate, panel = table$term, type = "b"),
-      xlab = "Level", ylab = "Effect"
-    ))
-  }
-  at <- rev(seq_len(nrow(table)))
-  new_chart(
-    chart_vline(0), chart_segments(table$conf.low, at, table$conf.high, at),
-    chart_points(table$estimate, at, col = palette_of$fit, cex = 1),
-    xlab = "Effect", ylab = "", yticks = setNames(at, table$term), ylim = c(0.5, length(at) + 0.5)
   )
 }

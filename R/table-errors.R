@@ -1,68 +1,71 @@
 # Standard errors of a fit on a table, from the sums that the fit keeps. Clusters take a pass more.
 
 #' @export
-error_methods.tauline_table <- function(fit) list(sandwich = table_errors)
+declared_traits.tauline_table <- function(fit) {
+  new_traits(
+    list(sandwich = table_errors),
+    dependence = table_dependence, residuals = NULL, restrictions = table_restrictions
+  )
+}
 
-#' @export
-refitter.tauline_table <- function(fit) refitter.default(fit)
+# The clusters stay in the table, so the error method looks them up.
+table_dependence <- function(fit, cluster, lag, counts) {
+  refuse_table_dependence(lag, counts)
+  list(cluster = cluster, counts = FALSE)
+}
 
-#' @export
-summary_facts.tauline_table <- function(fit) list()
+refuse_table_dependence <- function(lag, counts) {
+  if (!is.null(lag) || check_flag(counts %||% FALSE, "counts")) {
+    stop_tauline(
+      "argument", "A table takes neither `lag` nor `counts`. Bring its rows into R with ",
+      "`dplyr::collect()`."
+    )
+  }
+}
 
-table_errors <- function(fit, cluster = NULL, data = NULL) {
+table_errors <- function(fit, dependence, data = NULL) {
   parts <- fit[["table"]]$sandwich
-  tau <- fit[["tau"]]
-  clustered <- if (is.null(cluster)) parts$clustered else clustered_anew(fit, cluster, data)
+  cluster <- dependence$cluster
   if (is.null(cluster) && !is.null(data)) {
     stop_tauline("argument", "`data` is needed only with `cluster`. Leave it out.")
   }
-  p <- ncol(parts$basis)
-  breads <- Map(parts$levels, clustered$widening %||% 1, f = function(level, widening) {
-    widening * ((if (is.null(clustered)) level$curved) %||% level$bread)
-  })
-  across <- bridge_covariance(tau)
-  middle <- function(j, k) {
+  clustered <- if (is.null(cluster)) parts$clustered
+  if (!is.null(cluster) && !isFALSE(cluster)) clustered <- clustered_anew(fit, cluster, data)
+  free <- is_estimated(fit)
+  design <- list(basis = crossprod(selection(free), parts$basis %*% parts$whitening))
+  to_white <- diag(length(parts$levels)) %x% t(parts$whitening / parts$unit)
+  middle <- if (!is.null(clustered)) congruent(to_white, clustered$middle)
+  influence <- function(k) {
+    level <- parts$levels[[k]]
+    tau <- fit[["tau"]][k]
+    findings <- table_findings(level, tau, nobs(fit))
+    influence <- new_influence(design, level$independent, NULL, tau, findings = findings)
     if (is.null(clustered)) {
-      return(across[j, k] * parts$gram)
+      return(c(influence, list(moves = if (!is.null(level$moves)) design$basis %*% level$moves)))
     }
-    clustered$middle[level_span(j, p), level_span(k, p), drop = FALSE]
+    span <- level_span(k, sum(free))
+    influence$bread <- clustered$widening[k] * level$bread
+    c(influence, list(middle = middle[span, span, drop = FALSE]))
   }
-  findings <- Map(table_findings, list(fit), parts$levels, tau)
   list(
-    label = paste(c("kernel sandwich", clustered$label), collapse = ", "),
-    cov = stack_sandwich(breads, middle), basis = parts$basis,
-    df = clustered$df, notes = lapply(findings, function(found) c(found$notes, clustered$notes)),
-    undetermined = lapply(findings, `[[`, "undetermined")
+    label = "kernel sandwich", influence = influence, middle = middle,
+    dependence = c(clustered[c("df", "label", "notes")], list(counts = FALSE))
   )
 }
 
 #' What `level_findings()` says of a fit in memory
-#' @param parts Result of `table_level()`.
+#' @param level Result of `table_level()`.
 #' @noRd
-table_findings <- function(fit, parts, level) {
-  if (parts$perfect) {
-    return(level_findings(NULL, 0))
+table_findings <- function(level, tau, n) {
+  if (all(level$sides == 0)) {
+    return(perfect_finding())
   }
-  kept <- !is.na(coef_by_level(fit)[, 1L])
-  sandwich <- fit[["table"]]$sandwich
-  both_findings(
-    table_level_findings(sandwich$basis, kept, parts, level, nobs(fit)),
-    open_findings(sandwich$design, parts$open, kept, rownames(coef_by_level(fit)))
-  )
-}
-
-table_level_findings <- function(basis, kept, parts, level, n) {
-  on_mass_point <- function(x, se) {
-    z <- x[, kept, drop = FALSE] %*% basis
-    rowSums(z %*% parts$excess * z) > 0
-  }
-  if (eigen(parts$excess, symmetric = TRUE, only.values = TRUE)$values[1L] <= 0) {
-    return(tail_findings(parts$tail, level, n, ncol(basis), strict = TRUE))
-  }
-  list(undetermined = on_mass_point, notes = paste(
-    "Many rows are tied with the fit, so this quantile sits on a mass point. Estimates there jump",
-    "rather than vary smoothly, and a standard error that would not describe them is NA."
-  ))
+  c(flat_finding(level$flat), if (length(level$tied) > 0L) {
+    mass_point_finding("Many rows", level$tied)
+  } else {
+    heap <- if (!is.null(level$moves)) heap_finding()
+    c(tail_finding(tau, n, ncol(level$bread), level$sides), heap)
+  })
 }
 
 # Clusters -----------------------------------------------------------------------------------------
@@ -123,14 +126,14 @@ cluster_scores <- function(model, ways, kept) {
   found <- lapply(keys, cluster_pass, model, kept)
   facts <- cluster_facts(vapply(found, `[[`, 0, "count"))
   middle <- Reduce(`+`, Map(function(way, factor) factor * way$middle, found, facts$factors))
-  if (length(found) > 1L) middle <- tcrossprod(covariance_root(middle))
+  if (length(found) > 1L) middle <- without_negatives(middle)
   # In memory each cluster's sum is corrected for its own leverage. Here the concentration of the
   # squared scores in few clusters stands for that.
   leverage <- do.call(pmax, lapply(found, `[[`, "concentration"))
   power <- discount_power(vapply(kept$planes, `[[`, 0, "tau"))
   c(facts, list(
     middle = middle, expressions = lapply(ways, `[[`, "expression"),
-    widening = (1 - pmin(leverage, adaptive_tuning$cluster_leverage))^-power
+    widening = (1 - pmin(leverage, most_cluster_leverage))^-power
   ))
 }
 
@@ -162,8 +165,7 @@ cluster_pass <- function(keys, model, kept) {
 #' SQL for the squared length of a cluster's whitened scores at each level
 #' @noRd
 sql_score_sizes <- function(engine, kept) {
-  design <- kept$sandwich$design %||% kept$sandwich
-  basis <- design$basis / (design$unit %||% 1)
+  basis <- kept$sandwich$basis %*% kept$sandwich$whitening / kept$sandwich$unit
   sql_numbered(prefix = "q", lapply(seq_along(kept$planes), function(k) {
     scores <- sql_mapped(engine, paste0("g", level_span(k, ncol(basis))), basis)
     sql_sum(sprintf("power(%s, 2)", scores))
@@ -205,8 +207,7 @@ confirm_clusters <- function(count, unknown) {
 
 # Tests --------------------------------------------------------------------------------------------
 
-#' @export
-nesting_restrictions.tauline_table <- function(larger, smaller) {
+table_restrictions <- function(larger, smaller) {
   rows <- function(fit) {
     model <- fit[["table"]]$model
     fixed <- model$variables[variables_of(model, c("response", "weights", "offset"))]

@@ -85,13 +85,17 @@ NULL
 #' @param tau Result of `fit_levels()`, or negative for the process.
 #' @param data A `tbl_lazy`.
 #' @noRd
-fit_table <- function(call, env, tau, data, ..., cluster = NULL, sample_rows = NULL) {
+fit_table <- function(spec, ..., cluster, lag, counts, sample_rows = NULL) {
   refuse_dots(...)
+  refuse_table_dependence(lag, counts)
+  call <- spec$call
+  env <- spec$env
+  tau <- spec$tau
   check_table_request(call, env, tau)
   if (!is.null(sample_rows)) sample_rows <- check_count(sample_rows, lower = 100L)
   if (!is.null(cluster)) cluster_expressions(cluster)
   refuses_missing <- refuses_missing_rows(chosen_na_action(call, env, NULL))
-  model <- table_model(call, env, data)
+  model <- table_model(call, env, spec$data)
   if (refuses_missing && model$dropped > 0) {
     stop_tauline("data", "`na.action` is na.fail, but the table has missing values.")
   }

@@ -8,21 +8,25 @@ widest_kernel <- 6
 #' The parts of the sandwich, in coordinates where the design is about orthonormal
 #' @param found Result of `solve_table()`.
 #' @param size Number: the rows of a sample.
-#' @return A list: `basis`, which turns those coordinates into coefficients; `gram`, the cross
-#'   product of the weighted design; `levels`, see `table_level()`; and the `design` without rows.
+#' @return A list: `basis`, which turns those coordinates into coefficients; `whitening`, which
+#'   makes them exactly orthonormal for weights over `unit`; and `levels`, see `table_level()`.
 #' @noRd
 table_sandwich <- function(model, pilot, found, tau, size) {
   groups <- found$groups
   basis <- sparse_whitening(pilot$x)
   moment <- function(rows) design_moment(model, pilot, groups[rows, ], basis)
-  gram <- moment(TRUE)
-  whole <- table_whitening(groups, basis, gram)
+  whole <- table_whitening(groups, basis, moment(TRUE))
   estimate <- function(bands, split) {
-    design <- c(whole, table_sample(pilot, bands, split, whole))
-    design$norms <- native_basis_norms(design$x, design$basis)
+    rows <- table_sample(pilot, bands, split, whole)
+    design <- sample_design(rows, whole)
     lapply(seq_along(tau), function(k) {
-      level <- sample_level(design, found$planes[[k]], k, tau[k])
-      table_level(design, level, groups[[paste0("z", k)]], moment)
+      residuals <- plane_residuals(found$planes[[k]], rows$x, rows$y)
+      pull <- if (!is.null(rows$pull)) c(crossprod(whole$basis, rows$pull(k, tau[k])))
+      sides <- groups[[paste0("z", k)]]
+      beyond <- if (tau[k] != 0.5) moment(sides == sign(tau[k] - 0.5))
+      tail <- if (!is.null(beyond)) congruent(t(whole$whitening) / whole$unit, beyond)
+      level <- check_level(residuals, rows$y, tau[k], pull)
+      table_level(design, level, range(sides), tail, rows$in_pilot)
     })
   }
   levels <- estimate(found$bands, found$split)
@@ -31,25 +35,26 @@ table_sandwich <- function(model, pilot, found, tau, size) {
     levels <- estimate(wider, split_table(model, pilot, wider, tau, 1))
   }
   levels <- lapply(levels, `[[<-`, "stand_ins", NULL)
-  list(basis = basis, gram = gram, levels = levels, design = whole[c("basis", "kept", "unit")])
+  list(basis = basis, whitening = whole$whitening, unit = whole$unit, levels = levels)
 }
 
-#' A `whitened_design()` of the whole table, without its rows
+#' The sizes and the basis of a `whitened_rows()` of the whole table
 #' @return Its `whitening` takes the coordinates of `basis` to orthonormal ones.
 #' @noRd
 table_whitening <- function(groups, basis, gram) {
   unit <- sum(groups$m1) / sum(groups$weight)
   sizes <- sqrt(diag(gram))
-  parts <- floored_eigen(gram / tcrossprod(sizes), 0)
-  whitening <- unit * parts$vectors / outer(sizes, sqrt(parts$values))
+  parts <- eigen(gram / tcrossprod(sizes), symmetric = TRUE)
+  values <- pmax(parts$values, 1e-13 * parts$values[1L])
+  whitening <- unit * parts$vectors / outer(sizes, sqrt(values))
   list(
-    kept = rep(TRUE, ncol(basis)), basis = basis %*% whitening, whitening = whitening, unit = unit,
+    basis = basis %*% whitening, whitening = whitening, unit = unit,
     n = sum(groups$n), size = sum(groups$weight) / unit
   )
 }
 
 #' The rows for that design: the fetched ones, and the pilot's others, which stand for the rest
-#' @return A list: `x`, `y`, `counts`, `multipliers` and `mass`. If there are `bands`, also each
+#' @return A list: `x`, `y`, `counts`, `weights` and `mass`. If there are `bands`, also each
 #'   row's place `in_pilot`, or 0; and `pull`, a function of a level's number and its value: by how
 #'   much the table's gradient exceeds that of these rows.
 #' @noRd
@@ -60,10 +65,10 @@ table_sample <- function(pilot, bands, split, whole) {
   fetched <- split$rows$w / whole$unit
   others <- pilot$rows$stands_for[far]
   others <- others * (whole$size - sum(fetched)) / sum(others)
-  multipliers <- both("w") / both("n") / whole$unit
+  weights <- both("w") / both("n") / whole$unit
   rows <- list(
-    x = rbind(split$x, x), y = both("y"), counts = c(fetched, others) / multipliers,
-    multipliers = multipliers, mass = c(fetched, others)
+    x = rbind(split$x, x), y = both("y"), counts = c(fetched, others) / weights,
+    weights = weights, mass = c(fetched, others)
   )
   if (is.null(bands)) {
     return(rows)
@@ -87,42 +92,34 @@ wider_bands <- function(pilot, found, stand_ins) {
   })
 }
 
-# The bandwidths start and stay narrow enough to lie among the fetched rows, whose band has about
-# the shape of the norms. So the errors do not depend on which sample was drawn.
-sample_level <- function(design, plane, k, tau) {
-  residuals <- plane_residuals(plane, design$x, design$y)
-  level <- list(tau = tau, residuals = residuals, design_effect = 1)
-  if (is.null(design$pull)) {
-    return(level)
-  }
-  usual <- sqrt(ncol(design$basis) / design$size)
-  widest <- widest_kernel * sqrt(tau * (1 - tau))
-  scaled <- residuals * usual / pmax.int(design$norms, 1e-3 * usual)
-  pilot <- pilot_estimate(design, scaled, tau, widest * usual / 2)
-  c(level, list(widest = widest, pilot = pilot, pull = design$pull(k, tau)))
+# Those rows as a `whitened_rows()`, in the whole table's basis.
+sample_design <- function(rows, whole) {
+  z <- design_product(rows$x, whole$basis)
+  identity <- diag(ncol(z))
+  c(rows[c("counts", "weights", "mass")], whole[c("unit", "n", "size")], list(
+    x = z, free = !logical(ncol(z)), columns = seq_len(ncol(z)), basis = identity,
+    triangle = identity, norms = native_basis_norms(z, identity)
+  ))
 }
 
-#' @param sides Double vector: the sign of the residuals in each group of the last pass.
-#' @param moment Function that gives the cross product of some groups.
-#' @return A list: the `bread`, and the `curved` one for independent rows; the `open` directions;
-#'   `excess`, a quadratic form that is positive where the fit sits on a mass point; whether it is
-#'   `perfect`; the range of the sides as `tail`; and the `stand_ins` of `wider_bands()`.
+#' @param sides Double vector: the range of the signs of all the residuals.
+#' @param tail As for `native_check_bread()`.
+#' @param in_pilot As `table_sample()` gives it.
+#' @return A list: the `bread`, and that for `independent` rows, with any percentiles' `moves`; the
+#'   `flat` and the `tied` directions; `sides`; and the `stand_ins` of `wider_bands()`.
 #' @noRd
-table_level <- function(design, level, sides, moment) {
-  found <- adaptive_level(design, design$norms, design$y, level)
-  whitening <- design$whitening
-  p <- ncol(whitening)
-  in_kernel <- found$band$rows[found$band$density > 0]
-  fourth_powers <- design$counts * (design$norms * design$multipliers)^4
-  fourth_moment <- sum(fourth_powers[if (is.null(level$pull)) TRUE else in_kernel]) / p
-  curved <- curved_bread(found$bread, level$tau, max(fourth_moment, p / design$size), {
-    congruent(list(t(whitening) / design$unit), moment(sides == sign(level$tau - 0.5)))
-  })
-  pinned <- pinned_directions(design, which(level$residuals == 0), level$tau)
-  unwhitened <- function(square) whitening %*% tcrossprod(square, whitening) / design$unit
+table_level <- function(design, level, sides, tail, in_pilot) {
+  variance <- level$tau * (1 - level$tau)
+  # The bandwidths start and stay narrow enough to lie among the fetched rows, whose band has about
+  # the shape of the norms. So the errors do not depend on which sample was drawn.
+  widest <- if (is.null(level$pull)) Inf else widest_kernel * sqrt(variance)
+  influence <- check_influence(design, level, NULL, widest = widest, tail = tail)
+  kernel <- influence$kernel
+  influence$middle <- diag(variance, ncol(design$x))
+  influence <- with_percentiles(influence, NULL)
   list(
-    bread = unwhitened(found$bread), curved = unwhitened(curved), open = found$inverse$open,
-    excess = unwhitened(tcrossprod(pinned) - diag(pinned_share, p)), perfect = all(sides == 0),
-    tail = range(sides), stand_ins = setdiff(design$in_pilot[in_kernel], 0L)
+    bread = kernel$bread, independent = influence$bread, moves = influence$moves,
+    flat = kernel$flat, tied = native_tied_directions(design, level)$directions, sides = sides,
+    stand_ins = setdiff(in_pilot[kernel$rows], 0L)
   )
 }

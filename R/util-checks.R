@@ -147,3 +147,10 @@ warn_idle <- function(arguments, reason) {
 }
 
 is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x) && nzchar(x)
+
+refuse_unsupported <- function(...) {
+  given <- names(without_nulls(list(...)))
+  if (length(given) > 0L) {
+    stop_tauline("argument", listed(given), " cannot be used in this kind of fit. Leave it out.")
+  }
+}

@@ -26,3 +26,8 @@ tame_range <- function(y) {
   reach <- 100 * outlier_bound(y - centre)
   centre + c(-1, 1) * if (reach > 0) reach else Inf
 }
+
+# A search ends within rounding of the rows that its fit passes through.
+settled_residuals <- function(residuals) {
+  replace(residuals, which(abs(residuals) < 1e-9 * typical_size(residuals)), 0)
+}

@@ -41,3 +41,9 @@ lapply_with_progress <- function(x, f, label = "working") {
 over_levels <- function(tau, size, f) {
   matrix(unlist(lapply_with_progress(tau, f, "fitting"), use.names = FALSE), size, length(tau))
 }
+
+#' @return A list of runs of at most `size` of the numbers from 1 to `count`.
+#' @noRd
+in_batches <- function(count, size) {
+  unname(split(seq_len(count), (seq_len(count) - 1L) %/% max(size, 1L)))
+}

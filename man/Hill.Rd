@@ -42,7 +42,8 @@ ParetoTest(
 
 \item{data}{Data frame.}
 
-\item{...}{For the fitters, \code{subset}, \code{weights}, \code{na.action} and \code{contrasts}, as for \code{\link[=rq]{rq()}}; for
+\item{...}{For the fitters, \code{subset}, \code{weights}, \code{na.action}, \code{contrasts}, \code{cluster}, \code{lag} and
+\code{counts}, as for \code{\link[=rq]{rq()}}; for
 \code{summary()}, further arguments of \code{\link[=summary.rq]{summary.rq()}} such as \code{cluster}. \code{ParetoTest()} takes both.}
 
 \item{m}{Number above 1: the ratio of the Pickands levels.}

@@ -2,12 +2,12 @@
 % Please edit documentation in R/infer-anova.R
 \name{anova.rq}
 \alias{anova.rq}
-\alias{anova.tauline_fit}
+\alias{anova.tauline_estimate}
 \alias{anova.rqs}
 \alias{anova.rqlist}
 \title{Tests on quantile regressions}
 \usage{
-\method{anova}{tauline_fit}(
+\method{anova}{tauline_estimate}(
   object,
   ...,
   test = "Wald",

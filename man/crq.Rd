@@ -14,7 +14,10 @@ crq(
   na.action,
   method = c("Powell", "Portnoy", "Portnoy2", "PengHuang"),
   contrasts = NULL,
-  ...
+  ...,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 
 Curv(y, yc, ctype = c("left", "right"))
@@ -42,6 +45,10 @@ later.}
 
 \item{...}{\code{grid} for the sweeps, or \code{start} and \code{maxit} for Powell's method: see
 \code{\link[=crq.fit.por]{crq.fit.por()}}.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{y}{Numeric vector: the response as observed.}
 

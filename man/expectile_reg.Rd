@@ -19,10 +19,20 @@ expectile_reg(x, ...)
   contrasts = NULL,
   cluster = NULL,
   ...,
-  offset
+  offset,
+  lag = NULL,
+  counts = FALSE
 )
 
-\method{expectile_reg}{default}(x, y, tau = 0.5, weights = NULL, intercept = TRUE, ...)
+\method{expectile_reg}{default}(
+  x,
+  y,
+  tau = 0.5,
+  weights = NULL,
+  intercept = TRUE,
+  ...,
+  cluster = NULL
+)
 }
 \arguments{
 \item{x, y}{Numeric matrix of predictors without an intercept, dense or sparse, and the response.
@@ -48,7 +58,9 @@ and stop if they have changed.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
 
-\item{cluster}{Formula or vector: the clusters that standard errors allow for by default.}
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{offset}{Numeric vector: a known part of the quantile, like an \code{\link[=offset]{offset()}} term.}
 

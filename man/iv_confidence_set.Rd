@@ -2,13 +2,17 @@
 % Please edit documentation in R/model-iv-set.R
 \name{iv_confidence_set}
 \alias{iv_confidence_set}
-\alias{confint.tauline_iv}
 \alias{plot.tauline_iv_set}
 \title{Confidence sets that are robust to weak instruments}
 \usage{
-iv_confidence_set(object, level = 0.95, grid = NULL, cluster = NULL)
-
-\method{confint}{tauline_iv}(object, parm, level = 0.95, ..., robust = NULL)
+iv_confidence_set(
+  object,
+  level = 0.95,
+  grid = NULL,
+  cluster = NULL,
+  lag = NULL,
+  counts = NULL
+)
 
 \method{plot}{tauline_iv_set}(x, ...)
 }
@@ -19,17 +23,11 @@ iv_confidence_set(object, level = 0.95, grid = NULL, cluster = NULL)
 
 \item{grid}{\code{NULL}, or the values to test, as for \code{\link[=rq_iv]{rq_iv()}}.}
 
-\item{cluster}{\code{NULL}, or a formula or vector that gives one cluster to each row.}
-
-\item{parm}{Names or numbers of coefficients.}
-
-\item{...}{For \code{confint()}, the arguments of \code{\link[=summary.rq]{summary.rq()}}; for the plots, graphical ones.}
-
-\item{robust}{Flag: give the treatments the range of the robust set? Otherwise all the intervals
-come from the standard errors. By default it is used for one treatment, unless \code{...} asks for
-anything but one \code{cluster}. It cannot allow for \code{lag}, \code{counts}, \code{uniform} or two-way clusters.}
+\item{cluster, lag, counts}{As for \code{\link[=summary.rq]{summary.rq()}}. By default, those of the fit.}
 
 \item{x}{A confidence set.}
+
+\item{...}{Graphical arguments.}
 }
 \value{
 \code{iv_confidence_set()} gives a list of class \code{"tauline_iv_set"} with two data frames.

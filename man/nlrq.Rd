@@ -34,7 +34,10 @@ nlrq(
   method = "L-BFGS-B",
   subset,
   weights,
-  na.action
+  na.action,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 
 nlrqModel(form, tau, data, start)
@@ -79,6 +82,10 @@ have. Values other than the defaults give a warning.}
 \item{weights}{Numeric vector that multiplies each row's loss. Zero leaves a row out.}
 
 \item{na.action}{Function that handles missing values, such as \code{\link[=na.omit]{na.omit()}} or \code{\link[=na.exclude]{na.exclude()}}.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{maxiter}{Whole number: the most steps.}
 

@@ -15,7 +15,7 @@ quantile_coverage(fit, newdata = NULL, by = NULL, weights = NULL, bins = 5)
 \arguments{
 \item{x, object}{A result of \code{quantile_coverage()}.}
 
-\item{...}{Graphical arguments, as for \code{\link[=plot.tauline_fit]{plot.tauline_fit()}}.}
+\item{...}{Graphical arguments, as for \code{\link[=plot.tauline_estimate]{plot.tauline_estimate()}}.}
 
 \item{fit}{A fit. The whole process is judged at its deciles.}
 

@@ -14,7 +14,10 @@ rq_binary(
   na.action,
   bandwidth = NULL,
   starts = 30,
-  contrasts = NULL
+  contrasts = NULL,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 
 \method{predict}{tauline_binary}(
@@ -46,6 +49,10 @@ the second counts as 1.}
 \item{starts}{Whole number of starting points. They are fixed, and do not use R's random numbers.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{object}{A fit of \code{rq_binary()}.}
 

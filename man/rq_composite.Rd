@@ -15,7 +15,10 @@ rq_composite(
   tau_weights = NULL,
   R = NULL,
   r = NULL,
-  contrasts = NULL
+  contrasts = NULL,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 
 rq.fit.hogg(
@@ -50,6 +53,10 @@ levels' weights.}
 \item{R, r}{Optional constraints \eqn{R b \ge r}, where b is the intercepts and then the slopes.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{x}{Numeric matrix of predictors, without an intercept.}
 

@@ -24,7 +24,10 @@ rq_contour(
   weights,
   na.action,
   directions = 180,
-  contrasts = NULL
+  contrasts = NULL,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 }
 \arguments{
@@ -57,6 +60,10 @@ default the data of the fit.}
 \item{directions}{Whole number of directions.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 }
 \value{
 A fit of class \code{"tauline_contour"}. Its \code{coefficients} are an array of terms by

@@ -13,7 +13,10 @@ rq_counts(
   weights,
   na.action,
   jitters = 50,
-  contrasts = NULL
+  contrasts = NULL,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 
 \method{predict}{tauline_counts}(
@@ -42,6 +45,10 @@ rq_counts(
 \item{jitters}{Whole number of jittered samples to average over.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{object}{A fit of \code{rq_counts()}.}
 

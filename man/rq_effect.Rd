@@ -18,7 +18,10 @@ rq_effect(x, ...)
   weights = NULL,
   intercept = TRUE,
   level = 0.95,
-  ...
+  ...,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 
 \method{rq_effect}{formula}(
@@ -29,7 +32,8 @@ rq_effect(x, ...)
   weights,
   na.action,
   contrasts = NULL,
-  ...
+  ...,
+  cluster = NULL
 )
 }
 \arguments{
@@ -56,6 +60,10 @@ formula.}
 
 \item{level}{Number: the coverage of the intervals.}
 
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
+
 \item{formula}{A model formula.}
 
 \item{data}{A data frame, list or environment.}
@@ -68,8 +76,8 @@ formula.}
 }
 \value{
 A list of class \code{"tauline_effect"}: \code{table}, with a row for each target and level, and
-\code{controls}, the names of the columns chosen for each row. It has \code{print()}, \code{coef()},
-\code{confint()}, \code{plot()} and \code{tidy()} methods. \code{predict()} gives the targets' part of the
+\code{controls}, the names of the columns chosen for each row. It has the methods of a fit's
+coefficients, from \code{summary()} to \code{plot()}, and its predictions are the targets' part of the
 quantile. \code{confint()} on a path or subset calls this function for \code{parm}.
 }
 \description{

@@ -12,7 +12,10 @@ rq_iv(
   weights,
   na.action,
   grid = NULL,
-  contrasts = NULL
+  contrasts = NULL,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 }
 \arguments{
@@ -34,6 +37,10 @@ In \code{\link[=update]{update()}}, \code{. ~ . + x} changes the controls, and \
 or a matrix with a column for each treatment.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 }
 \value{
 A fit of class \code{"tauline_iv"}, with the fields of an \code{\link[=rq]{rq()}} fit and with \code{endogenous} and
@@ -48,8 +55,12 @@ coefficients. It is found by Newton's method from two-stage least squares; with 
 the whole line is searched if that leaves the instruments any effect.
 }
 \details{
-The standard errors assume strong instruments. \code{\link[=iv_confidence_set]{iv_confidence_set()}} does not, and with one
-treatment \code{summary()} prints its set, and \code{confint()} gives its range.
+A standard error assumes strong instruments, and \code{\link[=iv_confidence_set]{iv_confidence_set()}} does not. So the interval
+and the p-value of a single treatment come from that set, in \code{summary()}, \code{confint()}, \code{tidy()}
+and plots alike. They do for two or three treatments if the instruments are weak, with a
+first-stage F statistic (Cragg and Donald's) below 10; the standard errors that rest on the
+instruments are then \code{NA}. Give those methods \code{robust = TRUE} or \code{FALSE} to choose. \code{se = "boot"}
+is the bootstrap.
 }
 \examples{
 set.seed(1)

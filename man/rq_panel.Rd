@@ -13,7 +13,10 @@ rq_panel(
   na.action,
   lambda = 1,
   tau_weights = NULL,
-  contrasts = NULL
+  contrasts = NULL,
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 }
 \arguments{
@@ -36,6 +39,10 @@ rq_panel(
 equal weights that sum to 1.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 }
 \value{
 A fit with the usual methods; \code{\link[=fixed_effects]{fixed_effects()}} extracts the effects.

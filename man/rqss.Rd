@@ -16,7 +16,10 @@ rqss(
   lambda = NULL,
   contrasts = NULL,
   ztol = 0,
-  control = list()
+  control = list(),
+  cluster = NULL,
+  lag = NULL,
+  counts = FALSE
 )
 
 qss(
@@ -54,6 +57,10 @@ qss(
 \item{ztol}{Number: residuals no larger than this count as zero in the dimension of the fit.}
 
 \item{control}{Accepted with a warning: the fit sizes its own workspace and is always exact.}
+
+\item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
+lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{x}{Numeric vector or matrix of two columns; any expression, such as \code{log(x)}.}
 

@@ -2,12 +2,21 @@
 % Please edit documentation in R/method-basic.R
 \name{tauline_fit}
 \alias{tauline_fit}
+\alias{coef.tauline_estimate}
+\alias{fitted.tauline_fit}
+\alias{residuals.tauline_fit}
 \alias{logLik.tauline_fit}
 \alias{AIC.tauline_fit}
 \alias{BIC.tauline_fit}
 \alias{extractAIC.tauline_fit}
 \title{Methods for fitted models}
 \usage{
+\method{coef}{tauline_estimate}(object, tau = NULL, ..., complete = TRUE)
+
+\method{fitted}{tauline_fit}(object, tau = NULL, ...)
+
+\method{residuals}{tauline_fit}(object, type = "response", tau = NULL, ...)
+
 \method{logLik}{tauline_fit}(object, ...)
 
 \method{AIC}{tauline_fit}(object, ..., k = 2)
@@ -19,7 +28,13 @@
 \arguments{
 \item{object, fit}{A fit.}
 
+\item{tau}{\code{NULL} for all the fitted levels, or some of them.}
+
 \item{...}{For \code{AIC()} and \code{BIC()}, further fits to compare.}
+
+\item{complete}{Flag: keep the coefficients, all \code{NA}, of aliased columns?}
+
+\item{type}{String: only \code{"response"}.}
 
 \item{k}{Number: the penalty for each coefficient. For \code{AIC()}, zero or less means \code{log(n)}.}
 

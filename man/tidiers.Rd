@@ -2,17 +2,23 @@
 % Please edit documentation in R/method-tidy.R
 \name{tidiers}
 \alias{tidiers}
-\alias{tidy.tauline_fit}
+\alias{tidy.tauline_estimate}
 \alias{tidy.tauline_summary}
-\alias{glance.tauline_fit}
+\alias{glance.tauline_estimate}
 \alias{augment.tauline_fit}
 \title{Tidy a fit}
 \usage{
-tidy.tauline_fit(x, se.type = NULL, conf.int = FALSE, conf.level = 0.95, ...)
+tidy.tauline_estimate(
+  x,
+  se.type = NULL,
+  conf.int = FALSE,
+  conf.level = 0.95,
+  ...
+)
 
 tidy.tauline_summary(x, conf.int = FALSE, conf.level = 0.95, ...)
 
-glance.tauline_fit(x, ...)
+glance.tauline_estimate(x, ...)
 
 augment.tauline_fit(x, data = NULL, newdata = NULL, ...)
 }

@@ -25,6 +25,9 @@ const double *r_doubles(SEXP list, const char *name, R_xlen_t length);
 const double *r_optional_doubles(SEXP list, const char *name, R_xlen_t length);
 const int *r_integers(SEXP list, const char *name, R_xlen_t length);
 
+/* `count` integers from 1 to `limit`, counted from 0 instead. */
+const int *r_positions(tl_context *context, SEXP args, const char *name, int count, int limit);
+
 /* A double matrix, or a list of double vectors and matrices that stand side by side. */
 tl_matrix r_matrix(tl_context *context, SEXP list, const char *name);
 

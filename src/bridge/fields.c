@@ -54,6 +54,17 @@ const int *r_integers(SEXP list, const char *name, R_xlen_t length) {
   return INTEGER_RO(vector(list, name, INTSXP, length));
 }
 
+const int *r_positions(tl_context *context, SEXP args, const char *name, int count, int limit) {
+  const int *given = r_integers(args, name, count);
+  int *positions = TL_NEW(context, int, count);
+  for (int k = 0; k < count; k++) {
+    if (given[k] < 1 || given[k] > limit)
+      Rf_error("internal error in tauline: `%s` is out of range", name);
+    positions[k] = given[k] - 1;
+  }
+  return positions;
+}
+
 tl_matrix r_matrix(tl_context *context, SEXP list, const char *name) {
   SEXP x = r_field(list, name);
   if (TYPEOF(x) == REALSXP) return tl_matrix_view(context, REAL_RO(x), Rf_nrows(x), Rf_ncols(x));

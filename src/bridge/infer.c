@@ -1,9 +1,9 @@
 /* The passes over rows that standard errors need. */
 #include "bridge/bridge.h"
 #include "infer/basis.h"
+#include "infer/clusters.h"
 #include "infer/density.h"
 #include "infer/scores.h"
-#include "linalg/jacobi.h"
 #include "linalg/matrix.h"
 #include "linalg/whiten.h"
 
@@ -11,19 +11,6 @@ static tl_matrix r_basis(tl_context *context, SEXP args, const tl_matrix *x) {
   const tl_matrix basis = r_matrix(context, args, "basis");
   if (basis.n != x->p) Rf_error("internal error in tauline: `basis` does not match `x`");
   return basis;
-}
-
-/* Positions from 1 to `limit`, counted from 0 instead. */
-static const int *r_positions(tl_context *context, SEXP args, const char *name, int count,
-                              int limit) {
-  const int *given = r_integers(args, name, count);
-  int *positions = TL_NEW(context, int, count);
-  for (int k = 0; k < count; k++) {
-    if (given[k] < 1 || given[k] > limit)
-      Rf_error("internal error in tauline: `%s` is out of range", name);
-    positions[k] = given[k] - 1;
-  }
-  return positions;
 }
 
 static SEXP whitening(tl_context *context, SEXP args) {
@@ -45,30 +32,15 @@ static SEXP whitening(tl_context *context, SEXP args) {
 
 SEXP ffi_whitening(SEXP args, SEXP runtime) { return r_with_context(whitening, args, runtime); }
 
-static SEXP eigen(tl_context *context, SEXP args) {
-  const tl_matrix a = r_matrix(context, args, "a");
-  const double *entries = r_doubles(args, "a", (R_xlen_t)a.p * a.p);
-  SEXP result = R_RESULT(context, "values", "vectors");
-  if (!tl_vector_is_finite(entries, a.p * a.p)) return r_finish(result, TL_NOT_FINITE);
-  double *values = r_new_doubles(result, "values", a.p, R_VECTOR);
-  tl_jacobi_eigen(context, &a, values, r_new_doubles(result, "vectors", a.p, a.p));
-  return r_finish(result, TL_OK);
-}
-
-SEXP ffi_eigen(SEXP args, SEXP runtime) { return r_with_context(eigen, args, runtime); }
-
 static SEXP gram(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x");
-  const bool all = r_field(args, "rows") == R_NilValue || r_field(args, "basis") == R_NilValue;
-  const int count = all ? x.n : r_length(args, "rows");
-  const double *weights = r_optional_doubles(args, "weights", count);
+  const double *weights = r_optional_doubles(args, "weights", x.n);
   SEXP result = R_RESULT(context, "value");
   if (r_field(args, "basis") == R_NilValue) {
     tl_matrix_gram(context, &x, weights, r_new_doubles(result, "value", x.p, x.p));
   } else {
     const tl_matrix basis = r_basis(context, args, &x);
-    const int *rows = all ? NULL : r_positions(context, args, "rows", count, x.n);
-    tl_basis_gram(context, &x, &basis, rows, count, weights,
+    tl_basis_gram(context, &x, &basis, NULL, x.n, weights,
                   r_new_doubles(result, "value", basis.p, basis.p));
   }
   return r_finish(result, TL_OK);
@@ -122,6 +94,22 @@ SEXP ffi_cluster_sums(SEXP args, SEXP runtime) {
   return r_with_context(cluster_sums, args, runtime);
 }
 
+static SEXP degrees(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x");
+  const int count = r_integer(args, "count");
+  const tl_clustering clustering = {x, r_basis(context, args, &x),
+                                    r_optional_doubles(args, "weights", x.n),
+                                    r_positions(context, args, "cluster", x.n, count), count};
+  const int p = clustering.basis.p;
+  SEXP result = R_RESULT(context, "axes", "df");
+  double *axes = r_new_doubles(result, "axes", p, p);
+  if (!tl_cluster_degrees(context, &clustering, axes, r_new_doubles(result, "df", p, R_VECTOR)))
+    r_set(result, "df", R_NilValue);
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_cluster_degrees(SEXP args, SEXP runtime) { return r_with_context(degrees, args, runtime); }
+
 static SEXP window_sums(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x");
   const int lag = r_integer(args, "lag");
@@ -132,30 +120,6 @@ static SEXP window_sums(tl_context *context, SEXP args) {
 }
 
 SEXP ffi_window_sums(SEXP args, SEXP runtime) { return r_with_context(window_sums, args, runtime); }
-
-static SEXP band(tl_context *context, SEXP args) {
-  const int n = r_length(args, "residuals");
-  int *found = TL_NEW(context, int, n);
-  const int count = tl_density_band(n, r_doubles(args, "residuals", n), r_doubles(args, "size", n),
-                                    r_number(args, "reach"), found);
-  SEXP result = R_RESULT(context, "value");
-  int *rows = r_new_integers(result, "value", count, R_VECTOR);
-  for (int k = 0; k < count; k++) rows[k] = found[k] + 1;
-  return r_finish(result, TL_OK);
-}
-
-SEXP ffi_density_band(SEXP args, SEXP runtime) { return r_with_context(band, args, runtime); }
-
-static SEXP triweight(tl_context *context, SEXP args) {
-  const int n = r_length(args, "residuals");
-  SEXP result = R_RESULT(context, "value");
-  tl_density_triweight(n, r_doubles(args, "residuals", n), r_doubles(args, "width", n),
-                       r_optional_doubles(args, "mass", n),
-                       r_new_doubles(result, "value", n, R_VECTOR));
-  return r_finish(result, TL_OK);
-}
-
-SEXP ffi_triweight(SEXP args, SEXP runtime) { return r_with_context(triweight, args, runtime); }
 
 static SEXP mixture(tl_context *context, SEXP args) {
   const int n = r_length(args, "centre"), count = r_length(args, "points");

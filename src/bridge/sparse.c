@@ -62,18 +62,6 @@ static tl_sparse_library r_library(SEXP args) {
 
 /* Entries ------------------------------------------------------------------------------------- */
 
-/* R's positions, from 1 to `limit`, counted from 0. */
-static const int *r_positions(tl_context *context, SEXP list, const char *name, int count,
-                              int limit) {
-  int *positions = TL_CLONE(context, int, r_integers(list, name, count), count);
-  for (int k = 0; k < count; k++) {
-    if (positions[k] < 1 || positions[k] > limit)
-      Rf_error("internal error in tauline: `%s` is out of range", name);
-    positions[k]--;
-  }
-  return positions;
-}
-
 static tl_entries r_entries(tl_context *context, SEXP args) {
   SEXP z = r_field(args, "z");
   const int n = r_integer(z, "n"), p = r_integer(z, "p"), count = r_length(z, "i");

@@ -5,29 +5,10 @@
 
 #include <math.h>
 
-static const double TRIWEIGHT_PEAK = 35.0 / 32;
 /* Beyond this many standard deviations the normal density underflows. */
 static const double NORMAL_REACH = 38;
 
 enum { TERMS_PER_TASK = 1 << 16 };
-
-int tl_density_band(int n, const double *residuals, const double *size, double reach, int *rows) {
-  int count = 0;
-  for (int i = 0; i < n; i++) {
-    rows[count] = i;
-    count += fabs(residuals[i]) < reach * size[i];
-  }
-  return count;
-}
-
-void tl_density_triweight(int n, const double *residuals, const double *width, const double *mass,
-                          double *out) {
-  for (int i = 0; i < n; i++) {
-    const double inverse = width[i] > 0 ? 1 / width[i] : 0, u = residuals[i] * inverse;
-    const double gap = 1 - u * u, inside = 0.5 * (gap + fabs(gap));
-    out[i] = TRIWEIGHT_PEAK * inside * inside * inside * inverse * (mass ? mass[i] : 1);
-  }
-}
 
 typedef struct {
   const tl_mixture *mixture;

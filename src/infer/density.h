@@ -4,14 +4,6 @@
 
 #include "base/context.h"
 
-/* Lists the rows with |residual_i| < reach size_i, and returns how many there are. */
-int tl_density_band(int n, const double *residuals, const double *size, double reach, int *rows);
-
-/* out_i = mass_i K(residual_i / width_i) / width_i for the triweight kernel K on [-1, 1]; zero
- * where the width is. `mass` may be NULL. */
-void tl_density_triweight(int n, const double *residuals, const double *width, const double *mass,
-                          double *out);
-
 /* A mixture of n normal or Cauchy laws, whose centres rise. */
 typedef struct {
   int n;

@@ -86,3 +86,11 @@ void tl_cholesky_solve(const tl_context *context, int p, const double *factor, d
   tl_cholesky_forward(context, p, factor, v);
   tl_cholesky_backward(context, p, factor, v);
 }
+
+void tl_cholesky_invert(const tl_context *context, int p, const double *factor, double *inverse) {
+  memset(inverse, 0, tl_offset(p, p) * sizeof *inverse);
+  for (int j = 0; j < p; j++) {
+    inverse[tl_offset(p + 1, j)] = 1;
+    tl_cholesky_solve(context, p, factor, inverse + tl_offset(p, j));
+  }
+}

@@ -18,4 +18,7 @@ void tl_cholesky_backward(const tl_context *context, int p, const double *factor
 /* v = A^-1 v */
 void tl_cholesky_solve(const tl_context *context, int p, const double *factor, double *v);
 
+/* inverse = A^-1 */
+void tl_cholesky_invert(const tl_context *context, int p, const double *factor, double *inverse);
+
 #endif

@@ -193,18 +193,20 @@ test_that("clustered replicates have the clustered spread, one way and two", {
   expect_lt(max(abs(log(ratio))), 0.3)
 })
 
-test_that("any estimator can be bootstrapped, without touching the stream if it has a seed", {
-  y <- with_seed(1, rnorm(200))
-  refit <- function(w) weighted.mean(y, w)
-  with_seed(1, {
-    before <- .Random.seed
-    for (bsmethod in c("xy", "wxy", "jack")) {
-      found <- boot_refits(refit, 200L, 400, bsmethod, estimate = mean(y), seed = 5L)
-      expect_equal(sd(found$draws) * sqrt(200) / sd(y), 1, tolerance = 0.12)
-    }
-    expect_identical(.Random.seed, before)
-  })
-  scheme <- new_scheme("wxy", 6L, 1L, cluster = c("a", "b", "a", "c", "b", "a"))
+test_that("any estimator can be bootstrapped, under any dependence", {
+  y <- with_seed(1, c(arima.sim(list(ar = 0.5), 200)))
+  d <- data.frame(y, w = rep(1:4, 50), g = rep(1:50, each = 4))
+  mean_fit <- expectile_reg(y ~ 1, 0.5, d)
+  for (bsmethod in c("xy", "wxy", "jack")) {
+    found <- with_seed(5, vcov(mean_fit, se = "boot", R = 400, bsmethod = bsmethod))
+    expect_equal(sqrt(c(found) * 200) / sd(y), 1, tolerance = 0.12)
+  }
+  counted <- update(mean_fit, weights = w, counts = TRUE)
+  for (fit in list(update(mean_fit, lag = 6), update(mean_fit, cluster = ~g), counted)) {
+    expect_equal(c(with_seed(5, vcov(fit, se = "boot", R = 1000)) / vcov(fit)), 1, tolerance = 0.15)
+  }
+  expect_error(vcov(counted, se = "boot", bsmethod = "jack"), "`counts`", class = "tauline_error")
+  scheme <- new_scheme("wxy", 6L, 1L, cluster = c(1L, 2L, 1L, 3L, 2L, 1L))
   w <- with_seed(1, c(scheme_sampler(scheme)(1L)))
   expect_identical(w, with_seed(1, rexp(3))[c(1, 2, 1, 3, 2, 1)])
 })
@@ -232,7 +234,7 @@ test_that("bad input is named", {
   refused("`mofn`", bsmethod = "wxy", mofn = 30)
   refused("`cluster`", cluster = 1:5)
   refused("`cluster`", cluster = rep(1, 60))
-  refused("`cluster` is missing in row 60", cluster = c(1:59, NA))
+  refused("`cluster` is missing in 1 ", cluster = c(1:59, NA))
   refused("`U`", U = matrix(61, 60, 2))
   refused("`U`", U = matrix(NA_real_, 60, 2))
   refused("`U`", bsmethod = "wxy", U = matrix(-1, 60, 2))

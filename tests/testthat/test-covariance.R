@@ -49,7 +49,7 @@ test_that("a bad cluster or lag is named", {
   expect_error(vcov(fit, cluster = replace(d$firm, 2, NA)), "missing in 1")
   expect_error(vcov(fit, cluster = rep(1, 600)), "at least two")
   expect_error(vcov(fit, lag = 600), "`lag` must be")
-  expect_error(vcov(fit, lag = 2, cluster = ~firm), "not both")
+  expect_error(vcov(fit, lag = 2, cluster = ~firm), "cannot go with `cluster`")
   d <- d[600:1, ]
   expect_error(vcov(fit, cluster = ~firm), "changed since")
 })
@@ -83,20 +83,22 @@ test_that("confint takes terms, levels and methods that give bounds", {
   expect_identical(dim(vcov(rq(y ~ x + I(2 * x), data = toy()), complete = FALSE)), c(2L, 2L))
 })
 
-test_that("any estimator's scores give its sandwich", {
+test_that("any estimator's scores and Jacobian give its sandwich", {
   d <- panel()
   fit <- rq(y ~ x, data = d, weights = w)
-  x <- model.matrix(fit)
   z <- cbind(1, d$x + d$z)
-  method <- sandwich_method(function(fit, k) {
-    list(x = x, instruments = z, score = d$y - 2, curvature = 1 + d$x)
-  })
-  bread <- solve(crossprod(z, d$w * (1 + d$x) * x))
+  jacobian <- crossprod(z, d$w * (1 + d$x) * model.matrix(fit))
   for (counts in c(FALSE, TRUE)) {
-    found <- method(fit, counts = counts)
+    dependence <- fit_dependence(fit, counts = counts)
+    design <- whitened_rows(z, c(TRUE, TRUE), as.double(d$w), dependence)
+    influence <- function(k) {
+      bread <- solve(design$basis, solve(jacobian, solve(t(design$basis)))) * design$unit
+      new_influence(design, bread, d$y - 2)
+    }
+    level <- sandwich(list(influence = influence), dependence, 1L, FALSE, FALSE)$levels[[1]]
     scores <- z * (d$y - 2) * d$w^(if (counts) 0.5 else 1)
     expect_equal(
-      found$basis %*% found$blocks[[1]] %*% t(found$basis), crossprod(scores %*% t(bread)),
+      congruent(level$side, level$middle), crossprod(scores %*% t(solve(jacobian))),
       ignore_attr = TRUE
     )
   }
@@ -115,16 +117,21 @@ test_that("clusters are not read from data that were reordered after the fit", {
   for (fit in fits) expect_error(vcov(fit, cluster = ~Chick), "have changed")
 })
 
-test_that("small eigenproblems agree with eigen(), whatever their scale and rank", {
-  for (p in c(1, 2, 5, 12, 13)) {
-    root <- with_seed(p, matrix(rnorm(p * p), p))
-    cases <- list(crossprod(root), root + t(root), tcrossprod(root[, 1]), diag(p), 0 * root)
-    for (a in c(cases, lapply(c(1e-200, 1e200), `*`, cases[[1]]))) {
-      parts <- symmetric_eigen(a)
-      unit <- max(abs(a), 1e-300)
-      expect_equal(parts$values / unit, eigen(a, symmetric = TRUE)$values / unit, tolerance = 1e-13)
-      expect_equal(parts$vectors %*% (parts$values / unit * t(parts$vectors)), a / unit)
-      expect_equal(crossprod(parts$vectors), diag(p))
-    }
+test_that("the leverage of clusters has the axes and degrees of freedom that eigen() gives", {
+  for (p in c(1, 2, 5, 13, 40)) {
+    cluster <- rep(1:12, c(rep(3, 6), rep(45, 6)))
+    x <- with_seed(p, matrix(rt(length(cluster) * p, 4), ncol = p))
+    design <- whitened_rows(x, rep(TRUE, p), NULL, list(counts = FALSE))
+    z <- x %*% design$basis
+    leverages <- lapply(split(seq_along(cluster), cluster), \(at) crossprod(z[at, , drop = FALSE]))
+    leverages <- Filter(function(l) sum(diag(l)) >= 0.01, leverages)
+    axes <- eigen(Reduce(`+`, lapply(leverages, crossprod)))$vectors[, p:1, drop = FALSE]
+    found <- native_cluster_degrees(cluster, design)
+    expect_equal(abs(crossprod(found$axes, axes)), diag(p), tolerance = 1e-8)
+    shares <- rbind(vapply(leverages, function(l) colSums(axes * (l %*% axes)), numeric(p)))
+    t <- shares^2 / (1 - shares)
+    expect_equal(1 / found$df, rowSums(shares^2) + rowSums(t)^2 - rowSums(t^2))
   }
+  equal <- whitened_rows(matrix(1, 60), TRUE, NULL, list(counts = FALSE))
+  expect_equal(native_cluster_degrees(rep(1:6, 10), equal)$df, 5)
 })

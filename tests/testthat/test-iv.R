@@ -30,13 +30,13 @@ test_that("a treatment that is its own instrument gives rq's fit", {
   plain <- rq(y ~ g + x, 0.3, d, weights = w)
   expect_equal(coef(fit), coef(plain), tolerance = 1e-5)
   expect_equal(unname(coef(rq_iv(0 * y ~ 1 | x ~ I(2 * x), data = d))), c(0, 0))
-  expect_equal(sqrt(diag(vcov(fit))), sqrt(diag(vcov(plain))), tolerance = 0.15)
+  expect_equal(sqrt(diag(vcov(fit))), sqrt(diag(vcov(plain))), tolerance = 0.01)
 })
 
 test_that("the robust set is near Wald's when instruments are strong, and open when irrelevant", {
   strong <- rq_iv(y ~ x | treat ~ z, data = trial(3000))
   expect_equal(confint(strong, "treat"), confint(strong, "treat", robust = FALSE), tolerance = 0.05)
-  expect_output(print(summary(strong)), "robust to weak instruments")
+  expect_output(print(summary(strong)), "robust\\s+to\\s+weak\\s+instruments")
   weak <- suppressWarnings(rq_iv(y ~ x | treat ~ z, data = trial(300, 0)))
   expect_equal(c(confint(weak, "treat")), c(-Inf, Inf))
 })
@@ -44,8 +44,8 @@ test_that("the robust set is near Wald's when instruments are strong, and open w
 test_that("the robust test keeps its size with irrelevant instruments", {
   rejected <- vapply(1:200, FUN.VALUE = NA, function(seed) {
     d <- trial(150, 0, seed)
-    problem <- list(y = d$y, x = cbind(1, d$x), d = cbind(d$treat), xz = cbind(1, d$x, d$z), z = 3L)
-    iv_score(problem, 0.5, 2) > qchisq(0.9, 1)
+    fit <- suppressWarnings(rq_iv(y ~ x | treat ~ z, data = d, grid = 2:3))
+    iv_confidence_set(fit, grid = 2:3)$tests$p.value[1] < 0.1
   })
   expect_lt(abs(mean(rejected) - 0.1), 0.06)
 })
@@ -75,16 +75,31 @@ test_that("bad input is named", {
   expect_warning(rq_iv(y ~ x | treat ~ z, data = trial(500), grid = 1:3 / 10), "edge")
 })
 
-test_that("the robust set follows clusters, and gives way where it cannot follow", {
-  d <- within(trial(400), group <- rep(1:40, 10))
-  fit <- rq_iv(y ~ x | treat ~ z, 0.5, d)
-  expect_identical(confint(fit, lag = 5), confint(fit, lag = 5, robust = FALSE))
-  expect_error(confint(fit, lag = 5, robust = TRUE), "`lag`")
-  clustered <- iv_confidence_set(fit, cluster = ~group)$intervals
-  expect_equal(c(confint(fit, "treat", cluster = ~group)), range(clustered[c("lower", "upper")]))
-  said <- function(...) paste(summary(fit, ...)$notes, collapse = " ")
-  expect_match(said(cluster = ~group), set_words(clustered), fixed = TRUE)
-  expect_match(said(lag = 5), "assume strong instruments")
+test_that("the interval, the p-value and the plot come from the set, under any dependence", {
+  withr::local_pdf(NULL)
+  d <- within(trial(400, 0.4), group <- rep(1:40, 10))
+  two_ways <- list(cluster = ~ group + round(x, 1))
+  for (given in list(list(), list(cluster = ~group), list(lag = 5), two_ways)) {
+    fit <- do.call(rq_iv, c(list(y ~ x | treat ~ z, 0.5, d), given))
+    set <- iv_confidence_set(fit)$intervals
+    row <- coefficient_table(fit)[3, ]
+    expect_equal(c(row$conf.low, row$conf.high), range(set[c("lower", "upper")]))
+    expect_identical(row$p.value < 0.05, row$conf.low > 0 || row$conf.high < 0)
+    drawn <- plot(summary(fit), level = 0.95)$z["treat", 2:3, 1]
+    expect_equal(unname(drawn), c(row$conf.low, row$conf.high))
+  }
+})
+
+test_that("weak instruments leave no standard error, and no estimate beyond the data", {
+  weak <- suppressWarnings(rq_iv(y ~ x | treat ~ z, data = trial(300, 0)))
+  expect_true(is.na(vcov(weak)["treat", "treat"]))
+  expect_match(summary(weak)$notes, "weak \\(first-stage F", all = FALSE)
+  for (seed in 60:75) {
+    d <- with_seed(seed, data.frame(z = rbinom(1000, 1, 0.5), u = rnorm(1000), v = rnorm(1000)))
+    d <- within(d, y <- u + (treated <- z * (u + v > 0)))
+    fit <- suppressWarnings(rq_iv(y ~ 1 | treated ~ z, 0.25, d))
+    expect_lt(abs(coef(fit)[["treated"]]), diff(range(d$y)))
+  }
 })
 
 test_that("on a mass point the effect is exactly zero", {

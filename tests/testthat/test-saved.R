@@ -6,8 +6,17 @@ saved <- lapply(files, readRDS)
 d <- catalogue_data(80)
 models <- model_calls[Filter(can_run, names(model_calls))]
 
+# Saved fits that hold other fields than their class's entry in the catalogue.
+saved_variants <- alist(
+  clustered_expectile = expectile_reg(y ~ x + g, 0.4, d, cluster = d$count),
+  jackknife = rq(y ~ x | id, 0.4, d, jackknife = TRUE),
+  sparse_expectile = expectile_reg(
+    Matrix::Matrix(cbind(x = d$x, z = d$z), sparse = TRUE), d$y, c(0.3, 0.6)
+  )
+)
+
 test_that("every class of fit has a saved one", {
-  classes <- lapply(saved, function(entry) class(entry$fit))
+  classes <- lapply(saved, function(entry) class(migrated(entry$fit)))
   unsaved <- models[!names(models) %in% names(saved)]
   has_class <- vapply(unsaved, function(call) list(class(fit_on(call, d))) %in% classes, NA)
   expect_equal(names(unsaved)[!has_class], character())
@@ -24,8 +33,9 @@ expect_sound_intervals <- function(now, then, name) {
 
 test_that("saved fits print, summarise and predict in a new R process", {
   skip_if_not(dir.exists(file.path(find.package("tauline"), "Meta")), "tauline is not installed")
-  usable <- files[Filter(can_run, setdiff(names(files), "table"))]
-  usable[["table"]] <- files[["table"]] # its fit needs neither the database nor its packages
+  skip_if_not_installed("Matrix")
+  # A table's fit needs neither the database nor its packages.
+  usable <- files[endsWith(names(files), "table") | vapply(names(files), can_run, NA)]
   script <- withr::local_tempfile(fileext = ".R")
   answers <- withr::local_tempfile(fileext = ".rds")
   writeLines(con = script, deparse(bquote({
@@ -44,7 +54,9 @@ test_that("saved fits print, summarise and predict in a new R process", {
     expect_sound_intervals(found[[name]]$confint, stored$confint, name)
     # A table's fit keeps its errors. Others must give those of the same fit made today; some come
     # from refits, which rounding can send to another of several optima.
-    today <- if (name == "table") stored else saved_numbers(fit_on(models[[name]], d), d[1:4, ])
+    call <- c(models, saved_variants)[[name]]
+    today <- stored
+    if (!endsWith(name, "table")) today <- saved_numbers(fit_on(call, d), saved[[name]]$new)
     if (isTRUE(all.equal(today$coef, stored$coef))) {
       expect_equal(found[[name]]$confint, today$confint, tolerance = 1e-3, info = name)
     }

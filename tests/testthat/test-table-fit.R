@@ -65,7 +65,7 @@ test_that("factors with too many combinations to group by give the same fit and 
     pilot <- draw_pilot(model, 1000)
     found <- solve_table(model, pilot, 0.3, 1000)
     sandwich <- table_sandwich(model, pilot, found, 0.3, 1000)
-    with(sandwich, list(found$loss, basis %*% levels[[1L]]$bread %*% t(basis)))
+    with(sandwich, list(found$loss, congruent(basis %*% whitening, levels[[1L]]$bread)))
   }
   expect_equal(solve("v4")[[1L]], rq(y ~ x * g + h, 0.3, d)$rho)
   expect_equal(solve("v4"), solve(c("v3", "v4")), tolerance = 1e-2)

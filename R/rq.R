@@ -46,6 +46,9 @@
 #'   whose planes do not cross within the data (see [rq_constraints]).
 #'   An unknown argument is an error.
 #' @param offset Numeric vector: a known part of the quantile, like an [offset()] term.
+#' @param cluster,lag,counts How the rows depend on each other: clusters such as `~ id`, Newey-West
+#'   lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
+#'   for them. See [summary.rq()].
 #'
 #' @return A list of class `"tauline_rq"` at one level or `"tauline_rqs"` at several, which also
 #'   inherits from `"tauline_fit"` and from quantreg's `"rq"` or `"rqs"`:
@@ -53,7 +56,7 @@
 #'   * `coefficients`: a vector, or a matrix with a column for each level; `NA` if aliased.
 #'   * `residuals`, `fitted.values`: likewise, with a row for each row used.
 #'   * `rho`: the minimum loss at each level.
-#'   * `unique`: whether no other coefficients reach it; `NA` if that was too dear to decide.
+#'   * `unique`: whether no other coefficients reach it; `NA` if that was not decided.
 #'   * `basis`: the rows that each plane passes through; their residuals are exactly zero.
 #'   * `x`, `y`: the design and response times the weights. Computed when read.
 #'   * `dual`: the dual solution at the last level, from 0 to 1. Computed likewise.
@@ -74,128 +77,82 @@
 #' rq(y ~ x, tau = -1, data = Bosco)
 #' @export
 rq <- function(formula, tau = 0.5, data, subset, weights, na.action, method = "auto", model = TRUE,
-               contrasts = NULL, ..., offset) {
-  call <- match.call()
-  env <- parent.frame()
+               contrasts = NULL, ..., offset, cluster = NULL, lag = NULL, counts = FALSE) {
   if (missing(formula)) stop_tauline("argument", "`formula` is missing. Give one, such as y ~ x.")
-  if (missing(data)) data <- NULL
-  tau <- if (is_process(tau)) -1 else fit_levels(tau)
-  method <- check_method(method)
+  spec <- list(
+    call = match.call(), env = parent.frame(), formula = formula, data = if (!missing(data)) data,
+    tau = if (is_process(tau)) -1 else fit_levels(tau), method = check_method(method),
+    contrasts = contrasts
+  )
   model <- check_flag(model)
-  fit <- if (inherits(data, "tbl_lazy")) {
-    fit_table(call, env, tau, data, ...)
-  } else if (wants_sparse_model(formula, method, ...)) {
-    fit_sparse_model(call, env, formula, data, tau, method, ...)
-  } else {
-    frame <- model_frame(call, env, formula, data)
-    if (method == "model.frame") {
-      return(frame)
-    }
-    fit_frame(frame, call, env, tau, method, contrasts, ...)
+  if (inherits(spec$data, "tbl_lazy")) {
+    return(fit_table(spec, ..., cluster = cluster, lag = lag, counts = counts))
   }
+  if (has_bar(formula)) {
+    spec$panel <- TRUE
+  } else {
+    spec$frame <- model_frame(spec$call, spec$env, formula, spec$data)
+  }
+  fit <- rq_routes[[rq_route(spec, ...)]](spec, ...)
+  if (is.data.frame(fit)) {
+    return(fit)
+  }
+  fit <- with_dependence(fit, lag, counts)
   if (model) fit else without_model(fit)
 }
 
-is_process <- function(tau) is.numeric(tau) && length(tau) == 1L && isTRUE(tau < 0)
+# Each takes the `spec` that rq() makes, and the arguments of its method.
+rq_routes <- list(
+  frame = function(spec, ...) {
+    spec$frame %||% panel_frame(spec$call, spec$env, spec$formula, spec$data)$frame
+  },
+  effects = fit_effects, named = fit_named, constrained = fit_constrained, sparse = fit_sparse,
+  process = fit_process, dense = fit_dense
+)
 
-check_method <- function(method) {
-  if (!is_string(method)) stop_argument(method, "method", "a string, such as \"br\"")
-  method
-}
-
-rq_classes <- function(tau) {
-  if (length(tau) == 1L) c("tauline_rq", "rq") else c("tauline_rqs", "rqs")
-}
-
-fit_frame <- function(frame, call, env, tau, method, contrasts, ...) {
-  if (!method %in% names(dense_solvers)) {
-    fitter <- named_fitter(method, tau, env)
-    return(fit_with(fitter, frame_design(frame, call, contrasts), tau, method, ...))
-  }
-  if (method == "auto" && tau[1L] > 0 && ...length() == 0L && wants_sparse_design(frame)) {
-    return(fit_sparse_frame(frame, call, contrasts, tau))
-  }
-  design <- frame_design(frame, call, contrasts, blocks = TRUE)
-  options <- dense_options(method, tau, ...)
-  naming_bad_values(frame, if (tau[1L] < 0) {
-    fit_process(design)
+rq_route <- function(spec, ...) {
+  method <- spec$method
+  constrained <- method %in% c("fnc", "sfnc") || (...length() > 0L && asks_constraints(...))
+  if (method == "model.frame") {
+    "frame"
+  } else if (any(spec$panel, constrained, method == "sfn")) {
+    structured_route(spec, constrained, ...)
   } else {
-    fit_dense(design, tau, method, options)
-  })
-}
-
-fit_dense <- function(design, tau, method, options) {
-  found <- solve_dense(design$x, design$y, tau, design$weights, method, options)
-  fit <- new_fit(
-    design, found$coefficients, tau, rq_classes(tau),
-    method = public_method(method, length(design$y)), unique = found$unique, basis = found$basis,
-    rhs = options$rhs, fitted = found$fitted, residuals = found$residuals, rho = found$loss
-  )
-  if (is.null(options$ci)) {
-    return(fit)
-  }
-  with_rank_intervals(fit, new_design(fit, NULL)$x, design$y, design$weights, options$ci)
-}
-
-# Other packages refit with `fit$method`, so it names a solver that serves them at this size.
-public_method <- function(method, n) {
-  if (method != "auto") method else if (n <= 5000L) "br" else "fn"
-}
-
-# Methods that are functions of their own ----------------------------------------------------------
-
-named_fitter <- function(method, tau, env) {
-  name <- paste0("rq.fit.", method)
-  fitter <- get0(name, topenv(), "function", inherits = FALSE) %||% get0(name, env, "function")
-  if (is.null(fitter)) {
-    known <- c(names(dense_solvers), "sfn", "fnc", "sfnc", "lasso", "scad", "conquer")
-    rule <- paste0("one of ", listed(known, "\""), " or the end of a function's name `rq.fit.*`")
-    stop_argument(method, "method", rule)
-  }
-  if (tau[1L] < 0) stop_no_process(method)
-  fitter
-}
-
-stop_no_process <- function(method) {
-  stop_tauline(
-    "tau", "A negative `tau` asks for the whole process, which `method = \"", method,
-    "\"` cannot fit. Use the default method, or give levels between 0 and 1."
-  )
-}
-
-call_fitter <- function(fitter, x, y, tau, weights, ...) {
-  if (is.null(weights)) {
-    fitter(x, y, tau = tau, ...)
-  } else if ("weights" %in% names(formals(fitter))) {
-    fitter(x, y, tau = tau, weights = weights, ...)
-  } else {
-    fitter(x * weights, y * weights, tau = tau, ...)
+    plain_route(spec, ...length() > 0L)
   }
 }
 
-# A fitter may add fields, and in `class` the classes that go before those of a plain fit.
-fit_with <- function(fitter, design, tau, method, ...) {
-  found <- lapply_with_progress(tau, function(level) {
-    call_fitter(fitter, design$x, design$y, level, design$weights, ...)
-  })
-  coefficients <- unlist(lapply(found, `[[`, "coefficients"), use.names = FALSE)
-  if (!is.numeric(coefficients) || length(coefficients) != ncol(design$x) * length(tau)) {
-    stop_tauline("method", "`rq.fit.", method, "` must return one coefficient for each column.")
+plain_route <- function(spec, has_options) {
+  if (is.na(dense_solvers[spec$method])) {
+    return("named")
   }
-  own <- found[[1L]][["class"]]
-  if (length(tau) > 1L) own <- paste0(own, "s", recycle0 = TRUE)
-  coefficients <- matrix(as.double(coefficients), ncol = length(tau))
-  fit <- new_fit(design, coefficients, tau, c(own, rq_classes(tau)), method = method)
-  for (name in setdiff(names(found[[1L]]), c(names(fit), "class", "x", "y"))) {
-    fit[[name]] <- if (length(tau) == 1L) found[[1L]][[name]] else across_levels(found, name)
+  if (spec$tau[1L] < 0) {
+    return("process")
   }
-  fit
+  is_automatic <- spec$method == "auto" && !has_options
+  if (is_automatic && wants_sparse_design(spec$frame)) "sparse" else "dense"
 }
 
-across_levels <- function(found, name) {
-  values <- lapply(found, `[[`, name)
-  if (is.character(values[[1L]]) && length(unique(values)) == 1L) {
-    return(values[[1L]])
+structured_route <- function(spec, constrained, ..., noncrossing = FALSE) {
+  method <- spec$method
+  if (spec$tau[1L] < 0) {
+    stop_tauline(
+      "tau", "A negative `tau` asks for the whole process, which sparse, constrained and ",
+      "fixed-effects fits do not have. Give levels between 0 and 1."
+    )
   }
-  if (all(vapply(values, is.atomic, NA))) simplify2array(values) else values
+  if (!method %in% c(names(dense_solvers), "sfn", "sfnc", "fnc")) {
+    stop_argument(method, "method", "\"auto\" in a fit with fixed effects or constraints")
+  }
+  if (!isTRUE(spec$panel)) {
+    is_sparse <- method %in% c("sfn", "sfnc") || wants_sparse_design(spec$frame)
+    return(if (is_sparse && !noncrossing) "sparse" else "constrained")
+  }
+  if (constrained) {
+    stop_tauline(
+      "argument", "A formula with a bar takes no constraints. Write its groups as factors, ",
+      "as in y ~ x + factor(id)."
+    )
+  }
+  "effects"
 }

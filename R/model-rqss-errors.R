@@ -43,22 +43,14 @@
 #' @export
 summary.tauline_rqss <- function(object, cov = covariance, ..., covariance = FALSE) {
   cov <- check_flag(cov, if (missing(cov)) "covariance" else "cov")
-  whole <- summary.tauline_fit(object, covariance = cov, ...)
-  options <- list(...)
-  options <- options[names(options) %in% binding_options]
-  several <- length(object[["tau"]]) > 1L
-  levels <- Map(function(summary, k) {
-    added <- smooth_summary(object, k, do.call(linearised, c(list(object, k), options)), cov)
+  errors <- fit_errors(object, ...)
+  summarised(object, errors, cov, "tauline_rqss_summaries", function(summary, k) {
+    added <- smooth_summary(object, k, shape_model(object, errors, k), cov)
     summary[names(added)] <- added
     colnames(summary$coefficients)[1L] <- "Estimate"
     if (cov) summary$Vcov <- summary[["cov"]]
     `class<-`(summary, c("tauline_rqss_summary", "tauline_summary", "summary.rqss"))
-  }, if (several) whole else list(whole), seq_along(object[["tau"]]))
-  if (!several) {
-    return(levels[[1L]])
-  }
-  attributes(levels) <- attributes(whole)
-  `class<-`(levels, c("tauline_rqss_summaries", class(whole)))
+  })
 }
 
 smooth_summary <- function(fit, k, model, cov) {
@@ -119,111 +111,80 @@ print_smooth_tests <- function(x, digits) {
 # The linear model at the knots --------------------------------------------------------------------
 
 #' @param frame A model frame with finite values.
-#' @return A list of matrices: the linear columns, and those of each smooth term at level k.
+#' @return A list of sparse designs: the linear columns, and those of each smooth term at level k.
 #' @noRd
-shape_columns <- function(fit, k, frame) {
+shape_blocks <- function(fit, k, frame) {
   linear <- sparse_columns(fit[["linear_terms"]], frame, fit[["contrasts"]])$x
-  smooths <- lapply(fit[["qss"]], function(term) {
+  c(list(linear), lapply(fit[["qss"]], function(term) {
     term_basis(term, smooth_values(frame, term), term$active[[k]])
-  })
-  blocks <- c(list(linear), smooths)
-  within_memory(nrow(frame), vapply(blocks, `[[`, 0, "p"), lapply(blocks, as_dense))
+  }))
 }
 
-#' @return `quantile_pieces()` on the columns that are not aliased, with `kept`, which marks those,
-#'   the `columns` of each block and their `means`.
-#' @noRd
-shape_pieces <- function(fit, k) {
-  if (fit[["edf"]][k] >= nobs(fit)) {
+shape_columns <- function(fit, k, frame) {
+  blocks <- shape_blocks(fit, k, frame)
+  within_memory(nrow(frame), vapply(blocks, `[[`, 0, "p"), do.call(cbind, lapply(blocks, as_dense)))
+}
+
+#' @export
+declared_traits.tauline_rqss <- function(fit) {
+  new_traits(
+    list(sandwich = shape_errors),
+    pseudo_r2 = pseudo_r2, linear = FALSE, jacobian = shape_jacobian,
+    restrictions = function(larger, smaller) {
+      stop_tauline("anova", "`anova()` cannot compare penalised fits. Use `summary()` or `AIC()`.")
+    }
+  )
+}
+
+shape_errors <- function(fit, dependence) {
+  if (max(fit[["edf"]]) >= nobs(fit)) {
     stop_tauline(
       "se", "The fit passes through every row, so it has no standard errors. Raise `lambda`."
     )
   }
-  frame <- model.frame(fit)
-  weights <- fit[["weights"]]
-  if (!is.null(weights)) frame <- take_rows(frame, which(weights > 0))
-  blocks <- shape_columns(fit, k, frame)
-  x <- do.call(cbind, blocks)
-  kept <- !native_whitening(x, NULL, seq_len(ncol(x)))$aliased
-  residuals <- weighted_rows_residuals(fit, k)
-  pieces <- quantile_pieces(
-    x[, kept, drop = FALSE], residuals, fit[["tau"]][k], weights[weights > 0]
-  )
-  # A piece with a few rows says nothing of the density, so each borrows a little from the rest.
-  pieces$curvature <- 0.9 * pieces$curvature + 0.1 * mean(pieces$curvature)
-  c(pieces, list(kept = kept, columns = consecutive(vapply(blocks, ncol, 0L)), means = colMeans(x)))
+  used <- used_frame(fit)
+  list(label = paste0(adaptive_label, ", given the knots"), influence = function(k) {
+    x <- shape_columns(fit, k, used$frame)
+    design <- whitened_rows(x, free_columns(x), used$weights, dependence)
+    level <- solved_level(design, used_residuals(fit, k), used$y, fit[["tau"]][k])
+    # A piece with a few rows says nothing of the density, so each borrows a little from the rest.
+    borrow <- if (length(fit[["qss"]]) > 0L) 0.1 else 0
+    `[[<-`(check_influence(design, level, dependence, borrow = borrow), "extras", NULL)
+  })
 }
 
-#' @param ... `cluster`, `lag` or `counts`.
+shape_jacobian <- function(fit, design, k) {
+  known <- which(is.finite(predict_by_level(fit, design)[, k]))
+  x <- shape_columns(fit, k, take_rows(design$frame, known))
+  some_rows(x, match(seq_len(nrow(design$frame)), known))
+}
+
 #' @return A list: a `root` of the covariance of the coefficients of `shape_columns()`, its `df`,
-#'   and the `columns` and `means` of `shape_pieces()`.
+#'   the `columns` of each block, and the `means` of them all.
 #' @noRd
-linearised <- function(fit, k, ...) {
-  pieces <- shape_pieces(fit, k)
-  level <- structure(unclass(fit), class = "tauline_fit")
-  level[c("tau", "edf")] <- list(fit[["tau"]][k], fit[["edf"]][k])
-  level[["coefficients"]] <- `names<-`(numeric(ncol(pieces$x)), seq_len(ncol(pieces$x)))
-  errors <- sandwich_method(function(fit, k) pieces)(level, ...)
-  root <- matrix(0, length(pieces$kept), ncol(pieces$x))
-  root[pieces$kept, ] <- errors$basis %*% covariance_root(errors$blocks[[1L]])
-  c(list(root = root, df = errors$df), pieces[c("columns", "means")])
+shape_model <- function(fit, errors, k) {
+  blocks <- shape_blocks(fit, k, used_frame(fit)$frame)
+  means <- lapply(blocks, function(a) sparse_totals(a, rep(1 / a$n, a$n)))
+  list(
+    root = level_root(errors$levels[[k]]), df = errors$df, columns = consecutive(lengths(means)),
+    means = unlist(means, use.names = FALSE)
+  )
 }
-
-#' @export
-error_methods.tauline_rqss <- function(fit) {
-  list(sandwich = sandwich_method(linear_pieces, "kernel sandwich, given the knots"))
-}
-
-# The smooth terms are profiled out of the linear columns, with the curvature as weights.
-linear_pieces <- function(fit, k) {
-  pieces <- shape_pieces(fit, k)
-  weights <- fit[["weights"]]
-  is_linear <- which(pieces$kept) %in% pieces$columns[[1L]]
-  x <- matrix(0, nrow(pieces$x), length(pieces$columns[[1L]]))
-  x[, which(pieces$kept)[is_linear]] <- native_sparse_project(
-    matrix_entries(pieces$x[, !is_linear, drop = FALSE]), pieces$x[, is_linear, drop = FALSE],
-    times(pieces$curvature, weights[weights > 0])
-  )$residuals
-  replace(pieces, "x", list(x))
-}
-
-#' @export
-summary_facts.tauline_rqss <- function(fit) list(pseudo_r2 = pseudo_r2(fit))
 
 #' @rdname summary.tauline_rqss
 #' @export
 predict.tauline_rqss <- function(object, newdata = NULL, interval = c("none", "confidence"),
                                  level = 0.95, na.action = na.pass, ..., se.fit = FALSE) {
-  bounded <- check_choice(interval, c("none", "confidence")) == "confidence"
-  if (!check_flag(se.fit) && !bounded) {
-    return(predict.tauline_fit(object, newdata, na.action = na.action, ...))
+  interval <- check_choice(interval, c("none", "confidence"))
+  found <- predict.tauline_fit(
+    object, newdata,
+    interval = interval, level = level, na.action = na.action, ..., se.fit = se.fit
+  )
+  if (interval == "none") {
+    return(found)
   }
-  level <- check_number(level, 0, 1, open = TRUE)
-  options <- accepted_options(list(...), error_methods(object), "sandwich")
-  design <- new_design(object, newdata, na.action = na.action, blocks = TRUE)
-  se <- values <- predict_by_level(object, design)
-  known <- which(is.finite(values[, 1L]))
-  df <- numeric(ncol(values))
-  for (k in seq_along(df)) {
-    model <- do.call(linearised, c(list(object, k), options))
-    x <- do.call(cbind, shape_columns(object, k, take_rows(design$frame, known)))
-    se[known, k] <- native_basis_norms(x, model$root)
-    df[k] <- model$df
-  }
-  values <- napredict(design$na.action, values)
-  se <- napredict(design$na.action, se)
-  result <- drop_level(values)
-  if (bounded) {
-    reach <- se * rep(vapply(df, critical_value, 0, level = level), each = nrow(se))
-    result <- interval_array(values, list(values - reach, values + reach))
-    dimnames(result)[[2L]] <- c("yhat", "ylower", "yupper")
-  }
-  if (se.fit) list(fit = result, se.fit = drop_level(se), df = min(df)) else result
-}
-
-#' @export
-nesting_restrictions.tauline_rqss <- function(larger, smaller) {
-  stop_tauline("anova", "`anova()` cannot compare penalised fits. Use `summary()` or `AIC()`.")
+  renamed <- function(table) `colnames<-`(table, c("yhat", "ylower", "yupper"))
+  if (se.fit) `[[<-`(found, "fit", renamed(found$fit)) else renamed(found)
 }
 
 #' @rdname summary.tauline_rqss

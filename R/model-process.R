@@ -1,19 +1,11 @@
 # The whole quantile process: a fit whose levels are all those at which the solution changes.
 
-#' @param names Character vector or `NULL`: the names of the columns of `x`.
-#' @return The (p + 3) x J matrix `sol`.
-#' @noRd
-process_solution <- function(x, y, weights, names) {
-  found <- native_process(x, y, weights)
-  means <- column_totals(x, weights) / if (is.null(weights)) length(y) else sum(weights)
-  at_mean <- colSums(found$coefficients * means, na.rm = TRUE)
-  sol <- rbind(found$tau, at_mean, found$loss, found$coefficients)
-  dimnames(sol) <- list(c("tau", "Qbar", "Obj.Fun", names %||% character(length(means))), NULL)
-  sol
-}
-
-fit_process <- function(design) {
-  sol <- process_solution(design$x, design$y, design$weights, design$names)
+fit_process <- function(spec, ...) {
+  design <- frame_design(spec$frame, spec$call, spec$contrasts, blocks = TRUE)
+  dense_options(spec$method, spec$tau, ...)
+  sol <- naming_bad_values(
+    spec$frame, process_solution(design$x, design$y, design$weights, design$names)
+  )
   tau <- sol[1L, ]
   bare_fit(design, c("tauline_process", "rq.process"), list(
     sol = sol, rho = list(tau = tau, rho = sol[3L, ]), tau = tau, method = "br"
@@ -26,17 +18,28 @@ coef_by_level.tauline_process <- function(fit) {
 }
 
 #' @export
-fit_rank.tauline_process <- function(fit) sum(!is.na(fit[["sol"]][-(1:3), 1L]))
+declared_traits.tauline_process <- function(fit) {
+  reason <- "The whole process has no standard errors. Fit chosen levels, such as `tau = 1:9 / 10`."
+  new_traits(reason, plain = TRUE)
+}
 
 #' @export
-coef.tauline_process <- function(object, ...) coef_by_level(object)
+coef.tauline_process <- function(object, tau = NULL, ...) {
+  warn_dots(...)
+  b <- coef_by_level(object)
+  if (is.null(tau)) {
+    return(b)
+  }
+  planes <- b[, findInterval(check_levels(tau), object[["tau"]]), drop = FALSE]
+  drop_level(`colnames<-`(planes, level_labels(tau)))
+}
 
 #' @export
-fitted.tauline_process <- function(object, ...) predict(object)
+fitted.tauline_process <- function(object, ...) predict(object, ...)
 
 #' @export
 residuals.tauline_process <- function(object, ...) {
-  naresid(object[["na.action"]], numeric_response(model.frame(object))) - predict(object)
+  naresid(object[["na.action"]], numeric_response(model.frame(object))) - predict(object, ...)
 }
 
 #' @export

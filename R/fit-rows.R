@@ -1,0 +1,81 @@
+# The rows in use: those of a fit that have weight.
+
+#' @param ... For the usual method, `blocks`.
+#' @return A `weighted_rows()`. Its `x`, in any storage, has the aliased columns too.
+#' @noRd
+fit_design <- function(fit, ...) UseMethod("fit_design")
+
+#' @export
+fit_design.tauline_fit <- function(fit, blocks = FALSE, ...) {
+  used <- used_frame(fit)
+  x <- design_columns(attr(used$frame, "terms"), used$frame, fit[["contrasts"]], blocks)$x
+  c(list(x = x), used)
+}
+
+#' @return The same without `x`, and with the model `frame` of those rows.
+#' @noRd
+used_frame <- function(fit) {
+  frame <- model.frame(fit)
+  used <- weighted_rows(frame_response(frame, traits(fit)$response))
+  used$x <- NULL
+  used$frame <- if (is.null(used$rows)) frame else take_rows(frame, used$rows)
+  used
+}
+
+#' @param values Vector or matrix over all the rows of the fit.
+#' @noRd
+in_use <- function(values, fit) {
+  weights <- fit[["weights"]]
+  if (length(weights) > nobs(fit)) some_rows(values, which(weights > 0)) else values
+}
+
+used_weights <- function(fit) in_use(fit[["weights"]], fit)
+
+used_residuals <- function(fit, k) in_use(level_residuals(fit, k), fit)
+
+# Without their names, whose strings R would otherwise have to make.
+level_residuals <- function(fit, k) {
+  residuals <- .subset2(fit, "residuals")
+  if (!is.matrix(residuals)) {
+    return(`attributes<-`(residuals, NULL))
+  }
+  before <- (k - 1) * nrow(residuals)
+  residuals[(before + 1):(before + nrow(residuals))]
+}
+
+#' @return Logical vector, named by term: the coefficients that some level has.
+#' @noRd
+is_estimated <- function(fit) {
+  b <- coef_by_level(fit)
+  `names<-`(.rowSums(!is.na(b), nrow(b), ncol(b)) > 0, dimnames(b)[[1L]])
+}
+
+#' The combinations of a fit's columns that are zero in its data
+#' @param mixed Flag: give one arbitrary mixture of them, which any row that breaks one will break?
+#' @return `NULL` if there are none, or a matrix with one for each aliased column. Its attribute
+#'   `size` holds the root mean square of each column of the design.
+#' @noRd
+null_directions <- function(fit, mixed = FALSE) {
+  free <- is_estimated(fit)
+  if (all(free) || !any(free) || !keeps_columns(fit)) {
+    return(NULL)
+  }
+  x <- fit_design(fit)$x
+  squares <- if (is_sparse(x)) sparse_squares(x) else native_column_squares(x)
+  size <- sqrt(squares / row_count(x))
+  mixture <- cbind((!free) * sin(seq_along(free)) / ifelse(size > 0, size, 1))
+  null <- if (mixed) mixture else t(selection(!free))
+  null[free, ] <- -rows_regression(some_columns(x, free), rows_product(x, null))
+  structure(null, size = size)
+}
+
+keeps_columns <- function(fit) {
+  traits(fit)$linear && !traits(fit)$absorbed && !is.null(fit[["model"]] %||% fit[["problem"]])
+}
+
+# The rows of the identity matrix that are flagged.
+selection <- function(flags) {
+  rows <- matrix(0, sum(flags), length(flags))
+  rows[cbind(seq_len(sum(flags)), which(flags))] <- 1
+  rows
+}

@@ -1,0 +1,188 @@
+# From covariances and findings to standard errors, tests and intervals.
+#
+# Where intervals do not come from the standard errors, a level has an inversion: a list of `terms`,
+# flags for the coefficients that it concerns; `bounds(level)`, which gives two columns; and
+# `p_values()`, which are below 1 - level exactly if the bounds leave out zero; and any `note()`.
+
+#' Standard errors of linear functions of a level's parameters, and what its findings withhold
+#' @param level An element of the `levels` of `fit_errors()`.
+#' @param x Matrix with a row for each function. It may lack the last parameters.
+#' @return A list: `se`, `NA` where withheld; `withheld`, flags for those that get no interval
+#'   either; and for each finding, the flags of those that it `concerns`.
+#' @noRd
+linear_errors <- function(level, x, strict, se = NULL) {
+  own <- function(by) if (!is.null(by)) by[seq_len(ncol(x)), , drop = FALSE]
+  se <- se %||% rows_norms(x, own(level_root(level)))
+  concerns <- lapply(level$findings, is_withheld, x, own(level$map), se, strict)
+  withheld <- logical(length(se))
+  for (j in seq_along(concerns)) {
+    withholds <- level$findings[[j]]$withholds
+    if (!is.null(withholds)) se[concerns[[j]]] <- NA
+    if (identical(withholds, "intervals")) withheld <- withheld | concerns[[j]]
+  }
+  list(se = se, withheld = withheld, concerns = concerns)
+}
+
+level_root <- function(level) {
+  if (is.null(level$middle)) level$side else level$side %*% symmetric_root(level$middle)
+}
+
+#' Add to the result of a method the fields that `fit_errors()` describes
+#' @noRd
+with_findings <- function(errors) {
+  b <- errors$coefficients
+  errors$std_errors <- errors$withheld <- array(NA, dim(b), dimnames(b))
+  errors$inversions <- errors$inversions %||% vector("list", ncol(b))
+  errors$notes <- vector("list", ncol(b))
+  for (k in seq_len(ncol(b))) {
+    errors$levels[[k]]$findings <- c(errors$levels[[k]]$findings, errors$findings[[k]])
+    level <- errors$levels[[k]]
+    found <- if (is.null(errors$tables)) coefficient_errors(level, b[, k], errors$strict)
+    notes <- finding_notes(level, rownames(b), found)
+    errors$notes[k] <- list(c(notes, errors$dependence$notes))
+    if (is.null(found)) next
+    errors$blocks[k] <- list(found$block)
+    errors$std_errors[, k] <- found$se
+    errors$withheld[, k] <- found$withheld
+    if (!is.null(level$moves)) {
+      errors$inversions[[k]] <- over_inversion(
+        errors$inversions[[k]], percentile_inversion(b[, k], level$moves)
+      )
+    }
+  }
+  errors
+}
+
+#' @return As `linear_errors()`, with the covariance as `block`, and the flags `vanishing`.
+#' @noRd
+coefficient_errors <- function(level, estimate, strict) {
+  p <- length(estimate)
+  side <- level$side[seq_len(p), , drop = FALSE]
+  block <- if (is.null(level$middle)) tcrossprod(side) else congruent(side, level$middle)
+  se <- sqrt(pmax.int(block[seq.int(1L, by = p + 1L, length.out = p)], 0))
+  found <- linear_errors(level, diag(p), strict, se)
+  # An error of zero is no estimate, and would give a p-value of zero.
+  found$vanishing <- (found$se <= 4 * .Machine$double.eps * abs(estimate)) %in% TRUE
+  found$se[found$vanishing | !is.finite(found$se) | is.na(estimate)] <- NA
+  found$concerns <- lapply(found$concerns, `&`, !is.na(estimate))
+  found$block <- without_unknown(`dimnames<-`(block, NULL), is.na(found$se))
+  found
+}
+
+#' @param found `NULL`, or the result of `coefficient_errors()`.
+#' @noRd
+finding_notes <- function(level, terms, found) {
+  notes <- vapply(level$findings, `[[`, "", "note")
+  concerned <- lapply(seq_along(notes), function(j) terms[found$concerns[[j]]])
+  names_terms <- grepl("{terms}", notes, fixed = TRUE)
+  # One that withholds everything leaves the others nothing to say.
+  decisive <- which(!names_terms & lengths(concerned) > 0L)
+  if (length(decisive) > 0L && all(found$withheld)) {
+    return(notes[decisive[1L]])
+  }
+  for (j in which(names_terms)) {
+    notes[j] <- paste(strsplit(notes[j], "{terms}", TRUE)[[1L]], collapse = listed(concerned[[j]]))
+  }
+  said <- unique(notes[!names_terms | lengths(concerned) > 0L])
+  c(said, if (!is.null(found)) percentile_note(level, terms, found))
+}
+
+percentile_note <- function(level, terms, found) {
+  if (!is.null(level$moves)) {
+    paste0(
+      "Intervals and p-values come from the percentiles of ", ncol(level$moves), " draws.",
+      if (anyNA(found$se[!found$withheld])) " A standard error is NA where ties fix the estimate."
+    )
+  } else if (any(found$vanishing)) {
+    paste0(
+      "No standard error for ", listed(terms[found$vanishing]), ": the estimate does not vary, as ",
+      "happens when many responses are tied or the fit is perfect."
+    )
+  } else if (wants_percentiles(level$findings) && anyNA(found$se)) {
+    "Terms that the ties fix have no standard error or interval."
+  }
+}
+
+#' The inversion `first` where it has terms, and `second` elsewhere
+#' @noRd
+over_inversion <- function(first, second) {
+  if (is.null(first)) {
+    return(second)
+  }
+  force(second)
+  either <- function(a, b) replace(b, first$terms, a[first$terms])
+  list(
+    terms = first$terms | second$terms,
+    bounds = function(level) either(first$bounds(level), second$bounds(level)),
+    p_values = function() either(first$p_values(), second$p_values()), note = first$note
+  )
+}
+
+#' @return Level k's inversion, without the terms that are withheld; or `NULL`.
+#' @noRd
+level_inversion <- function(errors, k) {
+  inversion <- errors$inversions[[k]]
+  terms <- inversion$terms & !errors$withheld[, k]
+  if (any(terms)) replace(inversion, "terms", list(terms))
+}
+
+critical_value <- function(level, df) qt((1 + level) / 2, max(df, 1))
+
+#' @return Level k's estimates, standard errors, t values and p-values.
+#' @noRd
+test_table <- function(errors, k) {
+  b <- errors$coefficients
+  se <- errors$std_errors[, k]
+  statistic <- b[, k] / se
+  p_values <- 2 * pt(-abs(statistic), max(errors$df, 1))
+  inversion <- level_inversion(errors, k)
+  if (!is.null(inversion)) p_values[inversion$terms] <- inversion$p_values()[inversion$terms]
+  matrix(
+    c(b[, k], se, statistic, p_values),
+    ncol = 4L, dimnames = list(rownames(b), c("Value", "Std. Error", "t value", "Pr(>|t|)"))
+  )
+}
+
+#' @param tests A `test_table()`.
+#' @param level The coverage: one number, or one for each term.
+#' @return A matrix with the two ends of each interval.
+#' @noRd
+interval_ends <- function(tests, inversion, df, level) {
+  reach <- critical_value(level, df) * tests[, 2L]
+  ends <- cbind(tests[, 1L] - reach, tests[, 1L] + reach)
+  for (each in if (!is.null(inversion)) unique(level)) {
+    own <- inversion$terms & level == each
+    if (any(own)) ends[own, ] <- inversion$bounds(each)[own, ]
+  }
+  ends
+}
+
+uniform_draws <- 10000L
+
+#' For each term, the coverage at each level that makes its intervals hold at all of them at once
+#'
+#' It comes from a quantile of the largest absolute t statistic, or else from Bonferroni's bound.
+#' @noRd
+uniform_levels <- function(errors, level) {
+  se <- errors$std_errors
+  cov <- stacked_covariance(errors)
+  normal <- with_private_stream(matrix(rnorm(uniform_draws * ncol(se)), uniform_draws))
+  inverted <- Reduce(`|`, lapply(errors$inversions, function(each) each$terms %||% FALSE))
+  vapply(seq_len(nrow(se)), function(j) {
+    usable <- which(!is.na(se[j, ]))
+    m <- length(usable)
+    if (m < ncol(se) && rep_len(inverted, j)[j]) {
+      return(1 - (1 - level) / ncol(se))
+    }
+    if (m < 2L) {
+      return(level)
+    }
+    at <- j + nrow(se) * (usable - 1L)
+    root <- matrix(0, ncol(se), m)
+    own <- symmetric_root(cov[at, at] / tcrossprod(se[j, usable]))
+    root[seq_len(m), ] <- t(own / sqrt(rowSums(own^2)))
+    extremes <- native_basis_ranked(normal, root, c(1L, m))
+    largest <- weighted_quantile(pmax(-extremes[, 1L], extremes[, 2L]), level)
+    min(max(2 * pnorm(largest) - 1, level), 1 - (1 - level) / m)
+  }, 0)
+}

@@ -1,0 +1,145 @@
+# What a fixed-effects fit declares, and what it shares with a panel fit.
+
+#' @export
+declared_traits.tauline_effects <- function(fit) {
+  methods <- list(sandwich = effects_errors, boot = refit_errors)
+  # In short panels the jackknife adds variance, which only refitting shows.
+  if (!is.null(fit[["uncorrected"]])) methods <- c(boot = jackknife_errors, methods[1L])
+  no_slopes <- "The fit has no slopes, and its effects have no standard errors."
+  grouped_traits(if (any(is_estimated(fit))) methods else no_slopes, effects_refit, effects_planes)
+}
+
+grouped_traits <- function(errors, refit, planes) {
+  new_traits(
+    errors, refit, first_groups,
+    notes = effects_note, pseudo_r2 = pseudo_r2, absorbed = TRUE,
+    restrictions = grouped_restrictions, planes = planes
+  )
+}
+
+first_groups <- function(fit) {
+  units <- first_appearance(in_use(fit[["groups"]][[1L]], fit))
+  if (max(units) > 1L) list(units)
+}
+
+jackknife_errors <- function(fit, dependence, R = 50L, bsmethod = "wxy", mofn = NULL) {
+  refit_errors(fit, dependence, R, bsmethod, mofn)
+}
+
+# With a few long groups the errors are those of the same model written with factors.
+effects_errors <- function(fit, dependence) {
+  used <- fit_design(fit)
+  indicators <- group_indicators(used$groups)
+  free <- is_estimated(fit)
+  columns <- sum(free) + indicators$p
+  if (columns >= min(bread_settings$secant_columns, repeated_rows(fit, dependence) / 10)) {
+    return(list(label = "kernel sandwich", influence = function(k) {
+      profiled_influence(fit, k, used, indicators, dependence)
+    }))
+  }
+  x <- cbind(used$x, as_dense(indicators))
+  free <- c(free, rep(TRUE, indicators$p))
+  free[free] <- free_columns(some_columns(x, free))
+  design <- whitened_rows(x, free, used$weights, dependence)
+  list(label = adaptive_label, influence = function(k) {
+    level <- solved_level(design, used_residuals(fit, k), used$y, fit[["tau"]][k])
+    `[[<-`(check_influence(design, level, dependence), "extras", NULL)
+  })
+}
+
+# The effects are profiled out by taking them from the predictors, with the densities as weights.
+profiled_influence <- function(fit, k, used, indicators, dependence) {
+  rows <- whitened_rows(used$x, is_estimated(fit), used$weights, dependence)
+  level <- check_level(used_residuals(fit, k), used$y, fit[["tau"]][k])
+  level$group <- as.integer(used$groups[[1L]])
+  copies <- rows$counts %||% rep(1, length(used$y))
+  rank <- fit_rank(fit)[k]
+  # An effect that lies between two rows, not on one, takes a row of the kernel to profile it out.
+  # Long groups make up for that with a wider kernel; in short ones it would span the whole group.
+  between <- max(1 - sum(copies[level$residuals == 0]) / rank, 0) * max(1 - 4 * rank / rows$n, 0)
+  density <- uniform_density(rows, level, 1 + between)
+  score <- in_use(fit[["scores"]][, k], fit) / (used$weights %||% 1)
+  density <- density * swap_factors(level, score, density, copies)
+  x <- native_sparse_project(indicators, used$x, times(density, used$weights))$residuals
+  design <- whitened_rows(x, rows$free, used$weights, dependence)
+  inverse <- invert_curvature(design, density)
+  findings <- c(level_findings(design, level, rank = rank), flat_finding(inverse$flat))
+  bread <- inverse$bread * student_factor(design, density, inverse$bread)
+  new_influence(design, bread, score, findings = findings)
+}
+
+#' How much wider a 95% interval must be because the Hessian comes from few rows
+#'
+#' With leverages l in the Hessian, a curvature has the squared relative error
+#' `3 sum(l^2) / (p (p + 2))`.
+#' @noRd
+student_factor <- function(design, density, inverse) {
+  p <- ncol(inverse)
+  norms <- rows_norms(design$x, design$basis %*% symmetric_root(inverse))
+  leverage <- times(density, design$weights) * norms^2
+  1 + 1.5 * 3 * sum(times(leverage^2, design$counts)) / (p * (p + 2))
+}
+
+#' Factors for the density in groups that have one row on the plane and one more in the kernel
+#'
+#' When those two change places, the loss bends by the difference of their scores. The kernel takes
+#' that to be a half, which in a short group away from the median it is not.
+#' @noRd
+swap_factors <- function(level, score, density, copies) {
+  on <- level$residuals == 0
+  near <- !on & density > max(density) / 2
+  total <- function(x) c(native_cluster_sums(x + 0, copies, level$group))
+  is_pair <- total(on) == 1 & total(near) == 1
+  ifelse(is_pair, pmax(2 * abs(total(score * (near - on))), 0.01), 1)[level$group]
+}
+
+effects_refit <- function(fit) {
+  problem <- refit_problem(fit)
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    drawn <- reweighted(problem, multipliers)
+    slopes <- solve_effects(drawn, tau)$coefficients
+    if (is.null(drawn$time)) slopes else jackknife_slopes(drawn, tau, slopes)
+  }
+}
+
+refit_problem <- function(fit) {
+  data <- fit_design(fit)
+  problem <- effects_problem(data$x, data$y, data$weights, data$groups)
+  c(problem, list(time = in_use(fit[["order"]], fit)))
+}
+
+effects_planes <- function(fit) {
+  problem <- refit_problem(fit)
+  grouped_planes(fit, function(multipliers = NULL, tau) {
+    drawn <- reweighted(problem, multipliers)
+    found <- solve_effects(drawn, tau)
+    list(coefficients = found$coefficients, effects = effects_by_factor(found$effects, drawn))
+  })
+}
+
+grouped_planes <- function(fit, refit, rank = max(fit_rank(fit))) {
+  at <- function(planes, rows) {
+    values <- slope_values(rows$x, planes$coefficients)
+    codes <- rows$codes %||% lapply(rows$groups, as.integer)
+    for (k in seq_along(codes)) {
+      values <- values + c(rbind(NA, planes$effects[[k]])[codes[[k]] + 1L, ])
+    }
+    values
+  }
+  own <- list(coefficients = coef_by_level(fit), effects = fit[["effects"]])
+  # An effect is one of its group's rows, so it moves in steps that only many rows make small.
+  tail_rows <- 10 * max(fit_rank(fit))
+  list(refit = refit, at = at, own = own, rank = rank, tail_rows = tail_rows, grouped = TRUE)
+}
+
+# Only slopes can be tested, so both models must absorb the same groups.
+grouped_restrictions <- function(larger, smaller) {
+  partitions <- function(fit) unname(lapply(fit[["groups"]], first_appearance))
+  if (!setequal(partitions(larger), partitions(smaller))) {
+    stop_tauline(
+      "anova", "The models must have the same groups after the bar. To test those, write them as ",
+      "factors."
+    )
+  }
+  linear_restrictions(larger, smaller)
+}

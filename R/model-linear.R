@@ -1,0 +1,76 @@
+# Linear quantile regression on a dense design.
+
+#' @param spec List of what `rq()` was given, with the model `frame`.
+#' @noRd
+fit_dense <- function(spec, ...) {
+  tau <- spec$tau
+  design <- frame_design(spec$frame, spec$call, spec$contrasts, blocks = TRUE)
+  options <- dense_options(spec$method, tau, ...)
+  found <- naming_bad_values(
+    spec$frame, solve_dense(design$x, design$y, tau, design$weights, spec$method, options)
+  )
+  fit <- new_fit(
+    design, found$coefficients, tau, rq_classes(tau),
+    method = public_method(spec$method, length(design$y)), unique = found$unique,
+    basis = found$basis, rhs = options$rhs, fitted = found$fitted, residuals = found$residuals,
+    rho = found$loss
+  )
+  if (is.null(options$ci)) {
+    return(fit)
+  }
+  with_rank_intervals(fit, new_design(fit, NULL)$x, design$y, design$weights, options$ci)
+}
+
+# Other packages refit with `fit$method`, so it names a solver that serves them at this size.
+public_method <- function(method, n) {
+  if (method != "auto") method else if (n <= 5000L) "br" else "fn"
+}
+
+# It is the plainest fit, so no further class marks it.
+#' @export
+declared_traits.tauline_fit <- function(fit) {
+  new_traits(
+    errors = if (is.null(fit[["rhs"]])) linear_error_methods() else no_quantile,
+    refit = linear_refit, notes = linear_notes, pseudo_r2 = pseudo_r2, plain = TRUE
+  )
+}
+
+no_quantile <- "A fit with its own `rhs` is no quantile, and has no standard errors."
+
+linear_notes <- function(fit) {
+  several <- "Other coefficients fit equally well: the minimum is not unique."
+  crossing <- crossing_note(fit)
+  lapply(seq_along(fit[["tau"]]), function(k) c(if (isFALSE(fit[["unique"]][k])) several, crossing))
+}
+
+#' Koenker and Machado's goodness of fit: the share of a constant's loss that the fit removes
+#' @param fit A fit with a numeric response and the check loss `rho`.
+#' @return A number for each level, `NA` if the response is constant.
+#' @noRd
+pseudo_r2 <- function(fit) {
+  data <- frame_response(model.frame(fit))
+  tau <- fit[["tau"]]
+  constants <- rbind(weighted_quantile(data$y, tau, data$weights))
+  null <- summed_losses(data$y, constants, tau, data$weights)
+  replace(1 - as.vector(fit[["rho"]]) / null, null == 0, NA)
+}
+
+crossing_note <- function(fit) {
+  if (NCOL(fit[["residuals"]]) < 2L) {
+    return(NULL)
+  }
+  above <- used_residuals(fit, 1L)
+  crossed <- logical(length(above))
+  slack <- 1e-10 * sum(abs(above)) / length(above)
+  for (k in 2:ncol(fit[["residuals"]])) {
+    below <- above
+    above <- used_residuals(fit, k)
+    crossed[above - below > slack] <- TRUE
+  }
+  if (any(crossed)) {
+    paste0(
+      "The fitted quantiles cross in ", sum(crossed), " of ", nobs(fit), " rows. To prevent that, ",
+      "fit with `noncrossing = TRUE`."
+    )
+  }
+}

@@ -1,0 +1,180 @@
+#include "infer/secant.h"
+
+#include "kernel/dense.h"
+#include "linalg/matrix.h"
+#include "resample/bootstrap.h"
+
+#include <math.h>
+
+static const double NORMAL_975 = 1.959963984540054;
+
+/* v = T'^-1 v: a whitened gradient in the coordinates of x. */
+static void unwhiten_gradient(const tl_context *context, const tl_matrix *basis, double *v) {
+  for (int j = 0; j < basis->p; j++)
+    v[j] = (v[j] - tl_dense(context)->dot(j, basis->column[j], v)) / basis->column[j][j];
+}
+
+/* v = T^-1 v: a change of the coefficients in whitened coordinates. */
+static void whiten_move(const tl_context *context, const tl_matrix *basis, double *v) {
+  for (int j = basis->p - 1; j >= 0; j--) {
+    v[j] /= basis->column[j][j];
+    tl_dense(context)->add_scaled(j, -v[j], basis->column[j], v);
+  }
+}
+
+tl_status tl_pulled_moves(tl_context *context, const tl_equations *equations, const double *pulls,
+                          int count, double *moves) {
+  const tl_white_design *design = equations->design;
+  const int p = design->x.p;
+  const tl_mark mark = tl_mark_now(context);
+  double *given = TL_CLONE(context, double, pulls, tl_offset(p, count));
+  for (int k = 0; k < count; k++) {
+    double *pull = given + tl_offset(p, k);
+    unwhiten_gradient(context, &design->basis, pull);
+    if (equations->pull) tl_dense(context)->add_scaled(p, 1, equations->pull, pull);
+  }
+  const tl_bootstrap plan = {
+      .problem = {design->x, equations->residuals, {.weight = design->mass}, NULL},
+      .levels = 1,
+      .replicates = count,
+      .tau = &equations->tau,
+      .coef = TL_ZEROS(context, double, p),
+      .scheme = {.units = p, .size = p},
+      .given = given,
+      .effect = TL_BOOT_PULL};
+  const tl_status status = tl_bootstrap_run(context, &plan, moves, NULL);
+  for (int k = 0; status == TL_OK && k < count; k++)
+    whiten_move(context, &design->basis, moves + tl_offset(p, k));
+  tl_release(context, mark);
+  return status;
+}
+
+double tl_effective_rows(tl_context *context, const tl_equations *equations,
+                         const tl_kernel_hessian *kernel, const double *axis, double eigenvalue) {
+  const tl_mark mark = tl_mark_now(context);
+  double *along = TL_NEW(context, double, kernel->count), fourth = 0;
+  tl_matrix_combine(context, &kernel->z, 1, axis, NULL, along);
+  for (int k = 0; k < kernel->count; k++) {
+    const double w = tl_or_one(equations->design->weights, kernel->rows[k]);
+    const double square = along[k] * along[k];
+    fourth += kernel->density[k] * w * w * w * square * square;
+  }
+  tl_release(context, mark);
+  return eigenvalue / fourth;
+}
+
+/* a += u v' */
+static void add_outer(const tl_context *context, int p, const double *u, const double *v,
+                      double *a) {
+  for (int j = 0; j < p; j++) tl_dense(context)->add_scaled(p, v[j], u, a + tl_offset(p, j));
+}
+
+/* Turns the moves against an axis and along it into secants, and returns the longer. One that has
+ * no end is `limit` tangents long. */
+static double *longer_secant(const tl_context *context, const tl_axes *axes, int k, double scale,
+                             double limit, double *moves) {
+  const int p = axes->vectors.n;
+  const double *axis = axes->vectors.column[k];
+  double length[2];
+  for (int side = 0; side < 2; side++) {
+    double *secant = moves + tl_offset(p, side);
+    const bool endless = !tl_vector_is_finite(secant, p);
+    for (int i = 0; i < p; i++)
+      secant[i] = endless ? limit * axis[i] / axes->values[k] : (2 * side - 1) * scale * secant[i];
+    length[side] = tl_dense(context)->dot(p, secant, axis);
+  }
+  return moves + tl_offset(p, length[1] > length[0]);
+}
+
+tl_status tl_widen_to_secants(tl_context *context, const tl_equations *equations,
+                              const tl_bread_settings *settings, const tl_axes *axes,
+                              const double *rows, double *bread, double *bend) {
+  const int p = axes->vectors.n, count = axes->vectors.p;
+  const double *deviation = axes->deviations;
+  const double caution = settings->caution + settings->tail_caution * fabs(2 * equations->tau - 1);
+  double *pulls = TL_NEW(context, double, tl_offset(p, 2 * count));
+  double *moves = TL_NEW(context, double, tl_offset(p, 2 * count));
+  for (int k = 0; k < 2 * count; k++) {
+    const double size =
+        deviation[k / 2] * settings->secant_pull / (1 + caution / sqrt(rows[k / 2]));
+    for (int i = 0; i < p; i++)
+      pulls[tl_offset(p, k) + (size_t)i] = (k % 2 ? size : -size) * axes->vectors.column[k / 2][i];
+  }
+  const tl_status status = tl_pulled_moves(context, equations, pulls, 2 * count, moves);
+  for (int k = 0; status == TL_OK && k < count; k++) {
+    const double *axis = axes->vectors.column[k];
+    const double limit = 1 + settings->secant_limit * sqrt(rows[k]);
+    double *secant = longer_secant(context, axes, k, 1 / (NORMAL_975 * deviation[k]), limit,
+                                   moves + tl_offset(p, 2 * k));
+    const double ratio = tl_dense(context)->dot(p, secant, axis) * axes->values[k];
+    for (int side = 0; side < 2; side++) {
+      const double length = tl_dense(context)->dot(p, moves + tl_offset(p, 2 * k + side), axis);
+      *bend = fmax(*bend, fabs(length * axes->values[k] - 1));
+    }
+    if (!(ratio > 1)) continue;
+    /* Secants are noisy, so one counts in full only once it is `secant_ramp` longer. */
+    const double share =
+        ratio - 1 < settings->secant_ramp ? pow((ratio - 1) / settings->secant_ramp, 2) : 1;
+    const double stretch = fmin(settings->secant_margin, limit / ratio);
+    for (int i = 0; i < p; i++)
+      secant[i] = share * (stretch * secant[i] - axis[i] / axes->values[k]);
+    add_outer(context, p, secant, axis, bread);
+  }
+  return status;
+}
+
+/* The row of the most leverage, short of 1; of equal ones, the nearest to the fit. */
+static int most_remote_row(const tl_equations *equations) {
+  int best = 0;
+  double most = 0;
+  for (int i = 0; i < equations->design->x.n; i++) {
+    const double root = tl_root_leverage(equations->design, i);
+    if (root < (1 - 1e-8) * most || root > 1 - 1e-9) continue;
+    if (root > (1 + 1e-8) * most ||
+        fabs(equations->residuals[i]) < fabs(equations->residuals[best])) {
+      best = i;
+      most = root;
+    }
+  }
+  return best;
+}
+
+static tl_status move_without(tl_context *context, const tl_equations *equations, int row,
+                              double *move) {
+  tl_white_design design = *equations->design;
+  double *mass = TL_NEW(context, double, design.x.n);
+  for (int i = 0; i < design.x.n; i++) mass[i] = tl_or_one(design.mass, i);
+  mass[row] *= fmax(1 - 1 / tl_or_one(design.counts, row), 0);
+  design.mass = mass;
+  tl_equations without = *equations;
+  without.design = &design;
+  return tl_pulled_moves(context, &without, TL_ZEROS(context, double, design.x.p), 1, move);
+}
+
+tl_status tl_widen_to_deletion(tl_context *context, const tl_equations *equations,
+                               const tl_bread_settings *settings, const double *hessian,
+                               double *bread) {
+  const tl_white_design *design = equations->design;
+  const tl_dense_kernels *dense = tl_dense(context);
+  const int p = design->x.p, row = most_remote_row(equations);
+  const double least = fmax(settings->remote_leverage, settings->remoteness * p / design->size);
+  if (pow(tl_root_leverage(design, row), 2) < least) return TL_OK;
+  double *move = TL_NEW(context, double, p), *pull = TL_NEW(context, double, p);
+  const tl_status status = move_without(context, equations, row, move);
+  if (status != TL_OK || !tl_vector_is_finite(move, p)) return status;
+
+  /* The tangent explains the move by the pull H move. Cut to two standard deviations, that pull
+   * must still account for the whole of it. */
+  const tl_matrix h = tl_matrix_view(context, hessian, p, p),
+                  b = tl_matrix_view(context, bread, p, p);
+  double *explained = TL_NEW(context, double, p);
+  tl_matrix_combine(context, &h, 1, move, NULL, pull);
+  tl_matrix_combine(context, &b, 1, pull, NULL, explained);
+  const double variance = equations->tau * (1 - equations->tau) * equations->design_effect;
+  const double size = sqrt(dense->dot(p, pull, pull)), allowed = 2 * sqrt(variance);
+  const double share = dense->dot(p, explained, move) / dense->dot(p, move, move) * allowed / size;
+  if (!(share < 1)) return TL_OK;
+  for (int i = 0; i < p; i++) pull[i] *= (1 - share) / (allowed * size);
+  add_outer(context, p, move, pull, bread);
+  return TL_OK;
+}
