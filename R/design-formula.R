@@ -239,3 +239,8 @@ refuse_idle_lags <- function(terms, data) {
     }
   }
 }
+
+plain_formula <- function(terms) {
+  attributes(terms) <- list(class = "formula", .Environment = attr(terms, ".Environment"))
+  terms
+}

@@ -222,3 +222,11 @@ variable_entries <- function(variable, rows) {
   }
   Map(c, found, list(missing, rep(1L, length(missing)), rep(NA_real_, length(missing))))
 }
+
+#' @rdname rq.fit.sfn
+#' @usage NULL
+#' @rawNamespace export(as.matrix.csr)
+as.matrix.csr <- function(x, ...) {
+  need_package("SparseM", "`as.matrix.csr()`")
+  SparseM::as.matrix.csr(x, ...)
+}

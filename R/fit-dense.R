@@ -68,12 +68,6 @@ solve_with_rhs <- function(x, y, tau, weights, rhs, solver = "screen", ...) {
   native_solve(x, y, (tau - 1) * w, tau * w, (1 - tau) * totals - as.double(rhs), solver, ...)
 }
 
-with_rank_intervals <- function(fit, x, y, weights, options) {
-  intervals <- do.call(rank_intervals, c(list(quote(x), quote(y), fit[["tau"]], weights), options))
-  fit[names(intervals)] <- intervals
-  fit
-}
-
 #' The fields `x`, `y`, `dual` and `dsol`, which are large and seldom read
 #' @param problem List of `x` (a matrix), `y` and `weights`, over all rows.
 #' @param fit List with `tau`, `coefficients` and perhaps `rhs`.

@@ -1,5 +1,5 @@
-# Fits that version 0.2.0 saved, brought to today's layout. fit-migrate-data.R reads what they hold
-# in place of hashes and of the values of their groups.
+# Fits that version 0.2.0 saved, brought to today's layout. design-migrate.R reads what they hold in
+# place of hashes and of the values of their groups.
 
 #' @return The estimate in today's layout; anything else as it is.
 #' @noRd

@@ -4,17 +4,17 @@
 # `coefficients`, `residuals` and `fitted.values` are named vectors; at several they have a column
 # for each.
 
+#' @param design A design (see design-model.R), or its `frame_parts()`.
 #' @param coefficients Vector or matrix, level after level.
 #' @param terms Character vector: their names at each level.
 #' @param tau Double vector: the levels.
 #' @param class Character vector.
-#' @param nobs Integer: the rows in use.
-#' @param ... Further fields. Give `weights`, if there are any.
+#' @param ... Further fields.
 #' @noRd
-new_estimate <- function(coefficients, terms, tau, class, nobs, call, ...) {
+new_estimate <- function(design, coefficients, terms, tau, class, ...) {
   coefficients <- by_level(coefficients, terms, if (length(tau) > 1L) level_labels(tau))
-  fields <- list(coefficients = coefficients, tau = tau, nobs = nobs, call = call, ...)
-  structure(without_nulls(fields), class = c(class, "tauline_estimate"))
+  fields <- with_model_fields(list(coefficients = coefficients, tau = tau, ...), design)
+  `oldClass<-`(fields, c(class, "tauline_estimate"))
 }
 
 #' @param design A design (see design-model.R). `x` is read only if `fitted` is not given.
@@ -45,16 +45,20 @@ new_fit <- function(design, coefficients, tau, class, ..., fitted = NULL, residu
 #' @param fields Named list. They replace the usual fields; `NULL` removes one.
 #' @noRd
 bare_fit <- function(design, class, fields) {
+  `oldClass<-`(with_model_fields(fields, design), fit_classes(class))
+}
+
+with_model_fields <- function(fields, design) {
   weights <- design[["weights"]]
+  terms <- design[["terms"]]
   fit <- c(fields, list(
     weights = weights, offset = design[["offset"]], assign = design[["assign"]],
     nobs = if (is.null(weights)) .row_names_info(design[["frame"]], 2L) else sum(weights > 0),
-    formula = plain_formula(design[["terms"]]), terms = design[["terms"]],
+    formula = if (!is.null(terms)) plain_formula(terms), terms = terms,
     xlevels = design[["xlevels"]], contrasts = design[["contrasts"]],
     na.action = design[["na.action"]], call = design[["call"]], model = design[["frame"]]
   ))
-  fit <- without_nulls(fit[match(names(fit), names(fit)) == seq_along(fit)])
-  `oldClass<-`(fit, fit_classes(class))
+  without_nulls(fit[match(names(fit), names(fit)) == seq_along(fit)])
 }
 
 fit_classes <- function(own) {
@@ -75,11 +79,6 @@ by_level <- function(values, rows, labels) {
     list(dim = c(length(values) %/% length(labels), length(labels)), dimnames = list(rows, labels))
   }
   values
-}
-
-plain_formula <- function(terms) {
-  attributes(terms) <- list(class = "formula", .Environment = attr(terms, ".Environment"))
-  terms
 }
 
 #' Labels such as "tau= 0.25", with three decimals or as many as tell the levels apart

@@ -80,14 +80,6 @@ sfn.control <- function(nsubmax = NULL, tmpmax = NULL, nnzlmax = NULL, cachsz = 
   )
 }
 
-#' @rdname rq.fit.sfn
-#' @usage NULL
-#' @rawNamespace export(as.matrix.csr)
-as.matrix.csr <- function(x, ...) {
-  need_package("SparseM", "`as.matrix.csr()`")
-  SparseM::as.matrix.csr(x, ...)
-}
-
 check_sparse_control <- function(control) {
   known <- names(formals(sfn.control))
   if (!is.list(control) || sum(names(control) %in% known) < length(control)) {

@@ -22,7 +22,8 @@
 #   inversions   list of m intervals that the standard errors do not give; see infer-intervals.R
 #   extras       list of m named lists, for summary(covariance = TRUE)
 #
-# Most estimators need only `check_influence()`, `smooth_influence()` or `refit_errors()`.
+# Most estimators need only `check_influence()`, `smooth_influence()`, `mean_influence()` or
+# `refit_errors()`.
 
 #' @param fit An estimate.
 #' @param se `NULL` for the default, or a string: the name of one of its error methods.

@@ -3,8 +3,7 @@
 #   map %*% bread %*% sum over rows of (mass * score * z),   z = t(basis) %*% x.
 #
 # It stays factored, and whitened, where a raw polynomial or a timestamp is as harmless as any other
-# column. An estimator in two steps stacks them: `x` holds the rows' terms in all the equations,
-# `score` is 1, and `bread` is the inverse of their Jacobian.
+# column. An estimator in several steps gives its influence functions to `mean_influence()`.
 
 #' @param design A `whitened_rows()`.
 #' @param bread Square matrix.
@@ -25,6 +24,22 @@ new_influence <- function(design, bread, score, tau = NULL, sums = NULL, finding
     design = design, bread = bread, score = score, tau = tau, sums = sums, findings = findings,
     extras = extras, move = move, map = design$basis %||% t.default(selection(design$free))
   )
+}
+
+#' The influence on estimates whose errors are, to first order, the weighted means of `values`
+#' @param values Matrix with a row for each row in use and a column for each estimate: the influence
+#'   functions, first steps included. Its columns may be collinear.
+#' @param weights `NULL` or positive doubles.
+#' @param ... Passed to `new_influence()`.
+#' @noRd
+mean_influence <- function(values, weights, dependence, ...) {
+  varies <- free_columns(values)
+  x <- if (any(varies)) some_columns(values, varies) else matrix(1, nrow(values))
+  design <- whitened_rows(x, rep(TRUE, ncol(x)), weights, dependence)
+  bread <- diag(1 / design$size, ncol(x))
+  influence <- new_influence(design, bread, rep(1, nrow(x)), ...)
+  white <- rows_scaled(x, design$squares %||% rep(1, nrow(x)), design$basis)
+  `[[<-`(influence, "map", crossprod(values, white))
 }
 
 #' The influence on `by` times the coefficients of the design's columns

@@ -105,3 +105,9 @@ rank_densities <- function(problem, counts = FALSE) {
   largest <- max(density)
   if (largest > 0) pmax(density / largest, 1e-12) else rep(1, length(density))
 }
+
+with_rank_intervals <- function(fit, x, y, weights, options) {
+  intervals <- do.call(rank_intervals, c(list(quote(x), quote(y), fit[["tau"]], weights), options))
+  fit[names(intervals)] <- intervals
+  fit
+}

@@ -78,19 +78,6 @@ combos <- function(n, p) {
 
 #' @rdname combos
 #' @export
-critval <- function(kappa, alpha = 0.05, rdf = 0) {
-  kappa <- check_number(kappa, 0)
-  alpha <- check_number(alpha, 0, 1, open = TRUE)
-  df <- if (identical(rdf, Inf) || check_number(rdf, 0) == 0) Inf else rdf
-  excess <- function(value) {
-    decay <- if (is.finite(df)) df * log1p(value^2 / df) else value^2
-    kappa / pi * exp(-decay / 2) + 2 * pt(-value, df) - alpha
-  }
-  uniroot(excess, c(0, 5), extendInt = "downX", tol = 1e-10)$root
-}
-
-#' @rdname combos
-#' @export
 Munge <- function(formula, ...) {
   if (!inherits(formula, "formula")) stop_argument(formula, "formula", "a formula")
   values <- list(...)

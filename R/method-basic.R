@@ -120,10 +120,12 @@ case.names.tauline_fit <- function(object, ...) row_labels(model.frame(object))
 variable.names.tauline_estimate <- function(object, ...) rownames(coef_by_level(object))
 
 #' @export
-formula.tauline_fit <- function(x, ...) plain_formula(x[["formula"]])
+formula.tauline_estimate <- function(x, ...) {
+  if (is.null(x[["formula"]])) NextMethod() else plain_formula(x[["formula"]])
+}
 
 #' @export
-model.frame.tauline_fit <- function(formula, ...) {
+model.frame.tauline_estimate <- function(formula, ...) {
   given <- if (...length() > 0L) list(...)[...names() %in% c("data", "subset", "na.action")]
   if (length(given) == 0L) {
     return(verified_frame(formula))

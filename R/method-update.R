@@ -1,7 +1,7 @@
 # update(). stats::update() would read the parts of a formula, or a curve, as one sum of terms.
 
 #' @export
-update.tauline_fit <- function(object, formula., ..., evaluate = TRUE) {
+update.tauline_estimate <- function(object, formula., ..., evaluate = TRUE) {
   call <- match.call()
   call[[1L]] <- quote(stats::update.default)
   if (!missing(formula.)) {
@@ -16,7 +16,7 @@ update.tauline_fit <- function(object, formula., ..., evaluate = TRUE) {
 updated_formula <- function(fit, new) UseMethod("updated_formula")
 
 #' @export
-updated_formula.tauline_fit <- function(fit, new) {
+updated_formula.tauline_estimate <- function(fit, new) {
   old <- split_formula(formula(fit))
   if (length(old$bars) > 0L) old$model <- plain_formula(fit[["terms"]])
   updated_at_bar(old$model, old$bars[1L][[1L]], split_formula(new))
@@ -63,4 +63,19 @@ updated_formula.tauline_nlrq <- function(fit, new) {
   if (length(new) == 3L && length(old) == 3L) old[[2L]] <- in_place_of_dot(new[[2L]], old[[2L]])
   old[[length(old)]] <- in_place_of_dot(new[[length(new)]], old[[length(old)]])
   old
+}
+
+#' The process at a few levels, as an ordinary fit; any other fit as it is
+#' @noRd
+at_some_levels <- function(fit, tau) {
+  if (!inherits(fit, "tauline_process")) {
+    return(fit)
+  }
+  design <- frame_design(model.frame(fit), fit[["call"]], fit[["contrasts"]])
+  solved <- native_fit(design$x, design$y, tau, design$weights, fitted = TRUE)
+  new_fit(
+    design, solved$coefficients, tau, rq_classes(tau),
+    method = "br", basis = solved$basis, fitted = solved$fitted, residuals = solved$residuals,
+    dependence = fit[["dependence"]]
+  )
 }

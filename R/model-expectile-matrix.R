@@ -15,9 +15,10 @@ sparse_expectiles <- function(problem, tau, call, clusters, ..., lag = NULL, cou
   labels <- if (length(tau) > 1L) level_labels(tau)
   by_row <- function(values) by_level(values, rownames(problem$x), labels)
   fit <- new_estimate(
-    with_aliased(found$coefficients, free), c(if (problem$intercept) "(Intercept)", problem$names),
-    tau, c("tauline_sparse_expectile", "tauline_expectile", "tauline_fit"),
-    rows_with_weight(problem), call,
+    list(call = call), with_aliased(found$coefficients, free),
+    c(if (problem$intercept) "(Intercept)", problem$names), tau,
+    c("tauline_sparse_expectile", "tauline_expectile", "tauline_fit"),
+    nobs = rows_with_weight(problem),
     residuals = by_row(residuals), fitted.values = by_row(problem$y - residuals),
     rho = colSums(times(sides * residuals^2, problem$weights)), weights = problem$weights,
     method = "expectile", problem = native_copy(problem)

@@ -41,21 +41,6 @@ least_squares_errors <- function(used, found, dependence, df) {
   coefficient_errors(errors$levels[[1L]], estimate, TRUE)$se
 }
 
-#' The process at a few levels, as an ordinary fit; any other fit as it is
-#' @noRd
-at_some_levels <- function(fit, tau) {
-  if (!inherits(fit, "tauline_process")) {
-    return(fit)
-  }
-  design <- frame_design(model.frame(fit), fit[["call"]], fit[["contrasts"]])
-  solved <- native_fit(design$x, design$y, tau, design$weights, fitted = TRUE)
-  new_fit(
-    design, solved$coefficients, tau, rq_classes(tau),
-    method = "br", basis = solved$basis, fitted = solved$fitted, residuals = solved$residuals,
-    dependence = fit[["dependence"]]
-  )
-}
-
 #' @param errors List of arguments to coefficient_table(), `level` among them.
 #' @noRd
 fit_coefficient_chart <- function(fit, errors, parm = NULL, ols = NULL, bands = NULL) {

@@ -56,8 +56,9 @@ rq_effect.default <- function(x, y, tau = 0.5, targets, keep = NULL, loss = "qua
   clusters <- problem$clusters %||% matrix_clusters(cluster, problem$weights, length(problem$y))
   found <- double_selections(problem, targets, keep, tau, loss)
   fit <- new_estimate(
-    vapply(found, `[[`, 0, "estimate"), problem$names[targets], tau, "tauline_effect",
-    rows_with_weight(problem), problem$call,
+    problem["call"], vapply(found, `[[`, 0, "estimate"), problem$names[targets], tau,
+    "tauline_effect",
+    nobs = rows_with_weight(problem),
     controls = lapply(found, function(one) problem$names[utils::head(one$columns, -1L)]),
     level = level, targets = targets, loss = with_loss(problem, 0.5, loss)$loss,
     weights = problem$weights, edf = max(lengths(lapply(found, `[[`, "columns"))),
