@@ -36,6 +36,7 @@ reference:
   - title: Panels, constraints and several levels at once
     contents:
       - fixed_effects
+      - short_panels
       - rq_panel
       - rq_constraints
       - rq_composite

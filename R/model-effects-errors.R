@@ -143,3 +143,18 @@ grouped_restrictions <- function(larger, smaller) {
   }
   linear_restrictions(larger, smaller)
 }
+
+effects_note <- function(fit) {
+  groups <- fit[["groups"]]
+  sizes <- toString(paste0(names(groups), " (", vapply(groups, nlevels, 0L), ")"))
+  if (!is.null(fit[["lambda"]])) {
+    return(paste0(
+      "Individual effects: ", sizes, ", of which ", sum(fit[["effects"]][[1L]] != 0),
+      " are not zero at lambda = ", format(fit[["lambda"]]), "."
+    ))
+  }
+  c(
+    paste0("Fixed effects: ", sizes, "."),
+    if (!is.null(fit[["uncorrected"]])) "The slopes are corrected by the split-panel jackknife."
+  )
+}

@@ -31,20 +31,8 @@ warning, for a new group or a combination of groups that the data do not connect
 of effects is optimal, as for the median of an even number of rows, the fit is near its centre.
 \code{predict()} has prediction intervals, but no confidence intervals.
 
-\code{summary()} clusters by the first variable after the bar. Choose other clusters with \code{cluster},
-or use \code{se = "boot"} to resample them. In simulated panels of 2 to 50 rows a group, the default
-95\% intervals covered 92\% to 97\% of the time, least in short panels away from the median.
+\link{short_panels} describes the standard errors, the bias of short panels, and \code{jackknife = TRUE}.
 }
-\section{Short panels}{
-
-With T rows in a group, slopes away from the median have a bias of order 1 / T.
-\code{rq(..., jackknife = TRUE)} removes that term by the split-panel jackknife (Dhaene and Jochmans
-2015): twice the estimate, less the mean of those from the earlier and the later half of each
-group of the first variable. Rows are ordered by the second variable after the bar or, if there
-is none, as they come; \code{jackknife = ~ date} names another order. The effects and residuals are
-then the best ones at the corrected slopes, and the field \code{uncorrected} holds the plain slopes.
-}
-
 \examples{
 fit <- rq(log(weight) ~ Time | Chick, tau = c(0.25, 0.75), data = ChickWeight)
 summary(fit)
