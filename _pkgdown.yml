@@ -14,6 +14,9 @@ reference:
       - summary.tauline_estimate
       - vcov.tauline_estimate
       - anova.rq
+      - curve_test
+      - level_difference
+      - rq_survey
       - boot.rq
       - ranks
       - KhmaladzeTest

@@ -18,11 +18,14 @@ cluster_ids <- function(fit, cluster) {
 }
 
 #' The clusters that were given when fitting
-#' @return `NULL`, or a list of one or two integer vectors over the rows of `frame`.
+#' @return `NULL`, or a list of one or two integer vectors over the rows of `frame`, with any
+#'   attribute `survey` that it has.
 #' @noRd
 frame_clusters <- function(frame) {
   clusters <- attr(frame, "clusters")
-  if (!is.null(clusters)) lapply(clusters, first_appearance)
+  if (!is.null(clusters)) {
+    structure(lapply(clusters, first_appearance), survey = attr(frame, "survey"))
+  }
 }
 
 #' The value of a call's `cluster`: from `data`, the caller, or else the home of the model's formula

@@ -20,7 +20,9 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
   force(copy)
   data <- given <- check_data(data)
   terms <- model_terms(formula, data, env)
-  extras <- c(list(weights = call[["weights"]], offset = call[["offset"]]), extras)
+  survey <- attr(data, "tauline_survey")
+  drawn <- if (is.null(survey)) list(weights = call[["weights"]]) else survey_extras(survey, call)
+  extras <- c(drawn, list(offset = call[["offset"]]), extras)
   data <- plain_data(data, c(terms, extras, call[["subset"]]))
   value_of <- function(expression) evaluate_argument(expression, data, environment(terms), env)
   extras <- extras[lengths(extras) > 0L]
@@ -39,6 +41,7 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
     stop_tauline("data", "There are no rows to fit. Check `data` and `subset`.")
   }
   if (!is.null(attr(frame, "clusters"))) frame <- with_complete_clusters(frame)
+  if (!is.null(survey)) frame <- with_survey(frame, survey)
   frame <- prepare_factors(frame, inspect)
   if (.row_names_info(frame, 2L) < n) frame else owned_frame(frame, copy) # taking rows copies them
 }
@@ -55,6 +58,9 @@ check_data <- function(data, name = "data") {
       "data", "`", name, "` is a table in a database, which only rq() and predict() of its fits ",
       "can read in place. Bring it into R with `dplyr::collect()`."
     )
+  }
+  if (is_survey_design(data)) {
+    return(survey_variables(data, name))
   }
   if (is.matrix(data) || (is.object(data) && !is.function(data))) {
     return(as.data.frame(data))

@@ -20,6 +20,7 @@ take_rows <- function(frame, rows) {
   kept <- attributes(frame)
   kept$row.names <- taken_row_names(kept$row.names, rows)
   if (!is.null(kept$clusters)) kept$clusters <- lapply(kept$clusters, `[`, rows)
+  if (!is.null(kept$survey)) kept$survey$rows <- kept$survey$rows[rows]
   kept$hashes <- NULL
   attributes(taken) <- kept
   taken

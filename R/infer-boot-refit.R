@@ -4,6 +4,9 @@
 #' @noRd
 refit_errors <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL) {
   R <- check_count(R, 2L)
+  if (!is.null(dependence$survey)) {
+    return(replicate_errors(fit, dependence))
+  }
   bsmethod <- check_choice(bsmethod, reweighting_methods)
   refit <- refitter(fit)
   b <- coef_by_level(fit)
@@ -18,12 +21,19 @@ refit_errors <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NUL
 #' @noRd
 refit_replicates <- function(refit, scheme) {
   next_weights <- scheme_sampler(scheme)
-  together <- attr(refit, "together")
   # Enough draws at once to occupy the threads, in a few megabytes where the rows allow.
-  size <- if (is.null(together)) 1L else max(4L, 2e6 %/% length(scheme$unit %||% 1:scheme$units))
-  batches <- in_batches(scheme$replicates, size)
+  size <- max(4L, 2e6 %/% length(scheme$unit %||% 1:scheme$units))
+  refit_in_batches(refit, scheme$replicates, size, function(batch) next_weights(length(batch)))
+}
+
+#' @param size Integer: the replicates that a `batched()` refit takes at once.
+#' @param weights_of Function of some replicates' numbers: their multipliers, a column for each.
+#' @noRd
+refit_in_batches <- function(refit, count, size, weights_of) {
+  together <- attr(refit, "together")
+  batches <- in_batches(count, if (is.null(together)) 1L else size)
   do.call(rbind, lapply_with_progress(batches, label = "bootstrap", function(batch) {
-    multipliers <- next_weights(length(batch))
+    multipliers <- weights_of(batch)
     if (is.null(together)) as.double(refit(drop(multipliers))) else t(together(multipliers))
   }))
 }

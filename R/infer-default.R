@@ -49,7 +49,8 @@ check_influence <- function(design, level, dependence, hs = TRUE, misfit = TRUE,
   tau <- level$tau
   sums <- if (!is.null(dependence$sums)) dependence$sums(design, check_scores(level$residuals, tau))
   if (!is.null(sums)) {
-    total <- sum(dependence$factors * vapply(sums, function(s) sum(s^2), 0))
+    trace <- function(s) sum(if (is.null(dependence$gram)) s^2 else diag(dependence$gram(s)))
+    total <- sum(dependence$factors * vapply(sums, trace, 0))
     level$design_effect <- max(1, total / (length(design$columns) * tau * (1 - tau)))
   }
   settings <- replace(bread_settings, c("hall_sheather", "borrow"), list(check_flag(hs), borrow))

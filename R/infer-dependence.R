@@ -5,6 +5,7 @@
 #   sums       NULL for independent rows. Otherwise a function of a `whitened_rows()` and its rows'
 #              scores, which gives a list of matrices. Their cross-products, times `factors`, add up
 #              to the covariance of the scores' sum.
+#   gram       NULL, or what a `survey` (infer-survey.R) has in place of those cross-products
 #   df, label, notes   the degrees of freedom of that covariance, and what a summary says of it
 # A bootstrap draws through `over_dependence()` and `with_row_draws()`.
 
@@ -15,9 +16,11 @@ with_dependence <- function(fit, lag, counts, clusters = frame_clusters(fit[["mo
   if (is.null(c(clusters, lag)) && isFALSE(counts)) {
     return(fit)
   }
+  survey <- attr(clusters, "survey")
+  if (!is.null(survey)) survey$rows <- in_use(survey$rows, fit)
   clusters <- lapply(clusters, function(codes) first_appearance(in_use(codes, fit)))
-  given <- list(clusters = if (length(clusters) > 0L) clusters, lag = lag, counts = counts)
-  fit[["dependence"]] <- do.call(new_dependence, c(list(quote(fit)), given))$given
+  if (length(clusters) == 0L) clusters <- NULL
+  fit[["dependence"]] <- new_dependence(fit, clusters, lag, counts, survey)$given
   fit
 }
 
@@ -35,6 +38,10 @@ matrix_clusters <- function(cluster, weights, n) {
 fit_dependence <- function(fit, cluster = NULL, lag = NULL, counts = NULL) {
   kept <- .subset2(fit, "dependence")
   counts <- counts %||% kept$counts %||% FALSE
+  if (!is.null(kept$survey)) {
+    if (!is.null(cluster)) stop_beside_survey("cluster")
+    return(new_dependence(fit, kept$clusters, lag, counts, kept$survey))
+  }
   if (is.null(lag)) cluster <- cluster %||% kept$unread
   if (!is.null(cluster) || !is.null(lag)) {
     clusters <- if (!isFALSE(cluster)) cluster_ids(fit, cluster)
@@ -47,7 +54,10 @@ fit_dependence <- function(fit, cluster = NULL, lag = NULL, counts = NULL) {
 #' @param clusters `NULL`, or a list of one or two vectors of codes over the rows in use.
 #' @return A dependence. Its field `given` is the plain data from which it can be made again.
 #' @noRd
-new_dependence <- function(fit, clusters = NULL, lag = NULL, counts = FALSE) {
+new_dependence <- function(fit, clusters = NULL, lag = NULL, counts = FALSE, survey = NULL) {
+  if (!is.null(survey)) {
+    return(survey_dependence(survey, clusters[[1L]], lag, counts))
+  }
   counts <- check_flag(counts) && !is.null(check_counts(fit[["weights"]]))
   if (!is.null(lag) && (!is.null(clusters) || counts)) {
     stop_tauline(
@@ -85,6 +95,12 @@ check_counts <- function(weights) {
 #' @noRd
 refuse_dependence <- function(dependence, method, kinds = c("cluster", "lag")) {
   given <- dependence$given
+  if (!is.null(given$survey)) {
+    stop_tauline(
+      "argument", "`", method, "` cannot allow for a survey design. Leave it out, or fit the ",
+      "design's `variables` with `weights` and `cluster`."
+    )
+  }
   present <- c(cluster = !is.null(given$clusters), lag = !is.null(given$lag), counts = given$counts)
   kind <- kinds[present[kinds]][1L]
   if (!is.na(kind)) {

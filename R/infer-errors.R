@@ -38,7 +38,7 @@ fit_errors <- function(fit, se = NULL, ..., cluster = NULL, lag = NULL, counts =
                        joint = FALSE) {
   fit <- migrated(fit)
   declared <- traits(fit)
-  methods <- error_methods(declared)
+  methods <- error_methods(declared, fit)
   name <- error_method_name(methods, se)
   dependence <- (declared$dependence %||% fit_dependence)(fit, cluster, lag, counts)
   run <- function(...) methods[[name]](fit, dependence, ...)
@@ -47,6 +47,9 @@ fit_errors <- function(fit, se = NULL, ..., cluster = NULL, lag = NULL, counts =
     with_private_stream(do.call(run, options, quote = TRUE))
   } else {
     do.call(run, options, quote = TRUE)
+  }
+  if (!is.null(dependence$survey) && is.null(errors$influence %||% errors$by_design)) {
+    refuse_dependence(dependence, paste0("se = \"", name, "\""))
   }
   dependence <- errors$dependence %||% dependence
   b <- coef_by_level(fit)
@@ -98,8 +101,10 @@ without_unknown <- function(cov, unknown) {
 
 # Options ------------------------------------------------------------------------------------------
 
-error_methods <- function(traits) {
-  if (is.character(traits$errors)) stop_tauline("se", traits$errors) else traits$errors
+error_methods <- function(traits, fit = list()) {
+  if (is.character(traits$errors)) stop_tauline("se", traits$errors)
+  survey <- .subset2(fit, "dependence")$survey
+  if (is.null(survey)) traits$errors else survey_methods(traits, survey)
 }
 
 error_method_name <- function(methods, se) {

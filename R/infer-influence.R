@@ -156,12 +156,14 @@ without_own_pull <- function(sums, dependence, design, kernel, inverse, power) {
   }
   z <- native_basis_rows(design$x, design$basis, kernel$rows)
   Map(sums, dependence$clusters, f = function(sums, cluster) {
-    pulls <- design_product(sums, inverse)
-    cluster <- cluster[kernel$rows]
-    moves <- rowSums(z * pulls[cluster, , drop = FALSE])
-    own <- native_cluster_sums(moves^2, kernel$density, cluster, nrow(sums))
-    leverage <- c(own) / pmax(rowSums(pulls * sums), .Machine$double.xmin)
-    sums / (1 - pmin(leverage, most_cluster_leverage))^power
+    by_row <- !is.null(dependence$survey)
+    totals <- if (by_row) native_cluster_sums(sums, rep(1, nrow(sums)), cluster) else sums
+    pulls <- design_product(totals, inverse)
+    moves <- rowSums(z * pulls[cluster[kernel$rows], , drop = FALSE])
+    own <- native_cluster_sums(moves^2, kernel$density, cluster[kernel$rows], nrow(totals))
+    leverage <- c(own) / pmax(rowSums(pulls * totals), .Machine$double.xmin)
+    left <- (1 - pmin(leverage, most_cluster_leverage))^power
+    sums / if (by_row) left[cluster] else left
   })
 }
 

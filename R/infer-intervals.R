@@ -132,15 +132,15 @@ critical_value <- function(level, df) qt((1 + level) / 2, max(df, 1))
 #' @noRd
 test_table <- function(errors, k) {
   b <- errors$coefficients
-  se <- errors$std_errors[, k]
-  statistic <- b[, k] / se
-  p_values <- 2 * pt(-abs(statistic), max(errors$df, 1))
+  table <- t_table(b[, k], errors$std_errors[, k], errors$df)
   inversion <- level_inversion(errors, k)
-  if (!is.null(inversion)) p_values[inversion$terms] <- inversion$p_values()[inversion$terms]
-  matrix(
-    c(b[, k], se, statistic, p_values),
-    ncol = 4L, dimnames = list(rownames(b), c("Value", "Std. Error", "t value", "Pr(>|t|)"))
-  )
+  if (!is.null(inversion)) table[inversion$terms, 4L] <- inversion$p_values()[inversion$terms]
+  `dimnames<-`(table, list(rownames(b), c("Value", "Std. Error", "t value", "Pr(>|t|)")))
+}
+
+t_table <- function(estimate, se, df) {
+  statistic <- estimate / se
+  matrix(c(estimate, se, statistic, 2 * pt(-abs(statistic), max(df, 1))), ncol = 4L)
 }
 
 #' @param tests A `test_table()`.
@@ -155,36 +155,6 @@ interval_ends <- function(tests, inversion, df, level) {
     if (any(own)) ends[own, ] <- inversion$bounds(each)[own, ]
   }
   ends
-}
-
-uniform_draws <- 10000L
-
-#' For each term, the coverage at each level that makes its intervals hold at all of them at once
-#'
-#' It comes from a quantile of the largest absolute t statistic, or else from Bonferroni's bound.
-#' @noRd
-uniform_levels <- function(errors, level) {
-  se <- errors$std_errors
-  cov <- stacked_covariance(errors)
-  normal <- with_private_stream(matrix(rnorm(uniform_draws * ncol(se)), uniform_draws))
-  inverted <- Reduce(`|`, lapply(errors$inversions, function(each) each$terms %||% FALSE))
-  vapply(seq_len(nrow(se)), function(j) {
-    usable <- which(!is.na(se[j, ]))
-    m <- length(usable)
-    if (m < ncol(se) && rep_len(inverted, j)[j]) {
-      return(1 - (1 - level) / ncol(se))
-    }
-    if (m < 2L) {
-      return(level)
-    }
-    at <- j + nrow(se) * (usable - 1L)
-    root <- matrix(0, ncol(se), m)
-    own <- symmetric_root(cov[at, at] / tcrossprod(se[j, usable]))
-    root[seq_len(m), ] <- t(own / sqrt(rowSums(own^2)))
-    extremes <- native_basis_ranked(normal, root, c(1L, m))
-    largest <- weighted_quantile(pmax(-extremes[, 1L], extremes[, 2L]), level)
-    min(max(2 * pnorm(largest) - 1, level), 1 - (1 - level) / m)
-  }, 0)
 }
 
 #' @rdname combos

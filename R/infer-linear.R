@@ -9,10 +9,16 @@ linear_error_methods <- function() {
 
 linear_refit <- function(fit) {
   used <- fit_design(fit, blocks = TRUE)
-  function(multipliers = NULL, tau = fit[["tau"]]) {
+  refit <- function(multipliers = NULL, tau = fit[["tau"]]) {
     weights <- times_weights(used$weights, multipliers)
     native_fit(used$x, used$y, tau, weights, residuals = FALSE)$coefficients
   }
+  # Many draws share one screening band.
+  structure(refit, together = function(multipliers) {
+    scheme <- new_scheme("wxy", nobs(fit), ncol(multipliers))
+    found <- native_bootstrap(linear_problem(fit), scheme, multipliers)$coefficients
+    with_aliased(t.default(found), rep(is_estimated(fit), length(fit[["tau"]])))
+  })
 }
 
 #' A fit as the resampling methods take it

@@ -54,7 +54,7 @@ score_covariance <- function(influences, dependence) {
   middle <- 0
   for (way in seq_along(dependence$factors)) {
     sums <- side_by_side_rows(lapply(influences, function(influence) influence$sums[[way]]))
-    middle <- middle + dependence$factors[way] * rows_gram(sums)
+    middle <- middle + dependence$factors[way] * (dependence$gram %||% rows_gram)(sums)
   }
   # Two-way clustering subtracts, which can leave a negative variance.
   if (any(dependence$factors < 0) && length(influences) == 1L) without_negatives(middle) else middle

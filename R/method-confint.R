@@ -20,10 +20,8 @@
 #' fit <- rq(foodexp ~ income, c(0.25, 0.5, 0.75), engel)
 #' confint(fit, "income")
 #' confint(fit, "income", uniform = TRUE)
-#'
-#' # The standard error of the difference between the quartiles' slopes.
-#' contrast <- c(0, -1, 0, 0, 0, 1)
-#' sqrt(contrast %*% vcov(fit) %*% contrast)
+#' vcov(fit)[c(2, 6), c(2, 6)]
+#' @seealso [curve_test()] and [level_difference()], which compare levels.
 #' @export
 vcov.tauline_estimate <- function(object, se = NULL, ..., complete = TRUE) {
   errors <- fit_covariance(object, se, ..., joint = TRUE)
@@ -75,7 +73,7 @@ coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE
 
 # A method that gives only bounds is asked for those of this coverage.
 errors_at <- function(fit, se, .level, ...) {
-  methods <- error_methods(traits(fit))
+  methods <- error_methods(traits(fit), fit)
   takes <- method_options(methods[[error_method_name(methods, se)]])
   fit_errors(fit, se, alpha = if ("alpha" %in% takes && !"alpha" %in% ...names()) 1 - .level, ...)
 }
@@ -104,9 +102,11 @@ stacked_tests <- function(levels, level) {
   tau <- rep(vapply(levels, `[[`, 0, "tau"), each = nrow(stacked) %/% length(levels))
   list2DF(setNames(
     c(list(rownames(stacked), tau), lapply(1:6, function(j) unname(stacked[, j]))),
-    c("term", "tau", "estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")
+    c("term", "tau", test_columns)
   ))
 }
+
+test_columns <- c("estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")
 
 #' @param estimated Logical vector: which terms have a value at some level?
 #' @return Character vector: the terms that `parm` names, or else those estimated.

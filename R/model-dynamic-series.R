@@ -247,6 +247,9 @@ timed_variable <- function(expression, scope) {
 #' A ts or zoo matrix as a list of series; other data as they are
 #' @noRd
 series_data <- function(data, name = "data") {
+  if (is_survey_design(data)) {
+    stop_tauline("data", "`", name, "` is a survey design, not a series. Use rq() for it.")
+  }
   if (!is_series(data)) {
     return(check_data(data, name))
   }

@@ -4,6 +4,9 @@
 #' the check loss \eqn{\sum_i w_i r_i (\tau - [r_i < 0])} over the residuals \eqn{r_i}. The result
 #' is an exact minimum, whose optimality has been checked; otherwise there is an error.
 #'
+#' The coefficients are effects on the quantiles given the predictors. For effects on the quantiles
+#' of the whole population, see `rq_unconditional()` and `rq_treatment()`.
+#'
 #' @section Methods:
 #' The first four of these reach the same minimum. They can return different coefficients only if
 #' the minimum is not unique.
@@ -28,12 +31,16 @@
 #' numbers held as text draw a warning or an error. A dense design takes 8 bytes an entry and is
 #' refused if it would not fit in memory; numeric columns are read where they lie.
 #'
+#' A fit keeps a copy of its data, and of the functions and variables that its formula uses, so
+#' nothing that you do later changes it. Above a million values it shares the numeric columns of a
+#' plain data frame; if those are then changed in place, as by data.table, its methods stop.
+#'
 #' @param formula A model formula. Factors after a bar, as in `y ~ x | firm`, are fixed effects
 #'   (see [fixed_effects()]).
 #' @param tau Numeric vector of levels from 0 to 1, which are sorted and made distinct. One
 #'   negative number fits the whole quantile process: every level at which the solution changes.
-#' @param data A data frame, list or environment, or a dbplyr table that stays in its database
-#'   (see [rq_table]).
+#' @param data A data frame, list or environment; a survey design (see [rq_survey]); or a dbplyr
+#'   table that stays in its database (see [rq_table]).
 #' @param subset Logical or index vector: the rows to use.
 #' @param weights Numeric vector that multiplies each row's loss. Zero leaves a row out.
 #' @param na.action Function that handles missing values, such as [na.omit()] or [na.exclude()].

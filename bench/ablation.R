@@ -4,7 +4,7 @@
 source("bench/common.R")
 source("bench/designs.R")
 
-#' @param variants Named list of changes to the default's settings.
+#' @param variants Named list of changes to the default's settings, or another `se`.
 #' @return A data frame with a row for each variant and term. `width` is the median width over
 #'   what the estimate's own spread needs. A missing interval is a miss.
 judge <- function(design, variants, samples) {
@@ -18,7 +18,9 @@ judge <- function(design, variants, samples) {
   needed <- 2 * apply(abs(off), 1, quantile, 0.95, na.rm = TRUE)
   do.call(rbind, Map(names(variants), variants, f = function(variant, change) {
     utils::assignInNamespace("bread_settings", utils::modifyList(usual, change), "tauline")
-    ends <- vapply(fits, function(fit) confint(fit)[terms, ], matrix(0, length(terms), 2))
+    ends <- vapply(fits, FUN.VALUE = matrix(0, length(terms), 2), function(fit) {
+      confint(fit, se = change[["se"]])[terms, ]
+    })
     low <- rbind(ends[, 1, ]) - design$truth
     high <- rbind(ends[, 2, ]) - design$truth
     data.frame(
@@ -56,7 +58,8 @@ stages <- list(
   "no secants" = list(secant_axes = 0L),
   "no deletion" = list(remoteness = Inf),
   "no misfit" = list(misfit_threshold = Inf),
-  "no percentiles beside heaps" = list(percentile_heap = Inf)
+  "no percentiles beside heaps" = list(percentile_heap = Inf),
+  "se = \"nid\"" = list(se = "nid")
 )
 
 if (sys.nframe() == 0L) {

@@ -1,4 +1,5 @@
-# Coverage of the default intervals in simulations with a known truth, and the time of summaries.
+# Coverage of the default intervals for dependent rows, whole curves and new responses, and the time
+# of summaries. ablation.R has the coverage for independent rows.
 #   Rscript bench/inference.R [coverage] [speed]      REPS=500 samples a case by default
 source("bench/common.R")
 
@@ -18,72 +19,10 @@ holds <- function(fit, truth, ...) {
   all(bounds[, 1] <= truth & truth <= bounds[, 2])
 }
 
-# The response is (base + rise * x) * error, and z is noise.
-designs <- list(
-  constant = list(x = rnorm, base = 1, rise = 0, error = rnorm, quantile = qnorm),
-  leverage = list(x = rlnorm, base = 0.5, rise = 1, error = rnorm, quantile = qnorm),
-  skewed = list(x = runif, base = 1, rise = 2, error = rexp, quantile = qexp),
-  heavy = list(
-    x = runif, base = 1, rise = 2, error = function(n) rt(n, 2), quantile = function(p) qt(p, 2)
-  ),
-  groups = list(
-    x = function(n) rep_len(c(1, 0, 0, 0, 0), n), base = 1, rise = 4, error = rnorm,
-    quantile = qnorm
-  )
-)
-
-draw <- function(design, n, noise = 1) {
-  x <- design$x(n)
-  y <- (design$base + design$rise * x) * design$error(n)
-  data.frame(y, x, z = matrix(rnorm(n * noise), n))
-}
-
-independent <- function(name, n, tau, noise = 1) {
-  design <- designs[[name]]
-  share_covered(sprintf("%s, n = %d, p = %d, tau = %g", name, n, noise + 2, tau), function() {
-    fit <- rq(y ~ ., tau, draw(design, n, noise))
-    truth <- design$rise * design$quantile(tau)
-    c(default = holds(fit, truth), nid = holds(fit, truth, se = "nid"))
-  })
-}
-
-# The fitted line only approximates a parabola; by symmetry its slope is zero.
-curved <- function(n, tau) {
-  share_covered(sprintf("parabola, n = %d, tau = %g", n, tau), function() {
-    x <- rnorm(n)
-    fit <- rq(y ~ x, tau, data.frame(x, y = x^2 + rnorm(n)))
-    c(default = holds(fit, 0), nid = holds(fit, 0, se = "nid"))
-  })
-}
-
-# A level of `size` rows among 2000, whose errors are four times as wide as the others'.
-rare <- function(size, tau) {
-  share_covered(sprintf("a level of %d rows, tau = %g", size, tau), function() {
-    x <- rep(1:0, c(size, 2000 - size))
-    fit <- rq(y ~ x, tau, data.frame(x, y = (1 + 3 * x) * rnorm(2000)))
-    c(default = holds(fit, 3 * qnorm(tau)), nid = holds(fit, 3 * qnorm(tau), se = "nid"))
-  })
-}
-
-# The truth is the fit to a very large sample. A sample that lands on a mass point has no interval,
-# and is drawn again.
-responses <- list(
-  "top-coded" = list(tau = 0.75, y = function(x) pmin(x + rnorm(length(x)), 0.2)),
-  counts = list(tau = 0.5, y = function(x) rpois(length(x), exp(1.5 + 0.3 * x)))
-)
-
-heaped <- function(name, n) {
-  fit_to <- function(n) {
-    x <- rnorm(n)
-    rq(y ~ x, responses[[name]]$tau, data.frame(x, y = responses[[name]]$y(x)))
-  }
-  set.seed(1)
-  truth <- coef(fit_to(4e6))[["x"]]
-  share_covered(sprintf("%s response, n = %d", name, n), function() {
-    fit <- fit_to(n)
-    while (is.na(holds(fit, truth))) fit <- fit_to(n)
-    c(default = holds(fit, truth), nid = holds(fit, truth, se = "nid"))
-  })
+# The response is (1 + 2 x) times the error, and z is noise.
+draw <- function(n, noise = 1, error = rexp) {
+  x <- runif(n)
+  data.frame(y = (1 + 2 * x) * error(n), x, z = matrix(rnorm(n * noise), n))
 }
 
 # Both the predictor and the error have a part that is shared within each cluster.
@@ -99,17 +38,51 @@ clustered <- function(firms, years, tau, two_way = FALSE) {
   })
 }
 
-serial <- function(n, tau) {
-  share_covered(sprintf("autocorrelation 0.7, n = %d, tau = %g", n, tau), function() {
-    series <- function() c(arima.sim(list(ar = 0.7), n))
+few_treated <- function(treated, tau) {
+  share_covered(sprintf("%d of 40 clusters treated, tau = %g", treated, tau), function() {
+    state <- rep(1:40, each = 30)
+    d <- data.frame(state, x = 1 * (state <= treated), y = rnorm(40)[state] / 2 + rnorm(1200))
+    c(clustered = holds(rq(y ~ x, tau, d, cluster = ~state), 0))
+  })
+}
+
+serial <- function(n, tau, ar) {
+  share_covered(sprintf("autocorrelation %g, n = %d, tau = %g", ar, n, tau), function() {
+    series <- function() c(arima.sim(list(ar = ar), n))
     fit <- rq(y ~ x, tau, data.frame(x = series(), y = series()))
-    c("Newey-West" = holds(fit, 0, lag = "auto"), default = holds(fit, 0))
+    held <- holds(fit, 0, lag = "auto")
+    c("Newey-West" = held, withheld = is.na(held), default = holds(fit, 0))
+  })
+}
+
+# Strata of two clusters, with unequal weights.
+surveyed <- function(strata, size, tau) {
+  share_covered(sprintf("%d strata of 2 clusters of %d, tau = %g", strata, size, tau), function() {
+    unit <- rep(seq_len(2 * strata), each = size)
+    shared <- function() rnorm(2 * strata)[unit] + rnorm(length(unit))
+    d <- data.frame(unit, x = shared(), y = shared(), w = runif(length(unit), 1, 5))
+    design <- survey::svydesign(~unit, strata = ~ I((unit + 1) %/% 2), weights = ~w, data = d)
+    fit_to <- function(...) rq(y ~ x, tau, survey::as.svrepdesign(design, ...))
+    c(
+      linearised = holds(rq(y ~ x, tau, design), 0), Fay = holds(fit_to("Fay", fay.rho = 0.3), 0),
+      jackknife = holds(fit_to("JKn"), 0)
+    )
+  })
+}
+
+# The slope is zero at every level, so each null of the first four is true.
+flat_curve <- function(n) {
+  share_covered(sprintf("a flat curve over nine deciles, n = %d", n), function() {
+    fit <- rq(y ~ x, 1:9 / 10, data.frame(x = rnorm(n), y = rexp(n)))
+    tests <- curve_test(fit, "x")[1:4, ]
+    difference <- level_difference(fit, c(0.2, 0.8), "x")
+    setNames(c(tests$p.value, difference$p.value) > 0.05, c(tests$null, "difference"))
   })
 }
 
 all_levels <- function(n) {
   share_covered(sprintf("skewed, n = %d, nine deciles at once", n), function() {
-    fit <- rq(y ~ x, 1:9 / 10, draw(designs$skewed, n))
+    fit <- rq(y ~ x, 1:9 / 10, draw(n))
     truth <- 2 * qexp(1:9 / 10)
     c(uniform = holds(fit, truth, uniform = TRUE), default = holds(fit, truth))
   })
@@ -117,8 +90,8 @@ all_levels <- function(n) {
 
 new_responses <- function(n, noise) {
   share_covered(sprintf("skewed, n = %d, p = %d, new responses", n, noise + 2), function() {
-    fit <- rq(y ~ ., data = draw(designs$skewed, n, noise))
-    new <- draw(designs$skewed, 100, noise)
+    fit <- rq(y ~ ., data = draw(n, noise))
+    new <- draw(100, noise)
     vapply(c(prediction = "none", conformal = "conformal"), FUN.VALUE = 0, function(type) {
       bounds <- predict(fit, new, type, "prediction")
       mean(bounds[, "lower"] <= new$y & new$y <= bounds[, "higher"])
@@ -132,14 +105,12 @@ over <- function(f, ...) {
 
 if ("coverage" %in% parts) {
   report("inference-coverage", rbind(
-    over(independent, name = names(designs), n = c(100, 1000), tau = c(0.5, 0.9)),
-    over(independent, name = "skewed", n = 400, tau = c(0.5, 0.9), noise = 18),
-    over(curved, n = 1000, tau = c(0.5, 0.9)),
-    over(rare, size = c(6, 30), tau = c(0.5, 0.9)),
-    over(heaped, name = names(responses), n = c(200, 2000)),
     over(clustered, firms = c(15, 50), years = 20, tau = c(0.5, 0.9)),
     over(clustered, firms = 40, years = 30, tau = c(0.5, 0.9), two_way = TRUE),
-    over(serial, n = c(200, 1000), tau = c(0.5, 0.9)),
+    over(few_treated, treated = c(2, 5), tau = c(0.5, 0.9)),
+    over(serial, n = c(300, 1000), tau = c(0.5, 0.9), ar = c(0.7, 0.9, 0.99)),
+    over(surveyed, strata = 15, size = c(4, 12, 40), tau = c(0.5, 0.9)),
+    over(flat_curve, n = c(200, 1000)),
     over(all_levels, n = c(200, 1000)),
     over(new_responses, n = c(100, 1000), noise = c(1, 8))
   ))
@@ -166,6 +137,6 @@ if ("speed" %in% parts) {
   report("inference-speed", rbind(
     summary_race("Engel", foodexp ~ income, engel),
     summary_race("CPS1988", wages, CPS1988),
-    summary_race("1e5 x 20", y ~ ., draw(designs$heavy, 1e5, 18))
+    summary_race("1e5 x 20", y ~ ., draw(1e5, 18, function(n) rt(n, 2)))
   ))
 }

@@ -29,8 +29,8 @@ Curv(y, yc, ctype = c("left", "right"))
 method and \code{1:4 / 5} for the others, whose other levels \code{coef()} and \code{summary()} can give
 later.}
 
-\item{data}{A data frame, list or environment, or a dbplyr table that stays in its database
-(see \link{rq_table}).}
+\item{data}{A data frame, list or environment; a survey design (see \link{rq_survey}); or a dbplyr
+table that stays in its database (see \link{rq_table}).}
 
 \item{subset}{Logical or index vector: the rows to use.}
 

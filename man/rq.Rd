@@ -28,8 +28,8 @@ rq(
 \item{tau}{Numeric vector of levels from 0 to 1, which are sorted and made distinct. One
 negative number fits the whole quantile process: every level at which the solution changes.}
 
-\item{data}{A data frame, list or environment, or a dbplyr table that stays in its database
-(see \link{rq_table}).}
+\item{data}{A data frame, list or environment; a survey design (see \link{rq_survey}); or a dbplyr
+table that stays in its database (see \link{rq_table}).}
 
 \item{subset}{Logical or index vector: the rows to use.}
 
@@ -78,6 +78,10 @@ Fits the conditional quantiles of a response as linear functions of predictors, 
 the check loss \eqn{\sum_i w_i r_i (\tau - [r_i < 0])} over the residuals \eqn{r_i}. The result
 is an exact minimum, whose optimality has been checked; otherwise there is an error.
 }
+\details{
+The coefficients are effects on the quantiles given the predictors. For effects on the quantiles
+of the whole population, see \code{rq_unconditional()} and \code{rq_treatment()}.
+}
 \section{Methods}{
 
 The first four of these reach the same minimum. They can return different coefficients only if
@@ -105,6 +109,10 @@ Text and logical predictors are factors. Dates, times, \code{integer64} and labe
 numbers. A factor with one level, or with a level for nearly every row, is refused by name;
 numbers held as text draw a warning or an error. A dense design takes 8 bytes an entry and is
 refused if it would not fit in memory; numeric columns are read where they lie.
+
+A fit keeps a copy of its data, and of the functions and variables that its formula uses, so
+nothing that you do later changes it. Above a million values it shares the numeric columns of a
+plain data frame; if those are then changed in place, as by data.table, its methods stop.
 }
 
 \examples{

@@ -34,8 +34,8 @@ the second counts as 1.}
 
 \item{tau}{Numeric vector of levels, strictly between 0 and 1.}
 
-\item{data}{A data frame, list or environment, or a dbplyr table that stays in its database
-(see \link{rq_table}).}
+\item{data}{A data frame, list or environment; a survey design (see \link{rq_survey}); or a dbplyr
+table that stays in its database (see \link{rq_table}).}
 
 \item{subset}{Logical or index vector: the rows to use.}
 

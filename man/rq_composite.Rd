@@ -38,8 +38,8 @@ rq.fit.hogg(
 
 \item{tau, taus}{Numeric vector of levels.}
 
-\item{data}{A data frame, list or environment, or a dbplyr table that stays in its database
-(see \link{rq_table}).}
+\item{data}{A data frame, list or environment; a survey design (see \link{rq_survey}); or a dbplyr
+table that stays in its database (see \link{rq_table}).}
 
 \item{subset}{Logical or index vector: the rows to use.}
 

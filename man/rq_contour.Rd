@@ -48,8 +48,8 @@ default the data of the fit.}
 
 \item{tau}{Numeric vector of depths, above 0 and below 0.5.}
 
-\item{data}{A data frame, list or environment, or a dbplyr table that stays in its database
-(see \link{rq_table}).}
+\item{data}{A data frame, list or environment; a survey design (see \link{rq_survey}); or a dbplyr
+table that stays in its database (see \link{rq_table}).}
 
 \item{subset}{Logical or index vector: the rows to use.}
 

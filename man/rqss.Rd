@@ -37,8 +37,8 @@ qss(
 
 \item{tau}{Numeric vector of levels, each fitted on its own.}
 
-\item{data}{A data frame, list or environment, or a dbplyr table that stays in its database
-(see \link{rq_table}).}
+\item{data}{A data frame, list or environment; a survey design (see \link{rq_survey}); or a dbplyr
+table that stays in its database (see \link{rq_table}).}
 
 \item{weights}{Numeric vector that multiplies each row's loss. Zero leaves a row out.}
 

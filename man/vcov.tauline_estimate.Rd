@@ -42,8 +42,8 @@ random stream alone. \code{\link[=summary.tauline_estimate]{summary.tauline_esti
 fit <- rq(foodexp ~ income, c(0.25, 0.5, 0.75), engel)
 confint(fit, "income")
 confint(fit, "income", uniform = TRUE)
-
-# The standard error of the difference between the quartiles' slopes.
-contrast <- c(0, -1, 0, 0, 0, 1)
-sqrt(contrast \%*\% vcov(fit) \%*\% contrast)
+vcov(fit)[c(2, 6), c(2, 6)]
+}
+\seealso{
+\code{\link[=curve_test]{curve_test()}} and \code{\link[=level_difference]{level_difference()}}, which compare levels.
 }
