@@ -91,6 +91,13 @@ reference:
     contents:
       - engel
       - Bosco
+      - barro
+      - CobarOre
+      - gasprice
+      - Mammals
+      - MelTemp
+      - Peirce
+      - uis
       - tauline-package
       - tauline-limits
 
