@@ -25,6 +25,7 @@ reference:
     contents:
       - plot.tauline_estimate
       - geom_rq
+      - centile
       - quantile_coverage
       - pinball_loss
       - tidiers

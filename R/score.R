@@ -5,6 +5,11 @@
 #' quantile is best on average. `interval_score()` does the same for a central prediction interval:
 #' its width, plus `2 / (1 - level)` times the distance by which it misses.
 #'
+#' `crps_score()` is the mean continuous ranked probability score: twice the pinball loss,
+#' integrated over the levels. Each level stands for those nearer to it than to any other, so the
+#' levels may be uneven; they should be many, and reach into both tails. Quantiles that cross are
+#' scored as they stand.
+#'
 #' `identification_function()` is `(y <= q) - tau` for each observation. It averages to zero in any
 #' subgroup if `q` is the true quantile of a continuous response, so it serves as a residual.
 #'
@@ -16,8 +21,9 @@
 #' @param na.rm Flag: leave out rows with a missing value? Otherwise they make the score `NA`.
 #' @param lower,upper The ends of the intervals: one number each, or one for each outcome.
 #' @param level Number between 0 and 1: the coverage that the intervals claim.
-#' @return `pinball_loss()` gives one number for each level, and `interval_score()` one number.
-#'   `identification_function()` gives a vector, or for several levels a matrix with a column each.
+#' @return `pinball_loss()` gives one number for each level, and `interval_score()` and
+#'   `crps_score()` one number. `identification_function()` gives a vector, or for several levels a
+#'   matrix with a column each.
 #' @seealso [quantile_coverage()]
 #' @examples
 #' train <- cars[c(TRUE, FALSE), ]
@@ -28,6 +34,7 @@
 #' pinball_loss(test$dist, q, tau)
 #' pinball_loss(test$dist, sample_quantile(train$dist, tau), tau) # without the predictor
 #' interval_score(test$dist, q[, 1], q[, 3], level = 0.8)
+#' crps_score(test$dist, predict(rq(dist ~ speed, 1:19 / 20, train), test), 1:19 / 20)
 #' colMeans(identification_function(test$dist, q, tau))
 #' @export
 pinball_loss <- function(y, q, tau = 0.5, weights = NULL, na.rm = FALSE) {
@@ -36,6 +43,20 @@ pinball_loss <- function(y, q, tau = 0.5, weights = NULL, na.rm = FALSE) {
   q <- as_predictions(q, length(y), tau, "q")
   loss <- native_pinball(y, q, tau, relative_weights(weights, length(y)), check_flag(na.rm))
   if (length(tau) > 1L) setNames(loss, percent_labels(tau)) else loss
+}
+
+#' @rdname pinball_loss
+#' @export
+crps_score <- function(y, q, tau, weights = NULL, na.rm = FALSE) {
+  if (missing(tau) || length(tau) < 2L || anyDuplicated(tau) > 0L) {
+    stop_tauline(
+      "argument", "`tau` must give two or more different levels, one for each column of `q`. ",
+      "For one level, use `pinball_loss()`."
+    )
+  }
+  loss <- pinball_loss(y, q, tau, weights, na.rm)[order(tau)]
+  tau <- sort(tau)
+  2 * sum(loss * diff(c(0, (tau[-1L] + tau[-length(tau)]) / 2, 1)))
 }
 
 #' @rdname pinball_loss

@@ -2,11 +2,14 @@
 % Please edit documentation in R/score.R
 \name{pinball_loss}
 \alias{pinball_loss}
+\alias{crps_score}
 \alias{identification_function}
 \alias{interval_score}
 \title{Scores for predicted quantiles}
 \usage{
 pinball_loss(y, q, tau = 0.5, weights = NULL, na.rm = FALSE)
+
+crps_score(y, q, tau, weights = NULL, na.rm = FALSE)
 
 identification_function(y, q, tau = 0.5)
 
@@ -29,8 +32,9 @@ matrix or data frame with a column for each level, or a vector with one number f
 \item{level}{Number between 0 and 1: the coverage that the intervals claim.}
 }
 \value{
-\code{pinball_loss()} gives one number for each level, and \code{interval_score()} one number.
-\code{identification_function()} gives a vector, or for several levels a matrix with a column each.
+\code{pinball_loss()} gives one number for each level, and \code{interval_score()} and
+\code{crps_score()} one number. \code{identification_function()} gives a vector, or for several levels a
+matrix with a column each.
 }
 \description{
 \code{pinball_loss()} is the mean of the loss that quantile regression minimises: \code{tau * (y - q)}
@@ -39,6 +43,11 @@ quantile is best on average. \code{interval_score()} does the same for a central
 its width, plus \code{2 / (1 - level)} times the distance by which it misses.
 }
 \details{
+\code{crps_score()} is the mean continuous ranked probability score: twice the pinball loss,
+integrated over the levels. Each level stands for those nearer to it than to any other, so the
+levels may be uneven; they should be many, and reach into both tails. Quantiles that cross are
+scored as they stand.
+
 \code{identification_function()} is \code{(y <= q) - tau} for each observation. It averages to zero in any
 subgroup if \code{q} is the true quantile of a continuous response, so it serves as a residual.
 }
@@ -51,6 +60,7 @@ q <- predict(rq(dist ~ speed, tau, train), test)
 pinball_loss(test$dist, q, tau)
 pinball_loss(test$dist, sample_quantile(train$dist, tau), tau) # without the predictor
 interval_score(test$dist, q[, 1], q[, 3], level = 0.8)
+crps_score(test$dist, predict(rq(dist ~ speed, 1:19 / 20, train), test), 1:19 / 20)
 colMeans(identification_function(test$dist, q, tau))
 }
 \seealso{
