@@ -15,14 +15,14 @@ new_finding <- function(note, withholds = NULL, always = FALSE, directions = NUL
   ))
 }
 
-#' Which linear functions of an influence's parameters a finding withholds
+#' Which linear functions of an influence's parameters a finding concerns
 #' @param x Matrix with a row for each function.
 #' @param map That of the influence, or `NULL` if the errors have another source.
 #' @param se Double vector: their standard errors.
 #' @param strict Flag: is the method the default?
 #' @noRd
-is_withheld <- function(finding, x, map, se, strict) {
-  binds <- !is.null(finding$withholds) && (strict || finding$always)
+is_concerned <- function(finding, x, map, se, strict) {
+  binds <- (strict || finding$always) && !is.null(finding$withholds %||% finding$directions)
   if (is.null(finding$directions) || is.null(map)) {
     return(rep(binds && is.null(finding$directions), length(se)))
   }

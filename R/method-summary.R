@@ -221,6 +221,7 @@ print_levels <- function(levels, digits, ...) {
   first <- levels[[1L]]
   tau <- level_labels(vapply(levels, `[[`, 0, "tau"), "")
   r2 <- unlist(lapply(levels, `[[`, "pseudo_r2"))
+  if (!is.null(r2)) r2 <- round(r2, 12L) + 0 # no negative zero
   cat("Call:\n", paste(deparse(first[["call"]]), collapse = "\n"), "\n", sep = "")
   by_term <- length(levels) > most_level_tables
   if (by_term) {
@@ -264,7 +265,8 @@ print_table <- function(title, table, digits, signif.stars = FALSE, ...) {
 method_lines <- function(summary) {
   count <- function(n) format(n, big.mark = ",", scientific = FALSE)
   what <- if (is.null(summary[["bounds"]])) "Standard errors" else "Bounds"
-  tests <- if (what != "Bounds" && is.finite(summary$rdf)) {
+  has_t_tests <- what != "Bounds" && !all(summary[["inversion"]]$terms %||% FALSE)
+  tests <- if (has_t_tests && is.finite(summary$rdf)) {
     paste0("; t tests on ", count(summary$rdf), " degrees of freedom")
   }
   c(
