@@ -9,6 +9,7 @@ reference:
       - predict.tauline_fit
       - rearrange
       - rq_table
+      - rq_by
   - title: Standard errors and tests
     contents:
       - summary.tauline_estimate

@@ -51,6 +51,15 @@ is_survey_design <- function(x) inherits(x, c("survey.design", "svyrep.design"))
 
 is_replicate_design <- function(design) inherits(design, "svyrep.design")
 
+#' @param survey As `with_survey()` makes it.
+#' @return Number: the degrees of freedom that the design leaves its `rows`.
+#' @noRd
+survey_df <- function(survey) {
+  design <- survey$design
+  within <- seq_along(sampling_weights(design)) %in% survey$rows
+  survey::degf(if (all(within)) design else design[within, ])
+}
+
 sampling_weights <- function(design) {
   weights <- if (is_replicate_design(design)) weights(design, "sampling") else weights(design)
   as.double(unlist(weights, use.names = FALSE))
@@ -75,7 +84,7 @@ stop_beside_survey <- function(name) {
 
 #' @param frame A model frame made with `survey_extras()`.
 #' @return The frame, whose `clusters` are the first stage's units, or else the rows. Its attribute
-#'   `survey` has the `design` without its variables, its `rows` in the frame, and their `df`.
+#'   `survey` has the `design` without its variables, and its `rows` in the frame.
 #' @noRd
 with_survey <- function(frame, design) {
   rows <- frame[["(survey row)"]]
@@ -83,11 +92,9 @@ with_survey <- function(frame, design) {
   if (anyDuplicated(rows) > 0L) {
     stop_tauline("subset", "`subset` repeats rows of a survey design. Give a condition instead.")
   }
-  within <- if (length(rows) < nrow(design)) design[seq_len(nrow(design)) %in% rows, ] else design
-  df <- survey::degf(within)
   design$variables <- design$call <- NULL
   units <- design[["cluster"]][[1L]][rows] %||% rows
   strata <- design[["strata"]][[1L]][rows] %||% rep(1L, length(rows))
   clusters <- list(crossed_codes(first_appearance(strata), first_appearance(units)))
-  structure(frame, clusters = clusters, survey = list(design = design, rows = rows, df = df))
+  structure(frame, clusters = clusters, survey = list(design = design, rows = rows))
 }

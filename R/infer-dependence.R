@@ -17,7 +17,10 @@ with_dependence <- function(fit, lag, counts, clusters = frame_clusters(fit[["mo
     return(fit)
   }
   survey <- attr(clusters, "survey")
-  if (!is.null(survey)) survey$rows <- in_use(survey$rows, fit)
+  if (!is.null(survey)) {
+    survey$rows <- in_use(survey$rows, fit)
+    survey$df <- survey_df(survey)
+  }
   clusters <- lapply(clusters, function(codes) first_appearance(in_use(codes, fit)))
   if (length(clusters) == 0L) clusters <- NULL
   fit[["dependence"]] <- new_dependence(fit, clusters, lag, counts, survey)$given

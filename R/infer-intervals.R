@@ -126,7 +126,13 @@ level_inversion <- function(errors, k) {
   if (any(terms)) replace(inversion, "terms", list(terms))
 }
 
-critical_value <- function(level, df) qt((1 + level) / 2, max(df, 1))
+critical_value <- function(level, df) {
+  if (length(df) == 1L) {
+    return(qt((1 + level) / 2, max(df, 1)))
+  }
+  distinct <- unique(df) # as for the many pieces of rq_by(), which share a few
+  qt((1 + level) / 2, pmax(distinct, 1))[match(df, distinct)]
+}
 
 #' @return Level k's estimates, standard errors, t values and p-values.
 #' @noRd
@@ -140,7 +146,7 @@ test_table <- function(errors, k) {
 
 t_table <- function(estimate, se, df) {
   statistic <- estimate / se
-  matrix(c(estimate, se, statistic, 2 * pt(-abs(statistic), max(df, 1))), ncol = 4L)
+  matrix(c(estimate, se, statistic, 2 * pt(-abs(statistic), pmax.int(df, 1))), ncol = 4L)
 }
 
 #' @param tests A `test_table()`.

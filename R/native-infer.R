@@ -106,3 +106,13 @@ native_tied_directions <- function(design, level) {
 native_pulled_moves <- function(design, level, pulls) {
   checked(.Call(ffi_pulled_moves, equations(design, level, pulls = pulls), runtime()))$moves
 }
+
+#' One model on many pieces of the data; see src/model/pieces.h
+#' @param spans List of `order`, `from`, `size` and `overlap`.
+#' @return A list: `coefficients` and `errors`, with a column for each piece; `rows`; and `beyond`.
+#' @noRd
+native_fit_pieces <- function(x, y, tau, weights, spans, settings) {
+  checked(.Call(ffi_fit_pieces, c(spans, list(
+    x = x, y = y, tau = tau, normal_quantile = qnorm(tau), weights = weights, settings = settings
+  )), runtime()))
+}

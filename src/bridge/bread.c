@@ -4,11 +4,12 @@
 #include "infer/secant.h"
 #include "infer/ties.h"
 #include "linalg/matrix.h"
+#include "model/pieces.h"
 
 #include <math.h>
 #include <string.h>
 
-/* From the fields `design`, a whitened_rows() of R/infer-rows.R, and `level`. */
+/* From the fields `design`, a whitened_rows() of R/infer-influence.R, and `level`. */
 static tl_equations r_equations(tl_context *context, SEXP args) {
   SEXP rows = r_field(args, "design"), level = r_field(args, "level");
   const tl_matrix all = r_matrix(context, rows, "x");
@@ -119,3 +120,33 @@ static SEXP moves(tl_context *context, SEXP args) {
 }
 
 SEXP ffi_pulled_moves(SEXP args, SEXP runtime) { return r_with_context(moves, args, runtime); }
+
+static SEXP fit_pieces(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x"), y = r_matrix(context, args, "y");
+  const int spans = r_length(args, "from"), levels = r_length(args, "tau");
+  const int used = r_length(args, "order"), count = spans * y.p;
+  const tl_pieces pieces = {.x = x,
+                            .y = y,
+                            .weight = r_optional_doubles(args, "weights", x.n),
+                            .order = r_positions(context, args, "order", used, tl_min(x.n, y.n)),
+                            .spans = spans,
+                            .from = r_positions(context, args, "from", spans, used),
+                            .size = r_integers(args, "size", spans),
+                            .overlap = r_flag(args, "overlap"),
+                            .levels = levels,
+                            .tau = r_doubles(args, "tau", levels),
+                            .normal_quantile = r_doubles(args, "normal_quantile", levels),
+                            .settings = r_bread_settings(args),
+                            .largest_heap = r_number(r_field(args, "settings"), "percentile_heap")};
+  for (int k = 0; k < spans; k++)
+    if (pieces.size[k] < 0 || pieces.size[k] > used - pieces.from[k])
+      Rf_error("internal error in tauline: a span leaves the rows");
+  SEXP result = R_RESULT(context, "coefficients", "errors", "rows", "beyond");
+  const tl_piece_fits fits = {r_new_doubles(result, "coefficients", x.p * levels, count),
+                              r_new_doubles(result, "errors", x.p * levels, count),
+                              r_new_integers(result, "rows", count, R_VECTOR),
+                              r_new_integers(result, "beyond", levels, count)};
+  return r_finish(result, tl_fit_pieces(context, &pieces, &fits));
+}
+
+SEXP ffi_fit_pieces(SEXP args, SEXP runtime) { return r_with_context(fit_pieces, args, runtime); }

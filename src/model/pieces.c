@@ -1,0 +1,147 @@
+#include "model/pieces.h"
+
+#include "base/threads.h"
+#include "fit/fit.h"
+#include "infer/bread.h"
+#include "infer/ties.h"
+#include "linalg/matrix.h"
+#include "linalg/whiten.h"
+
+#include <math.h>
+
+/* A task fits this many pieces, each from the one before if they overlap. It is fixed, so that the
+ * thread count changes nothing. */
+enum { OVERLAPPING_RUN = 32 };
+
+typedef struct {
+  const tl_pieces *pieces;
+  const tl_piece_fits *out;
+  int count, run;
+} piece_job;
+
+static tl_problem take_piece(tl_context *context, const tl_pieces *pieces, int index) {
+  const int span = index % pieces->spans;
+  const double *y = pieces->y.column[index / pieces->spans];
+  int *rows = TL_NEW(context, int, pieces->size[span]), n = 0;
+  for (int k = 0; k < pieces->size[span]; k++) {
+    rows[n] = pieces->order[pieces->from[span] + k];
+    n += !isnan(y[rows[n]]);
+  }
+  return (tl_problem){.x = tl_matrix_rows(context, &pieces->x, rows, n),
+                      .y = tl_vector_rows(context, y, rows, n),
+                      .slopes.weight = tl_vector_rows(context, pieces->weight, rows, n)};
+}
+
+/* False if the columns are not independent. */
+static bool whiten_piece(tl_context *context, const tl_problem *problem, tl_white_design *out) {
+  const int n = problem->x.n;
+  const double *given = problem->slopes.weight;
+  double *weights = given ? TL_NEW(context, double, n) : NULL;
+  double *squares = given ? TL_NEW(context, double, n) : NULL, *norms = TL_NEW(context, double, n);
+  double largest = 0, sum = 0, sum_of_squares = 0;
+  for (int i = 0; given && i < n; i++) largest = fmax(largest, given[i]);
+  for (int i = 0; given && i < n; i++) {
+    sum += given[i] / largest;
+    sum_of_squares += (given[i] / largest) * (given[i] / largest);
+  }
+  for (int i = 0; given && i < n; i++) {
+    weights[i] = given[i] / largest * sum / sum_of_squares;
+    squares[i] = weights[i] * weights[i];
+  }
+  const tl_whitening white = tl_whiten(context, &problem->x, squares);
+  if (white.rank < problem->x.p) return false;
+  tl_matrix_product_lengths(context, &problem->x, &white.transform, norms);
+  *out = (tl_white_design){.x = problem->x,
+                           .basis = white.transform,
+                           .norms = norms,
+                           .weights = weights,
+                           .mass = weights,
+                           .size = given ? sum * sum / sum_of_squares : n};
+  return true;
+}
+
+/* The lengths of the rows of T B M, times the scores' deviation. Leaves `error` alone where the
+ * bread is not the whole story. */
+static void find_errors(tl_context *context, const tl_pieces *pieces, const tl_equations *equations,
+                        double *error) {
+  const tl_white_design *design = equations->design;
+  const int n = design->x.n, p = design->x.p;
+  int ties = 0;
+  for (int i = 0; i < n; i++) ties += equations->residuals[i] == 0;
+  if (ties >= tl_min(n, p + TL_LEAST_TIES - 1)) return;
+  const tl_bread_request request = {.misfit = true, .widest = INFINITY};
+  tl_bread found;
+  if (tl_check_bread(context, equations, &pieces->settings, &request, &found) != TL_OK) return;
+  if (found.flat.p > 0 || found.heap >= pieces->largest_heap) return;
+  tl_matrix bread = tl_matrix_view(context, found.bread, p, p);
+  if (found.misfit) {
+    const tl_matrix misfit = tl_matrix_view(context, found.misfit, p, p);
+    double **product = tl_columns_new(context, p, p);
+    tl_matrix_product(context, &bread, &misfit, product);
+    bread = tl_matrix_of(product, p, p);
+  }
+  tl_matrix_product_lengths(context, &design->basis, &bread, error);
+  for (int j = 0; j < p; j++) error[j] *= sqrt(equations->tau * (1 - equations->tau));
+}
+
+static bool has_tail(const tl_equations *equations) {
+  const double side = equations->tau < 0.5 ? -1 : 1;
+  for (int i = 0; i < equations->design->x.n; i++)
+    if (side * equations->residuals[i] > 0) return true;
+  return false;
+}
+
+static void fit_piece(tl_context *context, const piece_job *job, int index, bool follows) {
+  const tl_pieces *pieces = job->pieces;
+  tl_problem problem = take_piece(context, pieces, index);
+  const int n = problem.x.n, p = problem.x.p;
+  tl_white_design design;
+  const bool has_errors = n > p && whiten_piece(context, &problem, &design);
+  double *residuals = TL_NEW(context, double, n);
+  job->out->rows[index] = n;
+  for (int k = 0; k < pieces->levels; k++) {
+    const size_t slot = tl_offset(pieces->levels, index) + (size_t)k;
+    double *coef = job->out->coef + slot * (size_t)p, *error = job->out->error + slot * (size_t)p;
+    const tl_hint hint = {follows ? coef - tl_offset(p, pieces->levels) : NULL, p};
+    tl_solution solution = {.coef = coef, .residuals = residuals};
+    problem.slopes = tl_quantile_slopes(pieces->tau[k], problem.slopes.weight);
+    const bool solved = n > 0 && tl_fit(context, &problem, TL_METHOD_SCREEN, follows ? &hint : NULL,
+                                        &solution) == TL_OK;
+    for (int j = 0; j < p; j++) {
+      error[j] = NAN;
+      if (!solved) coef[j] = NAN;
+    }
+    job->out->beyond[slot] = false;
+    if (!solved || !has_errors) continue;
+    const tl_equations equations = {.design = &design,
+                                    .tau = pieces->tau[k],
+                                    .normal_quantile = pieces->normal_quantile[k],
+                                    .design_effect = 1,
+                                    .residuals = residuals,
+                                    .response = problem.y};
+    job->out->beyond[slot] = has_tail(&equations);
+    const tl_mark mark = tl_mark_now(context);
+    find_errors(context, pieces, &equations, error);
+    tl_release(context, mark);
+  }
+}
+
+static tl_status fit_run(tl_context *worker, void *data, int task) {
+  const piece_job *job = data;
+  const tl_range run = tl_block(job->count, job->run, task);
+  for (int index = run.from; index < run.from + run.count; index++) {
+    const tl_mark mark = tl_mark_now(worker);
+    fit_piece(worker, job, index, index > run.from);
+    tl_release(worker, mark);
+    tl_poll(worker);
+  }
+  return TL_OK;
+}
+
+tl_status tl_fit_pieces(tl_context *context, const tl_pieces *pieces, const tl_piece_fits *out) {
+  piece_job job = {pieces, out, pieces->spans * pieces->y.p, pieces->overlap ? OVERLAPPING_RUN : 1};
+  double work = 0;
+  for (int span = 0; span < pieces->spans; span++) work += 1e5 + 100.0 * pieces->size[span];
+  work *= (double)pieces->x.p * pieces->levels * pieces->y.p;
+  return tl_parallel_steps(context, tl_block_count(job.count, job.run), work, fit_run, &job);
+}
