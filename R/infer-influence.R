@@ -16,7 +16,8 @@
 #' @param move `NULL`, or a function that gives, for a matrix of pulls on the scores' sum, the moves
 #'   that they really cause. Percentile intervals come from it.
 #' @return A list of those and the `map`. Its rows are the level's coefficients, zero if aliased,
-#'   and then any other parameters that predictions need. Change it with `mapped()`.
+#'   and then any other parameters that predictions need. Change it with `mapped()`. An estimator
+#'   may add the coefficients' `bias`; the influence is then that on the estimates less their bias.
 #' @noRd
 new_influence <- function(design, bread, score, tau = NULL, sums = NULL, findings = list(),
                           extras = NULL, move = NULL) {

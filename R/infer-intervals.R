@@ -44,6 +44,11 @@ with_findings <- function(errors) {
     errors$blocks[k] <- list(found$block)
     errors$std_errors[, k] <- found$se
     errors$withheld[, k] <- found$withheld
+    if (!is.null(level$bias)) {
+      errors$bias <- errors$bias %||% array(0, dim(b))
+      errors$bias[, k] <- ifelse(is.na(found$se), 0, level$bias)
+      errors$inversions[[k]] <- corrected_inversion(b[, k], errors$bias[, k], found$se, errors$df)
+    }
     if (!is.null(level$moves)) {
       errors$inversions[[k]] <- over_inversion(
         errors$inversions[[k]], percentile_inversion(b[, k], level$moves)
@@ -103,6 +108,20 @@ percentile_note <- function(level, terms, found) {
   }
 }
 
+#' Intervals and tests that are centred on the estimates less their bias
+#' @noRd
+corrected_inversion <- function(estimate, bias, se, df) {
+  corrected <- estimate - bias
+  force(list(se, df))
+  list(
+    terms = bias != 0, corrected = corrected,
+    bounds = function(level) corrected + outer(critical_value(level, df) * se, c(-1, 1)),
+    p_values = function() 2 * pt(-abs(corrected / se), max(df, 1))
+  )
+}
+
+corrected_coefficients <- function(errors) errors$coefficients - errors[["bias"]] %||% 0
+
 #' The inversion `first` where it has terms, and `second` elsewhere
 #' @noRd
 over_inversion <- function(first, second) {
@@ -114,7 +133,8 @@ over_inversion <- function(first, second) {
   list(
     terms = first$terms | second$terms,
     bounds = function(level) either(first$bounds(level), second$bounds(level)),
-    p_values = function() either(first$p_values(), second$p_values()), note = first$note
+    p_values = function() either(first$p_values(), second$p_values()), note = first$note,
+    corrected = first$corrected
   )
 }
 
@@ -138,7 +158,8 @@ critical_value <- function(level, df) {
 #' @noRd
 test_table <- function(errors, k) {
   b <- errors$coefficients
-  table <- t_table(b[, k], errors$std_errors[, k], errors$df)
+  table <- t_table(corrected_coefficients(errors)[, k], errors$std_errors[, k], errors$df)
+  table[, 1L] <- b[, k]
   inversion <- level_inversion(errors, k)
   if (!is.null(inversion)) table[inversion$terms, 4L] <- inversion$p_values()[inversion$terms]
   `dimnames<-`(table, list(rownames(b), c("Value", "Std. Error", "t value", "Pr(>|t|)")))

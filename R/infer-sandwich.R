@@ -34,7 +34,7 @@ sandwich <- function(found, dependence, count, joint, strict) {
   list(levels = lapply(levels, `[`, c(level_fields, "moves", "span")), middle = if (joint) middle)
 }
 
-level_fields <- c("side", "middle", "map", "bread", "findings", "extras")
+level_fields <- c("side", "middle", "map", "bread", "findings", "extras", "bias")
 
 # Levels mostly share their design, and so what is computed from it.
 last_result <- function(f) {

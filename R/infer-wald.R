@@ -6,7 +6,7 @@
 #' @return The chi-squared statistic, or `NA` if the restrictions' covariance is singular.
 #' @noRd
 wald_chisq <- function(errors, restrictions, contrasts, value = NULL) {
-  coefficients <- errors$coefficients
+  coefficients <- corrected_coefficients(errors)
   used <- colSums(restrictions != 0) > 0
   gaps <- restrictions[, used, drop = FALSE] %*% coefficients[used, , drop = FALSE] - value %||% 0
   gaps <- c(tcrossprod(gaps, contrasts))

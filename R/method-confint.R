@@ -28,6 +28,8 @@ vcov.tauline_estimate <- function(object, se = NULL, ..., complete = TRUE) {
   b <- errors$coefficients
   shown <- check_flag(complete) | !is.na(c(b))
   cov <- `dimnames<-`(stacked_covariance(errors), rep(list(stacked_names(b)), 2L))
+  # Other packages centre their intervals on coef(), so they need its mean squared error.
+  if (!is.null(errors[["bias"]])) cov <- cov + tcrossprod(c(errors[["bias"]]))
   cov[shown, shown, drop = FALSE]
 }
 

@@ -92,6 +92,7 @@
 #'   | Field | Value |
 #'   |---|---|
 #'   | `coefficients` | Estimates, standard errors, t values and p-values; or bounds. |
+#'   | `corrected` | In [short_panels], the estimates less their bias, on which the tests rest. |
 #'   | `pseudo_r2` | Koenker and Machado's: one minus the loss over that of a constant. |
 #'   | `method`, `label`, `notes` | The `se` used, its description, and remarks on the result. |
 #'   | `rdf` | The degrees of freedom of the tests. |
@@ -159,6 +160,7 @@ level_summary <- function(fit, errors, k, pseudo_r2, notes) {
   c(list(call = fit[["call"]], terms = fit[["terms"]]), tests, list(
     residuals = if (is.numeric(residuals)) times(residuals, fit[["weights"]]),
     nobs = fit[["nobs"]], method = errors$method, label = errors$label, level = errors[["level"]],
+    corrected = if (!is.null(errors[["bias"]])) corrected_coefficients(errors)[, k],
     pseudo_r2 = pseudo_r2, notes = c(aliased, errors$notes[[k]], inverted, notes, character())
   ))
 }
@@ -218,6 +220,10 @@ most_level_tables <- 3L
 
 print_levels <- function(levels, digits, ...) {
   digits <- check_count(digits, 1L, 22L)
+  tables <- lapply(levels, function(level) {
+    table <- level$coefficients
+    cbind(table[, 1L, drop = FALSE], Corrected = level[["corrected"]], table[, -1L, drop = FALSE])
+  })
   first <- levels[[1L]]
   tau <- level_labels(vapply(levels, `[[`, 0, "tau"), "")
   r2 <- unlist(lapply(levels, `[[`, "pseudo_r2"))
@@ -226,14 +232,14 @@ print_levels <- function(levels, digits, ...) {
   by_term <- length(levels) > most_level_tables
   if (by_term) {
     for (j in seq_len(nrow(first$coefficients))) {
-      table <- t(vapply(levels, function(s) s$coefficients[j, ], first$coefficients[1L, ]))
+      table <- t(vapply(tables, function(table) table[j, ], tables[[1L]][1L, ]))
       rownames(table) <- paste("tau =", tau)
       print_table(rownames(first$coefficients)[j], table, digits, ...)
     }
     if (!is.null(r2)) print_table("Pseudo R-squared", setNames(round(r2, 3L), tau), digits)
   } else {
     titles <- paste0("tau = ", tau, if (!is.null(r2)) sprintf(", pseudo R-squared %.3f", r2))
-    for (k in seq_along(levels)) print_table(titles[k], levels[[k]]$coefficients, digits, ...)
+    for (k in seq_along(levels)) print_table(titles[k], tables[[k]], digits, ...)
   }
   print_inversions(levels, tau, digits)
   cat("", method_lines(first), note_lines(lapply(levels, `[[`, "notes"), tau), sep = "\n")
@@ -243,7 +249,7 @@ print_levels <- function(levels, digits, ...) {
 print_inversions <- function(levels, tau, digits) {
   ends <- do.call(rbind, Map(levels, tau, f = function(level, tau) {
     inversion <- level[["inversion"]]
-    if (is.null(inversion) || !is.null(level[["tests"]])) {
+    if (is.null(inversion) || !is.null(level[["tests"]] %||% inversion$corrected)) {
       return(NULL)
     }
     prefix <- if (length(levels) > 1L) paste0("tau = ", tau, ": ")
@@ -255,7 +261,7 @@ print_inversions <- function(levels, tau, digits) {
 
 print_table <- function(title, table, digits, signif.stars = FALSE, ...) {
   cat("\n", title, ":\n", sep = "")
-  if ("Pr(>|t|)" %in% colnames(table) && !all(is.na(table[, 2L]))) {
+  if ("Pr(>|t|)" %in% colnames(table) && !all(is.na(table[, ncol(table) - 2L]))) {
     printCoefmat(table, digits = digits, signif.stars = signif.stars, na.print = "NA", ...)
   } else {
     print(table, digits = digits, ...)
