@@ -17,10 +17,14 @@ extreme_sampler <- function(size) {
 
 largest_size <- function(extremes) pmax(-extremes[, 1L], extremes[, 2L])
 
-#' @return Logical vector: the terms whose intervals come from an inversion at one of `levels`.
+#' @return Logical vector: the terms whose intervals do not come from their errors at all `levels`.
 #' @noRd
 inverted_terms <- function(errors, levels = seq_along(errors$levels)) {
-  terms <- lapply(levels, function(k) level_inversion(errors, k)$terms %||% FALSE)
+  terms <- lapply(levels, function(k) {
+    inversion <- level_inversion(errors, k)
+    is_shifted <- !is.null(inversion$corrected) && is.null(errors$levels[[k]]$moves)
+    if (is.null(inversion) || is_shifted) FALSE else inversion$terms
+  })
   Reduce(`|`, terms, logical(nrow(errors$coefficients)))
 }
 

@@ -79,7 +79,7 @@ curve_p_values <- function(errors, tests, j, cov, extremes) {
   } else if (inverted_terms(errors)[j]) {
     overlap_p_value(errors, tests, j, levels)
   } else {
-    constant_p_value(errors$coefficients[j, levels], own, errors$df, extremes)
+    constant_p_value(corrected_coefficients(errors)[j, levels], own, errors$df, extremes)
   }
   list(levels = length(levels), p = c(
     smallest_p_value(p, if (!is.null(draws)) largest_size(draws), 2), constant,
@@ -123,7 +123,7 @@ level_difference <- function(fit, tau = NULL, parm = NULL, level = 0.95, ...) {
   curves <- curve_errors(fit, parm, ...)
   errors <- curves$errors
   pair <- two_levels(fit[["tau"]], tau)
-  b <- errors$coefficients
+  b <- corrected_coefficients(errors)
   contrast <- rbind((seq_len(ncol(b)) == pair[2L]) - (seq_len(ncol(b)) == pair[1L]))
   se <- sqrt(pmax(diag(restricted_covariance(errors, diag(nrow(b)), contrast)), 0))
   se[is.na(rowSums(errors$std_errors[, pair, drop = FALSE])) | se == 0] <- NA

@@ -271,7 +271,8 @@ print_table <- function(title, table, digits, signif.stars = FALSE, ...) {
 method_lines <- function(summary) {
   count <- function(n) format(n, big.mark = ",", scientific = FALSE)
   what <- if (is.null(summary[["bounds"]])) "Standard errors" else "Bounds"
-  has_t_tests <- what != "Bounds" && !all(summary[["inversion"]]$terms %||% FALSE)
+  is_inverted <- all(summary[["inversion"]]$terms %||% FALSE) && is.null(summary[["corrected"]])
+  has_t_tests <- what != "Bounds" && !is_inverted
   tests <- if (has_t_tests && is.finite(summary$rdf)) {
     paste0("; t tests on ", count(summary$rdf), " degrees of freedom")
   }

@@ -47,6 +47,7 @@ At one level, a list of class \code{"tauline_summary"} and \code{"summary.rq"}. 
 unnamed list of those, of class \code{"tauline_summaries"} and \code{"summary.rqs"}.\tabular{ll}{
    Field \tab Value \cr
    \code{coefficients} \tab Estimates, standard errors, t values and p-values; or bounds. \cr
+   \code{corrected} \tab In \link{short_panels}, the estimates less their bias, on which the tests rest. \cr
    \code{pseudo_r2} \tab Koenker and Machado's: one minus the loss over that of a constant. \cr
    \code{method}, \code{label}, \code{notes} \tab The \code{se} used, its description, and remarks on the result. \cr
    \code{rdf} \tab The degrees of freedom of the tests. \cr
