@@ -16,8 +16,9 @@ typedef struct {
   tl_design dense;
   tl_matrix x;
   const double *weight;
-  double **cross, **solved; /* Z'DX, and (Z'DZ)^-1 times it */
+  double **cross, **solved; /* [Z X]'DX, and (Z'DZ)^-1 Z'DX */
   double *factor;
+  tl_crossed *crossed; /* if not NULL, it solves in place of `solved` and `factor` */
 } bordered;
 
 static double row_size(const tl_design *x, int row) {
@@ -53,18 +54,28 @@ static tl_status cross_column(tl_context *worker, void *data, int j) {
   return TL_OK;
 }
 
+/* Sets `cross`, and leaves X'DX in `factor` too. */
+static void fill_cross(tl_context *context, bordered *self, const double *weight) {
+  const int k = self->x.p;
+  if (k == 0) return;
+  self->weight = weight;
+  tl_parallel_for(context, k, self->z->entries * k, cross_column, self);
+  tl_matrix_gram(context, &self->x, weight, self->factor);
+  for (int j = 0; j < k; j++)
+    memcpy(self->cross[j] + self->z->p, self->factor + tl_offset(k, j), (size_t)k * sizeof(double));
+}
+
 static tl_status factor(tl_context *context, const tl_design *x, const double *weight) {
   bordered *self = x->data;
   const tl_design *z = self->z;
   const int k = self->x.p;
   const tl_status status = z->factor(context, z, weight);
   if (status != TL_OK) return status;
-  self->weight = weight;
-  tl_parallel_for(context, k, z->entries * k, cross_column, self);
-  tl_matrix_gram(context, &self->x, weight, self->factor);
+  fill_cross(context, self, weight);
   for (int j = 0; j < k; j++) {
     double *column = self->factor + tl_offset(k, j);
-    z->solve(context, z, memcpy(self->solved[j], self->cross[j], (size_t)z->p * sizeof(double)));
+    z->solve(context, z, TL_FINE_SOLVE,
+             memcpy(self->solved[j], self->cross[j], (size_t)z->p * sizeof(double)));
     column[j] *= 1 + CANCELLATION;
     for (int i = 0; i <= j; i++)
       column[i] -= tl_dense(context)->dot(z->p, self->cross[i], self->solved[j]);
@@ -73,25 +84,39 @@ static tl_status factor(tl_context *context, const tl_design *x, const double *w
   return TL_OK;
 }
 
-static void solve(tl_context *context, const tl_design *x, double *v) {
+static void solve(tl_context *context, const tl_design *x, double tolerance, double *v) {
   const bordered *self = x->data;
   const tl_dense_kernels *dense = tl_dense(context);
   const int p = self->z->p, k = self->x.p;
-  self->z->solve(context, self->z, v);
+  self->z->solve(context, self->z, tolerance, v);
   for (int j = 0; j < k; j++) v[p + j] -= dense->dot(p, self->cross[j], v);
   tl_cholesky_solve(context, k, self->factor, v + p);
   for (int j = 0; j < k; j++) dense->add_scaled(p, -v[p + j], self->solved[j], v);
 }
 
-tl_design tl_bordered_design(tl_context *context, const tl_design *z, const tl_matrix *x) {
-  if (x->p == 0) return *z;
+static tl_status factor_crossed(tl_context *context, const tl_design *x, const double *weight) {
+  bordered *self = x->data;
+  fill_cross(context, self, weight);
+  tl_crossed_factor(context, self->crossed, weight, self->cross);
+  return TL_OK;
+}
+
+static void solve_crossed(tl_context *context, const tl_design *x, double tolerance, double *v) {
+  tl_crossed_solve(context, ((const bordered *)x->data)->crossed, tolerance, v);
+}
+
+tl_design tl_bordered_design(tl_context *context, const tl_sparse_design *sparse,
+                             const tl_matrix *x) {
+  const tl_design *z = &sparse->design;
+  if (x->p == 0 && !sparse->crossed) return *z;
   bordered *self = TL_NEW(context, bordered, 1);
   *self = (bordered){.z = z,
                      .dense = tl_dense_design(context, x),
                      .x = *x,
-                     .cross = tl_columns_new(context, z->p, x->p),
+                     .cross = tl_columns_new(context, z->p + x->p, x->p),
                      .solved = tl_columns_new(context, z->p, x->p),
                      .factor = TL_NEW(context, double, tl_offset(x->p, x->p))};
+  if (sparse->crossed) self->crossed = tl_crossed_widen(context, sparse->crossed, x->p);
   return (tl_design){.n = z->n,
                      .p = z->p + x->p,
                      .slice_rows = z->slice_rows,
@@ -100,6 +125,6 @@ tl_design tl_bordered_design(tl_context *context, const tl_design *z, const tl_m
                      .row_size = row_size,
                      .multiply = multiply,
                      .accumulate = accumulate,
-                     .factor = factor,
-                     .solve = solve};
+                     .factor = sparse->crossed ? factor_crossed : factor,
+                     .solve = sparse->crossed ? solve_crossed : solve};
 }

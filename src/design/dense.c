@@ -40,7 +40,8 @@ static tl_status factor(tl_context *context, const tl_design *x, const double *w
   return TL_OK;
 }
 
-static void solve(tl_context *context, const tl_design *x, double *v) {
+static void solve(tl_context *context, const tl_design *x, double tolerance, double *v) {
+  (void)tolerance;
   const dense_design *self = x->data;
   tl_cholesky_solve(context, x->p, self->factor, v);
 }

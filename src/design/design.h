@@ -6,6 +6,9 @@
 
 typedef struct tl_design tl_design;
 
+/* Tolerances of `solve`: for a guess, and for an answer that one refinement makes exact. */
+static const double TL_ROUGH_SOLVE = 1e-3, TL_FINE_SOLVE = 1e-10;
+
 /* The products are safe in threads; their vectors with an entry per row start at the range's
  * first row. `factor` and `solve` are called from the thread that made the design. */
 struct tl_design {
@@ -24,8 +27,9 @@ struct tl_design {
                      double *sum);
   /* Factors X' diag(weight) X. Directions that rounding has swamped are left out or damped. */
   tl_status (*factor)(tl_context *context, const tl_design *x, const double *weight);
-  /* v = (X' diag(weight) X)^-1 v, by the latest factor */
-  void (*solve)(tl_context *context, const tl_design *x, double *v);
+  /* v = (X' diag(weight) X)^-1 v, by the latest factor. An iterative method may leave the relative
+   * error `tolerance` in the fitted values X v. */
+  void (*solve)(tl_context *context, const tl_design *x, double tolerance, double *v);
 };
 
 /* Lives in `context` and borrows the columns of `x`. */

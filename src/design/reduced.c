@@ -102,7 +102,7 @@ tl_status tl_reduce(tl_context *context, const tl_entries *z, const tl_matrix *x
   }
   for (int j = 0; j < z->p; j++) out->length[j] = sqrt(out->length[j]);
   reduce_dense(context, x, out);
-  out->design = tl_bordered_design(context, &out->z->design, &out->dense);
+  out->design = tl_bordered_design(context, out->z, &out->dense);
   return TL_OK;
 }
 

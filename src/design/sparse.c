@@ -10,9 +10,6 @@ enum { LEAST_SLICE_ROWS = 8192, SCATTER_COST = 4, MAX_REFINEMENTS = 8 };
 
 /* Shares of the diagonal that are added to it, so that rounding leaves the matrix definite. */
 static const double LEAST_RIDGE = 1e-15, RIDGE_GROWTH = 30, MOST_RIDGE = 1e-7;
-/* A dependent column's pivot is proportional to the ridge, so two ridges tell it from the
- * others. */
-static const double PROBE_RIDGE = 1e-13, PROBE_GROWTH = 100, DEPENDENT_GROWTH = 10;
 /* Refinement ends when it changes the fitted values by less than this share of the residuals. */
 static const double REFINED = 1e-9;
 
@@ -66,11 +63,21 @@ static tl_status factor(tl_context *context, const tl_design *x, const double *w
   return factor_with_ridge(context, x->data, &ridge);
 }
 
-static void solve(tl_context *context, const tl_design *x, double *v) {
+static void solve(tl_context *context, const tl_design *x, double tolerance, double *v) {
+  (void)tolerance;
   const tl_sparse_design *z = x->data;
   tl_dense(context)->multiply_each(x->p, v, z->scale, v);
   z->cholesky.solve(context, z->cholesky.data, x->p, v);
   tl_dense(context)->multiply_each(x->p, v, z->scale, v);
+}
+
+static tl_status factor_crossed(tl_context *context, const tl_design *x, const double *weight) {
+  tl_crossed_factor(context, ((const tl_sparse_design *)x->data)->crossed, weight, NULL);
+  return TL_OK;
+}
+
+static void solve_crossed(tl_context *context, const tl_design *x, double tolerance, double *v) {
+  tl_crossed_solve(context, ((const tl_sparse_design *)x->data)->crossed, tolerance, v);
 }
 
 /* Each slice of rows has its own sums, one a column, so it should have more rows than that. */
@@ -93,27 +100,40 @@ tl_sparse_design *tl_sparse_design_new(tl_context *context, const tl_entries *z,
                              .factor = factor,
                              .solve = solve};
   self->gram = tl_sparse_gram_new(context, z);
-  self->cholesky = self->gram.core <= library->largest_core
-                       ? tl_schur_cholesky(context, self->gram.core)
-                       : library->cholesky;
   self->left_out = TL_ZEROS(context, bool, z->p);
+  const bool is_small = self->gram.core <= library->largest_core;
+  self->crossed = is_small ? NULL : tl_crossed_new(context, &self->gram);
+  if (self->crossed) {
+    self->design.factor = factor_crossed;
+    self->design.solve = solve_crossed;
+    return self;
+  }
+  tl_sparse_gram_analyse(context, &self->gram);
+  self->cholesky = is_small ? tl_schur_cholesky(context, self->gram.core) : library->cholesky;
   self->scale = TL_NEW(context, double, z->p);
   return self;
 }
 
-tl_status tl_sparse_design_reduce(tl_context *context, tl_sparse_design *z, const double *weight) {
+static tl_status leave_out_dependent(tl_context *context, tl_sparse_design *z,
+                                     const double *weight) {
   const int p = z->design.p;
-  double **pivots = tl_columns_new(context, p, 2), ridge = PROBE_RIDGE;
+  double **pivots = tl_columns_new(context, p, 2), ridge = TL_PROBE_RIDGE;
   assemble(context, z, weight);
   for (int k = 0; k < 2; k++) {
     const tl_status status = factor_with_ridge(context, z, &ridge);
     if (status != TL_OK) return status;
     z->cholesky.pivots(z->cholesky.data, p, pivots[k]);
-    ridge *= PROBE_GROWTH;
+    ridge *= TL_PROBE_GROWTH;
   }
   for (int j = 0; j < p; j++)
-    z->left_out[j] = z->scale[j] == 0 || pivots[1][j] > DEPENDENT_GROWTH * pivots[0][j];
-  return factor(context, &z->design, weight);
+    z->left_out[j] = z->scale[j] == 0 || tl_pivot_is_dependent(pivots[0][j], pivots[1][j]);
+  return TL_OK;
+}
+
+tl_status tl_sparse_design_reduce(tl_context *context, tl_sparse_design *z, const double *weight) {
+  const tl_status status = z->crossed ? tl_crossed_reduce(context, z->crossed, weight, z->left_out)
+                                      : leave_out_dependent(context, z, weight);
+  return status == TL_OK ? z->design.factor(context, &z->design, weight) : status;
 }
 
 void tl_design_project(tl_context *context, const tl_design *z, const double *weight, double *v,
@@ -127,7 +147,7 @@ void tl_design_project(tl_context *context, const tl_design *z, const double *we
     dense->multiply_each(z->n, weight, v, scratch);
     const double left = dense->dot(z->n, scratch, v);
     z->accumulate(context, z, all, scratch, memset(change, 0, (size_t)z->p * sizeof *change));
-    z->solve(context, z, change);
+    z->solve(context, z, TL_FINE_SOLVE, change);
     z->multiply(context, z, all, change, scratch);
     dense->add_scaled(z->n, -1, scratch, v);
     dense->add_scaled(z->p, 1, change, coef);

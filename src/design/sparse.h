@@ -3,11 +3,11 @@
 #define TL_DESIGN_SPARSE_H
 
 #include "design/design.h"
-#include "sparse/gram.h"
+#include "sparse/crossed.h"
 #include "sparse/schur.h"
 
 /* A general sparse Cholesky, for designs that leave more than `largest_core` columns once the
- * largest set with no row in common is eliminated. */
+ * largest set with no row in common is eliminated, and that sparse/crossed.h does not take. */
 typedef struct {
   tl_sparse_cholesky cholesky;
   int largest_core;
@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
   tl_design design;
   tl_sparse_gram gram;
+  tl_crossed *crossed; /* if not NULL, it solves in place of `cholesky` and `scale` */
   tl_sparse_cholesky cholesky;
   bool *left_out; /* solves give these columns zero */
   double *scale;  /* of the latest factor: what brings each column to unit length, or 0 */
@@ -30,7 +31,8 @@ tl_sparse_design *tl_sparse_design_new(tl_context *context, const tl_entries *z,
 tl_status tl_sparse_design_reduce(tl_context *context, tl_sparse_design *z, const double *weight);
 
 /* The columns of `z` followed by those of `x`. Borrows both. */
-tl_design tl_bordered_design(tl_context *context, const tl_design *z, const tl_matrix *x);
+tl_design tl_bordered_design(tl_context *context, const tl_sparse_design *sparse,
+                             const tl_matrix *x);
 
 /* Weighted least squares by the latest factor, refined: replaces v by its residual, and adds the
  * coefficients to `coef`. */

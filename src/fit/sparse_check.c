@@ -146,7 +146,7 @@ static double rebalance(tl_context *context, const tl_reduced *reduced, const tl
   double least = imbalance_of(context, reduced, problem, typical, dual, sum);
   for (int round = 0; round < REBALANCE_ROUNDS && least > AIMED_IMBALANCE; round++) {
     if (round == 0 && x->factor(context, x, weight) != TL_OK) break;
-    x->solve(context, x, sum);
+    x->solve(context, x, TL_FINE_SOLVE, sum);
     x->multiply(context, x, (tl_range){0, x->n}, sum, trial);
     for (int i = 0; i < x->n; i++)
       trial[i] = fmin(fmax(dual[i] - weight[i] * trial[i], tl_slope_lo(&problem->slopes, i)),

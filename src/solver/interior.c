@@ -17,6 +17,8 @@ enum {
 static const double LEAST_CENTRING = 1e-8, MOST_CENTRING = 0.2;
 /* The share of the way to the boundary that a step leaves; less as the predictor improves. */
 static const double WIDEST_MARGIN = 0.01;
+/* The tolerance of an iterative solve, over the relative gap. */
+static const double FORCING = 100;
 /* Residuals are recomputed when the coefficients have shrunk by this factor. */
 static const double DRIFT = 10;
 /* No row counts for more than this many average rows, so an outlier cannot loosen the gap. */
@@ -123,6 +125,12 @@ static double centring_share(double products, const tl_barrier_sums *predicted) 
   return fmin(fmax(pow(reached / products, 3), LEAST_CENTRING), MOST_CENTRING);
 }
 
+/* An inexact step leaves X'a + pull out by about its tolerance, which the next step takes up. So
+ * the tolerance need only fall with the relative gap. */
+static double step_tolerance(const tl_barrier_sums *now) {
+  return fmin(fmax(FORCING * now->gap / now->cost, TL_FINE_SOLVE), TL_ROUGH_SOLVE);
+}
+
 /* Sets the direction and the plan, from the advance pass `now`. `rhs` is scratch. */
 static tl_status plan_step(interior *work, const tally *now, double *rhs) {
   tl_context *context = work->context;
@@ -133,14 +141,14 @@ static tl_status plan_step(interior *work, const tally *now, double *rhs) {
   if (work->problem->pull) dense->add_scaled(x->p, 1, work->problem->pull, rhs);
   const tl_status status = x->factor(context, x, work->rows.weight);
   if (status != TL_OK) return status;
-  x->solve(context, x, memcpy(work->d_coef, rhs, bytes));
+  x->solve(context, x, TL_ROUGH_SOLVE, memcpy(work->d_coef, rhs, bytes));
 
   const tally predicted = tl_interior_pass(work, predict_step);
   const double share = centring_share(now->sums.products, &predicted.sums);
   if (now->sums.products > 0) work->plan.target = share * now->sums.products / work->pairs;
   dense->add_scaled(x->p, 1, predicted.rhs, rhs);
   dense->add_scaled(x->p, work->plan.target, predicted.centring, rhs);
-  x->solve(context, x, memcpy(work->d_coef, rhs, bytes));
+  x->solve(context, x, step_tolerance(&now->sums), memcpy(work->d_coef, rhs, bytes));
 
   const double reach = 1 - fmin(sqrt(share), WIDEST_MARGIN);
   work->plan.steps = longest_steps(tl_interior_pass(work, correct_step).sums.crowding, reach);

@@ -68,7 +68,7 @@ static tl_status start_from_least_squares(interior *work) {
   const tl_design *x = work->x;
   memcpy(work->coef, tl_interior_pass(work, least_squares_step).rhs, (size_t)x->p * sizeof(double));
   const tl_status status = x->factor(work->context, x, work->rows.weight);
-  if (status == TL_OK) x->solve(work->context, x, work->coef);
+  if (status == TL_OK) x->solve(work->context, x, TL_ROUGH_SOLVE, work->coef);
   return status;
 }
 

@@ -117,15 +117,18 @@ tl_sparse_gram tl_sparse_gram_new(tl_context *context, const tl_entries *z) {
   tl_sparse_gram gram = {.columns = tl_compress_columns(context, z),
                          .order = TL_NEW(context, int, z->p)};
   gram.core = number_columns(context, &gram.columns, gram.order);
-  gram.rows = tl_compressed_transpose(context, &gram.columns, gram.order);
-  gram.upper = upper_pattern(context, &gram);
-  double pairs = 0;
-  for (int i = 0; i < z->n; i++)
-    pairs += (double)tl_line_count(&gram.rows, i) * tl_line_count(&gram.rows, i);
-  gram.work = SCATTER_COST * pairs / 2;
-  if (pairs <= (double)SHORT_ROW * z->count && pairs < INT_MAX)
-    gram.products = row_products(context, &gram, (int)pairs);
   return gram;
+}
+
+void tl_sparse_gram_analyse(tl_context *context, tl_sparse_gram *gram) {
+  gram->rows = tl_compressed_transpose(context, &gram->columns, gram->order);
+  gram->upper = upper_pattern(context, gram);
+  double pairs = 0;
+  for (int i = 0; i < gram->rows.lines; i++)
+    pairs += (double)tl_line_count(&gram->rows, i) * tl_line_count(&gram->rows, i);
+  gram->work = SCATTER_COST * pairs / 2;
+  if (pairs <= (double)SHORT_ROW * gram->rows.start[gram->rows.lines] && pairs < INT_MAX)
+    gram->products = row_products(context, gram, (int)pairs);
 }
 
 /* The values ---------------------------------------------------------------------------------- */
@@ -190,7 +193,8 @@ void tl_sparse_gram_fill(tl_context *context, const tl_sparse_gram *gram, const 
 }
 
 void tl_entries_gram(tl_context *context, const tl_entries *z, const double *weight, double *out) {
-  const tl_sparse_gram gram = tl_sparse_gram_new(context, z);
+  tl_sparse_gram gram = tl_sparse_gram_new(context, z);
+  tl_sparse_gram_analyse(context, &gram);
   tl_sparse_gram_fill(context, &gram, weight);
   memset(out, 0, tl_offset(z->p, z->p) * sizeof *out);
   for (int j = 0; j < z->p; j++) {

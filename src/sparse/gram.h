@@ -14,8 +14,11 @@ typedef struct {
   double work;
 } tl_sparse_gram;
 
-/* Finds the numbering and the pattern. */
+/* Finds the columns and their numbering. */
 tl_sparse_gram tl_sparse_gram_new(tl_context *context, const tl_entries *z);
+
+/* Finds the rest, but for the values of `upper`. */
+void tl_sparse_gram_analyse(tl_context *context, tl_sparse_gram *gram);
 
 /* Sets the values of `upper`. */
 void tl_sparse_gram_fill(tl_context *context, const tl_sparse_gram *gram, const double *weight);

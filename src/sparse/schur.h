@@ -15,6 +15,14 @@ typedef struct {
   void (*pivots)(void *data, int p, double *out);
 } tl_sparse_cholesky;
 
+/* A dependent column's pivot is proportional to a ridge on the diagonal, so two ridges tell it from
+ * the others: this share of the diagonal, and that many times more. */
+static const double TL_PROBE_RIDGE = 1e-13, TL_PROBE_GROWTH = 100;
+
+static inline bool tl_pivot_is_dependent(double first, double second) {
+  return first == 0 || second > 10 * first;
+}
+
 /* For matrices that are diagonal but for their first `core` rows and columns, as that of a large
  * factor is: eliminates the diagonal part and factors what it leaves as a dense matrix. */
 tl_sparse_cholesky tl_schur_cholesky(tl_context *context, int core);
