@@ -32,6 +32,7 @@ reference:
       - tidiers
       - latex
       - other-packages
+      - full-names
   - title: Describe a sample
     contents:
       - sample_quantile

@@ -43,6 +43,7 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
   fit <- unclass(fit)
   terms <- if (response) fit[["terms"]] else delete.response(fit[["terms"]])
   offset <- fit[["call"]][["offset"]]
+  if (is.atomic(newdata) && is.null(dim(newdata))) newdata <- vector_data(newdata, terms)
   newdata <- plain_data(check_data(newdata, "newdata"), c(terms, offset))
   used <- predictor_columns(terms)
   terms <- with_unused_blank(terms, used)
@@ -65,6 +66,15 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
     frame <- with_column(frame, j, like_fitted(.subset2(frame, j), names(frame)[j], fit))
   }
   drop_missing(frame, na.action)
+}
+
+# A bare vector is one row if it names the variables, or else the values of the only one.
+vector_data <- function(values, terms) {
+  variables <- setdiff(all.vars(attr(terms, "variables")), names(attr(terms, "constants")))
+  if (length(variables) > 0L && all(variables %in% names(values))) {
+    return(list2DF(as.list(values)))
+  }
+  if (length(variables) == 1L) list2DF(setNames(list(values), variables)) else values
 }
 
 # New data need not hold a variable that the formula only takes away, as in y ~ . - id.

@@ -25,10 +25,10 @@ dense_options <- function(method, tau, ...) {
   options
 }
 
-# The dots come first, so that no misspelt name matches partly.
-given_options <- function(..., ci = FALSE, alpha = NULL, iid = NULL, interp = NULL, tcrit = NULL,
+# In the order of rq.fit.br(), since scripts abbreviate these and pass them by position.
+given_options <- function(alpha = NULL, ci = FALSE, iid = NULL, interp = NULL, tcrit = NULL,
                           rhs = NULL, eps = NULL, beta = NULL, Mm.factor = NULL,
-                          max.bad.fixups = NULL, m0 = NULL, noncrossing = FALSE) {
+                          max.bad.fixups = NULL, m0 = NULL, ..., noncrossing = FALSE) {
   refuse_dots(...)
   check_flag(noncrossing)
   rank <- without_nulls(list(alpha = alpha, iid = iid, interp = interp, tcrit = tcrit))

@@ -84,25 +84,29 @@ robust_spread <- function(x, mass) {
 
 #' Each row's density, from its quantiles
 #' @param quantiles Matrix with a column for each of the rising levels `tau`.
+#' @param h,alpha,kappa,iker1 As for `akj()`.
 #' @return A list of functions, or a bare one for one row; `NULL` where quantiles are missing.
 #' @noRd
-conditional_densities <- function(quantiles, tau) {
+conditional_densities <- function(quantiles, tau, ..., h = -1, alpha = 0.5, kappa = 0.9,
+                                  iker1 = 0) {
+  warn_dots(...)
+  h <- check_number(h)
   # Each quantile stands for the levels that are nearer to it than to another.
   mass <- diff(c(0, (tau[-1L] + tau[-length(tau)]) / 2, 1))
   densities <- lapply_with_progress(seq_len(nrow(quantiles)), label = "densities", function(i) {
     q <- sort(quantiles[i, ])
-    if (length(q) == length(tau)) quantile_density(q, mass)
+    if (length(q) == length(tau)) quantile_density(q, mass, h, alpha, kappa, iker1)
   })
   if (length(densities) == 1L) densities[[1L]] else `names<-`(densities, rownames(quantiles))
 }
 
-quantile_density <- function(q, mass) {
-  spread <- robust_spread(q, mass)
+quantile_density <- function(q, mass, h, ...) {
+  spread <- max(robust_spread(q, mass), 2 * h)
   if (spread == 0) {
-    stop_tauline("type", "A row's quantiles are all equal, so it has no density. Use \"Fhat\".")
+    stop_tauline("type", "A row's quantiles are all equal, so it has no density. Give `h`.")
   }
   # Dense where the quantiles are, and reaching far enough past them to hold all the mass.
   ends <- range(q) + c(-3, 3) * max(spread, diff(range(q)) / 6)
   grid <- sort(c(seq(ends[1L], ends[2L], length.out = 256L), approx(q, n = 256L)$y))
-  approxfun(grid, akj(q, grid, mass)$dens, yleft = 0, yright = 0, ties = mean)
+  approxfun(grid, akj(q, grid, mass, h, ...)$dens, yleft = 0, yright = 0, ties = mean)
 }

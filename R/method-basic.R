@@ -15,6 +15,7 @@
 #' @param type String: only `"response"`.
 #' @param ... For `AIC()` and `BIC()`, further fits to compare.
 #' @param k Number: the penalty for each coefficient. For `AIC()`, zero or less means `log(n)`.
+#' @param edfThresh Not used, as the zeros of penalised fits are exact. A value gives a warning.
 #' @param scale Must be zero: the scale is always estimated.
 #' @return `AIC()` and `BIC()` give a number for each level or, for several fits, a data frame.
 #'   `extractAIC()` gives the degrees of freedom and the criterion of a fit at one level.
@@ -156,8 +157,9 @@ logLik.tauline_fit <- function(object, ...) {
 
 #' @rdname tauline_fit
 #' @export
-AIC.tauline_fit <- function(object, ..., k = 2) {
+AIC.tauline_fit <- function(object, ..., k = 2, edfThresh = NULL) {
   k <- check_number(k)
+  warn_idle(list(edfThresh = edfThresh), "a penalised fit's zeros are exact")
   if (...length() > 0L) {
     return(compare_criteria(list(object, ...), substitute(list(object, ...)), k, "AIC"))
   }

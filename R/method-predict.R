@@ -5,11 +5,11 @@
 #'
 #' Planes fitted at different levels can cross, so a row's quantiles need not rise; [rearrange()]
 #' puts them in order. The distribution function always rises: it gives the k-th smallest predicted
-#' quantile the k-th level. `predict.rq()`, `predict.rqs()` and `predict.rq.process()` are there for
-#' scripts that call quantreg's methods by name.
+#' quantile the k-th level.
 #'
 #' @param object A fit.
-#' @param newdata Data frame of predictors. The default is the rows of the fit.
+#' @param newdata Data frame of predictors, or a vector if the model has one variable. The default
+#'   is the rows of the fit.
 #' @param type String. For a confidence interval: `"none"` (from the standard errors),
 #'   `"percentile"` (of bootstrap predictions) or `"direct"` (from fits at nearby levels). For a
 #'   prediction interval: `"none"` or `"conformal"`. With `stepfun = TRUE`: `"Qhat"` (the quantile
@@ -21,7 +21,7 @@
 #'   `newdata`, `na.exclude` gives `NA` for the rows that the fit left out and `na.omit` skips them;
 #'   the default does as the fit did.
 #' @param ... For intervals and standard errors, arguments of `summary()` such as `se` and
-#'   `cluster`.
+#'   `cluster`. For densities, `h`, `alpha`, `kappa` and `iker1` of [akj()].
 #' @param se.fit Flag: return standard errors too?
 #' @param stepfun Flag: return functions? It needs several levels or the process. A `type` of
 #'   `"Fhat"` or `"fhat"` implies it.
@@ -37,26 +37,26 @@
 #' process <- rq(foodexp ~ income, tau = -1, data = engel)
 #' cdf <- predict(process, new, type = "Fhat", stepfun = TRUE)
 #' cdf[[2]](600)
-#'
-#' # quantreg's names for the same
-#' predict.rq(rq(foodexp ~ income, data = engel), new)
-#' predict.rqs(rq(foodexp ~ income, c(0.1, 0.9), engel), new)
-#' predict.rq.process(process, new, stepfun = TRUE)[[1]](0.5)
+#' @aliases predict.rq predict.rqs predict.rq.process
 #' @export
 predict.tauline_fit <- function(object, newdata = NULL, type = "none",
                                 interval = c("none", "confidence", "prediction"), level = 0.95,
-                                na.action = na.pass, ..., se.fit = FALSE, stepfun = type_is_curve) {
+                                na.action = na.pass, stepfun = type_is_curve, ..., se.fit = FALSE) {
   declared <- traits(object)
-  type <- check_choice(type, c(prediction_types, if (!is.null(declared$link)) "link"))
+  type <- prediction_type(type, declared)
   type_is_curve <- type %in% c("Fhat", "fhat")
+  if (is.logical(interval)) { # at several levels, quantreg's fourth argument is `stepfun`
+    stepfun <- interval
+    interval <- "none"
+  }
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   level <- check_number(level, 0, 1, open = TRUE)
-  with_errors <- check_flag(se.fit) || interval != "none"
-  stepfun <- check_flag(stepfun)
+  with_errors <- any(check_flag(se.fit), interval != "none")
+  stepfun <- any(check_flag(stepfun), type == "fhat")
   link <- if (type != "link") declared$link
   check_prediction_request(type, with_errors, stepfun)
   if (!is.null(link)) check_linked_request(se.fit, stepfun)
-  if (!with_errors) warn_dots(...)
+  if (!any(with_errors, type == "fhat")) warn_dots(...)
   if (!any(with_errors, stepfun) && keeps_predictions(object, newdata, na.action)) {
     return(napredict(attr(object[["model"]], "na.action"), object[["fitted.values"]]))
   }
@@ -65,7 +65,7 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   if (!is.null(newdata)) warn_not_estimable(object, function(by) rows_product(design$x, by))
   values <- predict_by_level(object, design)
   if (stepfun) {
-    return(conditional_functions(napredict(design$na.action, values), object, type))
+    return(conditional_functions(napredict(design$na.action, values), object, type, ...))
   }
   found <- if (with_errors) {
     predict_with_errors(object, design, values, interval, level, type, se.fit, ...)
@@ -84,6 +84,11 @@ prediction_types <- c(
   "none", "percentile", "direct", "conformal", "Qhat", "Fhat", "fhat", "response"
 )
 
+prediction_type <- function(type, declared) {
+  choices <- c(prediction_types, if (!is.null(declared$link)) "link")
+  if (identical(type, "")) "none" else check_choice(type, choices)
+}
+
 check_linked_request <- function(se.fit, stepfun) {
   if (se.fit || stepfun) stop_tauline("argument", "`se.fit` and `stepfun` need `type = \"link\"`.")
 }
@@ -93,7 +98,7 @@ check_prediction_request <- function(type, with_errors, stepfun) {
     stop_tauline("argument", "Functions have no `interval` or `se.fit`. Ask for one or the other.")
   }
   if (!with_errors && type %in% c("percentile", "direct", "conformal")) {
-    stop_tauline("argument", "`type = \"", type, "\"` is a kind of interval. Set `interval` too.")
+    warn_idle(list(type = type), "it names a kind of interval, so set `interval` too")
   }
 }
 
@@ -112,20 +117,3 @@ warn_not_estimable <- function(fit, product) {
     )
   }
 }
-
-#' @rdname predict.tauline_fit
-#' @usage NULL
-#' @rawNamespace export(predict.rq)
-predict.rq <- function(object, ...) predict(check_fit(object), ...)
-
-#' @rdname predict.tauline_fit
-#' @usage NULL
-#' @rawNamespace export(predict.rqs)
-predict.rqs <- function(object, newdata = NULL, type = "Qhat", stepfun = FALSE, ...) {
-  predict(check_fit(object), newdata, type, ..., stepfun = stepfun)
-}
-
-#' @rdname predict.tauline_fit
-#' @usage NULL
-#' @rawNamespace export(predict.rq.process)
-predict.rq.process <- predict.rqs

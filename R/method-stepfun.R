@@ -3,13 +3,13 @@
 #' @param quantiles Rows x levels matrix.
 #' @return A list of functions, or the function itself for one row. A row with `NA` gives `NULL`.
 #' @noRd
-conditional_functions <- function(quantiles, fit, type) {
+conditional_functions <- function(quantiles, fit, type, ...) {
   tau <- fit[["tau"]]
   if (length(tau) < 2L) {
     stop_tauline("tau", "A function needs several levels. Fit more, or all with `tau = -1`.")
   }
   if (type == "fhat") {
-    return(conditional_densities(quantiles, tau))
+    return(conditional_densities(quantiles, tau, ...))
   }
   make <- if (type == "Fhat") distribution_steps else quantile_steps
   whole <- inherits(fit, "tauline_process")

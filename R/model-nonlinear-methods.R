@@ -25,7 +25,10 @@ residuals.tauline_nlrq <- function(object, type = c("response", "rho"), ...) {
 
 #' @rdname nlrq
 #' @export
-tau.nlrq <- function(object, ...) check_fit(object)[["tau"]]
+tau.nlrq <- function(object, ...) {
+  if (!inherits(object, "nlrq")) stop_argument(object, "object", "a fit of `nlrq()`")
+  object[["m"]]$tau()
+}
 
 #' @return The design of level `k`, whose linear quantile regression has the same estimate.
 #' @noRd
@@ -85,8 +88,8 @@ nonlinear_errors <- function(fit, dependence, hs = TRUE) {
 }
 
 #' @export
-summary.tauline_nlrq <- function(object, ...) {
-  summary <- NextMethod()
+summary.tauline_nlrq <- function(object, se = NULL, covariance = TRUE, ...) {
+  summary <- summary.tauline_estimate(object, se, covariance, ...)
   if (inherits(summary, "summary.rq")) class(summary) <- c("tauline_summary", "summary.nlrq")
   summary
 }
@@ -118,9 +121,3 @@ predict.tauline_nlrq <- function(object, newdata = NULL,
   }
   predict.tauline_fit(object, newdata, interval = interval, level = level, ..., se.fit = se.fit)
 }
-
-#' @rawNamespace export(summary.nlrq)
-summary.nlrq <- function(object, ...) summary(check_fit(object), ...)
-
-#' @rawNamespace export(predict.nlrq)
-predict.nlrq <- function(object, ...) predict(check_fit(object), ...)

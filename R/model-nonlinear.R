@@ -23,13 +23,13 @@
 #' @param eps Number: the search ends when no step of this size, in those units, lowers the loss.
 #' @param object A fit of `nlrq()`.
 #' @param type String: `"rho"` gives the residuals times `tau` above the curve and `1 - tau` below.
-#' @param newdata Data frame or list; by default the data of the fit.
+#' @param newdata Data frame, list or the only variable's values; by default the data of the fit.
 #' @param interval,level,se.fit,... As for [predict.rq()].
 #' @return A fit of class `"tauline_nlrq"`, with the fields of an [rq()] fit and with `converged`
 #'   and `iterations`, one for each level. `m` is a list of functions in the manner of [nls()]:
-#'   `fitted`, `resid`, `rho`, `deviance`, `gradient`, `getPars`, `getAllPars`, `getEnv`, `formula`,
-#'   `tau` and `predict`; `nlrqModel()` gives that list at `start`. Standard errors are those of the
-#'   model linearised at the estimate.
+#'   `fitted`, `resid`, `rho`, `deviance`, `gradient`, `Rmat`, `getPars`, `getAllPars`, `getEnv`,
+#'   `formula`, `tau` and `predict`; `nlrqModel()` gives that list at `start`. Standard errors are
+#'   those of the model linearised at the estimate; `summary()` keeps their covariance as `cov`.
 #' @aliases summary.nlrq predict.nlrq
 #' @examples
 #' fit <- nlrq(rate ~ SSmicmen(conc, top, half), Puromycin, tau = c(0.25, 0.75))
@@ -39,10 +39,6 @@
 #' tau.nlrq(fit)
 #' nlrq(dist ~ a * speed^b, cars, list(a = 1, b = 1), control = nlrq.control(maxiter = 30))
 #' nlrqModel(dist ~ a * speed^b, 0.5, cars, list(a = 1, b = 1))$deviance()
-#'
-#' # quantreg's names for the methods
-#' summary.nlrq(fit)
-#' predict.nlrq(fit, data.frame(conc = 0.5))
 #' @export
 nlrq <- function(formula, data = NULL, start = NULL, tau = 0.5, control = list(), trace = FALSE,
                  method = "L-BFGS-B", subset, weights, na.action, cluster = NULL, lag = NULL,
@@ -166,6 +162,7 @@ model_functions <- function(fit) {
     rho = function() unname(tilted_residuals(fit)),
     deviance = function() fit[["rho"]],
     gradient = function() curve_jacobian(fit_curve(fit), coef_by_level(fit)[, 1L]),
+    Rmat = function() qr.R(qr(fit_design(fit)$x)),
     getPars = function() coef(fit),
     getAllPars = function() coef(fit),
     getEnv = function() {

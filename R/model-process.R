@@ -6,6 +6,10 @@ fit_process <- function(spec, ...) {
   sol <- naming_bad_values(
     spec$frame, process_solution(design$x, design$y, design$weights, design$names)
   )
+  process_fit(design, sol)
+}
+
+process_fit <- function(design, sol) {
   tau <- sol[1L, ]
   bare_fit(design, c("tauline_process", "rq.process"), list(
     sol = sol, rho = list(tau = tau, rho = sol[3L, ]), tau = tau, method = "br"

@@ -13,7 +13,7 @@ fit_sparse <- function(spec, ..., R = NULL, r = NULL, control = list()) {
   solved_fit(
     design, found, tau, class,
     method = if (is.null(constraints)) "sfn" else "sfnc", constraints = constraints,
-    rhs = options$rhs
+    rhs = options$rhs, ierr = 0L # quantreg's code for success, which scripts check
   )
 }
 

@@ -17,13 +17,14 @@ draw_chart <- function(chart, ..., mfrow = NULL, mar = NULL, add = FALSE) {
   frame <- frame_arguments(styled$rest)
   shown <- panel_contents(chart)
   if (check_flag(add)) {
-    for (contents in shown) paint_layers(chart, contents)
+    for (contents in shown) paint_layers(chart, contents, add = TRUE)
   } else if (length(chart$panels) == 1L && prod(mfrow) == 1) {
     if (!is.null(mar)) {
       before <- graphics::par(mar = mar)
       on.exit(graphics::par(before))
     }
-    draw_panel(chart, shown, 1L, chart$main %||% chart$panels, frame, legend_keys(chart))
+    keys <- device_keys(legend_keys(chart))
+    draw_panel(chart, shown, 1L, chart$main %||% chart$panels, frame, keys)
     if (!is.null(chart$note)) graphics::mtext(chart$note, adj = 1, line = 0.2, cex = 0.7)
   } else {
     draw_pages(chart, shown, mfrow %||% panel_grid(length(chart$panels)), mar, frame)
@@ -60,7 +61,7 @@ draw_pages <- function(chart, shown, mfrow, mar, settings) {
   on.exit(graphics::par(before))
   graphics::par(mfrow = mfrow, mar = mar %||% c(3.2, 3.2, 1.9, 0.7), mgp = c(1.9, 0.5, 0))
   graphics::par(cex = if (max(mfrow) > 3L) 0.66 else 0.8, tcl = -0.3)
-  keys <- page_keys(chart)
+  keys <- device_keys(page_keys(chart))
   layout <- if (!is.null(keys)) legend_rows(keys, graphics::par("din")[1L], 1)
   legend_lines <- layout$rows + 0.7
   graphics::par(oma = c(sum(legend_lines, length(chart$note)), 0, 1.6 * any(nzchar(chart$main)), 0))
@@ -108,6 +109,7 @@ draw_panel <- function(chart, shown, k, title, settings, keys = NULL, cex.main =
     graphics::plot.new()
     graphics::plot.window(frame$xlim, frame$ylim, frame$log, frame[["asp"]] %||% NA)
     place <- legend_place(chart, shown[[k]], keys)
+    place$arguments$bg <- device_colour(place$arguments$bg)
     frame[names(place$limits)] <- place$limits
     graphics::par(new = TRUE)
   }

@@ -1,21 +1,50 @@
 # The layers of a chart in base graphics.
 
 #' @param contents One panel of `panel_contents()`.
+#' @param add Flag: is there a plot underneath?
 #' @noRd
-paint_layers <- function(chart, contents) {
-  for (j in which(lengths(contents) > 0L)) {
+paint_layers <- function(chart, contents, add = FALSE) {
+  layers <- chart$layers
+  drawn <- which(lengths(contents) > 0L)
+  if (!has_transparency()) {
+    # Solid areas would hide what they cover, so they go first, or are hatched if it is too late.
+    is_area <- vapply(layers, `[[`, "", "kind") %in% c("band", "polygons")
+    drawn <- drawn[order(!is_area[drawn])]
+    if (add) for (j in which(is_area)) layers[[j]]$density <- 25
+  }
+  for (j in drawn) {
     rows <- contents[[j]]
     for (piece in split(seq_along(rows$piece), match(rows$piece, rows$piece))) {
-      paint_piece(column_rows(rows, piece), chart$layers[[j]])
+      paint_piece(column_rows(rows, piece), layers[[j]])
     }
   }
+}
+
+has_transparency <- function() !isFALSE(grDevices::dev.capabilities()$semiTransparency)
+
+#' A colour at opacity `alpha`; on a device such as `postscript()`, as it would look over white
+#' @noRd
+device_colour <- function(colour, alpha = 1) {
+  colour <- grDevices::adjustcolor(colour, alpha)
+  if (has_transparency()) {
+    return(colour)
+  }
+  parts <- grDevices::col2rgb(colour, alpha = TRUE) / 255
+  opacity <- parts["alpha", ]
+  grDevices::rgb(1 - opacity * t(1 - parts[1:3, , drop = FALSE]), alpha = ceiling(opacity))
+}
+
+device_keys <- function(keys) {
+  filled <- !is.na(keys$fill)
+  if (any(filled)) keys$fill[filled] <- device_colour(keys$fill[filled])
+  keys
 }
 
 #' @param rows List of the columns of one line, band or set of points, in one colour.
 #' @noRd
 paint_piece <- function(rows, layer) {
-  colour <- rows$colour[1L]
-  shade <- grDevices::adjustcolor(colour, layer$alpha)
+  colour <- device_colour(rows$colour[1L])
+  shade <- device_colour(rows$colour[1L], layer$alpha)
   stroke <- function(draw, ...) draw(..., col = shade, lty = layer$lty, lwd = layer$lwd)
   across <- function(x) to_edge(x, graphics::grconvertX)
   up <- function(y) to_edge(y, graphics::grconvertY)
@@ -25,11 +54,14 @@ paint_piece <- function(rows, layer) {
       graphics::lines, rows$x, rows$y,
       type = if (layer$type == "b") "o" else layer$type, pch = layer$pch, cex = layer$cex
     ),
-    band = paint_band(rows$x, up(rows$y), up(rows$yend), col = shade, border = layer$border),
+    band = paint_band(
+      rows$x, up(rows$y), up(rows$yend),
+      col = shade, border = layer$border, density = layer$density
+    ),
     segments = stroke(
       graphics::segments, across(rows$x), up(rows$y), across(rows$xend), up(rows$yend)
     ),
-    polygons = stroke(graphics::polygon, rows$x, rows$y, border = colour),
+    polygons = stroke(graphics::polygon, rows$x, rows$y, border = colour, density = layer$density),
     text = graphics::text(rows$x, rows$y, rows$label, col = colour, cex = layer$cex, xpd = NA),
     hline = stroke(graphics::abline, h = rows$y),
     vline = stroke(graphics::abline, v = rows$x),

@@ -20,6 +20,16 @@ called_name <- function(expression, prefix = "^[[:alnum:].]+::") {
   if (is.symbol(head)) as.character(head) else sub(prefix, "", deparse1(head))
 }
 
+#' Complete the names that are abbreviated, as R does for a function's own arguments
+#' @param arguments List.
+#' @param known Character vector: the full names.
+#' @noRd
+spelt_out <- function(arguments, known) {
+  found <- pmatch(names(arguments), known)
+  if (any(!is.na(found))) names(arguments)[!is.na(found)] <- known[found[!is.na(found)]]
+  arguments
+}
+
 #' What a generic of `(x, ...)` dispatches on: a formula wherever it was given, or else `x`
 #' @noRd
 formula_or_first <- function(x, ...) {

@@ -56,7 +56,7 @@ nlrq.control(
 
 \item{type}{String: \code{"rho"} gives the residuals times \code{tau} above the curve and \code{1 - tau} below.}
 
-\item{newdata}{Data frame or list; by default the data of the fit.}
+\item{newdata}{Data frame, list or the only variable's values; by default the data of the fit.}
 
 \item{interval, level, se.fit, ...}{As for \code{\link[=predict.rq]{predict.rq()}}.}
 
@@ -97,9 +97,9 @@ absolute residual. 0 makes it very cautious.}
 \value{
 A fit of class \code{"tauline_nlrq"}, with the fields of an \code{\link[=rq]{rq()}} fit and with \code{converged}
 and \code{iterations}, one for each level. \code{m} is a list of functions in the manner of \code{\link[=nls]{nls()}}:
-\code{fitted}, \code{resid}, \code{rho}, \code{deviance}, \code{gradient}, \code{getPars}, \code{getAllPars}, \code{getEnv}, \code{formula},
-\code{tau} and \code{predict}; \code{nlrqModel()} gives that list at \code{start}. Standard errors are those of the
-model linearised at the estimate.
+\code{fitted}, \code{resid}, \code{rho}, \code{deviance}, \code{gradient}, \code{Rmat}, \code{getPars}, \code{getAllPars}, \code{getEnv},
+\code{formula}, \code{tau} and \code{predict}; \code{nlrqModel()} gives that list at \code{start}. Standard errors are
+those of the model linearised at the estimate; \code{summary()} keeps their covariance as \code{cov}.
 }
 \description{
 Fits a curve written as for \code{\link[=nls]{nls()}} to one or more quantiles. Each step solves the linearised
@@ -114,8 +114,4 @@ summary(nlrq(dist ~ a * speed^b, cars, start = list(a = 1, b = 1)))
 tau.nlrq(fit)
 nlrq(dist ~ a * speed^b, cars, list(a = 1, b = 1), control = nlrq.control(maxiter = 30))
 nlrqModel(dist ~ a * speed^b, 0.5, cars, list(a = 1, b = 1))$deviance()
-
-# quantreg's names for the methods
-summary.nlrq(fit)
-predict.nlrq(fit, data.frame(conc = 0.5))
 }

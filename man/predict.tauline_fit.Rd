@@ -14,15 +14,16 @@
   interval = c("none", "confidence", "prediction"),
   level = 0.95,
   na.action = na.pass,
+  stepfun = type_is_curve,
   ...,
-  se.fit = FALSE,
-  stepfun = type_is_curve
+  se.fit = FALSE
 )
 }
 \arguments{
 \item{object}{A fit.}
 
-\item{newdata}{Data frame of predictors. The default is the rows of the fit.}
+\item{newdata}{Data frame of predictors, or a vector if the model has one variable. The default
+is the rows of the fit.}
 
 \item{type}{String. For a confidence interval: \code{"none"} (from the standard errors),
 \code{"percentile"} (of bootstrap predictions) or \code{"direct"} (from fits at nearby levels). For a
@@ -38,13 +39,13 @@ response.}
 \code{newdata}, \code{na.exclude} gives \code{NA} for the rows that the fit left out and \code{na.omit} skips them;
 the default does as the fit did.}
 
-\item{...}{For intervals and standard errors, arguments of \code{summary()} such as \code{se} and
-\code{cluster}.}
-
-\item{se.fit}{Flag: return standard errors too?}
-
 \item{stepfun}{Flag: return functions? It needs several levels or the process. A \code{type} of
 \code{"Fhat"} or \code{"fhat"} implies it.}
+
+\item{...}{For intervals and standard errors, arguments of \code{summary()} such as \code{se} and
+\code{cluster}. For densities, \code{h}, \code{alpha}, \code{kappa} and \code{iker1} of \code{\link[=akj]{akj()}}.}
+
+\item{se.fit}{Flag: return standard errors too?}
 }
 \value{
 A named vector at one level, or a matrix with a column for each. With \code{interval}, a
@@ -59,8 +60,7 @@ conditional quantile, distribution or density function.
 \details{
 Planes fitted at different levels can cross, so a row's quantiles need not rise; \code{\link[=rearrange]{rearrange()}}
 puts them in order. The distribution function always rises: it gives the k-th smallest predicted
-quantile the k-th level. \code{predict.rq()}, \code{predict.rqs()} and \code{predict.rq.process()} are there for
-scripts that call quantreg's methods by name.
+quantile the k-th level.
 }
 \section{Intervals}{
 
@@ -92,9 +92,4 @@ predict(rq(foodexp ~ income, data = engel), new, interval = "confidence")
 process <- rq(foodexp ~ income, tau = -1, data = engel)
 cdf <- predict(process, new, type = "Fhat", stepfun = TRUE)
 cdf[[2]](600)
-
-# quantreg's names for the same
-predict.rq(rq(foodexp ~ income, data = engel), new)
-predict.rqs(rq(foodexp ~ income, c(0.1, 0.9), engel), new)
-predict.rq.process(process, new, stepfun = TRUE)[[1]](0.5)
 }

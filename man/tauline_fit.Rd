@@ -19,7 +19,7 @@
 
 \method{logLik}{tauline_fit}(object, ...)
 
-\method{AIC}{tauline_fit}(object, ..., k = 2)
+\method{AIC}{tauline_fit}(object, ..., k = 2, edfThresh = NULL)
 
 \method{BIC}{tauline_fit}(object, ...)
 
@@ -37,6 +37,8 @@
 \item{type}{String: only \code{"response"}.}
 
 \item{k}{Number: the penalty for each coefficient. For \code{AIC()}, zero or less means \code{log(n)}.}
+
+\item{edfThresh}{Not used, as the zeros of penalised fits are exact. A value gives a warning.}
 
 \item{scale}{Must be zero: the scale is always estimated.}
 }

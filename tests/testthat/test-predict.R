@@ -15,7 +15,7 @@ test_that("bad requests are named", {
   fit <- rq(y ~ x, data = toy())
   expect_error(predict(fit, data.frame(x = "1")), "`x` was numeric")
   expect_error(predict(fit, data.frame(u = 1), type = "median"), "`type`")
-  expect_error(predict(fit, type = "direct"), "`interval`")
+  expect_warning(predict(fit, type = "direct"), "`interval`")
   expect_error(predict(fit, stepfun = TRUE), "several levels")
   expect_warning(predict(fit, new_data = toy()), "`new_data`")
 })
