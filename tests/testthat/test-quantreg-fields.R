@@ -5,14 +5,15 @@ skip_if_not_installed("survival")
 
 # The paths of the fields that `ours` lacks, or holds in another shape.
 differences <- function(ours, theirs, path = "") {
-  if (length(theirs) == 0L || is.language(theirs) || isS4(theirs)) {
+  if (any(length(theirs) == 0L, is.language(theirs), isS4(theirs))) {
     return(NULL)
   }
-  if (is.list(ours) && is.list(theirs) && !is.data.frame(theirs)) {
-    fields <- if (is.null(names(theirs))) list(1L) else setdiff(names(theirs), "")
-    return(unlist(lapply(fields, function(name) {
-      field <- if (is.character(name)) do.call(`$`, list(ours, name)) else ours[[name]]
-      differences(field, theirs[[name]], paste0(path, if (is.character(name)) paste0("$", name)))
+  if (all(is.list(ours), is.list(theirs), !is.data.frame(theirs))) {
+    if (is.null(names(theirs))) {
+      return(differences(ours[[1L]], theirs[[1L]], path))
+    }
+    return(unlist(lapply(setdiff(names(theirs), ""), function(name) {
+      differences(do.call(`$`, list(ours, name)), theirs[[name]], paste0(path, "$", name))
     })))
   }
   shape <- function(x) list(mode(x), NROW(x), NCOL(x), if (!is.null(colnames(theirs))) colnames(x))
