@@ -227,6 +227,6 @@ within_memory <- function(n, widths, code) {
       }
     )
   }
-  if (8 * entries > native_installed_memory() || sum(widths) > .Machine$integer.max) refuse()
+  if (8 * entries > available_memory() || sum(widths) > .Machine$integer.max) refuse()
   tryCatch(code, simpleError = refuse)
 }

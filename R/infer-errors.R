@@ -20,6 +20,7 @@
 #   df           the degrees of freedom of the t statistics, if not those of the dependence
 #   findings     list of m lists; see infer-findings.R
 #   inversions   list of m intervals that the standard errors do not give; see infer-intervals.R
+#   middle       that of all the influences, if the rows do not give it; or a function that makes it
 #   extras       list of m named lists, for summary(covariance = TRUE)
 #
 # Most estimators need only `check_influence()`, `smooth_influence()`, `mean_influence()` or

@@ -30,6 +30,7 @@ sandwich <- function(found, dependence, count, joint, strict) {
   for (k in each) levels[[k]]$span <- sum(sizes[seq_len(k - 1L)]) + seq_len(sizes[k])
   middle <- levels[[1L]]$middle
   if (together) middle <- found$middle %||% joint_middle(levels, dependence)
+  if (is.function(middle)) middle <- middle()
   if (!is.null(found$combine)) levels <- combined(levels, found$combine(levels), middle, count)
   list(levels = lapply(levels, `[`, c(level_fields, "moves", "span")), middle = if (joint) middle)
 }

@@ -51,10 +51,6 @@ native_copy <- function(x) .Call(ffi_copy, x)
 #' @noRd
 native_copy_columns <- function(frame, shared = NULL) .Call(ffi_copy_columns, frame, shared)
 
-#' @return Number: the bytes of memory in this computer, or `Inf` if the system does not say.
-#' @noRd
-native_installed_memory <- function() checked(.Call(ffi_installed_memory, list(), runtime()))$bytes
-
 #' @return Logical vector: the elements of a list that are numbers, without class or dimensions.
 #' @noRd
 bare_numbers <- function(x) .Call(ffi_bare_numbers, x)

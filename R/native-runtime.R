@@ -26,13 +26,6 @@ checked_runtime <- function(threads, kernels) {
   )
 }
 
-default_threads <- function() {
-  if (nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))) {
-    return(2L)
-  }
-  max(2L, .Call(ffi_core_count) %/% 2L)
-}
-
 # In the order of tl_status, after TL_OK.
 failures <- c(
   memory = "There is not enough memory for this computation. Use fewer rows, columns or levels.",

@@ -9,7 +9,7 @@ samples <- as.integer(Sys.getenv("REPS", "500"))
 #' @param trial Function of no arguments: a named vector that says which intervals held the truth.
 share_covered <- function(case, trial) {
   set.seed(sum(utf8ToInt(case)))
-  held <- rbind(replicate(samples, trial()))
+  held <- do.call(cbind, replicate(samples, trial(), simplify = FALSE))
   held[is.na(held)] <- 0
   data.frame(case = case, interval = rownames(held), coverage = round(rowMeans(held), 3))
 }

@@ -13,7 +13,8 @@ Quantile regression with the interface of quantreg. Start with \code{\link[=rq]{
 
 \itemize{
 \item \code{tauline.threads}: the number of threads, a whole number. The default is half the cores, but
-at least 2. Results are the same at any count.
+at least 2; and no more than the process's CPU affinity, its container's quota or
+\code{OMP_THREAD_LIMIT} allow, which may be 1. Results are the same at any count.
 \item \code{tauline.progress}: \code{TRUE} shows progress for work that takes more than a few seconds. The
 default is \code{TRUE} in interactive use.
 \item \code{tauline.kernels}: the widest vector instructions to use: \code{"base"}, \code{"avx2"} or \code{"avx512"}.

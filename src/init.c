@@ -8,6 +8,7 @@
 #define ENTRY(name, arguments) {#name, (DL_FUNC)(void (*)(void))(name), arguments}
 
 static const R_CallMethodDef entries[] = {
+  ENTRY(ffi_allowed_cores, 0),
   ENTRY(ffi_bare_numbers, 1),
   ENTRY(ffi_basis_gram, 2),
   ENTRY(ffi_basis_norms, 2),

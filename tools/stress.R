@@ -94,7 +94,7 @@ run_torture <- function() {
     long$d$y[1] <- NA
     for (job in inference[c("errors", "fine_curve")]) eval(job, long)
     akj(long$y)
-    tauline:::native_installed_memory()
+    tauline:::available_memory()
     tauline:::native_polygons(cbind(cos(1:12 / 2), sin(1:12 / 2)), matrix(-1, 12, 2))
     tauline:::native_smoothed_scores(scope$y - 5, 0.4, list(kernel = "Gaussian", h = 1))
   })
@@ -108,7 +108,8 @@ run_torture <- function() {
     ffi_plain_solution = list(list(x = scope$X, y = scope$y, tau = 0.4), runtime),
     ffi_plain_quantiles = list(quantiles, runtime),
     ffi_design_product = list(list(x = scope$X, by = t(scope$X[1:2, ])), runtime),
-    ffi_core_count = list(), ffi_changed_options = list(tauline:::option_symbols, NULL),
+    ffi_core_count = list(), ffi_allowed_cores = list(),
+    ffi_changed_options = list(tauline:::option_symbols, NULL),
     ffi_bare_numbers = list(scope$d), ffi_given = list(list(1, NULL)), ffi_order = list(scope$y),
     ffi_symbol_names = list(quote(list(y, log(x)))), ffi_copy = list(scope$d),
     ffi_copy_columns = list(scope$d, NULL)

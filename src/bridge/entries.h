@@ -4,6 +4,7 @@
 
 #include <Rinternals.h>
 
+SEXP ffi_allowed_cores(void);
 SEXP ffi_bare_numbers(SEXP list);
 SEXP ffi_basis_gram(SEXP args, SEXP runtime);
 SEXP ffi_basis_norms(SEXP args, SEXP runtime);

@@ -143,7 +143,7 @@ test_that("slips in the data are named", {
 
 test_that("a design beyond any memory is refused before it is built", {
   d <- data.frame(y = 1:2e5, a = gl(5e4, 4), b = gl(4e4, 5))
-  skip_if(is.infinite(native_installed_memory()))
+  skip_if(is.infinite(available_memory()))
   expect_error(design_of(y ~ a:b, d), "`a:b`", class = "tauline_error_memory")
 })
 
