@@ -51,7 +51,14 @@ parent_methods <- function() {
   homes <- c(
     tidy = "generics", glance = "generics", autoplot = "ggplot2", coeftest = "lmtest",
     coefci = "lmtest", linearHypothesis = "car", modelparm = "multcomp",
-    model_parameters = "parameters"
+    get_coef = "marginaleffects", set_coef = "marginaleffects", get_vcov = "marginaleffects",
+    sanitize_model_specific = "marginaleffects", model_performance = "performance",
+    r2 = "performance", model_parameters = "parameters",
+    ci = "parameters", standard_error = "parameters", p_value = "parameters",
+    bootstrap_model = "parameters", get_parameters = "insight", find_parameters = "insight",
+    get_statistic = "insight", get_varcov = "insight", get_df = "insight", n_obs = "insight",
+    model_info = "insight", link_inverse = "insight", link_function = "insight",
+    find_formula = "insight"
   )
   cells <- expand.grid(method = methods, class = classes_before_estimates, stringsAsFactors = FALSE)
   generic <- sub("[.]tauline_estimate$", "", cells$method)

@@ -1,31 +1,119 @@
-# parameters and performance, which modelsummary asks before it asks broom. Their own methods for
-# quantreg's classes pass over a requested covariance, and report the R-squared of least squares.
+# parameters and performance. With the columns that these methods and insight's supply, parameters
+# does the rest itself: it selects, adjusts, standardises and prints.
 
-#' @exportS3Method parameters::model_parameters
-model_parameters.tauline_estimate <- function(model, ci = 0.95, ..., exponentiate = FALSE,
-                                              vcov = NULL) {
-  ci <- check_number(ci %||% 0.95, 0, 1, open = TRUE, name = "ci")
-  table <- do.call(error_table, c(
-    list(quote(model), NULL, ci, exponentiate = exponentiate, vcov = vcov),
-    error_arguments(model, ...)
-  ))
-  table <- table[!is.na(table$estimate), ]
-  shown <- data.frame(
-    Parameter = table$term, Coefficient = table$estimate, SE = table$std.error, CI = ci,
-    CI_low = table$conf.low, CI_high = table$conf.high, t = table$statistic, p = table$p.value
-  )
-  if (length(model[["tau"]]) > 1L) shown$Tau <- table$tau # in lower case it would be Kendall's
-  structure(shown, ci = ci, class = c("parameters_model", "see_parameters_model", "data.frame"))
+#' @exportS3Method parameters::standard_error
+standard_error.tauline_estimate <- function(model, ...) {
+  by_parameter(model, SE = insight_tests(model, ...)$std.error)
 }
 
-# It must be one row, so a fit at several levels has only its size.
-#' @exportS3Method performance::model_performance
-model_performance.tauline_fit <- function(model, ...) {
-  shown <- data.frame(nobs = nobs(model))
-  if (length(model[["tau"]]) == 1L) {
-    facts <- glance.tauline_estimate(model)
-    shown[c("AIC", "BIC")] <- c(facts$AIC, facts$BIC)
-    shown[["Pseudo R2"]] <- round(facts$pseudo.r.squared, 3L)
+#' @exportS3Method parameters::p_value
+p_value.tauline_estimate <- function(model, ...) {
+  by_parameter(model, p = insight_tests(model, ...)$p.value)
+}
+
+#' @exportS3Method parameters::ci
+ci.tauline_estimate <- function(x, ci = 0.95, ...) {
+  do.call(rbind, lapply(ci, function(level) {
+    level <- check_number(level, 0, 1, open = TRUE, name = "ci")
+    tests <- insight_tests(x, ..., coverage = level)
+    by_parameter(x, CI = level, CI_low = tests$conf.low, CI_high = tests$conf.high)
+  }))
+}
+
+# parameters' own bootstrap would resample rows, whatever their clusters.
+#' @exportS3Method parameters::bootstrap_model
+bootstrap_model.tauline_estimate <- function(model, iterations = 1000, ..., se = "boot") {
+  fit <- inferred(model)
+  errors <- picked_errors(fit, NULL, ..., se = se, R = check_count(iterations, 2L))
+  if (is.null(errors[["draws"]])) stop_argument(se, "se", "a bootstrap")
+  b <- stacked_coef(fit)
+  draws <- `colnames<-`(errors$draws, names(b))[, !is.na(b), drop = FALSE]
+  structure(
+    as.data.frame(na.omit(draws)),
+    class = c("bootstrap_model", "see_bootstrap_model", "data.frame"), original_model = model
+  )
+}
+
+#' @exportS3Method parameters::model_parameters
+model_parameters.tauline_estimate <- function(model, ci = 0.95, ..., bootstrap = FALSE,
+                                              iterations = 1000, standardize = NULL, vcov = NULL,
+                                              ci_method = NULL) {
+  fit <- inferred(model)
+  options <- error_arguments(fit, ...)
+  others <- list(...)
+  others[names(options)] <- NULL
+  if (!all(ci_method %in% c("wald", "residual"))) {
+    stop_tauline("argument", "`ci_method` must be \"wald\". Choose other errors with `se`.")
   }
+  if (check_flag(bootstrap)) options[c("se", "R")] <- list("boot", check_count(iterations, 2L))
+  if (identical(standardize, "refit")) {
+    if (is.matrix(vcov)) stop_argument(vcov, "vcov", "a kind of error, to go with `standardize`")
+    options <- vcov_options(fit, vcov, c(options, options[["vcov_args"]]))
+    fit <- standardised_fit(fit, options[names(options) %in% dependence_options])
+    options[c(dependence_options, "vcov_args")] <- vcov <- standardize <- NULL
+  }
+  run <- function(...) insight_errors(fit, ..., vcov = vcov, coverage = (ci %||% 0.95)[1L])
+  attr(fit, "tauline_errors") <- do.call(run, options, quote = TRUE)
+  parameters_table(fit, c(list(ci = ci, standardize = standardize), others))
+}
+
+# insight knows a model by its class, and parameters has a method for tables with components.
+parameters_table <- function(fit, arguments) {
+  several <- length(fit[["tau"]]) > 1L
+  errors <- attr(fit, "tauline_errors")
+  class(fit) <- union(class(fit), if (several) "rqs" else "rq")
+  method <- foreign_method("parameters", "model_parameters", if (several) "rqs" else "default")
+  table <- do.call(function(...) method(fit, ...), arguments, quote = TRUE)
+  names(table)[names(table) == "Statistic"] <- "t"
+  if (several) {
+    k <- match(table$Component, component_names(fit[["tau"]]))
+    table$Tau <- fit[["tau"]][k] # in lower case it would be Kendall's
+    # modelsummary, which passes `ci_random`, can set only a `group` beside models without one.
+    if ("ci_random" %in% names(arguments)) table$Group <- level_names(fit[["tau"]])[k]
+  }
+  structure(table, ci_method = NULL, footer_text = paste0("Errors: ", errors$label, "."))
+}
+
+# The standardised data lack the clusters, which are carried over instead.
+standardised_fit <- function(fit, options) {
+  given <- do.call(function(...) fit_dependence(fit, ...), options, quote = TRUE)$given
+  fit[["call"]][c("cluster", "subset")] <- NULL
+  if (!is.null(fit[["call"]][["tau"]])) fit[["call"]][["tau"]] <- fit[["tau"]]
+  class(fit) <- union(class(fit), "rq")
+  refit <- datawizard::standardize(fit, verbose = FALSE)
+  kept <- function(fit) as.double(c(nobs(fit), fit[["tau"]], fit[["weights"]]))
+  if (!identical(kept(refit), kept(fit))) {
+    stop_tauline("argument", "This fit cannot be refitted by `standardize`. Scale its data first.")
+  }
+  `[[<-`(refit, "dependence", given)
+}
+
+# performance's own methods would report the R-squared of least squares. The result must be one row.
+#' @exportS3Method performance::model_performance
+model_performance.tauline_estimate <- function(model, metrics = "all", ...) {
+  tau <- model[["tau"]]
+  columns <- c(AIC = "AIC", BIC = "BIC", R2 = "pseudo.r.squared", LOSS = "loss")
+  wanted <- toupper(metrics)
+  if (identical(wanted, "ALL")) wanted <- names(columns)
+  if (identical(wanted, "COMMON")) wanted <- c(if (length(tau) == 1L) c("AIC", "BIC"), "R2")
+  if (!all(wanted %in% c(names(columns), "NONE"))) {
+    stop_argument(metrics, "metrics", paste("\"all\", or among", listed(names(columns), "\"")))
+  }
+  facts <- glance.tauline_estimate(model)
+  labels <- c(AIC = "AIC", BIC = "BIC", R2 = "Pseudo R2", LOSS = "Loss")
+  shown <- data.frame(nobs = nobs(model))
+  for (metric in setdiff(wanted, "NONE")) {
+    values <- facts[[columns[[metric]]]]
+    names <- paste0(labels[[metric]], if (length(tau) > 1L) paste0(" (", level_names(tau), ")"))
+    if (!all(is.na(values))) shown[names] <- as.list(values)
+  }
+  if ("gof_map" %in% ...names()) shown <- modelsummary_facts(model, shown, ...)
   structure(shown, class = c("performance_model", "data.frame"))
+}
+
+#' @exportS3Method performance::r2
+r2.tauline_estimate <- function(model, ...) {
+  values <- glance.tauline_estimate(model)$pseudo.r.squared
+  labels <- if (length(values) > 1L) paste0(" (", level_names(model[["tau"]]), ")")
+  setNames(values, paste0("Pseudo R2", labels))
 }

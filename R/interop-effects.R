@@ -1,4 +1,4 @@
-# emmeans and marginaleffects. At several levels, the level is one more factor of the results.
+# emmeans, marginaleffects and ggeffects. The level is one more factor of their results.
 
 #' @exportS3Method emmeans::recover_data
 recover_data.tauline_fit <- function(object, data = NULL, ...) {
@@ -36,14 +36,14 @@ emm_basis.tauline_fit <- function(object, trms, xlev, grid, ..., tau = object[["
   levels <- matching_levels(tau, object[["tau"]])
   model <- linear_form(object, grid)
   b <- coef_by_level(object)
-  errors <- do.call(errors_for_others, c(list(quote(object), vcov.), error_arguments(object, ...)))
+  errors <- picked_errors(object, vcov., ..., joint = TRUE)
   kept <- matrix(seq_along(b), nrow(b))[, levels]
   kept <- kept[!is.na(b[c(kept)])]
   each_level <- function(x) kronecker(diag(length(levels)), x)
   list(
     X = each_level(model$x), bhat = c(model$b[, levels]),
     nbasis = if (is.null(model$null)) matrix(NA) else each_level(qr.Q(qr(model$null))),
-    V = errors$cov[kept, kept, drop = FALSE], dffun = function(k, dfargs) dfargs$df,
+    V = errors$stacked[kept, kept, drop = FALSE], dffun = function(k, dfargs) dfargs$df,
     dfargs = list(df = errors$df),
     misc = if (ncol(b) > 1L) list(ylevs = list(tau = object[["tau"]][levels])) else list()
   )
@@ -70,17 +70,9 @@ linear_form <- function(fit, grid) {
   list(x = x, b = b, null = null %||% if (any(open)) diag(length(open))[, open, drop = FALSE])
 }
 
-#' @return Those of the dots that some error method of the fit takes.
-#' @noRd
-error_arguments <- function(fit, ...) {
-  known <- unlist(lapply(error_methods(traits(fit)), method_options))
-  given <- list(...)
-  given[names(given) %in% c("se", dependence_options, known)]
-}
-
 # marginaleffects refuses quantreg's fits at several levels here. The methods below handle ours.
 #' @exportS3Method marginaleffects::sanitize_model_specific
-sanitize_model_specific.tauline_fit <- function(model, ...) {
+sanitize_model_specific.tauline_estimate <- function(model, ...) {
   if (!is.null(traits(model)$link)) {
     stop_tauline("fit", "These quantiles are steps, so they have no slopes. Use predict().")
   }
@@ -91,13 +83,13 @@ sanitize_model_specific.tauline_fit <- function(model, ...) {
 }
 
 #' @exportS3Method marginaleffects::get_coef
-get_coef.tauline_fit <- function(model, ...) {
+get_coef.tauline_estimate <- function(model, ...) {
   b <- stacked_coef(model)
   b[!is.na(b)]
 }
 
 #' @exportS3Method marginaleffects::set_coef
-set_coef.tauline_fit <- function(model, coefs, ...) {
+set_coef.tauline_estimate <- function(model, coefs, ...) {
   b <- coef_by_level(model) # its rows are the first of the field's
   at <- (row(b) + NROW(model[["coefficients"]]) * (col(b) - 1L))[!is.na(b)]
   model[["coefficients"]][at] <- coefs
@@ -105,7 +97,7 @@ set_coef.tauline_fit <- function(model, coefs, ...) {
 }
 
 #' @exportS3Method marginaleffects::get_vcov
-get_vcov.tauline_fit <- function(model, vcov = NULL, ...) {
+get_vcov.tauline_estimate <- function(model, vcov = NULL, ...) {
   if (isFALSE(vcov)) {
     return(NULL)
   }
@@ -116,10 +108,7 @@ get_vcov.tauline_fit <- function(model, vcov = NULL, ...) {
     )
     return(NULL)
   }
-  if (is_string(vcov)) vcov <- stats::vcov(model, se = vcov)
-  if (inherits(vcov, "formula")) vcov <- stats::vcov(model, cluster = vcov)
-  stacked <- stacked_fit(model, if (!isTRUE(vcov)) vcov)
-  `dimnames<-`(stacked$covariance, rep(list(names(stacked$coefficients)), 2L))
+  estimated_covariance(picked_errors(model, vcov, ..., joint = TRUE))
 }
 
 #' @exportS3Method marginaleffects::get_predict
@@ -133,4 +122,39 @@ get_predict.tauline_fit <- function(model, newdata = NULL, type = "response", ..
 #' @exportS3Method marginaleffects::get_group_names
 get_group_names.tauline_fit <- function(model, ...) {
   if (length(model[["tau"]]) == 1L) "main_marginaleffect" else level_labels(model[["tau"]], "")
+}
+
+# ggeffects ----------------------------------------------------------------------------------------
+
+# Early versions have no such generic, and call predict() themselves.
+register_ggeffects <- function() {
+  if ("get_predictions" %in% getNamespaceExports("ggeffects")) {
+    registerS3method("get_predictions", "tauline_fit", grid_predictions, asNamespace("ggeffects"))
+  }
+}
+
+grid_predictions <- function(model, data_grid = NULL, ci_level = 0.95, vcov = NULL,
+                             vcov_args = NULL, interval = "confidence", ...) {
+  declared <- traits(model)
+  if (!identical(declared$inferred, identity)) {
+    stop_tauline("fit", "A contour is a region, so it has no one prediction. Use predict().")
+  }
+  model <- at_own_levels(model)
+  at_grid <- function(...) predict(model, data_grid, ...)
+  grid <- data_grid[rep(seq_len(nrow(data_grid)), length(model[["tau"]])), , drop = FALSE]
+  grid[c("predicted", "conf.low", "conf.high")] <- list(c(at_grid()), NA_real_, NA_real_)
+  if (length(model[["tau"]]) > 1L) {
+    grid$tau <- rep(level_names(model[["tau"]], ""), each = nrow(data_grid))
+  }
+  confidence <- identical(interval, "confidence")
+  has_band <- (declared$linear || !is.null(declared$jacobian)) && !(confidence && declared$absorbed)
+  if (!has_band || is.na(ci_level %||% NA)) {
+    return(grid)
+  }
+  options <- vcov_options(model, vcov, c(error_arguments(model, ...), vcov_args))
+  with_se <- confidence && is.null(declared$link)
+  found <- do.call(at_grid, c(options, interval = interval, level = ci_level, se.fit = with_se))
+  bounds <- if (with_se) found$fit else found
+  grid[c("conf.low", "conf.high")] <- split(c(bounds), slice.index(bounds, 2L))[2:3]
+  `attr<-`(grid, "std.error", if (with_se) c(found$se.fit))
 }

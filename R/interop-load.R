@@ -1,35 +1,58 @@
 #' Using fits with other packages
 #'
 #' These packages work on fits at one level or many, with or without quantreg installed. None is
-#' loaded until you use it.
+#' loaded until you use it. All use the `cluster`, `lag` or `counts` given when fitting.
 #'
-#' * broom: see [tidiers].
-#' * emmeans: `emmeans()` and `emtrends()`, with a factor `tau` at several levels. They take `se`,
-#'   `cluster` or `vcov.`, and `tau` to choose levels.
-#' * marginaleffects: predictions, slopes and comparisons, with the level as `group`. `vcov` may be
-#'   a kind of error, such as `"nid"`, a formula of clusters or a matrix.
-#' * lmtest: `coeftest()` and `coefci()`, which take `se`, `cluster` or `vcov.`; at one level, also
-#'   `waldtest()` and `lrtest()`.
-#' * car and multcomp: `linearHypothesis()` and `glht()` on the stacked coefficients, and `Anova()`
-#'   for each level.
-#' * texreg: `screenreg()`, `texreg()` and `htmlreg()`, with a column for each level. They take `se`
-#'   and `cluster`.
-#' * modelsummary: use `shape = term ~ tau` at several levels. It takes `se`, `cluster` or a matrix
-#'   `vcov`.
-#' * parsnip: `linear_reg(engine = "tauline")`. Predicted quantiles are put in rising order.
-#' * knitr: a summary prints as a table; see [latex()].
+#' | Package | What works | At several levels |
+#' |---|---|---|
+#' | broom, gtsummary | see [tidiers]; `tbl_regression()` | a column `tau` |
+#' | mice | `pool()` | terms such as `tau= 0.25:x` |
+#' | emmeans | `emmeans()`, `emtrends()` | a factor `tau`; `tau =` picks levels |
+#' | marginaleffects | predictions, slopes, comparisons, `hypotheses()` | the `group` |
+#' | ggeffects | `ggpredict()` | a last grouping |
+#' | lmtest | `coeftest()`, `coefci()`; at one level `waldtest()`, `lrtest()` | stacked |
+#' | car, multcomp | `linearHypothesis()`, `Anova()`, `glht()` | stacked; `Anova()` at each |
+#' | insight, parameters | `model_parameters()` and its parts | the `Component` |
+#' | performance | `model_performance()`, `r2()` | a column for each |
+#' | texreg | `screenreg()`, `texreg()`, `htmlreg()` | a column for each |
+#' | modelsummary | `modelsummary()` | set `shape = term ~ model + group` |
+#' | parsnip | `linear_reg(engine = "tauline")` | quantiles in rising order |
+#' | knitr | a summary prints as a table; see [latex()] | side by side |
 #'
+#' @section Choosing the errors:
+#' Functions that pass arguments on take those of [summary.tauline_estimate()], such as `se` and
+#' `cluster`. Their own `vcov` or `vcov.` may be a matrix, a function of the fit, a formula of
+#' clusters, a kind of error such as `"nid"`, `"HAC"` or `"bootstrap"`. The `"HC"` kinds are for
+#' least squares, and are refused. modelsummary reads `vcov = "iid"` as the fit's default errors,
+#' whatever they are; use `se = "iid"`. In `model_parameters()`, `bootstrap = TRUE` is
+#' `se = "boot"`, with `iterations` draws.
+#'
+#' Some intervals and p-values do not follow from the standard errors: those of the treatments in
+#' [rq_iv()], and those on a mass point. Tables of coefficients show them as `summary()` and
+#' `confint()` do, unless you supply a matrix; texreg then prints intervals. emmeans,
+#' marginaleffects, car and multcomp use only the covariance.
+#'
+#' @section Hypotheses across levels:
+#' Covariances include those between levels, so contrasts across levels are valid. For car and
+#' multcomp, name a level by its value, as in `"tau= 0.5:x = tau= 0.9:x"`, whatever other levels
+#' were fitted; multcomp needs backticks round each name. In `marginaleffects::hypotheses()` the
+#' name is `tau (0.5)_x`.
+#'
+#' @section Limits:
 #' With fixed effects, emmeans gives contrasts but not means. It needs a model that is linear in its
 #' coefficients, so use marginaleffects for [nlrq()]. Count and binary fits are on the scale of
 #' their link in emmeans; marginaleffects refuses them, as their quantiles are steps. The terms
 #' of a [dynrq()] fit have syntactic names in emmeans, such as `season.y.` for `season(y)`.
 #'
+#' Recent versions of mice take the rows' degrees of freedom, so with few clusters set `dfcom`.
+#' ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
+#' or for tail fits. modelsummary leaves an interval with an infinite end blank.
 #' marginaleffects gives no standard errors for [rqss()] fits. With fixed effects its errors hold
 #' for slopes and comparisons, but not for predictions, as they take the effects as known.
 #'
-#' Covariances include those between levels, so contrasts across levels are valid. The stacked
-#' coefficients have the names that `vcov()` gives them. The parsnip engine has the modes
-#' `"quantile regression"` and `"regression"`, which fits the median, and takes case weights.
+#' The parsnip engine has the modes `"quantile regression"` and `"regression"`, which fits the
+#' median, and takes case weights. Its `penalty` is the `lambda` of [rq()], so it needs
+#' `set_engine("tauline", method = "lasso")`; `mixture` is refused.
 #'
 #' @examplesIf requireNamespace("emmeans", quietly = TRUE)
 #' fit <- rq(breaks ~ tension, tau = c(0.25, 0.75), data = warpbreaks)
@@ -37,9 +60,10 @@
 #' @name other-packages
 NULL
 
-# Most packages find their methods through NAMESPACE. These three need a call once they are loaded.
+# Most packages find their methods through NAMESPACE. These need a call once they are loaded.
 .onLoad <- function(libname, pkgname) {
   when_loaded("texreg", register_texreg)
+  when_loaded("ggeffects", register_ggeffects)
   when_loaded("parsnip", register_parsnip)
   when_loaded("marginaleffects", register_marginaleffects)
 }
@@ -51,40 +75,7 @@ when_loaded <- function(package, register) {
 
 register_marginaleffects <- function() {
   known <- getOption("marginaleffects_model_classes")
-  options(marginaleffects_model_classes = union(known, "tauline_fit"))
-}
-
-# texreg -------------------------------------------------------------------------------------------
-
-# S4 looks only at the first class of an S3 object that it has not been told of, and telling it,
-# with setOldClass(), would attach quantreg. So each of our classes gets the method.
-register_texreg <- function() {
-  classes <- getNamespaceInfo("tauline", "S3methods")[, 2L]
-  for (class in unique(classes[startsWith(classes, "tauline_")])) {
-    suppressMessages(methods::setMethod(texreg::extract, class, texreg_tables, new.env()))
-  }
-}
-
-texreg_tables <- function(model, include.nobs = TRUE, include.percentile = TRUE, ...) {
-  table <- do.call(coefficient_table, c(list(quote(model)), error_arguments(model, ...)))
-  table <- table[!is.na(table$estimate), ]
-  shown <- c(check_flag(include.nobs), check_flag(include.percentile))
-  tau <- unique(table$tau)
-  tables <- lapply(seq_along(tau), function(k) {
-    level <- table[table$tau == tau[k], ]
-    errors <- if (all(is.na(level$std.error)) && !all(is.na(level$conf.low))) {
-      list(ci.low = level$conf.low, ci.up = level$conf.high)
-    } else {
-      list(se = level$std.error, pvalues = level$p.value)
-    }
-    do.call(texreg::createTexreg, c(errors, list(
-      coef.names = level$term, coef = level$estimate,
-      gof.names = c("Num. obs.", "Percentile")[shown], gof = c(nobs(model), tau[k])[shown],
-      gof.decimal = c(FALSE, TRUE)[shown],
-      model.name = if (length(tau) > 1L) level_labels(tau, "tau = ")[k] else character()
-    )))
-  })
-  if (length(tables) == 1L) tables[[1L]] else tables
+  options(marginaleffects_model_classes = union(known, c("tauline_fit", "tauline_estimate")))
 }
 
 # parsnip ------------------------------------------------------------------------------------------
@@ -94,6 +85,12 @@ register_parsnip <- function() {
     return()
   }
   register_parsnip_mode("regression", list(), "numeric", NULL)
+  # parsnip drops, without a word, any main argument that an engine does not declare.
+  for (name in c("penalty", "mixture")) {
+    original <- if (name == "penalty") "lambda" else name
+    values <- list(pkg = "dials", fun = name)
+    parsnip::set_model_arg("linear_reg", "tauline", name, original, values, has_submodel = FALSE)
+  }
   if ("quantile regression" %in% parsnip::get_from_env("modes")) {
     register_parsnip_mode(
       "quantile regression", list(tau = quote(quantile_levels)), "quantile",

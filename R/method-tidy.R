@@ -5,8 +5,8 @@
 #'
 #' @param x A fit; for `tidy()`, also a summary.
 #' @param se.type String: the kind of standard error, as `se` in `summary()`.
-#' @param conf.int Flag: add confidence intervals? They are always there for a kind of error, such
-#'   as `"rank"`, that gives nothing else.
+#' @param conf.int Flag: add confidence intervals? Giving `conf.level` implies it. They are always
+#'   there for a kind of error, such as `"rank"`, that gives nothing else.
 #' @param conf.level Number: their coverage.
 #' @param data Data frame to add the columns to: the fit's data, with or without the rows it left
 #'   out. The default is the model frame.
@@ -15,7 +15,8 @@
 #'   of [predict.tauline_fit()], such as `interval`, and `se_fit = TRUE`.
 #' @return A tibble. `tidy()` has a row for each term and level, and `glance()` one for each level.
 #'   `augment()` has one for each row and level, with `.fitted`, `.tau`, and `.resid` if the
-#'   response is known.
+#'   response is known. The `df.residual` of `glance()` is that of the tests, so it allows for
+#'   clusters.
 #' @examplesIf requireNamespace("broom", quietly = TRUE)
 #' fit <- rq(foodexp ~ income, tau = c(0.25, 0.75), data = engel)
 #' broom::tidy(fit, conf.int = TRUE)
@@ -26,18 +27,24 @@ NULL
 
 #' @rdname tidiers
 #' @exportS3Method generics::tidy
-tidy.tauline_estimate <- function(x, se.type = NULL, conf.int = FALSE, conf.level = 0.95, ...) {
+tidy.tauline_estimate <- function(x, se.type = NULL, conf.int = !missing(conf.level),
+                                  conf.level = 0.95, ...) {
   level <- check_number(conf.level %||% 0.95, 0, 1, open = TRUE, name = "conf.level")
   tidy_table(error_table(x, se.type, level, ...), conf.int)
 }
 
-# Table makers may pass `exponentiate` and `vcov` to any tidier.
-error_table <- function(fit, se.type, level, ..., se = se.type, exponentiate = FALSE, vcov = NULL) {
+# Table makers may pass `exponentiate` and `vcov` to any tidier. mice passes `effects` and
+# `parametric`, and pools the rows that share a term, so for it the terms name their level.
+error_table <- function(fit, se.type, level, ..., se = se.type, exponentiate = FALSE, vcov = NULL,
+                        uniform = FALSE, effects = "fixed", parametric = NULL) {
+  check_choice(effects, "fixed")
   table <- if (is.null(vcov)) {
-    coefficient_table(fit, se = se, ..., level = level)
+    coefficient_table(fit, se = se, ..., level = level, uniform = uniform)
   } else {
-    table_from_covariance(fit, errors_for_others(fit, vcov, ...), level)
+    if (check_flag(uniform)) stop_tauline("argument", "`uniform` cannot go with `vcov`. Use `se`.")
+    requested_tests(requested_errors(fit, vcov, se = se, ..., coverage = level), fit$tau, level)
   }
+  if (!is.null(parametric)) table$term <- stacked_names(coef_by_level(fit))
   if (check_flag(exponentiate)) {
     scaled <- c("estimate", "conf.low", "conf.high")
     table[scaled] <- exp(table[scaled])
@@ -45,20 +52,9 @@ error_table <- function(fit, se.type, level, ..., se = se.type, exponentiate = F
   table
 }
 
-table_from_covariance <- function(fit, errors, level) {
-  b <- coef_by_level(fit)
-  se <- unname(sqrt(diag(errors$cov)))
-  margin <- qt((1 + level) / 2, errors$df) * se
-  data.frame(
-    term = rownames(b)[row(b)], tau = fit[["tau"]][col(b)], estimate = c(b), std.error = se,
-    statistic = c(b) / se, p.value = 2 * pt(-abs(c(b) / se), errors$df),
-    conf.low = c(b) - margin, conf.high = c(b) + margin
-  )
-}
-
 #' @rdname tidiers
 #' @exportS3Method generics::tidy
-tidy.tauline_summary <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
+tidy.tauline_summary <- function(x, conf.int = !missing(conf.level), conf.level = 0.95, ...) {
   warn_dots(...)
   tidy_table(coefficient_table(x, level = conf.level), conf.int)
 }
@@ -96,7 +92,7 @@ glance.tauline_estimate <- function(x, ...) {
   scored <- is.numeric(x[["rho"]])
   columns <- list(
     tau = tau, logLik = if (scored) logLik(x), AIC = if (scored) AIC(x), BIC = if (scored) BIC(x),
-    df.residual = df.residual(x), nobs = nobs(x),
+    df.residual = test_df(x), nobs = nobs(x),
     loss = if (scored) x[["rho"]] else x[["rho"]][["rho"]],
     pseudo.r.squared = if (!is.null(traits(x)$pseudo_r2)) traits(x)$pseudo_r2(x)
   )
@@ -158,22 +154,4 @@ matching_rows <- function(rows, frame) {
     stop_tauline("data", "`data` lacks rows that the fit used. Pass other rows as `newdata`.")
   }
   at
-}
-
-#' @param covariance `NULL`, a matrix, or a function of the fit that gives one.
-#' @return A list: `cov`, of all the stacked coefficients and `NA` where aliased, and `df`.
-#' @noRd
-errors_for_others <- function(fit, covariance = NULL, ...) {
-  if (is.null(covariance)) {
-    errors <- fit_covariance(fit, ..., joint = TRUE)
-    return(list(cov = stacked_covariance(errors), df = errors$df))
-  }
-  if (is.function(covariance)) covariance <- covariance(fit, ...)
-  kept <- !is.na(c(coef_by_level(fit)))
-  if (!is.matrix(covariance) || !nrow(covariance) %in% c(length(kept), sum(kept))) {
-    stop_argument(covariance, "vcov.", paste("a matrix with", length(kept), "rows and columns"))
-  }
-  at <- if (nrow(covariance) == length(kept)) seq_along(kept) else ifelse(kept, cumsum(kept), NA)
-  df <- min(if (!is.null(fit[["dependence"]])) fit_dependence(fit)$df, df.residual(fit))
-  list(cov = covariance[at, at, drop = FALSE], df = df)
 }

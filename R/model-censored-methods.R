@@ -209,13 +209,13 @@ censored_summary_chart <- function(summary, cox, parm, level) {
 #' @param parm,level The terms to draw, and the coverage of their bands.
 #' @export
 plot.tauline_crq_summaries <- function(x, nrow = NULL, ncol = NULL, CoxPHit = NULL, parm = NULL,
-                                       level = 0.9, ...) {
+                                       level = 0.95, ...) {
   mfrow <- if (!is.null(c(nrow, ncol))) c(check_count(nrow %||% 3L), check_count(ncol %||% 3L))
   chart <- censored_summary_chart(x, CoxPHit, parm, level)
   if (is.null(mfrow)) draw_chart(chart, ...) else draw_chart(chart, ..., mfrow = mfrow)
 }
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.tauline_crq_summaries <- function(object, CoxPHit = NULL, parm = NULL, level = 0.9, ...) {
+autoplot.tauline_crq_summaries <- function(object, CoxPHit = NULL, parm = NULL, level = 0.95, ...) {
   ggplot_chart(censored_summary_chart(object, CoxPHit, parm, level), ...)
 }

@@ -4,19 +4,32 @@
 #' @return `NULL`, or a data frame of `label`, `colour`, `lty`, `pch` and `fill`.
 #' @noRd
 legend_keys <- function(chart, most = 11L) {
-  if (isFALSE(chart$legend) || length(chart$colours) == 0L) {
+  drawn <- lapply(chart$layers, drawn_series)
+  colours <- chart$colours[names(chart$colours) %in% unlist(drawn)]
+  if (isFALSE(chart$legend) || length(colours) == 0L) {
     return(NULL)
   }
   keys <- data.frame(
-    label = names(chart$colours), colour = unname(chart$colours), lty = "blank", pch = NA, fill = NA
+    label = names(colours), colour = unname(colours), lty = "blank", pch = NA, fill = NA
   )
-  for (layer in chart$layers) keys <- with_symbol(keys, layer)
+  for (j in seq_along(drawn)) keys <- with_symbol(keys, chart$layers[[j]], drawn[[j]])
   ramp <- which(keys$label %in% ordered_series(chart$layers))
   if (length(ramp) > most) keys[-ramp[-round(seq(1, length(ramp), length.out = 7L))], ] else keys
 }
 
-with_symbol <- function(keys, layer) {
-  used <- keys$label %in% levels(layer$data$series)
+#' @return Character vector: the series of which a layer shows something. A band or a bare line
+#'   needs two points.
+#' @noRd
+drawn_series <- function(layer) {
+  data <- layer$data
+  complete <- !Reduce(`|`, lapply(data[names(data) %in% c("x", "y", "xend", "yend")], is.na))
+  joined <- layer$kind == "band" || (layer$kind == "lines" && layer$type %in% c("l", "s"))
+  counts <- table(data$series[complete], addNA(data$panel)[complete])
+  if (layer$type != "n") rownames(counts)[rowSums(counts > joined) > 0L]
+}
+
+with_symbol <- function(keys, layer, series) {
+  used <- keys$label %in% series
   if (layer$kind == "band") {
     keys$fill[used] <- grDevices::adjustcolor(keys$colour, layer$alpha)[used]
   } else if (layer$kind == "points" || layer$type == "p") {

@@ -36,7 +36,8 @@
 #' @param bands Flag: draw confidence bands? By default they are drawn for linear models: always
 #'   for coefficients, and for up to three curves. Other models get them for coefficients at one
 #'   level.
-#' @param level Number: the coverage of the bands. Rank intervals keep that of their summary.
+#' @param level Number: the coverage of the bands; by default that of `confint()`, 95%. Rank
+#'   intervals keep that of their summary.
 #' @param errors Named list of arguments to `summary()` for the bands, such as `se` or `cluster`.
 #' @param border,lcol Colours of the band's outline and of least squares.
 #' @param nrow,ncol Whole numbers: the layout of the panels.
@@ -47,7 +48,7 @@
 #' @examples
 #' fit <- rq(foodexp ~ income, tau = 1:9 / 10, data = engel)
 #' plot(fit)
-#' plot(summary(fit), parm = "income", level = 0.95)
+#' plot(summary(fit), parm = "income", level = 0.9)
 #' plot(fit, which = "curves")
 #' plot(rq(mpg ~ log(hp) + factor(am), c(0.25, 0.75), mtcars), along = "hp")
 #' plot(rq(foodexp ~ income, tau = 0.9, data = engel))
@@ -57,7 +58,8 @@
 plot.tauline_estimate <- function(x, parm = NULL, ols = NULL, mfrow = NULL, mar = NULL, ylim = NULL,
                              main = NULL, col = NULL, lty = NULL, cex = NULL, pch = NULL,
                              type = NULL, xlab = NULL, ylab = NULL, ..., which = NULL, along = NULL,
-                             by = NULL, data = NULL, bands = NULL, level = 0.9, errors = list()) {
+                             by = NULL, data = NULL, bands = NULL, level = NULL,
+                             errors = list()) {
   chart <- fit_chart(
     x, which, list(parm = parm, ols = ols, along = along, by = by, data = data, bands = bands),
     level, errors
@@ -81,7 +83,7 @@ plot.tauline_process <- function(x, nrow = NULL, ncol = NULL, ..., mfrow = NULL)
 
 #' @rdname plot.tauline_estimate
 #' @export
-plot.tauline_summaries <- function(x, parm = NULL, level = 0.9, ols = NULL, mfrow = NULL,
+plot.tauline_summaries <- function(x, parm = NULL, level = 0.95, ols = NULL, mfrow = NULL,
                                    mar = NULL, ylim = NULL, main = NULL, col = NULL, border = NULL,
                                    lcol = NULL, lty = NULL, cex = NULL, pch = NULL, type = NULL,
                                    xlab = NULL, ylab = NULL, ...) {
@@ -103,7 +105,7 @@ plot.tauline_summary <- plot.tauline_summaries
 #' @exportS3Method ggplot2::autoplot
 autoplot.tauline_estimate <- function(object, parm = NULL, ols = NULL, ..., lty = NULL, type = NULL,
                                  which = NULL, along = NULL, by = NULL, data = NULL, bands = NULL,
-                                 level = 0.9, errors = list()) {
+                                 level = NULL, errors = list()) {
   chart <- fit_chart(
     object, which, list(parm = parm, ols = ols, along = along, by = by, data = data, bands = bands),
     level, errors
@@ -113,7 +115,7 @@ autoplot.tauline_estimate <- function(object, parm = NULL, ols = NULL, ..., lty 
 
 #' @rdname plot.tauline_estimate
 #' @exportS3Method ggplot2::autoplot
-autoplot.tauline_summaries <- function(object, parm = NULL, level = 0.9, ols = NULL, ...,
+autoplot.tauline_summaries <- function(object, parm = NULL, level = 0.95, ols = NULL, ...,
                                        col = NULL, border = NULL, lcol = NULL, lty = NULL,
                                        type = NULL) {
   chart <- summary_chart(object, parm, level, ols, list(col = col, border = border, lcol = lcol))
@@ -128,7 +130,7 @@ autoplot.tauline_summary <- autoplot.tauline_summaries
 #' @noRd
 fit_chart <- function(fit, which, options, level, errors) {
   options <- without_nulls(options)
-  for_bands <- c(if (length(errors) > 0L) "errors", if (!identical(level, 0.9)) "level")
+  for_bands <- c(if (length(errors) > 0L) "errors", if (!is.null(level)) "level")
   given <- c(names(options), for_bands)
   which <- check_choice(which %||% implied_plot(fit, given), plot_kinds, "which")
   build <- switch(which,
@@ -142,6 +144,7 @@ fit_chart <- function(fit, which, options, level, errors) {
   }
   if (!is.list(errors)) stop_argument(errors, "errors", "a list, such as list(se = \"boot\")")
   if (which != "diagnostics") {
+    level <- level %||% fit[["level"]] %||% 0.95
     options$errors <- c(list(level = check_number(level, 0, 1, open = TRUE)), errors)
   }
   do.call(function(...) build(fit, ...), options, quote = TRUE)

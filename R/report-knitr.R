@@ -10,12 +10,12 @@ knitted <- function(summaries) {
   latex <- knitr::is_latex_output()
   html <- !latex && knitr::is_html_output(excludes = c("markdown", "gfm"))
   render <- if (latex) latex_summary else if (html) html_summary else markdown_summary
-  text <- unlist(lapply(summaries, function(s) {
-    smooths <- if (NROW(s[["qsstab"]]) > 0L) {
-      c(render(table_cells(s[["qsstab"]]), "Smooth terms, with approximate tests", NULL), "")
-    }
-    c(render(table_cells(coef(s)), summary_title(s), s[["notes"]]), "", smooths)
-  }))
+  cells <- if (length(summaries) > 1L) level_cells(summaries) else term_cells(summaries[[1L]])
+  text <- c(render(cells, summary_title(summaries), summary_notes(summaries)), "")
+  for (s in Filter(function(s) NROW(s[["qsstab"]]) > 0L, summaries)) {
+    title <- paste0("Smooth terms at ", level_names(s[["tau"]]), ", with approximate tests")
+    text <- c(text, render(column_cells(s[["qsstab"]]), title, NULL), "")
+  }
   # The fence keeps pandoc from reading names as Markdown. It is of tildes, as `collapse = TRUE`
   # would merge backticks with those of the code that follows.
   if ((latex || html) && !is.null(knitr::pandoc_to())) {
@@ -24,38 +24,31 @@ knitted <- function(summaries) {
   knitr::asis_output(paste(c("", "", text, ""), collapse = "\n"))
 }
 
-summary_title <- function(s) {
-  paste0(deparse1(s[["terms"]][[2L]]), " at tau = ", format(s[["tau"]]), "; ", s[["label"]])
-}
-
-#' @return A table of a summary as a character matrix.
-#' @noRd
-table_cells <- function(table) {
-  digits <- max(3L, getOption("digits") - 3L)
-  cells <- matrix("", nrow(table), ncol(table), dimnames = dimnames(table))
-  for (j in seq_len(ncol(table))) {
-    cells[, j] <- if (startsWith(colnames(table)[j], "Pr")) {
-      ifelse(table[, j] < 1e-4, "< 0.0001", sprintf("%.4f", table[, j]))
-    } else {
-      format(table[, j], digits = digits, trim = TRUE)
-    }
-  }
-  replace(cells, is.na(table), "")
-}
+# Wider tables would leave the page, so they go on below.
+most_latex_columns <- 9L
 
 latex_summary <- function(cells, title, notes) {
-  cells[] <- sub("^-", "$-$", escape_latex(cells))
-  attr(cells, "align") <- rep("r", ncol(cells))
+  layout <- list(rows = attr(cells, "rows"))
+  cells[] <- gsub("(^|[[ ])-", "\\1$-$", gsub("{[}", "{}[", escape_latex(cells), fixed = TRUE))
+  blocks <- split(seq_len(ncol(cells)), (seq_len(ncol(cells)) - 1L) %/% most_latex_columns)
+  tables <- lapply(blocks, function(at) {
+    block <- structure(cells[, at, drop = FALSE], align = rep("r", length(at)))
+    c(latex_lines(block, layout), "\\par\\smallskip")
+  })
   c(
     "\\begin{center}", paste0(escape_latex(title), "\\par\\nopagebreak\\smallskip"),
-    latex_lines(cells), sprintf("\\par{\\small %s}", escape_latex(notes)), "\\end{center}"
+    if (ncol(cells) > 5L) "\\footnotesize\\setlength{\\tabcolsep}{3pt}", unlist(tables),
+    sprintf("\\nopagebreak{\\footnotesize %s\\par}", escape_latex(notes)), "\\end{center}"
   )
 }
 
 html_summary <- function(cells, title, notes) {
   escape <- function(text) gsub(">", "&gt;", gsub("<", "&lt;", gsub("&", "&amp;", text)))
   c(
-    knitr::kable(cells, "html", align = "r", caption = escape(title), table.attr = "class='table'"),
+    knitr::kable(
+      cells, "html",
+      align = "r", caption = escape(title), row.names = TRUE, table.attr = "class='table'"
+    ),
     sprintf("<p><small>%s</small></p>", escape(notes))
   )
 }
@@ -63,5 +56,6 @@ html_summary <- function(cells, title, notes) {
 markdown_summary <- function(cells, title, notes) {
   escape <- function(text) gsub("([][\\\\`*_<>$^~&@#])", "\\\\\\1", text)
   dimnames(cells) <- lapply(dimnames(cells), escape)
-  c(knitr::kable(cells, "pipe", align = "r", caption = escape(title)), "", escape(notes))
+  table <- knitr::kable(cells, "pipe", align = "r", caption = escape(title), row.names = TRUE)
+  c(table, rbind("", escape(notes)))
 }

@@ -1,7 +1,8 @@
 #' LaTeX tables
 #'
 #' `latex()` writes a summary or a matrix to a `.tex` file. In R Markdown, Quarto or Sweave with
-#' knitr, a printed summary becomes a table by itself; set the chunk option
+#' knitr, a printed summary becomes a table by itself, with the levels side by side, the number of
+#' rows, the pseudo R-squared and the kind of error; set the chunk option
 #' `render = knitr::normal_print` for plain text. Names are escaped; captions are LaTeX as given.
 #'
 #' A summary at several levels has a row for each term and a column for each level, with the
@@ -53,11 +54,8 @@ latex.tauline_summaries <- function(x, transpose = FALSE, caption = NULL, digits
   if (!inherits(x, "tauline_summaries")) stop_argument(x, "x", "a summary at several levels")
   table <- coefficient_table(x)
   number <- function(values) latex_numbers(values, check_count(digits, 0L, 20L))
-  under <- if (all(is.na(table$std.error))) {
-    paste0(number(table$conf.low), ",\\,", number(table$conf.high))
-  } else {
-    number(table$std.error)
-  }
+  bounds <- paste0(number(table$conf.low), ",\\,", number(table$conf.high))
+  under <- ifelse(inverted_rows(x), bounds, number(table$std.error))
   cells <- sprintf("$\\underset{(%s)}{%s}$", under, number(table$estimate))
   bare <- is.na(table$std.error) & is.na(table$conf.low)
   cells[bare] <- paste0("$", number(table$estimate[bare]), "$")

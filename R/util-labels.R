@@ -19,3 +19,6 @@ distinct_numbers <- function(x) {
   }
   text
 }
+
+# Without the zeros that pad a level to the width of others: "tau= 0.50" becomes "tau= 0.5".
+unpadded <- function(labels) sub("([.][0-9]*[1-9])0+$|[.]0+$", "\\1", labels)

@@ -96,7 +96,8 @@ The lines of LaTeX, invisibly. \code{table.rq()} gives a summary with rank inter
 }
 \description{
 \code{latex()} writes a summary or a matrix to a \code{.tex} file. In R Markdown, Quarto or Sweave with
-knitr, a printed summary becomes a table by itself; set the chunk option
+knitr, a printed summary becomes a table by itself, with the levels side by side, the number of
+rows, the pseudo R-squared and the kind of error; set the chunk option
 \code{render = knitr::normal_print} for plain text. Names are escaped; captions are LaTeX as given.
 }
 \details{

@@ -5,39 +5,67 @@
 \title{Using fits with other packages}
 \description{
 These packages work on fits at one level or many, with or without quantreg installed. None is
-loaded until you use it.
+loaded until you use it. All use the \code{cluster}, \code{lag} or \code{counts} given when fitting.
 }
 \details{
-\itemize{
-\item broom: see \link{tidiers}.
-\item emmeans: \code{emmeans()} and \code{emtrends()}, with a factor \code{tau} at several levels. They take \code{se},
-\code{cluster} or \code{vcov.}, and \code{tau} to choose levels.
-\item marginaleffects: predictions, slopes and comparisons, with the level as \code{group}. \code{vcov} may be
-a kind of error, such as \code{"nid"}, a formula of clusters or a matrix.
-\item lmtest: \code{coeftest()} and \code{coefci()}, which take \code{se}, \code{cluster} or \code{vcov.}; at one level, also
-\code{waldtest()} and \code{lrtest()}.
-\item car and multcomp: \code{linearHypothesis()} and \code{glht()} on the stacked coefficients, and \code{Anova()}
-for each level.
-\item texreg: \code{screenreg()}, \code{texreg()} and \code{htmlreg()}, with a column for each level. They take \code{se}
-and \code{cluster}.
-\item modelsummary: use \code{shape = term ~ tau} at several levels. It takes \code{se}, \code{cluster} or a matrix
-\code{vcov}.
-\item parsnip: \code{linear_reg(engine = "tauline")}. Predicted quantiles are put in rising order.
-\item knitr: a summary prints as a table; see \code{\link[=latex]{latex()}}.
+\tabular{lll}{
+   Package \tab What works \tab At several levels \cr
+   broom, gtsummary \tab see \link{tidiers}; \code{tbl_regression()} \tab a column \code{tau} \cr
+   mice \tab \code{pool()} \tab terms such as \code{tau= 0.25:x} \cr
+   emmeans \tab \code{emmeans()}, \code{emtrends()} \tab a factor \code{tau}; \verb{tau =} picks levels \cr
+   marginaleffects \tab predictions, slopes, comparisons, \code{hypotheses()} \tab the \code{group} \cr
+   ggeffects \tab \code{ggpredict()} \tab a last grouping \cr
+   lmtest \tab \code{coeftest()}, \code{coefci()}; at one level \code{waldtest()}, \code{lrtest()} \tab stacked \cr
+   car, multcomp \tab \code{linearHypothesis()}, \code{Anova()}, \code{glht()} \tab stacked; \code{Anova()} at each \cr
+   insight, parameters \tab \code{model_parameters()} and its parts \tab the \code{Component} \cr
+   performance \tab \code{model_performance()}, \code{r2()} \tab a column for each \cr
+   texreg \tab \code{screenreg()}, \code{texreg()}, \code{htmlreg()} \tab a column for each \cr
+   modelsummary \tab \code{modelsummary()} \tab set \code{shape = term ~ model + group} \cr
+   parsnip \tab \code{linear_reg(engine = "tauline")} \tab quantiles in rising order \cr
+   knitr \tab a summary prints as a table; see \code{\link[=latex]{latex()}} \tab side by side \cr
 }
+}
+\section{Choosing the errors}{
+
+Functions that pass arguments on take those of \code{\link[=summary.tauline_estimate]{summary.tauline_estimate()}}, such as \code{se} and
+\code{cluster}. Their own \code{vcov} or \code{vcov.} may be a matrix, a function of the fit, a formula of
+clusters, a kind of error such as \code{"nid"}, \code{"HAC"} or \code{"bootstrap"}. The \code{"HC"} kinds are for
+least squares, and are refused. modelsummary reads \code{vcov = "iid"} as the fit's default errors,
+whatever they are; use \code{se = "iid"}. In \code{model_parameters()}, \code{bootstrap = TRUE} is
+\code{se = "boot"}, with \code{iterations} draws.
+
+Some intervals and p-values do not follow from the standard errors: those of the treatments in
+\code{\link[=rq_iv]{rq_iv()}}, and those on a mass point. Tables of coefficients show them as \code{summary()} and
+\code{confint()} do, unless you supply a matrix; texreg then prints intervals. emmeans,
+marginaleffects, car and multcomp use only the covariance.
+}
+
+\section{Hypotheses across levels}{
+
+Covariances include those between levels, so contrasts across levels are valid. For car and
+multcomp, name a level by its value, as in \code{"tau= 0.5:x = tau= 0.9:x"}, whatever other levels
+were fitted; multcomp needs backticks round each name. In \code{marginaleffects::hypotheses()} the
+name is \verb{tau (0.5)_x}.
+}
+
+\section{Limits}{
 
 With fixed effects, emmeans gives contrasts but not means. It needs a model that is linear in its
 coefficients, so use marginaleffects for \code{\link[=nlrq]{nlrq()}}. Count and binary fits are on the scale of
 their link in emmeans; marginaleffects refuses them, as their quantiles are steps. The terms
 of a \code{\link[=dynrq]{dynrq()}} fit have syntactic names in emmeans, such as \code{season.y.} for \code{season(y)}.
 
+Recent versions of mice take the rows' degrees of freedom, so with few clusters set \code{dfcom}.
+ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
+or for tail fits. modelsummary leaves an interval with an infinite end blank.
 marginaleffects gives no standard errors for \code{\link[=rqss]{rqss()}} fits. With fixed effects its errors hold
 for slopes and comparisons, but not for predictions, as they take the effects as known.
 
-Covariances include those between levels, so contrasts across levels are valid. The stacked
-coefficients have the names that \code{vcov()} gives them. The parsnip engine has the modes
-\code{"quantile regression"} and \code{"regression"}, which fits the median, and takes case weights.
+The parsnip engine has the modes \code{"quantile regression"} and \code{"regression"}, which fits the
+median, and takes case weights. Its \code{penalty} is the \code{lambda} of \code{\link[=rq]{rq()}}, so it needs
+\code{set_engine("tauline", method = "lasso")}; \code{mixture} is refused.
 }
+
 \examples{
 \dontshow{if (requireNamespace("emmeans", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 fit <- rq(breaks ~ tension, tau = c(0.25, 0.75), data = warpbreaks)

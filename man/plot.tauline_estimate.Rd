@@ -29,7 +29,7 @@
   by = NULL,
   data = NULL,
   bands = NULL,
-  level = 0.9,
+  level = NULL,
   errors = list()
 )
 
@@ -38,7 +38,7 @@
 \method{plot}{tauline_summaries}(
   x,
   parm = NULL,
-  level = 0.9,
+  level = 0.95,
   ols = NULL,
   mfrow = NULL,
   mar = NULL,
@@ -68,14 +68,14 @@ autoplot.tauline_estimate(
   by = NULL,
   data = NULL,
   bands = NULL,
-  level = 0.9,
+  level = NULL,
   errors = list()
 )
 
 autoplot.tauline_summaries(
   object,
   parm = NULL,
-  level = 0.9,
+  level = 0.95,
   ols = NULL,
   ...,
   col = NULL,
@@ -125,7 +125,8 @@ and the data can no longer be found.}
 for coefficients, and for up to three curves. Other models get them for coefficients at one
 level.}
 
-\item{level}{Number: the coverage of the bands. Rank intervals keep that of their summary.}
+\item{level}{Number: the coverage of the bands; by default that of \code{confint()}, 95\%. Rank
+intervals keep that of their summary.}
 
 \item{errors}{Named list of arguments to \code{summary()} for the bands, such as \code{se} or \code{cluster}.}
 
@@ -157,7 +158,7 @@ right, about 19 shares in 20 fall in the shaded range.
 \examples{
 fit <- rq(foodexp ~ income, tau = 1:9 / 10, data = engel)
 plot(fit)
-plot(summary(fit), parm = "income", level = 0.95)
+plot(summary(fit), parm = "income", level = 0.9)
 plot(fit, which = "curves")
 plot(rq(mpg ~ log(hp) + factor(am), c(0.25, 0.75), mtcars), along = "hp")
 plot(rq(foodexp ~ income, tau = 0.9, data = engel))

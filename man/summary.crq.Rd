@@ -22,7 +22,7 @@
   ncol = NULL,
   CoxPHit = NULL,
   parm = NULL,
-  level = 0.9,
+  level = 0.95,
   ...
 )
 }

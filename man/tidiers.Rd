@@ -11,12 +11,17 @@
 tidy.tauline_estimate(
   x,
   se.type = NULL,
-  conf.int = FALSE,
+  conf.int = !missing(conf.level),
   conf.level = 0.95,
   ...
 )
 
-tidy.tauline_summary(x, conf.int = FALSE, conf.level = 0.95, ...)
+tidy.tauline_summary(
+  x,
+  conf.int = !missing(conf.level),
+  conf.level = 0.95,
+  ...
+)
 
 glance.tauline_estimate(x, ...)
 
@@ -27,8 +32,8 @@ augment.tauline_fit(x, data = NULL, newdata = NULL, ...)
 
 \item{se.type}{String: the kind of standard error, as \code{se} in \code{summary()}.}
 
-\item{conf.int}{Flag: add confidence intervals? They are always there for a kind of error, such
-as \code{"rank"}, that gives nothing else.}
+\item{conf.int}{Flag: add confidence intervals? Giving \code{conf.level} implies it. They are always
+there for a kind of error, such as \code{"rank"}, that gives nothing else.}
 
 \item{conf.level}{Number: their coverage.}
 
@@ -43,7 +48,8 @@ out. The default is the model frame.}
 \value{
 A tibble. \code{tidy()} has a row for each term and level, and \code{glance()} one for each level.
 \code{augment()} has one for each row and level, with \code{.fitted}, \code{.tau}, and \code{.resid} if the
-response is known.
+response is known. The \code{df.residual} of \code{glance()} is that of the tests, so it allows for
+clusters.
 }
 \description{
 Methods for the generics of broom, which also serve modelsummary and gtsummary. They work at one

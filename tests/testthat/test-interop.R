@@ -140,17 +140,36 @@ test_that("marginaleffects takes fixed effects and censoring, and gives a curve 
   expect_null(found$std.error)
 })
 
-test_that("texreg and modelsummary show a column for each level", {
-  skip_if_not_installed("texreg")
-  expect_equal(texreg::extract(one, se = "nid")@se, errors_of(one, se = "nid"))
-  expect_match(texreg::screenreg(list(one, many)), "tau = 0.3 +tau = 0.7")
-  expect_false("package:quantreg" %in% search())
-  skip_if_not_installed("modelsummary")
-  shown <- function(...) unlist(modelsummary::modelsummary(..., output = "data.frame"))
-  expect_true(all(sprintf("(%.3f)", errors_of(one)) %in% shown(one)))
-  expect_true(all(sprintf("(%.3f)", errors_of(one, se = "nid")) %in% shown(one, se = "nid")))
-  expect_true(all(sprintf("(%.3f)", 2 * errors_of(one)) %in% shown(one, vcov = 4 * vcov(one))))
-  expect_true(all(sprintf("(%.3f)", errors_of(many)) %in% shown(many, shape = term ~ tau)))
+test_that("car and multcomp take a level by its value, and car takes the errors' options", {
+  skip_if_not_installed("car")
+  skip_if_not_installed("multcomp")
+  t_value <- coef(summary(one))["x", 3]
+  for (tau in list(0.3, c(0.3, 0.7), c(0.125, 0.3))) {
+    fit <- rq(y ~ x + g, tau, d)
+    for (name in c("tau= 0.3:x", "tau = .30:x")) {
+      expect_equal(car::linearHypothesis(fit, paste(name, "= 0"))$Chisq[2], t_value^2)
+      expect_equal(c(vcov(multcomp::glht(fit, sprintf("`%s` = 0", name)))), errors_of(one)[2]^2)
+    }
+  }
+  expect_error(car::linearHypothesis(many, "tau= 0.4:x"), "among the fitted levels")
+  clustered <- coef(summary(one, cluster = ~id))["x", 3]^2
+  expect_equal(car::linearHypothesis(one, "x", cluster = ~id)$Chisq[2], clustered)
+  expect_equal(car::Anova(one, cluster = ~id)["x", 2], clustered)
+  expect_error(car::Anova(one, white.adjust = TRUE), "least squares")
+})
+
+test_that("marginaleffects and ggeffects have each level's errors", {
+  skip_if_not_installed("marginaleffects")
+  expect_equal(marginaleffects::hypotheses(many)$std.error, errors_of(many), tolerance = 1e-4)
+  gap <- marginaleffects::hypotheses(many, "`tau (0.7)_x` - `tau (0.3)_x` = 0")
+  expect_equal(gap$std.error, gap_error, tolerance = 1e-4)
+  skip_if_not_installed("ggeffects", "2.0.0")
+  at <- data.frame(x = 1:2, g = "a")
+  for (cluster in list(NULL, ~id)) {
+    found <- as.data.frame(ggeffects::ggpredict(many, "x [1, 2]", vcov = cluster))
+    bands <- predict(many, at, interval = "confidence", cluster = cluster)
+    expect_equal(found$conf.high, c(t(bands[, "higher", ])))
+  }
 })
 
 test_that("the parsnip engine fits and predicts", {
@@ -163,4 +182,14 @@ test_that("the parsnip engine fits and predicts", {
     predicted <- predict(parsnip::fit(model, y ~ x + g, d), d[1:5, ])$.pred_quantile
     expect_equal(c(as.matrix(predicted)), c(unname(predict(fit, d[1:5, ]))))
   }
+})
+
+test_that("parsnip's penalty takes effect or is refused", {
+  skip_if_not_installed("parsnip", "1.3.0")
+  model <- parsnip::linear_reg(penalty = 50, engine = "tauline")
+  expect_error(parsnip::fit(model, y ~ x + z, d), "lambda")
+  lasso <- parsnip::fit(parsnip::set_engine(model, "tauline", method = "lasso"), y ~ x + z, d)
+  expect_equal(coef(lasso$fit), coef(rq(y ~ x + z, data = d, method = "lasso", lambda = 50)))
+  mixed <- parsnip::linear_reg(mixture = 0.5, engine = "tauline")
+  expect_error(parsnip::fit(mixed, y ~ x, d), "mixture")
 })

@@ -19,7 +19,7 @@ test_that("coefficient plots return what they draw", {
   expect_true(all(value$Ylim[1, ] <= value$z[, 2, 1] & value$z[, 3, 1] <= value$Ylim[2, ]))
   expect_equal(drawn(plot(summary(fit), ylim = value$Ylim * 2))$Ylim, value$Ylim * 2)
   value <- drawn(plot(summary(middle), ols = FALSE))
-  expect_equal(value$z[, 2:3, 1], confint(middle, level = 0.9), ignore_attr = TRUE)
+  expect_equal(value$z[, 2:3, 1], confint(middle), ignore_attr = TRUE)
 })
 
 test_that("quantreg's arguments are taken", {
@@ -147,4 +147,16 @@ test_that("options of bands take effect or are refused", {
   smooth <- rqss(dist ~ qss(speed, lambda = 5), data = cars)
   expect_true("lower" %in% names(plot(smooth, which = "curves", bands = TRUE)))
   expect_error(plot(smooth, which = "curves", coverage = 0.5), "coverage")
+})
+
+test_that("bands have confint()'s level, and a legend names only what is drawn", {
+  fit <- rq(foodexp ~ income, c(0.25, 0.75), engel)
+  chart <- fit_chart(fit, NULL, list(), NULL, list())
+  expect_equal(chart$layers[[1]]$data$y, unname(confint(fit)[, 1]))
+  expect_true("95% confidence" %in% legend_keys(chart)$label)
+  expect_false("Quantile regression" %in% legend_keys(restyle_lines(chart, "n", NULL))$label)
+  beyond <- rq(foodexp ~ income, c(0.9998, 0.9999), engel)
+  expect_true(all(is.na(confint(beyond))))
+  labels <- legend_keys(fit_chart(beyond, NULL, list(), NULL, list()))$label
+  expect_equal(labels, c("Quantile regression", "Least squares"))
 })

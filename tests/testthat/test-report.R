@@ -18,14 +18,34 @@ test_that("a summary knits to a table in each format, with its names escaped", {
     knitr::knit(text = chunk, quiet = TRUE)
   }
   count <- function(pattern, text) lengths(gregexpr(pattern, text, fixed = TRUE))
-  expect_equal(count("<table", knit_to("html")), 2)
+  expect_equal(count("<table", knit_to("html")), 1)
   expect_match(knit_to("html", "collapse = TRUE", "nobs(fit)"), "``` ?r\nnobs")
   expect_match(knit_to("html"), "a_b&amp;c&lt;d&gt;%", fixed = TRUE)
-  expect_equal(count("\\begin{tabular}", knit_to("latex")), 2)
+  expect_equal(count("\\begin{tabular}", knit_to("latex")), 1)
   expect_match(knit_to("latex"), "a\\_b\\&c\\textless{}d\\textgreater{}\\%", fixed = TRUE)
   expect_match(knit_to("docx"), "a\\_b\\&c\\<d\\>%", fixed = TRUE)
   fit <- rqss(dist ~ qss(speed), data = cars)
   expect_match(knitr::knit_print(summary(fit)), "Lambda")
+})
+
+test_that("a knitted table has the levels side by side, with its facts, in readable digits", {
+  skip_if_not_installed("knitr")
+  row_of <- function(summary, start, below = 0) {
+    lines <- strsplit(knitr::knit_print(summary), "\n")[[1]]
+    trimws(strsplit(lines[which(startsWith(lines, start)) + below], "|", fixed = TRUE)[[1]][-1:-2])
+  }
+  curved <- rq(foodexp ~ income + I(income^2), c(0.25, 0.75), engel)
+  s <- summary(curved)
+  expect_equal(as.double(row_of(s, "|income")), unname(coef(curved)[2, ]), tolerance = 0.002)
+  expect_lt(max(abs(as.double(row_of(s, "|I(inc")) / coef(curved)[3, ] - 1)), 0.01)
+  expect_match(row_of(s, "|I(inc", 1), "^[(]0[.]0000[0-9]{3}[)]$")
+  expect_equal(row_of(s, "|N "), c("235", "235"))
+  expect_equal(row_of(s, "|Pseudo"), sprintf("%.3f", sapply(s, `[[`, "pseudo_r2")))
+  expect_match(knitr::knit_print(summary(curved, se = "nid")), summary(curved, "nid")[[1]]$label)
+  iv <- rq_iv(mpg ~ hp | wt ~ disp, c(0.3, 0.6), mtcars)
+  bounds <- confint(iv, "wt")
+  expect_equal(row_of(summary(iv), "|wt", 1), sprintf("[%.2f, %.2f]", bounds[, 1], bounds[, 2]))
+  expect_match(lines_of(summary(iv)), sprintf("(%.3f,", bounds[1]), fixed = TRUE, all = FALSE)
 })
 
 test_that("latex() puts errors or intervals under the estimates", {
