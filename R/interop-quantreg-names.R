@@ -109,6 +109,11 @@ quantreg_function <- function(name) {
 #' One of quantreg's linear fits as ours, with the same coefficients; anything else as it is
 #' @noRd
 adopted <- function(fit) {
+  # Scripts gather summaries, one for each level, and set the class by hand.
+  if (identical(class(fit), "summary.rqs") && all(vapply(fit, inherits, NA, "tauline_summary"))) {
+    class(fit) <- c("tauline_summaries", "summary.rqs")
+    return(`attr<-`(fit, "fit", attr(fit[[1L]], "fit")))
+  }
   if (!is_adoptable(fit)) {
     return(fit)
   }

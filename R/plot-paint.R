@@ -5,19 +5,20 @@
 #' @noRd
 paint_layers <- function(chart, contents, add = FALSE) {
   layers <- chart$layers
-  drawn <- which(lengths(contents) > 0L)
-  if (!has_transparency()) {
-    # Solid areas would hide what they cover, so they go first, or are hatched if it is too late.
-    is_area <- vapply(layers, `[[`, "", "kind") %in% c("band", "polygons")
-    drawn <- drawn[order(!is_area[drawn])]
-    if (add) for (j in which(is_area)) layers[[j]]$density <- 25
-  }
-  for (j in drawn) {
+  paint <- function(j) {
     rows <- contents[[j]]
     for (piece in split(seq_along(rows$piece), match(rows$piece, rows$piece))) {
       paint_piece(column_rows(rows, piece), layers[[j]])
     }
   }
+  drawn <- which(lengths(contents) > 0L)
+  # A solid area hides what it covers. So it is filled before all else, and outlined in its turn.
+  is_area <- vapply(layers[drawn], `[[`, "", "kind") %in% c("band", "polygons")
+  for (j in drawn[is_area & !has_transparency()]) {
+    if (!add) paint(j)
+    layers[[j]]$outline <- TRUE
+  }
+  for (j in drawn) paint(j)
 }
 
 has_transparency <- function() !isFALSE(grDevices::dev.capabilities()$semiTransparency)
@@ -45,6 +46,10 @@ device_keys <- function(keys) {
 paint_piece <- function(rows, layer) {
   colour <- device_colour(rows$colour[1L])
   shade <- device_colour(rows$colour[1L], layer$alpha)
+  if (isTRUE(layer$outline)) {
+    shade <- NA
+    if (identical(layer$border, NA)) layer$border <- device_colour(colour, 0.5)
+  }
   stroke <- function(draw, ...) draw(..., col = shade, lty = layer$lty, lwd = layer$lwd)
   across <- function(x) to_edge(x, graphics::grconvertX)
   up <- function(y) to_edge(y, graphics::grconvertY)
@@ -54,14 +59,11 @@ paint_piece <- function(rows, layer) {
       graphics::lines, rows$x, rows$y,
       type = if (layer$type == "b") "o" else layer$type, pch = layer$pch, cex = layer$cex
     ),
-    band = paint_band(
-      rows$x, up(rows$y), up(rows$yend),
-      col = shade, border = layer$border, density = layer$density
-    ),
+    band = paint_band(rows$x, up(rows$y), up(rows$yend), col = shade, border = layer$border),
     segments = stroke(
       graphics::segments, across(rows$x), up(rows$y), across(rows$xend), up(rows$yend)
     ),
-    polygons = stroke(graphics::polygon, rows$x, rows$y, border = colour, density = layer$density),
+    polygons = stroke(graphics::polygon, rows$x, rows$y, border = colour),
     text = graphics::text(rows$x, rows$y, rows$label, col = colour, cex = layer$cex, xpd = NA),
     hline = stroke(graphics::abline, h = rows$y),
     vline = stroke(graphics::abline, v = rows$x),

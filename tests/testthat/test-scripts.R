@@ -29,6 +29,8 @@ test_that("a full name does what its generic does", {
   expect_equal(AIC.rqs(fit, k = -1), AIC(fit, k = -1))
   expect_equal(anova.rqs(fit, joint = FALSE), anova(fit, joint = FALSE))
   expect_equal(plot.summary.rqs(x = summary(fit), parm = 2), plot(summary(fit), parm = 2))
+  by_hand <- lapply(1:3 / 4, function(tau) summary(rq(model, tau, engel)))
+  expect_equal(plot.summary.rqs(`class<-`(by_hand, "summary.rqs")), plot(summary(fit)))
   expect_equal(extractAIC.nlrq(curve), extractAIC(curve))
   expect_equal(predict.nlrq(newdata = cars, curve), fitted(curve))
   expect_output(print.summary.nlrq(summary.nlrq(curve)), "Std. Error")
