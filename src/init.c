@@ -8,6 +8,9 @@
 #define ENTRY(name, arguments) {#name, (DL_FUNC)(void (*)(void))(name), arguments}
 
 static const R_CallMethodDef entries[] = {
+  ENTRY(ffi_additive_fit, 2),
+  ENTRY(ffi_additive_gram, 2),
+  ENTRY(ffi_additive_product, 2),
   ENTRY(ffi_allowed_cores, 0),
   ENTRY(ffi_bare_numbers, 1),
   ENTRY(ffi_basis_gram, 2),

@@ -4,6 +4,9 @@
 
 #include <Rinternals.h>
 
+SEXP ffi_additive_fit(SEXP args, SEXP runtime);
+SEXP ffi_additive_gram(SEXP args, SEXP runtime);
+SEXP ffi_additive_product(SEXP args, SEXP runtime);
 SEXP ffi_allowed_cores(void);
 SEXP ffi_bare_numbers(SEXP list);
 SEXP ffi_basis_gram(SEXP args, SEXP runtime);

@@ -21,6 +21,7 @@ model_calls <- alist(
   composite = rq_composite(y ~ x + g, c(0.3, 0.6), d),
   curve = rqss(y ~ qss(x, lambda = 20) + g, 0.4, d),
   surface = rqss(y ~ qss(cbind(x, z), lambda = 2) + g, 0.4, d),
+  gam = rq_gam(y ~ s(x, k = 6) + g, c(0.3, 0.6), d),
   powell = crq(Curv(pmin(y, 9), 9, "right") ~ x + g, 0.4, d),
   powells = crq(Curv(pmin(y, 9), 9, "right") ~ x + g, c(0.3, 0.6), d),
   portnoy = crq(survival::Surv(y, seen) ~ x + g, c(0.3, 0.6), d, method = "Portnoy"),
@@ -61,6 +62,7 @@ names(matrix_calls) <- vapply(matrix_calls, function(call) format(call[[1]]), ""
 
 # The suggested packages that an entry needs.
 catalogue_packages <- list(
+  gam = "mgcv",
   portnoy = "survival", peng_huang = "survival", table = c("dbplyr", "RSQLite")
 )
 

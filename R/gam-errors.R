@@ -1,0 +1,157 @@
+# The errors of an additive fit. To first order a stage is off by
+#
+#   V (U + S e + bias),   V = (H + S)^-1,
+#
+# where U sums its rows' scores, e is the error of its prior, and the smoothing bias has the
+# covariance S that the penalty implies (Wahba 1983; Nychka 1988). A level's prior comes from the
+# centre and the spread, so three stages' scores move it.
+
+gam_errors <- function(fit, dependence) {
+  model <- fit[["additive"]]
+  stages <- fit[["stages"]]
+  weights <- effective_weights(used_weights(fit), nobs(fit), dependence$counts)
+  squares <- if (dependence$counts) weights else weights^2
+  dependent <- !is.null(dependence$sums)
+  rows <- if (dependent || !is.null(fit[["weights"]])) stored_problem(fit)$x
+  gram <- if (is.null(rows)) stages$gram else native_gam_gram(rows, squares / stages$scale^2)
+  sources <- error_sources(fit, sum(weights) / sum(gam_weights(fit)))
+  covariance <- function(levels) {
+    sampling_covariance(sources[levels], gram, squares) + bias_covariance(sources[levels])
+  }
+  x <- if (dependent) gam_matrix(rows) / stages$scale
+  p <- nrow(gram)
+  influence <- function(k) {
+    own <- if (dependent) {
+      dependent_influence(sources[[k]], x, weights, dependence, model)
+    } else {
+      list(middle = covariance(k))
+    }
+    own$middle <- own$middle + level_excess(fit, k, squares) * tcrossprod(stages$spread$coefficients)
+    findings <- gam_findings(fit, k, sum(weights))
+    c(own, list(map = unwhitened(model, diag(p)), bread = diag(p), findings = findings))
+  }
+  list(
+    label = "sandwich with the penalties' allowance for bias", influence = influence,
+    middle = if (!dependent) covariance(seq_along(sources))
+  )
+}
+
+#' @param rescaled Number: the weights of the errors over those of the fit.
+#' @return For each level, a list of its three sources of error. Each has the rows' `scores`, the
+#'   `side` that takes their sum to the level's error, and its `penalty`.
+#' @noRd
+error_sources <- function(fit, rescaled) {
+  stages <- fit[["stages"]]
+  penalties <- gam_penalties(fit[["additive"]])
+  n <- sum(gam_weights(fit))
+  source <- function(stage, lambda = stage$lambda) {
+    solved <- solve_penalised(penalties, stage, lambda)
+    # The fit draws the residuals in by its degrees of freedom.
+    inflation <- sqrt(n / max(n - sum(diag(solved$hat)), n / 10))
+    list(scores = stage$scores * inflation / rescaled, side = solved$inverse, penalty = solved$penalty)
+  }
+  base <- lapply(stages[c("centre", "spread")], source)
+  lapply(stages$levels, function(level) {
+    # A departure that was shrunk away may yet be there, so its straight part counts as free.
+    natural <- natural_penalties(penalties, stages$gram)
+    own <- source(level, ifelse(is_null_penalty(penalties), gam_settings$free * natural, level$lambda))
+    borrowed <- if (is.null(level$multiple)) c(0, 0) else c(1, level$multiple)
+    through <- own$side %*% own$penalty
+    c(list(own), Map(base, borrowed, f = function(stage, multiple) {
+      `[[<-`(stage, "side", multiple * through %*% stage$side)
+    }))
+  })
+}
+
+# The sides of source j, level above level.
+stacked_sides <- function(sources, j) do.call(rbind, lapply(sources, function(own) own[[j]]$side))
+
+#' For independent rows, whose scores covary alike at every row once divided by the spread
+#' @param gram Matrix: the cross-products of the rows over their spreads, weighted by `squares`.
+#' @noRd
+sampling_covariance <- function(sources, gram, squares) {
+  level <- rep(seq_along(sources), each = nrow(gram))
+  scores <- function(j) lapply(sources, function(own) own[[j]]$scores)
+  moments <- native_basis_gram(c(scores(1L), scores(2L)[1L], scores(3L)[1L]), squares / sum(squares))
+  at <- list(level, 0L * level + length(sources) + 1L, 0L * level + length(sources) + 2L)
+  sides <- lapply(1:3, stacked_sides, sources = sources)
+  total <- 0
+  for (i in 1:3) {
+    left <- sides[[i]] %*% gram
+    for (j in 1:3) total <- total + tcrossprod(left, sides[[j]]) * moments[at[[i]], at[[j]]]
+  }
+  symmetric_part(total)
+}
+
+# The levels share the biases of the centre and the spread.
+bias_covariance <- function(sources) {
+  shared <- function(j) congruent(stacked_sides(sources, j), sources[[1L]][[j]]$penalty)
+  total <- shared(2L) + shared(3L)
+  for (k in seq_along(sources)) {
+    own <- sources[[k]][[1L]]
+    at <- level_span(k, nrow(own$side))
+    total[at, at] <- total[at, at] + congruent(own$side, own$penalty)
+  }
+  total
+}
+
+#' @param x Matrix: the problem's rows over their spreads.
+#' @return The fields of an influence that depend on how the rows do.
+#' @noRd
+dependent_influence <- function(sources, x, weights, dependence, model) {
+  moves <- Reduce(`+`, lapply(sources, function(own) own$scores * design_product(x, t(own$side))))
+  p <- ncol(x)
+  design <- list(x = moves, mass = weights, squares = weights^2, basis = diag(p), n = nrow(x))
+  influence <- list(design = design, score = rep(1, nrow(x)))
+  influence$sums <- dependence$sums(design, influence$score)
+  influence$middle <- score_covariance(list(influence), dependence) + bias_covariance(list(sources))
+  # Only the linear terms are examined for resting on few clusters.
+  linear <- seq_along(model$whitening$one)
+  rows <- whitened_rows(x[, linear, drop = FALSE], linear > 0L, weights, dependence)
+  influence$concentration <- lapply(cluster_concentration(rows, dependence), function(way) {
+    axes <- diag(p)
+    if (!is.null(way$df)) axes[linear, linear] <- way$axes
+    list(axes = axes, df = if (!is.null(way$df)) c(way$df, rep(dependence$df, p - length(linear))))
+  })
+  influence
+}
+
+# The multiple of the spread is a sample quantile, which varies more than the smoothed loss's.
+level_excess <- function(fit, k, squares) {
+  level <- fit[["stages"]]$levels[[k]]
+  tau <- fit[["tau"]][k]
+  information <- sum(squares * level$scores^2) / sum(squares)
+  max(tau * (1 - tau) / level$kappa^2 / information - 1, 0) / information / sum(squares)
+}
+
+gam_findings <- function(fit, k, n) {
+  residuals <- used_residuals(fit, k)
+  tau <- fit[["tau"]][k]
+  distance <- abs(residuals) / fit[["stages"]]$scale
+  near <- which(distance <= weighted_quantile(distance, min(max(0.05, 20 / length(distance)), 1)))
+  y <- in_use(frame_response(model.frame(fit))$y, fit)[near]
+  tied <- max(tabulate(match(y, y)))
+  if (tied >= max(2L * least_ties, length(near) / 2)) {
+    return(new_finding(withholds = "intervals", paste(
+      "No standard errors: most rows near the fit have the same response, so this quantile sits on",
+      "a mass point. For rounded values see dither(), and for counts rq_counts()."
+    )))
+  }
+  tail_finding(tau, n, round(fit[["edf"]][k]), residuals)
+}
+
+gam_notes <- function(fit) {
+  model <- fit[["additive"]]
+  lapply(fit[["stages"]]$levels, function(level) {
+    cramped <- Filter(x = model$parts, function(part) {
+      term <- model$smooths[[part$term]]
+      bends <- length(term$penalties) > 0L && !any(term$options[["bs"]] %in% c("re", "fs", "mrf"))
+      bends && sum(level$df[solved_columns(model, part)]) > 0.95 * term$size
+    })
+    labels <- listed(vapply(cramped, `[[`, "", "label"))
+    c(
+      if (length(cramped) > 0L) paste0("Nearly all the basis of ", labels, " is used. Raise `k`."),
+      if (!level$converged) "The fit had not settled after its last step, and may be rough."
+    )
+  })
+}

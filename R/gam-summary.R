@@ -1,0 +1,112 @@
+#' Tests, bands and plots of an additive quantile model
+#'
+#' `summary()` gives the linear coefficients with their errors, and each smooth term's effective
+#' degrees of freedom with a test that it is zero. `plot()` draws each term with its band, or with
+#' `which = "curves"` the whole chart over the data. [predict.tauline_fit()] gives bands for the
+#' quantiles themselves, and `tidy()`, `vcov()` and `confint()` cover every coefficient.
+#'
+#' @section Errors:
+#' The default, `se = "bayes"`, adds to the sampling variance of the centre, the spread and the
+#' level the bias that the penalties imply (Nychka 1988). Its bands are pointwise, and cover on
+#' average along a curve: less at a sharp peak, and more elsewhere. It takes `cluster`, `lag` and
+#' `counts`. `se = "boot"` repeats the whole fit, but sees no bias.
+#'
+#' COVERAGE
+#'
+#' A term's test is Wald's, on as many of the leading directions of its values as it has degrees of
+#' freedom, rounded up (after Wood 2013). It takes the penalties as known, so it is approximate.
+#'
+#' @inheritParams summary.tauline_estimate
+#' @param object,x A fit of [rq_gam()].
+#' @param se String: `"bayes"` or `"boot"`.
+#' @param ... For `summary()` and `tidy()`: `cluster`, `lag`, `counts` and the options of the
+#'   method. For plots, those of [plot.tauline_estimate()].
+#' @param which String: `"terms"`, or one of the plots of [plot.tauline_estimate()]. The default is
+#'   `"terms"`, unless there are none or `along` or `by` is given.
+#' @param select Optional numbers of the terms to draw, in the order of the summary's table.
+#' @param bands Flag: draw bands? By default they are drawn for up to three levels.
+#' @param level Number: their coverage.
+#' @param errors List of arguments for `summary()`, from which the bands come.
+#' @param smooths Flag: give the table of smooth terms, rather than the coefficients?
+#' @return `summary()`: as [summary.tauline_estimate()], with the linear terms in `coefficients` and
+#'   the others in the matrix `smooths`. `plot()`: invisibly, a list with a data frame of what was
+#'   drawn for each term.
+#' @references Nychka, D. (1988). Bayesian confidence intervals for smoothing splines. *Journal of
+#'   the American Statistical Association*, 83, 1134-1143.
+#'
+#'   Wood, S. N. (2013). On p-values for smooth components of an extended generalized additive
+#'   model. *Biometrika*, 100, 221-228.
+#' @examplesIf requireNamespace("mgcv", quietly = TRUE)
+#' fit <- rq_gam(Ozone ~ s(Temp) + s(Wind), c(0.25, 0.75), airquality)
+#' summary(fit)
+#' plot(fit, select = 1)
+#' plot(fit, along = "Temp")
+#' @export
+summary.tauline_gam <- function(object, se = NULL, covariance = FALSE, ...) {
+  errors <- fit_errors(object, se, ...)
+  linear <- seq_along(object[["additive"]]$whitening$free)
+  summarised(object, errors, check_flag(covariance), finish = function(level, k) {
+    level$coefficients <- level$coefficients[linear, , drop = FALSE]
+    level$smooths <- smooth_tests(object, errors, k)
+    level$rdf <- round(level$rdf)
+    level
+  })
+}
+
+#' @return `NULL`, or a matrix with a row for each smooth term at level k.
+#' @noRd
+smooth_tests <- function(fit, errors, k) {
+  model <- fit[["additive"]]
+  stages <- fit[["stages"]]
+  rows <- lapply(model$parts, function(part) {
+    at <- solved_columns(model, part)
+    edf <- max(sum(stages$levels[[k]]$df[at]), 0)
+    rank <- min(max(ceiling(edf - 0.05), 1), length(at))
+    # Coordinates in which lengths are those of the term's values at the rows.
+    root <- symmetric_root(stages$gram[at, at, drop = FALSE])
+    cov <- errors$blocks[[k]][part$columns, part$columns, drop = FALSE]
+    statistic <- NA_real_
+    if (!anyNA(cov)) {
+      axes <- eigen(congruent(root, cov), symmetric = TRUE)
+      values <- crossprod(axes$vectors, root %*% errors$coefficients[part$columns, k])
+      statistic <- mean((values^2 / axes$values)[seq_len(rank)])
+    }
+    p_value <- pf(statistic, rank, max(errors$df, 1), lower.tail = FALSE)
+    c(edf = edf, `Test df` = rank, `F value` = statistic, `Pr(>F)` = p_value)
+  })
+  do.call(rbind, `names<-`(rows, vapply(model$parts, `[[`, "", "label")))
+}
+
+#' @rdname summary.tauline_gam
+#' @exportS3Method generics::tidy
+tidy.tauline_gam <- function(x, ..., smooths = FALSE) {
+  if (!check_flag(smooths)) {
+    return(tidy.tauline_estimate(x, ...))
+  }
+  errors <- fit_errors(x, ...)
+  tables <- lapply(seq_along(x[["tau"]]), smooth_tests, fit = x, errors = errors)
+  table <- do.call(rbind, tables) %||% matrix(0, 0L, 4L)
+  column <- function(j) unname(table[, j])
+  as_tidy(list(
+    term = as.character(rownames(table)), edf = column(1L), df = column(2L), statistic = column(3L),
+    p.value = column(4L), tau = rep(x[["tau"]], each = NROW(tables[[1L]]))
+  ))
+}
+
+#' @export
+print.tauline_gam <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
+  model <- x[["additive"]]
+  print_call(x)
+  cat("Linear coefficients:\n")
+  print(some_rows(coef(x), seq_along(model$whitening$free)), digits = digits, ...)
+  if (length(model$parts) > 0L) {
+    edf <- lapply(x[["stages"]]$levels, function(level) {
+      vapply(model$parts, function(part) sum(level$df[solved_columns(model, part)]), 0)
+    })
+    labels <- vapply(model$parts, `[[`, "", "label")
+    cat("\nEffective degrees of freedom of the smooth terms:\n")
+    print(by_level(round(unlist(edf), 1L), labels, colnames(coef(x))))
+  }
+  cat("\n", format(nobs(x), big.mark = ","), " rows.\n", sep = "")
+  invisible(x)
+}
