@@ -49,6 +49,8 @@ reference:
       - qrisk
   - title: Smooth curves
     contents:
+      - rq_gam
+      - summary.tauline_gam
       - rqss
       - summary.tauline_rqss
       - lprq

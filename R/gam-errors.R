@@ -15,24 +15,27 @@ gam_errors <- function(fit, dependence) {
   rows <- if (dependent || !is.null(fit[["weights"]])) stored_problem(fit)$x
   gram <- if (is.null(rows)) stages$gram else native_gam_gram(rows, squares / stages$scale^2)
   sources <- error_sources(fit, sum(weights) / sum(gam_weights(fit)))
-  covariance <- function(levels) {
-    sampling_covariance(sources[levels], gram, squares) + bias_covariance(sources[levels])
+  # What does not come from the rows' scores.
+  allowance <- function(levels) {
+    excess <- vapply(levels, level_excess, 0, fit = fit, squares = squares)
+    tau <- fit[["tau"]][levels]
+    bridge <- cov2cor(outer(tau, tau, pmin) - tcrossprod(tau)) * tcrossprod(sqrt(excess))
+    bias_covariance(sources[levels]) + bridge %x% tcrossprod(stages$spread$coefficients)
+  }
+  middle <- function(levels = seq_along(sources)) {
+    sampling_covariance(sources[levels], gram, squares) + allowance(levels)
   }
   x <- if (dependent) gam_matrix(rows) / stages$scale
-  p <- nrow(gram)
+  identity <- diag(nrow(gram))
   influence <- function(k) {
-    own <- if (dependent) {
-      dependent_influence(sources[[k]], x, weights, dependence, model)
-    } else {
-      list(middle = covariance(k))
-    }
-    own$middle <- own$middle + level_excess(fit, k, squares) * tcrossprod(stages$spread$coefficients)
+    own <- if (dependent) dependent_influence(sources[[k]], x, weights, dependence, model)
+    own$middle <- if (dependent) own$middle + allowance(k) else middle(k)
     findings <- gam_findings(fit, k, sum(weights))
-    c(own, list(map = unwhitened(model, diag(p)), bread = diag(p), findings = findings))
+    c(own, list(map = unwhitened(model, identity), bread = identity, findings = findings))
   }
   list(
-    label = "sandwich with the penalties' allowance for bias", influence = influence,
-    middle = if (!dependent) covariance(seq_along(sources))
+    label = "sandwich, with the bias that the penalties imply", influence = influence,
+    middle = if (!dependent) middle
   )
 }
 
@@ -104,7 +107,7 @@ dependent_influence <- function(sources, x, weights, dependence, model) {
   design <- list(x = moves, mass = weights, squares = weights^2, basis = diag(p), n = nrow(x))
   influence <- list(design = design, score = rep(1, nrow(x)))
   influence$sums <- dependence$sums(design, influence$score)
-  influence$middle <- score_covariance(list(influence), dependence) + bias_covariance(list(sources))
+  influence$middle <- score_covariance(list(influence), dependence)
   # Only the linear terms are examined for resting on few clusters.
   linear <- seq_along(model$whitening$one)
   rows <- whitened_rows(x[, linear, drop = FALSE], linear > 0L, weights, dependence)

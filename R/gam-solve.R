@@ -135,7 +135,7 @@ level_stage <- function(problem, base, tau, left) {
       tau = window$tau, bandwidth = window$bandwidth, pooled = FALSE,
       start = level$coefficients + window$shift * spread
     )
-    prior <- base$centre$coefficients + multiple * spread
+    prior <- pmax(base$centre$coefficients + multiple * spread, problem$lower)
     level <- do.call(run_stage, c(settings, list(prior = prior, caution = gam_settings$caution)))
     level[c("multiple", "prior")] <- list(multiple, prior)
   }

@@ -13,7 +13,7 @@
 #'
 #' COVERAGE
 #'
-#' A term's test is Wald's, on as many of the leading directions of its values as it has degrees of
+#' A term's test is Wald's, on as many of its smoothest shapes as it has degrees of
 #' freedom, rounded up (after Wood 2013). It takes the penalties as known, so it is approximate.
 #'
 #' @inheritParams summary.tauline_estimate
@@ -58,19 +58,19 @@ summary.tauline_gam <- function(object, se = NULL, covariance = FALSE, ...) {
 smooth_tests <- function(fit, errors, k) {
   model <- fit[["additive"]]
   stages <- fit[["stages"]]
+  penalty <- penalty_matrix(gam_penalties(model), stages$centre$lambda, nrow(stages$gram))
+  information <- stages$centre$hessian + penalty
   rows <- lapply(model$parts, function(part) {
     at <- solved_columns(model, part)
     edf <- max(sum(stages$levels[[k]]$df[at]), 0)
     rank <- min(max(ceiling(edf - 0.05), 1), length(at))
-    # Coordinates in which lengths are those of the term's values at the rows.
+    # The term's values, projected on its smoothest shapes.
     root <- symmetric_root(stages$gram[at, at, drop = FALSE])
-    cov <- errors$blocks[[k]][part$columns, part$columns, drop = FALSE]
-    statistic <- NA_real_
-    if (!anyNA(cov)) {
-      axes <- eigen(congruent(root, cov), symmetric = TRUE)
-      values <- crossprod(axes$vectors, root %*% errors$coefficients[part$columns, k])
-      statistic <- mean((values^2 / axes$values)[seq_len(rank)])
-    }
+    smoother <- congruent(root, chol2inv(steady_cholesky(information[at, at, drop = FALSE])))
+    by <- crossprod(eigen(smoother, symmetric = TRUE)$vectors[, seq_len(rank), drop = FALSE], root)
+    cov <- congruent(by, errors$blocks[[k]][part$columns, part$columns, drop = FALSE])
+    estimate <- by %*% errors$coefficients[part$columns, k]
+    statistic <- if (anyNA(cov)) NA else sum(crossprod(whitener(cov), estimate)^2) / rank
     p_value <- pf(statistic, rank, max(errors$df, 1), lower.tail = FALSE)
     c(edf = edf, `Test df` = rank, `F value` = statistic, `Pr(>F)` = p_value)
   })
