@@ -1,8 +1,16 @@
 /* Every kernel on four lanes. */
 #include "kernel/dispatch.h"
 
-#if TL_WIDE_KERNELS
+#if TL_MOST_LANES >= 4
 #include <immintrin.h>
+
+/* mingw's gcc puts 32-byte vectors on a stack that is aligned to only 16 (GCC bug 54412). Of the
+ * instructions that it uses on them, only these moves mind, so the assembler gets their unaligned
+ * twins instead, which are as fast. `tools/platforms windows` checks that none is left. */
+#if TL_MOST_LANES == 4
+#define REPLACED(aligned, twin) ".macro " #aligned " all:vararg\n" #twin " \\all\n.endm\n"
+__asm__(REPLACED(vmovapd, vmovupd) REPLACED(vmovaps, vmovups) REPLACED(vmovdqa, vmovdqu));
+#endif
 
 #define LANES 4
 #define TARGET __attribute__((target("avx2,fma")))

@@ -2,7 +2,7 @@
  * they can be tested on any x86-64 processor. */
 #include "kernel/dispatch.h"
 
-#if TL_WIDE_KERNELS
+#if TL_MOST_LANES >= 8
 #include <immintrin.h>
 
 #define LANES 8
