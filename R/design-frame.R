@@ -17,6 +17,9 @@
 model_frame <- function(call, env, formula = eval(call[["formula"]], env),
                         data = eval(call[["data"]], env), extras = NULL, inspect = TRUE,
                         copy = inherits(data, "data.table")) {
+  if (is.data.frame(formula)) {
+    return(given_frame(formula, call, env, data, extras = extras, inspect = inspect, copy = TRUE))
+  }
   force(copy)
   data <- given <- check_data(data)
   terms <- model_terms(formula, data, env)

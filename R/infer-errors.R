@@ -41,9 +41,12 @@ fit_errors <- function(fit, se = NULL, ..., cluster = NULL, lag = NULL, counts =
   declared <- traits(fit)
   methods <- error_methods(declared, fit)
   name <- error_method_name(methods, se)
+  options <- spelt_out(list(...), c(method_options(methods[[name]]), "cluster"))
+  cluster <- cluster %||% options[["cluster"]]
+  options[["cluster"]] <- NULL
   dependence <- (declared$dependence %||% fit_dependence)(fit, cluster, lag, counts)
   run <- function(...) methods[[name]](fit, dependence, ...)
-  options <- accepted_options(list(...), methods, name)
+  options <- accepted_options(options, methods, name)
   errors <- if (is.null(se) && "R" %in% method_options(methods[[name]])) {
     with_private_stream(do.call(run, options, quote = TRUE))
   } else {

@@ -72,6 +72,7 @@
 #' anova.rqlist(list(fit, smaller))
 #' anova.rqs(rq(foodexp ~ income, c(0.25, 0.75), engel))
 #' @name anova.rq
+#' @aliases anova.rqs anova.rqlist
 #' @export
 anova.tauline_estimate <- function(object, ..., test = "Wald", joint = TRUE, score = "tau",
                                    se = NULL, iid = TRUE, R = 200, trim = NULL) {
@@ -96,21 +97,6 @@ anova.tauline_estimate <- function(object, ..., test = "Wald", joint = TRUE, sco
   result$loss <- loss_word(fits[[1L]])
   result
 }
-
-#' @rdname anova.rq
-#' @usage NULL
-#' @export anova.rq
-anova.rq <- anova.tauline_estimate
-
-#' @rdname anova.rq
-#' @usage NULL
-#' @export anova.rqs
-anova.rqs <- anova.tauline_estimate
-
-#' @rdname anova.rq
-#' @usage NULL
-#' @export anova.rqlist
-anova.rqlist <- anova.tauline_estimate
 
 anova_arguments <- function(object, ...) {
   is_list <- is.list(object) && (!is.object(object) || inherits(object, "rqlist"))

@@ -19,63 +19,37 @@
 #' | `"extreme"` | Bounds by subsampling, for levels far in a tail. | `alpha`, `R`, `mofn`, `kex` |
 #'
 #' @section The default:
-#' The covariance is \eqn{\tau (1 - \tau) H^{-1} X'X H^{-1}}, where \eqn{H = \sum_i f_i x_i x_i'}
-#' and \eqn{f_i} is a triweight kernel at row \eqn{i}'s residual. That row's bandwidth is
-#' proportional to the standard error of its fitted value, so it follows both the spread of the
-#' errors and the leverage; bandwidths and covariance are computed in turn until they agree. Rows
-#' and clusters that dominate \eqn{H} are then discounted, more so in the tails, since they pull the
-#' fit towards themselves. Where the plane only approximates a curved quantile, the middle of the
-#' sandwich grows to the observed variance of the scores.
+#' It is Powell's sandwich, with a bandwidth for each row that follows the spread of the errors and
+#' the leverage. It allows for a plane that only approximates the quantile. In small samples, and
+#' for a heaped or top-coded response, it is put to a test by solving the problem again, and widened
+#' if it fails. The result does not depend on units, on the order of the rows or on how the terms
+#' are coded. `vignette("standard-errors")` derives it, gives its coverage, and has a paragraph to
+#' put in a paper.
 #'
-#' In small samples, for terms that rest on few rows, and for a heaped or top-coded response, the
-#' estimate is put to a test. The scores are pulled by about two standard deviations, both ways
-#' along the four flattest axes of \eqn{H}, and the problem is solved again. If the fit moves
-#' clearly further than \eqn{H} predicts, the errors widen to match. They also widen until
-#' leaving out any of the three rows of highest leverage, if those lie far out, moves the fit by no
-#' more than two standard errors. The result does not depend on units, on the order of the rows or
-#' on how the terms are coded.
-#'
-#' @section Coverage:
-#' The share of 500 simulated samples in which a 95% interval held the truth, from
-#' `Rscript bench/inference.R coverage` in the source repository. Each figure has a standard error
-#' of about one point. The cases of independent rows have levels 0.5 and 0.9, and errors that are
-#' normal, skewed or heavy-tailed, with a spread that is constant or grows with a predictor.
-#'
-#' | Interval | Case | Coverage | For comparison |
-#' |---|---|---|---|
-#' | default | 1000 rows, 3 coefficients | 95-97% | `"nid"`: 92-97% |
-#' | default | 100 rows, 3 coefficients | 93-98% | `"nid"`: 88-98% |
-#' | default | 400 rows, 20 coefficients | 93-96% | `"nid"`: 84-94% |
-#' | default | a line fitted to a parabola | 95-96% | `"nid"`: 71-99% |
-#' | default | a level of 6 or 30 rows among 2000 | 94-95% | `"nid"`: 0-90% |
-#' | default | top-coded or count response; 200 or 2000 rows | 94-98% | `"nid"`: 86-93% |
-#' | `cluster` | 15 or 50 clusters of 20 rows | 94-96% | without it: 68-77% |
-#' | two-way | 40 by 30 clusters | 96-97% | without it: 63-69% |
-#' | `lag = "auto"` | autocorrelation 0.7; 200 or 1000 rows | 92-95% | without it: 82-88% |
-#' | uniform | nine deciles; 200 or 1000 rows | 93-95% | pointwise: 73-79% |
-#' | prediction | 100 or 1000 rows; 3 or 10 coefficients | 95-96% | conformal: 95-96% |
-#'
-#' A missing interval counts as a miss, except on the mass points of the top-coded and count
-#' responses. The default is least reliable where one or two rows beyond the fit decide a term, and
-#' for a coarsely rounded response with weak predictors, whose estimates jump between mass points.
+#' On or beside a mass point of the response, estimates jump between a few values. Intervals and
+#' p-values then come from percentiles, and are printed under the table.
 #'
 #' @section Dependence and weights:
-#' Three more arguments say how the rows relate. A method that cannot honour one refuses it.
+#' Three more arguments say how the rows relate. They can also be given when fitting; the fit then
+#' keeps them, and `FALSE` here sets one aside. A method that cannot honour one refuses it.
 #'
 #' * `cluster`: a formula such as `~ id`, or a vector with a value for each row of the data or of
 #'   the fit. `~ firm + year` or a list of two vectors clusters two ways; `~ state:year` clusters on
 #'   the combinations. Sandwiches sum the scores by cluster, and tests have one degree of freedom
-#'   fewer than there are clusters. `se = "boot"` resamples whole clusters.
+#'   fewer than there are clusters. The default widens the errors of terms that rest on few
+#'   clusters. `se = "boot"` resamples whole clusters.
 #' * `lag`: a whole number of lags for Newey and West's errors, the rows being consecutive times.
-#'   `"auto"` takes \eqn{1.3 \sqrt{n}}.
+#'   `"auto"` takes \eqn{1.3 \sqrt{n}} and corrects their bias.
 #' * `counts = TRUE`: the weights count repeats, and the result is that of repeating the rows.
 #'   Otherwise they are sampling or precision weights, whose scale does not matter.
 #'
+#' For strata, calibration and replicate weights, see [rq_survey].
+#'
 #' @section When there is no standard error:
 #' It is `NA`, and a note under the table gives the reason. A coefficient may be aliased, or rest on
-#' a single row. No row may lie beyond the fit, so that the tail is too thin. Or so many responses
-#' are tied with the fit that the quantile sits on a mass point, where estimates jump between a few
-#' values. In the last two cases a method that you name gives what it can, with the note.
+#' a single row or cluster. No row may lie beyond the fit, so that the tail is too thin. A series
+#' may be too persistent. Or ties may fix the estimate, which then still has an interval. For thin
+#' tails and ties, a method that you name gives what it can, with the note.
 #'
 #' @param object A fit.
 #' @param se String: the method. The default is the first one listed for the estimator.
@@ -171,16 +145,6 @@ fit_reader <- function(fit) {
   function() fit
 }
 
-#' @rdname summary.tauline_estimate
-#' @usage NULL
-#' @rawNamespace export(summary.rq)
-summary.rq <- function(object, ...) summary(check_fit(object), ...)
-
-#' @rdname summary.tauline_estimate
-#' @usage NULL
-#' @rawNamespace export(summary.rqs)
-summary.rqs <- summary.rq
-
 aliased_note <- function(terms, p) {
   if (length(terms) == p) {
     "The data do not identify the coefficients at this level."
@@ -197,97 +161,4 @@ coef.tauline_summaries <- function(object, ...) {
   tables <- lapply(object, coef)
   names(tables) <- level_labels(vapply(object, `[[`, 0, "tau"))
   simplify2array(tables)
-}
-
-# Printing -----------------------------------------------------------------------------------------
-
-#' @rdname summary.tauline_estimate
-#' @export
-print.tauline_summary <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  print_levels(list(x), digits, ...)
-  invisible(x)
-}
-
-#' @rdname summary.tauline_estimate
-#' @export
-print.tauline_summaries <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  print_levels(unclass(x), digits, ...)
-  invisible(x)
-}
-
-# With more levels than this, each term gets a table, with a row for each level.
-most_level_tables <- 3L
-
-print_levels <- function(levels, digits, ...) {
-  digits <- check_count(digits, 1L, 22L)
-  tables <- lapply(levels, function(level) {
-    table <- level$coefficients
-    cbind(table[, 1L, drop = FALSE], Corrected = level[["corrected"]], table[, -1L, drop = FALSE])
-  })
-  first <- levels[[1L]]
-  tau <- level_labels(vapply(levels, `[[`, 0, "tau"), "")
-  r2 <- unlist(lapply(levels, `[[`, "pseudo_r2"))
-  if (!is.null(r2)) r2 <- round(r2, 12L) + 0 # no negative zero
-  cat("Call:\n", paste(deparse(first[["call"]]), collapse = "\n"), "\n", sep = "")
-  by_term <- length(levels) > most_level_tables
-  if (by_term) {
-    for (j in seq_len(nrow(first$coefficients))) {
-      table <- t(vapply(tables, function(table) table[j, ], tables[[1L]][1L, ]))
-      rownames(table) <- paste("tau =", tau)
-      print_table(rownames(first$coefficients)[j], table, digits, ...)
-    }
-    if (!is.null(r2)) print_table("Pseudo R-squared", setNames(round(r2, 3L), tau), digits)
-  } else {
-    titles <- paste0("tau = ", tau, if (!is.null(r2)) sprintf(", pseudo R-squared %.3f", r2))
-    for (k in seq_along(levels)) print_table(titles[k], tables[[k]], digits, ...)
-  }
-  print_inversions(levels, tau, digits)
-  cat("", method_lines(first), note_lines(lapply(levels, `[[`, "notes"), tau), sep = "\n")
-}
-
-# Intervals that the standard errors do not give.
-print_inversions <- function(levels, tau, digits) {
-  ends <- do.call(rbind, Map(levels, tau, f = function(level, tau) {
-    inversion <- level[["inversion"]]
-    if (is.null(inversion) || !is.null(level[["tests"]] %||% inversion$corrected)) {
-      return(NULL)
-    }
-    prefix <- if (length(levels) > 1L) paste0("tau = ", tau, ": ")
-    labels <- list(paste0(prefix, rownames(level$coefficients)), c("2.5 %", "97.5 %"))
-    some_rows(`dimnames<-`(inversion$bounds(0.95), labels), inversion$terms)
-  }))
-  if (!is.null(ends)) print_table("Intervals", ends, digits)
-}
-
-print_table <- function(title, table, digits, signif.stars = FALSE, ...) {
-  cat("\n", title, ":\n", sep = "")
-  if ("Pr(>|t|)" %in% colnames(table) && !all(is.na(table[, ncol(table) - 2L]))) {
-    printCoefmat(table, digits = digits, signif.stars = signif.stars, na.print = "NA", ...)
-  } else {
-    print(table, digits = digits, ...)
-  }
-}
-
-method_lines <- function(summary) {
-  count <- function(n) format(n, big.mark = ",", scientific = FALSE)
-  what <- if (is.null(summary[["bounds"]])) "Standard errors" else "Bounds"
-  is_inverted <- all(summary[["inversion"]]$terms %||% FALSE) && is.null(summary[["corrected"]])
-  has_t_tests <- what != "Bounds" && !is_inverted
-  tests <- if (has_t_tests && is.finite(summary$rdf)) {
-    paste0("; t tests on ", count(summary$rdf), " degrees of freedom")
-  }
-  c(
-    strwrap(paste0(what, " (se = \"", summary$method, "\"): ", summary$label, "."), exdent = 2L),
-    paste0(count(summary$nobs), " rows", tests, ".")
-  )
-}
-
-#' Each distinct note once, with the levels that it concerns unless those are all
-#' @noRd
-note_lines <- function(notes, tau) {
-  unlist(lapply(unique(unlist(notes)), function(note) {
-    at <- vapply(notes, function(said) note %in% said, NA)
-    where <- if (!all(at)) paste0(" (tau = ", listed(tau[at], ""), ")")
-    strwrap(paste0("Note", where, ": ", note), exdent = 2L)
-  }))
 }

@@ -63,7 +63,7 @@ average along a curve: less at a sharp peak, and more elsewhere. It takes \code{
 
 COVERAGE
 
-A term's test is Wald's, on as many of the leading directions of its values as it has degrees of
+A term's test is Wald's, on as many of its smoothest shapes as it has degrees of
 freedom, rounded up (after Wood 2013). It takes the penalties as known, so it is approximate.
 }
 
