@@ -1,8 +1,9 @@
 # Random numbers that leave the user's stream as it was.
 
 #' Evaluate `code` from a fixed seed, and leave R's random stream as it was
+#' @param state Integer vector: the `.Random.seed` to start from.
 #' @noRd
-with_private_stream <- function(code) {
+with_private_stream <- function(code, state = private_state) {
   home <- globalenv()
   saved <- home[[".Random.seed"]]
   kinds <- RNGkind()
@@ -12,9 +13,17 @@ with_private_stream <- function(code) {
   } else {
     home[[".Random.seed"]] <- saved
   })
-  set.seed(1978L, "Mersenne-Twister", "Inversion", "Rejection")
+  if (is.null(state)) {
+    set.seed(1978L, "Mersenne-Twister", "Inversion", "Rejection")
+  } else {
+    home[[".Random.seed"]] <- state
+  }
   code
 }
+
+# Made when the package is built. set.seed() would discard the normal that Box-Muller has in hand,
+# which is not in .Random.seed.
+private_state <- with_private_stream(globalenv()$.Random.seed, state = NULL)
 
 stream_state <- function() {
   if (!exists(".Random.seed", globalenv(), inherits = FALSE)) set.seed(NULL)

@@ -39,3 +39,14 @@ test_that("the default threads respect OMP_THREAD_LIMIT and the affinity", {
   parallel::mcaffinity(cores[1L])
   expect_identical(default_threads(), 1L)
 })
+
+test_that("a private stream leaves Box-Muller's saved normal alone", {
+  kinds <- RNGkind(normal.kind = "Box-Muller")
+  on.exit(RNGkind(normal.kind = kinds[2L]))
+  set.seed(1)
+  want <- rnorm(3)
+  set.seed(1)
+  first <- rnorm(1)
+  with_private_stream(rnorm(5))
+  expect_identical(c(first, rnorm(2)), want)
+})
