@@ -28,19 +28,27 @@ new_influence <- function(design, bread, score, tau = NULL, sums = NULL, finding
 }
 
 #' The influence on estimates whose errors are, to first order, the weighted means of `values`
-#' @param values Matrix with a row for each row in use and a column for each estimate: the influence
-#'   functions, first steps included. Its columns may be collinear.
+#' @param values Matrix, or list of blocks, with a row for each row in use and a column for each
+#'   estimate: the influence functions, first steps included. Its columns may be collinear.
 #' @param weights `NULL` or positive doubles.
 #' @param ... Passed to `new_influence()`.
 #' @noRd
 mean_influence <- function(values, weights, dependence, ...) {
-  varies <- free_columns(values)
-  x <- if (any(varies)) some_columns(values, varies) else matrix(1, nrow(values))
-  design <- whitened_rows(x, rep(TRUE, ncol(x)), weights, dependence)
-  bread <- diag(1 / design$size, ncol(x))
-  influence <- new_influence(design, bread, rep(1, nrow(x)), ...)
-  white <- rows_scaled(x, design$squares %||% rep(1, nrow(x)), design$basis)
-  `[[<-`(influence, "map", crossprod(values, white))
+  whiten <- function(x) whitened_rows(x, rep(TRUE, column_count(x)), weights, dependence)
+  design <- whiten(values)
+  varies <- !design$aliased
+  ones <- rep(1, row_count(values))
+  map <- if (all(varies)) {
+    t.default(backsolve(design$triangle, diag(length(varies))))
+  } else {
+    values <- do.call(cbind, as_blocks(values))
+    design <- whiten(if (any(varies)) some_columns(values, varies) else cbind(ones))
+    crossprod(values, rows_scaled(design$x, design$squares %||% ones, design$basis))
+  }
+  influence <- new_influence(design, diag(1 / design$size, ncol(map)), ones, ...)
+  influence$map <- map
+  if (is.null(dependence$sums)) influence$middle <- diag(ncol(map))
+  influence
 }
 
 #' The influence on `by` times the coefficients of the design's columns
@@ -81,7 +89,8 @@ whitened_rows <- function(x, free, weights, dependence, counts = weights) {
   if (is_sparse(x)) {
     return(replace(design, "x", list(check_covariance_size(some_columns(x, free)))))
   }
-  design$triangle <- design$basis <- native_whitening(x, design$squares, design$columns)$transform
+  design[c("triangle", "aliased")] <- native_whitening(x, design$squares, design$columns)
+  design$basis <- design$triangle
   if (!all(free)) design$basis <- crossprod(selection(free), design$triangle)
   design$norms <- native_basis_norms(x, design$basis)
   design

@@ -209,7 +209,7 @@ anova_terms <- function(fit, test, options) {
 term_columns <- function(fit) {
   estimated <- is_estimated(fit)
   assign <- fit[["assign"]]
-  factors <- attr(fit[["terms"]], "factors") != 0
+  factors <- (attr(assign, "factors") %||% attr(fit[["terms"]], "factors")) != 0
   if (length(assign) != length(estimated)) {
     assign <- seq_along(estimated) * (names(estimated) != "(Intercept)")
     factors <- `colnames<-`(diag(length(assign)) != 0, names(estimated))
