@@ -50,7 +50,8 @@ get_df.tauline_estimate <- function(x, type = "residual", ...) {
   if (identical(type, "model")) {
     return(max(fit_rank(x)))
   }
-  if (identical(type, "normal")) Inf else attr(x, "tauline_errors")$df %||% test_df(inferred(x))
+  df <- attr(x, "tauline_errors")$df %||% test_df(inferred(x))
+  if (identical(type, "normal")) Inf else min(df)
 }
 
 #' @exportS3Method insight::n_obs

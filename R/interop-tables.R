@@ -21,7 +21,8 @@ texreg_tables <- function(model, include.nobs = TRUE, include.percentile = TRUE,
   errors <- picked_errors(model, vcov, ..., coverage = level)
   table <- requested_tests(errors, tau, level)
   table <- table[!is.na(table$estimate), ]
-  facts <- cbind(nobs(model), tau, glance.tauline_estimate(model)$pseudo.r.squared, errors$df)
+  r2 <- glance.tauline_estimate(model)$pseudo.r.squared
+  facts <- cbind(nobs(model), tau, r2, min(errors$df))
   labels <- c("Num. obs.", "Percentile", "Pseudo R$^2$", paste0("DF (", errors$label, ")"))
   wanted <- c(
     check_flag(include.nobs), check_flag(include.percentile), check_flag(include.rsquared),
@@ -29,7 +30,7 @@ texreg_tables <- function(model, include.nobs = TRUE, include.percentile = TRUE,
   )
   tables <- lapply(seq_along(tau), function(k) {
     own <- table[table$tau == tau[k], ]
-    shown <- wanted & !is.na(facts[k, ])
+    shown <- wanted & is.finite(facts[k, ])
     # texreg cannot print an infinite end. The p-values tell the same.
     spread <- if (any(own$inverted) && !any(is.infinite(c(own$conf.low, own$conf.high)))) {
       list(ci.low = own$conf.low, ci.up = own$conf.high)

@@ -12,7 +12,7 @@ stacked_coef <- function(fit) {
 stacked_fit <- function(fit, errors) {
   b <- stacked_coef(fit)
   structure(class = "tauline_stacked", list(
-    coefficients = b[!is.na(b)], df.residual = errors$df, nobs = nobs(fit),
+    coefficients = b[!is.na(b)], df.residual = min(errors$df), nobs = nobs(fit),
     formula = fit[["formula"]], covariance = estimated_covariance(errors)
   ))
 }
@@ -43,7 +43,7 @@ coeftest.tauline_estimate <- function(x, vcov. = NULL, df = NULL, ..., save = FA
   errors <- lmtest_errors(fit, vcov., df, ...)
   if (!is.null(errors$tables)) stop_tauline("se", "This `se` gives only bounds. Use `coefci()`.")
   table <- as.matrix(requested_tests(errors, tau)[test_columns[1:4]])
-  law <- if (is.finite(errors$df)) "t" else "z"
+  law <- if (is.finite(min(errors$df))) "t" else "z"
   dimnames(table) <- list(
     stacked_names(errors$coefficients),
     c("Estimate", "Std. Error", sprintf(c("%s value", "Pr(>|%s|)"), law))
@@ -51,7 +51,7 @@ coeftest.tauline_estimate <- function(x, vcov. = NULL, df = NULL, ..., save = FA
   structure(
     table[!is.na(table[, 1L]), , drop = FALSE],
     class = c("tauline_coeftest", "coeftest"), method = paste(law, "test of coefficients"),
-    df = errors$df, nobs = nobs(fit), object = if (check_flag(save)) x,
+    df = min(errors$df), nobs = nobs(fit), object = if (check_flag(save)) x,
     logLik = if (length(tau) == 1L && is.numeric(fit[["rho"]])) logLik(fit),
     bounds = function(parm, level) estimated_bounds(errors, tau, parm, level)
   )
@@ -162,6 +162,6 @@ modelparm.tauline_estimate <- function(model, coef. = stacked_coef, vcov. = NULL
   }
   structure(class = "modelparm", list(
     coef = b[!is.na(b)], vcov = covariance, estimable = unname(!is.na(b)),
-    df = df %||% if (is.finite(errors$df)) floor(errors$df) else 0
+    df = df %||% if (is.finite(min(errors$df))) floor(min(errors$df)) else 0
   ))
 }

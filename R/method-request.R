@@ -85,8 +85,9 @@ estimated_covariance <- function(errors) {
 
 # The degrees of freedom of t tests, without computing the errors.
 test_df <- function(fit) {
-  has_errors <- is.list(traits(fit)$errors)
-  min(if (has_errors) (traits(fit)$dependence %||% fit_dependence)(fit)$df, df.residual(fit))
+  declared <- traits(fit)
+  dependence <- declared$dependence %||% fit_dependence
+  min(if (is.list(declared$errors)) dependence(fit, NULL, NULL, NULL)$df, df.residual(fit))
 }
 
 #' @return The `coefficient_table()` of these errors, with the flags `inverted` for intervals and

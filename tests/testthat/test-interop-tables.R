@@ -113,3 +113,13 @@ test_that("gtsummary shows the intervals", {
   body <- gtsummary::tbl_regression(clustered, conf.level = 0.9)$table_body
   expect_equal(body$conf.low[1], confint(clustered, "x", 0.9)[1], ignore_attr = TRUE)
 })
+
+test_that("every estimate has its facts", {
+  skip_if_not_installed("generics")
+  rows <- catalogue_data()
+  for (name in Filter(can_run, names(model_calls))) {
+    fit <- fit_on(model_calls[[name]], rows)
+    if (!inherits(fit, "tauline_estimate")) next
+    expect_true(all(generics::glance(fit)$df.residual <= df.residual(fit)), label = name)
+  }
+})
