@@ -54,6 +54,7 @@ test_that("linear fits", {
   expect_fields(rq(y ~ x, -1, tauline::Bosco), "^[$]tau")
 })
 
+# Not rq.fit.hogg(): quantreg's can corrupt memory.
 test_that("matrix fitters", {
   expect_fields(rq.fit(x, y))
   expect_fields(rq.wfit(x, y, 0.5, y))
@@ -65,7 +66,6 @@ test_that("matrix fitters", {
   expect_fields(rq.fit.qfnb(x, y, 1:2 / 3))
   expect_fields(rq.fit.ppro(x, y, 1:9 / 10))
   expect_fields(rq.fit.lasso(x, y, lambda = 1))
-  expect_fields(rq.fit.hogg(x[, 2, drop = FALSE], y))
   expect_fields(rqs.fit(x, matrix(y, 235, 3)))
 })
 

@@ -115,3 +115,22 @@ test_that("plots need no transparency", {
   })
   expect_equal(device_colour(c("black", "#FF000080"), 0.4), c("#999999FF", "#FFCCCCFF"))
 })
+
+test_that("a model frame stands for its formula, data and weights", {
+  shape <- log(Ozone) ~ poly(Temp, 2) + factor(Month)
+  frame <- model.frame(shape, airquality, weights = Wind, na.action = na.exclude)
+  given <- rq(frame, 0.3)
+  usual <- rq(shape, 0.3, airquality, weights = Wind, na.action = na.exclude)
+  expect_equal(residuals(given), residuals(usual))
+  expect_equal(predict(given, airquality[c(1, 99), ]), predict(usual, airquality[c(1, 99), ]))
+  expect_equal(coef(rq(cars[2:1], 0.31)), coef(rq(dist ~ speed, 0.31, cars)))
+})
+
+test_that("options may be abbreviated", {
+  fit <- rq(model, 0.5, engel)
+  drawn <- function(...) withr::with_seed(1, coef(summary(fit, se = "boot", R = 20, ...)))
+  expect_equal(drawn(bs = "wxy"), drawn(bsmethod = "wxy"))
+  expect_equal(drawn(clus = rep(1:47, 5)), drawn(cluster = rep(1:47, 5)))
+  bounds <- coef(rq(model, 0.5, engel, ci = TRUE, alp = 0.3))
+  expect_equal(coef(summary(fit, se = "rank", alp = 0.3)), bounds)
+})
