@@ -28,6 +28,7 @@ reference:
       - geom_rq
       - centile
       - quantile_coverage
+      - rq_cv.tauline_fit
       - pinball_loss
       - tidiers
       - latex

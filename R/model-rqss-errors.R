@@ -4,7 +4,9 @@
 #' sandwich of that regression. They do not count on the penalty or a constraint to reduce the
 #' variance, which leaves room for the bias of smoothing; where the curve bends sharply and
 #' `lambda` is large, the bands can still miss it. The F tests are approximate. `vcov()`,
-#' `confint()` and `tidy()` cover the linear coefficients.
+#' `confint()` and `tidy()` cover the linear coefficients. Beyond 300 knots or vertices, these
+#' take a uniform kernel and sparse algebra, unless `cov = TRUE`. The F tests then assume one
+#' density for all rows, and are given only if the rows are independent.
 #'
 #' `plot()` draws each smooth term: a curve with the other terms at their means, or the contours
 #' of a surface. Uniform bands, from Hotelling's tube, cover a whole curve at once; they
@@ -17,7 +19,8 @@
 #'   `plot()`, graphical arguments such as `main`, `xlab` and `col`; or `which`, `along` and
 #'   `by` for the plots that every fit has.
 #' @param newdata `NULL` or a data frame.
-#' @param interval String: `"none"` or `"confidence"`.
+#' @param interval String: `"none"`, `"confidence"`, or `"prediction"` for a new response, which
+#'   refits as in [predict.tauline_fit()].
 #' @param se.fit Flag: return a list of the predictions `fit`, their errors `se.fit`, and `df`?
 #' @param level,coverage Number: the coverage of the intervals or bands.
 #' @param na.action Function for the missing values in `newdata`.
@@ -27,9 +30,11 @@
 #' @param select Integer vector: the smooth terms to draw.
 #' @param titles `NULL`, or a title for each of them.
 #' @param bcol `NULL`, or the colours of the uniform and the pointwise band.
-#' @return `summary()` gives that of [summary.rq()] with `qsstab`, `fidelity`, `edf` and `n`.
-#'   `predict()` gives a vector, or the columns `yhat`, `ylower` and `yupper`; several levels add a
-#'   dimension. `plot()` gives, invisibly, the `x`, `blo` and `bhi` of each curve's bands.
+#' @return `summary()` gives that of [summary.rq()] with `qsstab`, `fidelity`, `edf`, `n`,
+#'   `formula`, and each term's `penalty`, `qssedfs` and `lambdas`. `predict()` gives a matrix with
+#'   a column for each level. With `interval` it has the columns `yhat`, `ylower` and `yupper`, and
+#'   several levels add a dimension. `plot()` gives, invisibly, the `x`, `blo` and `bhi` of each
+#'   curve's bands.
 #' @examples
 #' fit <- rqss(dist ~ qss(speed, lambda = 5), data = cars)
 #' summary(fit)
@@ -43,9 +48,10 @@
 #' @export
 summary.tauline_rqss <- function(object, cov = covariance, ..., covariance = FALSE) {
   cov <- check_flag(cov, if (missing(cov)) "covariance" else "cov")
+  if (cov) object <- with_all_errors(object)
   errors <- fit_errors(object, ...)
   summarised(object, errors, cov, "tauline_rqss_summaries", function(summary, k) {
-    added <- smooth_summary(object, k, shape_model(object, errors, k), cov)
+    added <- smooth_summary(object, errors, k, cov)
     summary[names(added)] <- added
     colnames(summary$coefficients)[1L] <- "Estimate"
     if (cov) summary$Vcov <- summary[["cov"]]
@@ -53,24 +59,30 @@ summary.tauline_rqss <- function(object, cov = covariance, ..., covariance = FAL
   })
 }
 
-smooth_summary <- function(fit, k, model, cov) {
+smooth_summary <- function(fit, errors, k, cov) {
   smooths <- fit[["qss"]]
-  roots <- lapply(model$columns[-1L], function(at) model$root[at, , drop = FALSE])
+  at_level <- function(field) vapply(smooths, function(term) as.double(term[[field]][k]), 0)
+  roots <- if (!has_many_knots(fit) && !interpolates(fit)) {
+    model <- shape_model(fit, errors, k)
+    lapply(model$columns[-1L], function(at) model$root[at, , drop = FALSE])
+  }
   tests <- vapply(seq_along(smooths), function(j) {
-    term <- smooths[[j]]
+    if (is.null(roots)) {
+      return(c(sparse_wald(fit, k, j, errors$dependence), smooths[[j]]$edf[k]))
+    }
     white <- whitener(tcrossprod(roots[[j]]))
-    df <- ncol(white)
-    statistic <- sum(crossprod(white, shape_coordinates(term, k))^2) / df
-    c(
-      term$edf[k], term$lambda[k], term$penalty[k], statistic,
-      pf(statistic, df, model$df, lower.tail = FALSE)
-    )
-  }, numeric(5L))
-  dimnames(tests) <- list(c("EDF", "Lambda", "Penalty", "F value", "Pr(>F)"), names(smooths))
-  c(
-    list(qsstab = t(tests), fidelity = fit[["fidelity"]][k], edf = fit[["edf"]][k], n = nobs(fit)),
-    if (cov) list(Vqss = lapply(roots, tcrossprod))
+    c(sum(crossprod(white, shape_coordinates(smooths[[j]], k))^2), ncol(white))
+  }, numeric(2L))
+  statistic <- tests[1L, ] / tests[2L, ]
+  table <- cbind(
+    EDF = at_level("edf"), Lambda = at_level("lambda"), Penalty = at_level("penalty"),
+    `F value` = statistic, `Pr(>F)` = pf(statistic, tests[2L, ], errors$df, lower.tail = FALSE)
   )
+  c(if (cov) list(Vqss = lapply(roots, tcrossprod)), list(
+    qsstab = table, fidelity = fit[["fidelity"]][k], edf = fit[["edf"]][k], n = nobs(fit),
+    formula = formula(fit), penalty = at_level("penalty"), qssedfs = at_level("edf"),
+    lambdas = at_level("lambda")
+  ))
 }
 
 # A term's coefficients on the columns of term_basis().
@@ -111,12 +123,15 @@ print_smooth_tests <- function(x, digits) {
 # The linear model at the knots --------------------------------------------------------------------
 
 #' @param frame A model frame with finite values.
+#' @param flat Flag: keep to the surfaces that are flat where the fit is? Else one for each vertex.
 #' @return A list of sparse designs: the linear columns, and those of each smooth term at level k.
 #' @noRd
-shape_blocks <- function(fit, k, frame) {
+shape_blocks <- function(fit, k, frame, flat = TRUE) {
   linear <- sparse_columns(fit[["linear_terms"]], frame, fit[["contrasts"]])$x
   c(list(linear), lapply(fit[["qss"]], function(term) {
-    term_basis(term, smooth_values(frame, term), term$active[[k]])
+    x <- smooth_values(frame, term)
+    a <- term_basis(term, x, if (flat || !is.matrix(x)) term$active[[k]])
+    `[[<-`(a, "value", times(a$value, smooth_multiplier(frame, term)[a$i]))
   }))
 }
 
@@ -129,26 +144,35 @@ shape_columns <- function(fit, k, frame) {
 declared_traits.tauline_rqss <- function(fit) {
   new_traits(
     list(sandwich = shape_errors),
-    pseudo_r2 = pseudo_r2, linear = FALSE, jacobian = shape_jacobian,
+    pseudo_r2 = pseudo_r2, linear = FALSE, jacobian = shape_jacobian, planes = smooth_planes,
     restrictions = function(larger, smaller) {
       stop_tauline("anova", "`anova()` cannot compare penalised fits. Use `summary()` or `AIC()`.")
     }
   )
 }
 
+# A piece with a few rows says nothing of the density, so each borrows this share from the rest.
+borrowed_density <- 0.1
+
+interpolates <- function(fit) max(fit[["edf"]]) >= nobs(fit)
+
 shape_errors <- function(fit, dependence) {
-  if (max(fit[["edf"]]) >= nobs(fit)) {
-    stop_tauline(
-      "se", "The fit passes through every row, so it has no standard errors. Raise `lambda`."
-    )
+  if (interpolates(fit)) {
+    note <- "The fit passes through every row, so it has no standard errors. Raise `lambda`."
+    return(withheld_errors(fit, dependence, note, nrow(as.matrix(fit[["coefficients"]]))))
+  }
+  if (has_many_knots(fit)) {
+    return(list(
+      label = "uniform kernel sandwich, given the knots",
+      influence = function(k) partialled_influence(fit, k, dependence)
+    ))
   }
   used <- used_frame(fit)
   list(label = paste0(adaptive_label, ", given the knots"), influence = function(k) {
     x <- shape_columns(fit, k, used$frame)
     design <- whitened_rows(x, free_columns(x), used$weights, dependence)
     level <- solved_level(design, used_residuals(fit, k), used$y, fit[["tau"]][k])
-    # A piece with a few rows says nothing of the density, so each borrows a little from the rest.
-    borrow <- if (length(fit[["qss"]]) > 0L) 0.1 else 0
+    borrow <- if (length(fit[["qss"]]) > 0L) borrowed_density else 0
     `[[<-`(check_influence(design, level, dependence, borrow = borrow), "extras", NULL)
   })
 }
@@ -160,28 +184,28 @@ shape_jacobian <- function(fit, design, k) {
 }
 
 #' @return A list: a `root` of the covariance of the coefficients of `shape_columns()`, its `df`,
-#'   the `columns` of each block, and the `means` of them all.
+#'   the `columns` of each block, and the `blocks`.
 #' @noRd
 shape_model <- function(fit, errors, k) {
   blocks <- shape_blocks(fit, k, used_frame(fit)$frame)
-  means <- lapply(blocks, function(a) sparse_totals(a, rep(1 / a$n, a$n)))
   list(
-    root = level_root(errors$levels[[k]]), df = errors$df, columns = consecutive(lengths(means)),
-    means = unlist(means, use.names = FALSE)
+    root = level_root(errors$levels[[k]]), df = errors$df, blocks = blocks,
+    columns = consecutive(vapply(blocks, `[[`, 0, "p"))
   )
 }
 
 #' @rdname summary.tauline_rqss
 #' @export
-predict.tauline_rqss <- function(object, newdata = NULL, interval = c("none", "confidence"),
-                                 level = 0.95, na.action = na.pass, ..., se.fit = FALSE) {
-  interval <- check_choice(interval, c("none", "confidence"))
+predict.tauline_rqss <- function(object, newdata = NULL,
+                                 interval = c("none", "confidence", "prediction"), level = 0.95,
+                                 na.action = na.pass, ..., se.fit = FALSE) {
+  interval <- check_choice(interval, c("none", "confidence", "prediction"))
   found <- predict.tauline_fit(
-    object, newdata,
+    with_all_errors(object), newdata,
     interval = interval, level = level, na.action = na.action, ..., se.fit = se.fit
   )
   if (interval == "none") {
-    return(found)
+    return(if (is.numeric(found)) as.matrix(found) else found)
   }
   renamed <- function(table) `colnames<-`(table, c("yhat", "ylower", "yupper"))
   if (se.fit) `[[<-`(found, "fit", renamed(found$fit)) else renamed(found)

@@ -93,7 +93,10 @@ band_models <- function(kind, fit) {
       fit[["qss"]][[j]]$active <- lapply(fit[["qss"]][[j]]$active, with_midpoints)
     }
   }
-  errors <- fit_errors(fit)
+  if (interpolates(fit)) {
+    stop_tauline("se", "The fit passes through every row, so it has no bands. Raise `lambda`.")
+  }
+  errors <- fit_errors(with_all_errors(fit))
   lapply(seq_along(fit[["tau"]]), function(k) {
     active <- lapply(fit[["qss"]], function(term) term$active[[k]])
     c(shape_model(fit, errors, k), list(kind = kind, active = active))
@@ -106,14 +109,28 @@ band_note <- function(style) {
   }
 }
 
-# What is added to term j at each level: the mean of the other terms, or the intercept.
-term_base <- function(fit, j, at_means) {
-  if (!at_means) {
-    return(colSums(coef_by_level(fit)[fit[["assign"]] == 0L, , drop = FALSE], na.rm = TRUE))
+#' What is added to a term in its plot: the other terms at their means, within its group if it has
+#' one; or one linear coefficient, which is that of a numeric `by` or else the intercept
+#' @return A list: the `shares` of the rows in use in that mean, or flags for that `column`.
+#' @noRd
+term_anchor <- function(fit, term, at_means) {
+  if (!is.null(term[["by"]]) && is.null(term[["group"]])) {
+    return(list(column = rownames(coef_by_level(fit)) == frame_label(term[["by"]])))
   }
-  used <- (fit[["weights"]] %||% 1) > 0
+  if (!at_means && is.null(term[["group"]])) {
+    return(list(column = fit[["assign"]] == 0L))
+  }
+  inside <- smooth_multiplier(used_frame(fit)$frame, term) %||% rep(1, nobs(fit))
+  list(shares = inside / sum(inside))
+}
+
+term_base <- function(fit, j, at_means) {
+  anchor <- term_anchor(fit, fit[["qss"]][[j]], at_means)
+  if (is.null(anchor$shares)) {
+    return(colSums(coef_by_level(fit)[anchor$column, , drop = FALSE], na.rm = TRUE))
+  }
   others <- as.matrix(fit[["fitted.values"]]) - smooth_total(fit[["qss"]][j], model.frame(fit))
-  colMeans(others[used, , drop = FALSE])
+  colSums(anchor$shares * in_use(others, fit))
 }
 
 curve_panel <- function(fit, j, title, style, models) {
@@ -138,11 +155,14 @@ curve_panel <- function(fit, j, title, style, models) {
     drop(simplify2array(lapply(reach, function(half) drop(heights + side * half))))
   }
   rug <- if (style$rug) {
-    chart_rug(rug_marks(smooth_values(model.frame(fit), term), style$jit), panel = title)
+    inside <- (smooth_multiplier(model.frame(fit), term) %||% 1) != 0
+    chart_rug(rug_marks(smooth_values(model.frame(fit), term)[inside], style$jit), panel = title)
   }
+  varies <- !is.null(term[["by"]]) && is.null(term[["group"]])
   list(
     layers = c(bands, list(chart_lines(x, heights, panel = title, series = series), rug)),
-    xlab = term$label, ylab = names(model.frame(fit))[1L],
+    xlab = term$label,
+    ylab = if (varies) paste("Slope of", frame_label(term$by)) else names(model.frame(fit))[1L],
     bands = if (length(reach) > 0L) list(x = x, blo = edge(-1), bhi = edge(1))
   )
 }
@@ -156,10 +176,11 @@ rug_marks <- function(x, jit) {
 #' @noRd
 band_reach <- function(model, fit, j, x, style) {
   term <- fit[["qss"]][[j]]
-  others <- if (style$at_means) {
-    model$means
+  anchor <- term_anchor(fit, term, style$at_means)
+  others <- if (is.null(anchor$shares)) {
+    replace(numeric(length(unlist(model$columns))), which(anchor$column), 1)
   } else {
-    replace(0 * model$means, which(fit[["assign"]] == 0L), 1)
+    unlist(lapply(model$blocks, sparse_totals, anchor$shares), use.names = FALSE)
   }
   rows <- matrix(others, length(x), length(others), byrow = TRUE)
   rows[, model$columns[[j + 1L]]] <- as_dense(term_basis(term, x, model$active[[j]]))

@@ -33,6 +33,10 @@
 #' rq_choose(path, "pivotal", refit = FALSE)
 #' @export
 rq_choose <- function(fit, s = NULL, refit = TRUE, multiple = 1.1, level = 0.9, draws = 500) {
+  if (inherits(fit, "tauline_levels")) {
+    given <- mget(setdiff(names(match.call())[-1L], "fit"))
+    return(each_level(fit, function(one) do.call(rq_choose, c(list(one), given))))
+  }
   if (!inherits(fit, c("tauline_steps", "tauline_cv"))) {
     stop_argument(fit, "fit", "the result of rq_path(), rq_subset() or rq_cv()")
   }

@@ -12,8 +12,9 @@
 #' spread. A constant column gets 0, and the others are then centred. The simulation leaves R's
 #' random stream alone.
 #'
-#' `summary()` of these fits reports the penalised coefficients, with errors from bootstrapping the
-#' penalised fit. Those describe its stability; for intervals that cover, use [rq_effect()].
+#' The penalty pulls the coefficients towards zero, so no interval about them covers, and by default
+#' `summary()` and `confint()` give none. For intervals that cover, use [rq_effect()].
+#' `se = "boot"` bootstraps the penalised fit, which describes its stability.
 #'
 #' @inheritParams rq.fit
 #' @param x,X Numeric matrix, dense or sparse, with a first column of ones if you want an intercept.
@@ -106,11 +107,20 @@ classic_step <- function(problem, lambda, alpha = NULL, start = NULL, draws = NU
 
 #' @export
 declared_traits.tauline_lasso <- function(fit) {
-  new_traits(
-    list(boot = refit_errors),
-    refit = lasso_refit, residuals = NULL,
-    notes = function(fit) "The fit is penalised, so its intervals need not cover. See rq_effect()."
-  )
+  new_traits(list(none = shrunken_errors, boot = lasso_boot), refit = lasso_refit, residuals = NULL)
+}
+
+shrunken_errors <- function(fit, dependence) {
+  withheld_errors(fit, dependence, paste(
+    "The penalty biases the coefficients, so intervals about them would not cover. Use rq_effect()",
+    "for intervals, or se = \"boot\" to see how the penalised fit varies."
+  ))
+}
+
+lasso_boot <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL) {
+  note <- new_finding("The fit is penalised, so its intervals need not cover. See rq_effect().")
+  errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
+  c(errors, list(findings = rep(list(note), length(fit[["tau"]]))))
 }
 
 lasso_refit <- function(fit) {

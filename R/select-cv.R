@@ -3,14 +3,15 @@
 #' Fits a path, or best subsets if `size` is given, and estimates each step's loss on rows that it
 #' has not seen. The folds run in threads and share `x`. Each fold standardises, and finds any
 #' adaptive weights, from its own rows. Under the quantile loss, a gross outlier adds the same to
-#' every step's loss, so that part is left out of the standard errors.
+#' every step's loss, so that part is left out of the standard errors. For a model that
+#' is already fitted, such as one of [rq()], see [rq_cv.tauline_fit()].
 #'
 #' @inheritParams rq_path
 #' @param x As for [rq_path()]; or a path or subset that is already fitted.
 #' @param ... Arguments of [rq_path()], or of [rq_subset()] if they include `size` or `keep`.
-#' @param nfolds Whole number: the number of folds, which are drawn from R's random stream.
-#' @param foldid Vector with a label for each row that is used, to set the folds yourself. Keep the
-#'   rows of a cluster in one fold.
+#' @inheritParams rq_cv.tauline_fit
+#' @param cluster Groups of rows that stay in one fold: a vector, or with `data` a formula.
+#' @param forward Flag: predict each fold only from those before it, as in [rq_cv.tauline_fit()]?
 #' @return A list of class `"tauline_cv"`, with the methods of [tauline_steps], which use the
 #'   one-standard-error rule unless `s` says otherwise:
 #'   | Field | Value |
@@ -21,6 +22,8 @@
 #'   | `lambda.min` or `size.min` | The step of least `cvm`. |
 #'   | `lambda.1se` or `size.1se` | The simplest step within one standard error of it. |
 #'   | `fit`, `foldid` | The fit on all the rows, and the folds. |
+#'
+#'   Several levels share their folds, and give a list with one such result for each.
 #' @examples
 #' x <- matrix(rnorm(150 * 30), 150)
 #' y <- 2 * x[, 1] - x[, 2] + rt(150, 3)
@@ -34,18 +37,21 @@ rq_cv <- function(x, ...) UseMethod("rq_cv", formula_or_first(x, ...))
 
 #' @rdname rq_cv
 #' @export
-rq_cv.default <- function(x, y, tau = 0.5, ..., nfolds = 10, foldid = NULL) {
+rq_cv.default <- function(x, y, tau = 0.5, ..., nfolds = 10, foldid = NULL, cluster = NULL,
+                          forward = FALSE) {
   fitter <- if (any(c("size", "keep") %in% ...names())) rq_subset.default else rq_path.default
-  fit <- fitter(x, y, tau, ...)
   call <- if (inherits(x, "tauline_problem")) x$call else generic_call(match.call(), "rq_cv")
-  fit$call <- fit$problem$call <- call
-  cross_validate(fit, if (!missing(nfolds)) nfolds, foldid, call)
+  fit <- each_level(fitter(x, y, tau, ...), function(fit) {
+    fit$call <- fit$problem$call <- call
+    fit
+  })
+  validate_steps(fit, if (!missing(nfolds)) nfolds, foldid, cluster, forward, call)
 }
 
 #' @rdname rq_cv
 #' @export
 rq_cv.formula <- function(formula, tau = 0.5, data, subset, weights, na.action, contrasts = NULL,
-                          ...) {
+                          ..., cluster = NULL) {
   data <- if (!missing(data)) data
   tau <- check_levels(tau, open = TRUE)
   problem <- formula_problem(match.call(), parent.frame(), "rq_cv", formula, data)
@@ -54,53 +60,60 @@ rq_cv.formula <- function(formula, tau = 0.5, data, subset, weights, na.action, 
 
 #' @rdname rq_cv
 #' @export
-rq_cv.tauline_steps <- function(x, ..., nfolds = 10, foldid = NULL) {
+rq_cv.tauline_steps <- function(x, nfolds = 10, foldid = NULL, ..., cluster = NULL,
+                                forward = FALSE) {
   refuse_dots(...)
-  if (isTRUE(x$refitted)) {
-    stop_tauline("argument", "`x` is a refit. Give the path that it came from.")
+  if (!inherits(first_level(x), "tauline_steps") || isTRUE(first_level(x)$refitted)) {
+    stop_tauline("argument", "`x` is a refit or a validation. Give the path that it came from.")
   }
-  cross_validate(x, if (!missing(nfolds)) nfolds, foldid, generic_call(match.call(), "rq_cv"))
+  call <- generic_call(match.call(), "rq_cv")
+  validate_steps(x, if (!missing(nfolds)) nfolds, foldid, cluster, forward, call)
 }
 
-#' @param nfolds `NULL` if the user did not give it.
-#' @return Each row's fold, from 1. Every fold has some weight.
-#' @noRd
-check_folds <- function(problem, nfolds, foldid) {
-  n <- length(problem$y)
-  used <- rep_len((problem$weights %||% 1) > 0, n)
-  if (is.null(foldid)) {
-    nfolds <- check_count(nfolds %||% min(10L, sum(used)), 2L, sum(used), "nfolds")
-    foldid <- replace(integer(n), used, sample(rep_len(seq_len(nfolds), sum(used))))
-  }
+#' @export
+rq_cv.tauline_levels <- rq_cv.tauline_steps
+
+validate_steps <- function(fit, nfolds, foldid, cluster, forward, call) {
+  problem <- first_level(fit)$problem
+  used <- rep_len((problem$weights %||% 1) > 0, length(problem$y))
   omitted <- problem$model$na.action
-  if (length(omitted) > 0L && length(foldid) == n + length(omitted)) foldid <- foldid[-omitted]
-  if (!is.atomic(foldid) || length(foldid) != n || anyNA(foldid)) {
-    stop_argument(foldid, "foldid", paste(n, "labels, one for each row and none missing"))
-  }
-  fold <- match(foldid, sort(unique(foldid[used])), nomatch = 1L)
-  if (max(fold) < 2L) stop_tauline("argument", "`foldid` must have at least two different labels.")
-  if (!is.null(nfolds) && check_count(nfolds) != max(fold)) {
-    stop_tauline("argument", "`nfolds` is ", nfolds, ", but `foldid` has ", max(fold), " folds.")
-  }
-  fold
+  if (is.atomic(cluster)) cluster <- without_omitted(cluster, omitted, length(used))
+  clusters <- matrix_clusters(cluster, problem$weights, length(used)) %||% problem$clusters
+  if (!is.null(clusters)) clusters <- lapply(clusters, `[`, used)
+  each_level(fit, cross_validate, new_folds(used, omitted, nfolds, foldid, clusters, forward), call)
 }
 
-#' @return The steps x folds matrix of summed losses.
+#' @return The matrix of summed losses: steps by the folds that are scored.
 #' @noRd
-held_out_losses <- function(fit, fold) {
+held_out_losses <- function(fit, folds) {
   problem <- fit$problem
-  if (inherits(fit, "tauline_subset")) {
-    return(native_subsets(problem, fit$size, fit$keep, fit$effort / max(fold), fold))
-  }
   penalty <- fit$penalty
-  if (penalty$name == "adaptive") {
-    penalty$factors <- penalty$prior
-    penalty$factors <- penalty$prior * unlist(lapply_with_progress(seq_len(max(fold)), function(k) {
-      problem$weights <- times_weights(problem$weights, fold != k)
-      adaptive_weights(problem, penalty)
-    }))
+  training <- function(k) {
+    `[[<-`(problem, "weights", times_weights(problem$weights, training_rows(folds, k)))
   }
-  native_path(problem, penalty, fit$lambda, fold = fold)
+  if (!is.null(penalty$prior)) penalty$factors <- penalty$prior
+  fold_factors <- function(k) penalty$prior * adaptive_weights(training(k), penalty)
+  if (folds$forward) {
+    return(do.call(cbind, lapply_with_progress(folds$scored, function(k) {
+      if (!is.null(penalty$prior)) penalty$factors <- fold_factors(k)
+      steps <- if (is.null(penalty)) {
+        subsets_at(training(k), fit$size, fit$keep, fit$effort / length(folds$scored))
+      } else {
+        path_at(training(k), penalty, fit$lambda)
+      }
+      held <- folds$id == k
+      vapply(seq_along(steps$a0), FUN.VALUE = 0, function(step) {
+        summed_loss(problem, step_residuals(problem, steps, step)[held], problem$weights[held])
+      })
+    })))
+  }
+  if (is.null(penalty)) {
+    return(native_subsets(problem, fit$size, fit$keep, fit$effort / max(folds$id), folds$id))
+  }
+  if (!is.null(penalty$prior)) {
+    penalty$factors <- unlist(lapply_with_progress(folds$scored, fold_factors))
+  }
+  native_path(problem, penalty, fit$lambda, fold = folds$id)
 }
 
 #' What gross outliers add to each fold's check loss. It is the same at every step, so it says
@@ -116,23 +129,23 @@ outlying_losses <- function(fit, step, fold) {
   c(rowsum(times(beyond * (problem$tau - (beyond < 0)), problem$weights), fold))
 }
 
-cross_validate <- function(fit, nfolds, foldid, call) {
+cross_validate <- function(fit, folds, call) {
   name <- tuning_name(fit)
   fit <- take_steps(fit, match(sort(unique(tuning(fit)), name == "lambda"), tuning(fit)))
-  fold <- check_folds(fit$problem, nfolds, foldid)
-  totals <- c(rowsum(fit$problem$weights %||% rep(1, length(fold)), fold))
-  means <- t(held_out_losses(fit, fold)) / totals
+  fold <- folds$id
+  totals <- c(rowsum(fit$problem$weights %||% rep(1, length(fold)), fold))[folds$scored]
+  means <- t(held_out_losses(fit, folds)) / totals
   shares <- totals / sum(totals)
   cvm <- colSums(shares * means)
   best <- which.min(cvm)
-  means <- means - outlying_losses(fit, best, fold) / totals
-  cvsd <- sqrt(colSums(shares * sweep(means, 2L, colSums(shares * means))^2) / (length(totals) - 1))
+  means <- means - rep_len(outlying_losses(fit, best, fold), max(fold))[folds$scored] / totals
+  cvsd <- if (length(totals) > 1L) fold_errors(means, shares) else 0 * cvm
   index <- c(min = best, `1se` = which(cvm <= cvm[best] + cvsd[best])[1L])
   structure(class = "tauline_cv", c(
     setNames(list(tuning(fit)), name),
     list(cvm = cvm, cvsd = cvsd, cvlo = cvm - cvsd, cvup = cvm + cvsd, nzero = fit$df),
     setNames(as.list(tuning(fit)[index]), paste0(name, ".", names(index))),
-    list(index = index, fit = fit, foldid = fold, call = call)
+    list(index = index, fit = fit, foldid = fold, label = folds$label, call = call)
   ))
 }
 
@@ -150,8 +163,8 @@ validated_choice <- function(cv, s) {
 #' @export
 print.tauline_cv <- function(x, digits = 4L, ...) {
   warn_dots(...)
-  print_call(x)
-  cat(steps_title(x$fit), "; ", max(x$foldid), "-fold cross-validation\n\n", sep = "")
+  if (!is.null(x$call)) print_call(x)
+  cat(steps_title(x$fit), "; ", x$label %||% "cross-validation", "\n\n", sep = "")
   table <- as.data.frame(tidy.tauline_cv(x))[x$index, 1:4]
   names(table)[-1L] <- c("mean loss", "std. error", "slopes")
   rownames(table) <- names(x$index)

@@ -37,7 +37,8 @@
 #' @param x Numeric matrix of predictors without an intercept: dense, a data frame of numbers, or a
 #'   sparse matrix from Matrix or SparseM.
 #' @param y Numeric vector, one value for each row of `x`.
-#' @param tau Number strictly between 0 and 1: the level.
+#' @param tau Numeric vector of levels strictly between 0 and 1. Several give a list with a result
+#'   for each, which has the same methods.
 #' @param lambda Numeric vector, none negative; or `"pivotal"` for the one value of that rule (see
 #'   [rq_choose()]). `NULL` gives `nlambda` values that fall in even ratios from the first that
 #'   selects nothing. That sequence ends early once the fit is all but perfect.
@@ -95,21 +96,22 @@ rq_path.default <- function(x, y, tau = 0.5, lambda = NULL, penalty = "lasso", s
   refuse_dots(...)
   call <- generic_call(match.call(), "rq_path")
   problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, call)
-  problem <- with_loss(problem, tau, loss)
   penalty <- check_penalty(problem, penalty, standardize, alpha, gamma, group, penalty.factor, gap)
-  if (penalty$name == "adaptive") {
-    penalty$prior <- penalty$factors
-    penalty$factors <- penalty$prior * adaptive_weights(problem, penalty)
-  }
   if (!is.null(dfmax)) dfmax <- check_count(dfmax, 0L)
-  if (is.null(lambda)) {
-    return(default_path(problem, penalty, check_count(nlambda), lambda.min.ratio, dfmax))
-  }
-  if (!missing(nlambda) || !is.null(lambda.min.ratio)) {
+  if (!is.null(lambda) && (!missing(nlambda) || !is.null(lambda.min.ratio))) {
     stop_tauline("argument", "Give either `lambda`, or `nlambda` and `lambda.min.ratio`.")
   }
-  if (identical(lambda, "pivotal")) lambda <- pivotal_lambda(problem, penalty)
-  path_at(problem, penalty, check_lambda(lambda), dfmax)
+  steps_by_level(problem, tau, loss, function(problem) {
+    if (penalty$name == "adaptive") {
+      penalty$prior <- penalty$factors
+      penalty$factors <- penalty$prior * adaptive_weights(problem, penalty)
+    }
+    if (is.null(lambda)) {
+      return(default_path(problem, penalty, check_count(nlambda), lambda.min.ratio, dfmax))
+    }
+    if (identical(lambda, "pivotal")) lambda <- pivotal_lambda(problem, penalty)
+    path_at(problem, penalty, check_lambda(lambda), dfmax)
+  })
 }
 
 #' @rdname rq_path

@@ -83,14 +83,14 @@ one_step_chart <- function(fit) {
   )
 }
 
-cv_chart <- function(cv) {
+cv_chart <- function(cv, counted = TRUE) {
   axis <- steps_axis(cv$fit)
   rules <- c("Minimum", "One standard error")
   new_chart(
     chart_band(axis$at, cv$cvlo, cv$cvup), chart_lines(axis$at, cv$cvm),
     chart_points(
       axis$at[cv$index], cv$cvm[cv$index],
-      series = paste0(rules, " (", cv$nzero[cv$index], " slopes)"), cex = 1.3
+      series = paste0(rules, if (counted) paste0(" (", cv$nzero[cv$index], " slopes)")), cex = 1.3
     ),
     chart_vline(axis$at[cv$index]),
     xlab = axis$label, ylab = "Mean loss, held out", log = axis$log

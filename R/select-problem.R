@@ -118,6 +118,11 @@ chosen_design <- function(problem, columns, x = problem$x) {
   if (problem$intercept) cbind(1, chosen) else chosen
 }
 
+summed_loss <- function(problem, residuals, weights = problem$weights) {
+  power <- if (problem$loss == "expectile") 2 else 1
+  sum(times(expectile_weights(residuals, problem$tau) * abs(residuals)^power, weights))
+}
+
 #' The exact, unpenalised fit on some columns
 #' @return A list: `coefficients` (of `chosen_design()`, 0 if aliased), `residuals` and `loss`.
 #' @noRd
@@ -126,9 +131,7 @@ refit_columns <- function(problem, columns) {
   y <- problem$y
   expectile <- problem$loss == "expectile"
   if (ncol(x) == 0L) {
-    losses <- expectile_weights(y, problem$tau) * abs(y)^(1 + expectile)
-    loss <- sum(times(losses, problem$weights))
-    return(list(coefficients = numeric(), residuals = y, loss = loss))
+    return(list(coefficients = numeric(), residuals = y, loss = summed_loss(problem, y)))
   }
   found <- (if (expectile) native_expectiles else native_fit)(x, y, problem$tau, problem$weights)
   coefficients <- c(found$coefficients)

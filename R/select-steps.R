@@ -21,6 +21,9 @@
 #'   `tidy()` gives a data frame of `term`, `step`, `estimate`, and `lambda` or `size`; after
 #'   cross-validation, of each step's loss. `plot()` draws the same, and so does
 #'   `ggplot2::autoplot()`.
+#'
+#'   At several levels, `coef()`, `predict()`, `fitted()` and `residuals()` give a matrix with a
+#'   column for each level if `s` picks one step, and otherwise a list. `tidy()` adds `tau`.
 #' @examples
 #' path <- rq_path(mpg ~ ., 0.5, mtcars, nlambda = 20)
 #' coef(path, s = c(0.2, 0.1))
@@ -168,7 +171,7 @@ steps_title <- function(fit) {
 #' @export
 print.tauline_steps <- function(x, digits = 4L, ...) {
   warn_dots(...)
-  print_call(x)
+  if (!is.null(x$call)) print_call(x)
   cat(steps_title(x), "\n\n", sep = "")
   if (length(x$a0) == 1L) print_one_step(x, digits) else print_steps(x, digits)
   invisible(x)

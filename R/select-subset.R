@@ -36,9 +36,10 @@ rq_subset.default <- function(x, y, tau = 0.5, size = NULL, keep = NULL, loss = 
   refuse_dots(...)
   call <- generic_call(match.call(), "rq_subset")
   problem <- as_problem(x, y, weights, if (!missing(intercept)) intercept, call)
-  problem <- with_loss(problem, tau, loss)
   keep <- find_columns(problem, keep, "keep")
-  subsets_at(problem, check_sizes(size, problem, length(keep)), keep, check_number(effort, 0))
+  size <- check_sizes(size, problem, length(keep))
+  effort <- check_number(effort, 0)
+  steps_by_level(problem, tau, loss, function(problem) subsets_at(problem, size, keep, effort))
 }
 
 #' @rdname rq_subset

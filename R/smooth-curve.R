@@ -23,7 +23,9 @@ curve_term <- function(settings, x) {
   count <- length(places)
   if (count < 2L) {
     stop_tauline(
-      "data", listed(settings$label), " has one value, so `qss()` has nothing to smooth."
+      "data", listed(smooth_name(settings)), " has ", if (count == 1L) "one value" else "no rows",
+      ", so `qss()` has nothing to smooth. Drop the term",
+      if (!is.null(settings[["group"]])) ", or merge that group with another", "."
     )
   }
   shape <- strsplit(settings$constraint, "")[[1L]]

@@ -7,9 +7,10 @@
 #' @noRd
 surface_term <- function(settings, x) {
   x <- unname(x)
-  if (qr(scale(x, scale = FALSE), tol = 1e-7)$rank < 2L) {
+  if (nrow(x) < 3L || qr(scale(x, scale = FALSE), tol = 1e-7)$rank < 2L) {
     stop_tauline(
-      "data", "The points of ", listed(settings$label), " lie on a line. Smooth one variable."
+      "data", "The points of ", listed(smooth_name(settings)),
+      " lie on a line. Smooth one variable."
     )
   }
   settings$dummies <- settings$dummies %||% dummy_vertices(x, settings$ndum)

@@ -74,8 +74,9 @@ twice \code{C} times the \code{alpha} quantile of the largest standardised score
 spread. A constant column gets 0, and the others are then centred. The simulation leaves R's
 random stream alone.
 
-\code{summary()} of these fits reports the penalised coefficients, with errors from bootstrapping the
-penalised fit. Those describe its stability; for intervals that cover, use \code{\link[=rq_effect]{rq_effect()}}.
+The penalty pulls the coefficients towards zero, so no interval about them covers, and by default
+\code{summary()} and \code{confint()} give none. For intervals that cover, use \code{\link[=rq_effect]{rq_effect()}}.
+\code{se = "boot"} bootstraps the penalised fit, which describes its stability.
 }
 \examples{
 coef(rq(mpg ~ ., data = mtcars, method = "lasso", lambda = 10))

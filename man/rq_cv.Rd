@@ -9,7 +9,16 @@
 \usage{
 rq_cv(x, ...)
 
-\method{rq_cv}{default}(x, y, tau = 0.5, ..., nfolds = 10, foldid = NULL)
+\method{rq_cv}{default}(
+  x,
+  y,
+  tau = 0.5,
+  ...,
+  nfolds = 10,
+  foldid = NULL,
+  cluster = NULL,
+  forward = FALSE
+)
 
 \method{rq_cv}{formula}(
   formula,
@@ -19,10 +28,11 @@ rq_cv(x, ...)
   weights,
   na.action,
   contrasts = NULL,
-  ...
+  ...,
+  cluster = NULL
 )
 
-\method{rq_cv}{tauline_steps}(x, ..., nfolds = 10, foldid = NULL)
+\method{rq_cv}{tauline_steps}(x, nfolds = 10, foldid = NULL, ..., cluster = NULL, forward = FALSE)
 }
 \arguments{
 \item{x}{As for \code{\link[=rq_path]{rq_path()}}; or a path or subset that is already fitted.}
@@ -31,12 +41,17 @@ rq_cv(x, ...)
 
 \item{y}{Numeric vector, one value for each row of \code{x}.}
 
-\item{tau}{Number strictly between 0 and 1: the level.}
+\item{tau}{Numeric vector of levels strictly between 0 and 1. Several give a list with a result
+for each, which has the same methods.}
 
-\item{nfolds}{Whole number: the number of folds, which are drawn from R's random stream.}
+\item{nfolds}{Whole number: the number of folds that are scored. Unless they run \code{forward}, they
+are drawn from R's random stream.}
 
-\item{foldid}{Vector with a label for each row that is used, to set the folds yourself. Keep the
-rows of a cluster in one fold.}
+\item{foldid}{Vector with a label for each row, to set the folds yourself.}
+
+\item{cluster}{Groups of rows that stay in one fold: a vector, or with \code{data} a formula.}
+
+\item{forward}{Flag: predict each fold only from those before it, as in \code{\link[=rq_cv.tauline_fit]{rq_cv.tauline_fit()}}?}
 
 \item{formula}{A model formula.}
 
@@ -61,12 +76,16 @@ one-standard-error rule unless \code{s} says otherwise:\tabular{ll}{
    \code{lambda.1se} or \code{size.1se} \tab The simplest step within one standard error of it. \cr
    \code{fit}, \code{foldid} \tab The fit on all the rows, and the folds. \cr
 }
+
+
+Several levels share their folds, and give a list with one such result for each.
 }
 \description{
 Fits a path, or best subsets if \code{size} is given, and estimates each step's loss on rows that it
 has not seen. The folds run in threads and share \code{x}. Each fold standardises, and finds any
 adaptive weights, from its own rows. Under the quantile loss, a gross outlier adds the same to
-every step's loss, so that part is left out of the standard errors.
+every step's loss, so that part is left out of the standard errors. For a model that
+is already fitted, such as one of \code{\link[=rq]{rq()}}, see \code{\link[=rq_cv.tauline_fit]{rq_cv.tauline_fit()}}.
 }
 \examples{
 x <- matrix(rnorm(150 * 30), 150)

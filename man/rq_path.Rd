@@ -48,7 +48,8 @@ sparse matrix from Matrix or SparseM.}
 
 \item{y}{Numeric vector, one value for each row of \code{x}.}
 
-\item{tau}{Number strictly between 0 and 1: the level.}
+\item{tau}{Numeric vector of levels strictly between 0 and 1. Several give a list with a result
+for each, which has the same methods.}
 
 \item{lambda}{Numeric vector, none negative; or \code{"pivotal"} for the one value of that rule (see
 \code{\link[=rq_choose]{rq_choose()}}). \code{NULL} gives \code{nlambda} values that fall in even ratios from the first that

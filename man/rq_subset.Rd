@@ -40,7 +40,8 @@ sparse matrix from Matrix or SparseM.}
 
 \item{y}{Numeric vector, one value for each row of \code{x}.}
 
-\item{tau}{Number strictly between 0 and 1: the level.}
+\item{tau}{Numeric vector of levels strictly between 0 and 1. Several give a list with a result
+for each, which has the same methods.}
 
 \item{size}{Whole numbers: the most slopes, counting those of \code{keep} but not the intercept. They
 are sorted and made distinct. \code{NULL} gives every size up to 15 more than \code{keep}, or up to a

@@ -19,23 +19,25 @@ rqss(
   control = list(),
   cluster = NULL,
   lag = NULL,
-  counts = FALSE
+  counts = FALSE,
+  noncrossing = FALSE
 )
 
 qss(
   x,
   constraint = "N",
-  lambda = 1,
+  lambda = "auto",
   ndum = 0,
   dummies = NULL,
   Dorder = 1,
-  w = NULL
+  w = NULL,
+  by = NULL
 )
 }
 \arguments{
 \item{formula}{A formula whose smooth terms are calls to \code{qss()}.}
 
-\item{tau}{Numeric vector of levels, each fitted on its own.}
+\item{tau}{Numeric vector of levels, each fitted on its own unless \code{noncrossing}.}
 
 \item{data}{A data frame, list or environment; a survey design (see \link{rq_survey}); or a dbplyr
 table that stays in its database (see \link{rq_table}).}
@@ -62,6 +64,10 @@ table that stays in its database (see \link{rq_table}).}
 lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
 for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
+\item{noncrossing}{Flag: keep the levels in order at every row? The level nearest the median is
+fitted first, and each other is held beyond its inner neighbour. A single curve is then in
+order between the rows too; beyond them use \code{\link[=rearrange]{rearrange()}}.}
+
 \item{x}{Numeric vector or matrix of two columns; any expression, such as \code{log(x)}.}
 
 \item{constraint}{String: \code{"N"} for none, \code{"I"} increasing, \code{"D"} decreasing, \code{"V"} convex,
@@ -74,12 +80,15 @@ list with \code{x} and \code{y}.}
 \item{Dorder}{1 or 0: the derivative whose variation is penalised.}
 
 \item{w}{Must be \code{NULL}; give \code{weights} to \code{rqss()}.}
+
+\item{by}{Optional variable: a factor, or numbers.}
 }
 \value{
 A fit with the usual methods and those of \code{\link[=summary.tauline_rqss]{summary.tauline_rqss()}}. Its \code{coefficients}
 are the linear ones and then the heights of each smooth term at its points after the first.
 \code{qss} has an element for each smooth term, whose \code{xyz} holds the points and the heights.
 \code{fidelity} is the check loss, \code{edf} the dimension of the fit, and \code{lambdas} the penalties.
+\code{y} is the response.
 }
 \description{
 \code{rqss()} fits a sum of linear terms and of smooth ones, which \code{qss()} marks in the formula. It
@@ -99,15 +108,31 @@ that no other would help, so close or tied values of \code{x} do no harm. Each s
 its first point. Beyond the data a curve goes on straight, steps stay level, and a surface has
 the height of the nearest point of its edge.
 
-\code{lambda} has the units of \code{x} for a curve. \code{lambda = "auto"} chooses it, at each level, to
-minimise Schwarz's criterion, \code{AIC(fit, k = -1)}, over a falling grid. Gross outliers are
-pulled in first, so that they do not flatten the curve.
+\code{qss(x, by = g)} fits a curve for each level of a factor, each with its own \code{lambda}. If \code{g} is
+numeric the curve multiplies it, as a coefficient that varies with \code{x}. Either way \code{g} is added
+to the linear terms.
 }
+\section{Choosing lambda}{
+
+By default each term's \code{lambda} is chosen at each level, over a falling grid, to minimise the
+check loss, plus half the penalty, plus \eqn{3 g k (1 + k / 2m)}. Here \eqn{k} is the dimension
+of the fit, in which a term's first bend counts twice, and \eqn{m} the rows expected in the
+nearer tail. \eqn{g = \tau (1 - \tau) / 2f} is what a useless parameter gains on average, where
+the density \eqn{f} comes from the residuals that are not zero. So the rule suits any units and
+any level, and gross outliers do not change it. It takes the rows to be independent: with strong
+dependence, give a larger \code{lambda}.
+
+A number is in the units of \code{x} for a curve, and is about ten times quicker to fit. quantreg's
+default is \code{lambda = 1}.
+}
+
 \examples{
-fit <- rqss(Ozone ~ qss(Temp, "I", lambda = "auto") + Wind, c(0.25, 0.75), airquality)
+fit <- rqss(Ozone ~ qss(Temp, "I") + Wind, c(0.25, 0.75), airquality)
 fit
 predict(fit, data.frame(Temp = c(70, 100), Wind = 10))
 plot(fit, bands = "pointwise")
+
+rqss(weight ~ qss(Time, by = Diet), c(0.1, 0.5, 0.9), ChickWeight, noncrossing = TRUE)
 }
 \references{
 Koenker, R., Ng, P. and Portnoy, S. (1994). Quantile smoothing splines.

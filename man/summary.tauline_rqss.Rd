@@ -14,7 +14,7 @@
 \method{predict}{tauline_rqss}(
   object,
   newdata = NULL,
-  interval = c("none", "confidence"),
+  interval = c("none", "confidence", "prediction"),
   level = 0.95,
   na.action = na.pass,
   ...,
@@ -53,7 +53,8 @@ each smooth term's heights at its knots?}
 
 \item{newdata}{\code{NULL} or a data frame.}
 
-\item{interval}{String: \code{"none"} or \code{"confidence"}.}
+\item{interval}{String: \code{"none"}, \code{"confidence"}, or \code{"prediction"} for a new response, which
+refits as in \code{\link[=predict.tauline_fit]{predict.tauline_fit()}}.}
 
 \item{level, coverage}{Number: the coverage of the intervals or bands.}
 
@@ -74,16 +75,20 @@ each smooth term's heights at its knots?}
 \item{bcol}{\code{NULL}, or the colours of the uniform and the pointwise band.}
 }
 \value{
-\code{summary()} gives that of \code{\link[=summary.rq]{summary.rq()}} with \code{qsstab}, \code{fidelity}, \code{edf} and \code{n}.
-\code{predict()} gives a vector, or the columns \code{yhat}, \code{ylower} and \code{yupper}; several levels add a
-dimension. \code{plot()} gives, invisibly, the \code{x}, \code{blo} and \code{bhi} of each curve's bands.
+\code{summary()} gives that of \code{\link[=summary.rq]{summary.rq()}} with \code{qsstab}, \code{fidelity}, \code{edf}, \code{n},
+\code{formula}, and each term's \code{penalty}, \code{qssedfs} and \code{lambdas}. \code{predict()} gives a matrix with
+a column for each level. With \code{interval} it has the columns \code{yhat}, \code{ylower} and \code{yupper}, and
+several levels add a dimension. \code{plot()} gives, invisibly, the \code{x}, \code{blo} and \code{bhi} of each
+curve's bands.
 }
 \description{
 Given its knots, an \code{\link[=rqss]{rqss()}} fit is a linear quantile regression. Its errors are the kernel
 sandwich of that regression. They do not count on the penalty or a constraint to reduce the
 variance, which leaves room for the bias of smoothing; where the curve bends sharply and
 \code{lambda} is large, the bands can still miss it. The F tests are approximate. \code{vcov()},
-\code{confint()} and \code{tidy()} cover the linear coefficients.
+\code{confint()} and \code{tidy()} cover the linear coefficients. Beyond 300 knots or vertices, these
+take a uniform kernel and sparse algebra, unless \code{cov = TRUE}. The F tests then assume one
+density for all rows, and are given only if the rows are independent.
 }
 \details{
 \code{plot()} draws each smooth term: a curve with the other terms at their means, or the contours

@@ -52,6 +52,9 @@ each step; \code{predict()} has a row for each new row. For a subset of one size
 \code{tidy()} gives a data frame of \code{term}, \code{step}, \code{estimate}, and \code{lambda} or \code{size}; after
 cross-validation, of each step's loss. \code{plot()} draws the same, and so does
 \code{ggplot2::autoplot()}.
+
+At several levels, \code{coef()}, \code{predict()}, \code{fitted()} and \code{residuals()} give a matrix with a
+column for each level if \code{s} picks one step, and otherwise a list. \code{tidy()} adds \code{tau}.
 }
 \description{
 These read the results of \code{\link[=rq_path]{rq_path()}}, \code{\link[=rq_subset]{rq_subset()}}, \code{\link[=rq_choose]{rq_choose()}} and \code{\link[=rq_cv]{rq_cv()}}. \code{fitted()} and

@@ -241,7 +241,7 @@ test_that("without new data, `na.action` pads, skips or refuses the rows left ou
     fit <- fit_on(call, holed)
     padded <- predict(fit, na.action = na.exclude)
     expect_equal(unname(which(is.na(padded))), c(3, 9))
-    expect_equal(padded[-c(3, 9)], predict(fit))
+    expect_equal(drop(padded)[-c(3, 9)], drop(predict(fit)))
     expect_error(predict(fit, na.action = na.fail), "missing values")
   }
   fit <- rq(y ~ x, data = holed, na.action = na.exclude)

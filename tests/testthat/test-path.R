@@ -201,7 +201,6 @@ test_that("bad input to a path is named", {
   expect_error(rq_path(replace(d$x, 23, NA), d$y), "x[3, 2]", fixed = TRUE)
   expect_error(rq_path(d$x, d$y[-1]), "`y`")
   expect_error(rq_path(d$x), "response")
-  expect_error(rq_path(d$x, d$y, 1:2 / 3), "one level")
   expect_error(rq_path(d$x, d$y, lambda = -1), "`lambda`")
   expect_error(rq_path(d$x, d$y, penalty = "group"), "`group`")
   expect_error(rq_path(d$x, d$y, gamma = 3), "`gamma`")
@@ -223,7 +222,7 @@ test_that("quantreg's lasso and SCAD keep the halved penalty, levels and weights
   }
   one <- rq(y ~ x + z, 0.4, d, method = "scad")
   expect_s3_class(one, "scadrq")
-  expect_equal(coef(summary(one, R = 20))[, 1], coef(one))
+  expect_equal(coef(summary(one, se = "boot", R = 20))[, 1], coef(one))
 })
 
 test_that("LassoLambdaHat is the pivotal rule, and scales with the columns", {

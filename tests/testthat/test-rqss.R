@@ -43,7 +43,7 @@ test_that("every shape of curve equals the linear program with all its knots", {
       fit <- rqss(y ~ z + qss(x, shape, lambda, Dorder = cases$order[k]), 0.3, d, weights = w)
       best <- smooth_by_lp(cbind(1, d$z), full_curve(d$x, shape, cases$order[k]), d, 0.3, lambda)
       expect_equal(penalised_loss(fit), best, tolerance = 1e-8, label = paste(k, lambda))
-      expect_equal(predict(fit, d), fitted(fit))
+      expect_equal(predict(fit, d)[, 1], fitted(fit))
     }
   }
 })
@@ -122,11 +122,11 @@ test_that("a triogram equals the linear program built from its triangles' gradie
     expect_equal(
       penalised_loss(fit), smooth_by_lp(cbind(1, d$z), term, d, 0.4, 0.2), tolerance = 1e-8
     )
-    expect_equal(predict(fit, d), fitted(fit))
+    expect_equal(predict(fit, d)[, 1], fitted(fit))
   }
   d$y <- d$x + 2 * d$u
   flat <- rqss(y ~ qss(cbind(x, u), ndum = 10), data = d)
-  expect_equal(unname(predict(flat, data.frame(x = 0.5, u = 0.4))), 1.3)
+  expect_equal(c(predict(flat, data.frame(x = 0.5, u = 0.4))), 1.3)
   expect_lte(predict(flat, data.frame(x = 9, u = 9)), max(d$y) + 1e-9)
 })
 
@@ -145,7 +145,7 @@ test_that("levels, transformations, missing values and extrapolation work togeth
 
 test_that("the automatic lambda finds a curve, and leaves a line alone", {
   d <- wavy(1000)
-  fit <- rqss(y ~ qss(x, lambda = "auto") + qss(z, lambda = "auto"), data = d)
+  fit <- rqss(y ~ qss(x) + qss(z), data = d)
   expect_lt(sqrt(mean((fitted(fit) - sin(5 * d$x) - d$z / 2)^2)), 0.05)
   expect_lte(fit$qss$z$edf, 2)
 })

@@ -51,7 +51,11 @@ test_that("saved fits print, summarise and predict in a new R process", {
   for (name in names(found)) {
     stored <- saved[[name]]$numbers
     expect_equal(found[[name]][c("coef", "predict")], stored[c("coef", "predict")], info = name)
-    expect_sound_intervals(found[[name]]$confint, stored$confint, name)
+    if (inherits(migrated(saved[[name]]$fit), "tauline_lasso")) {
+      expect_true(all(is.na(found[[name]]$confint)), info = name) # they would not cover
+    } else {
+      expect_sound_intervals(found[[name]]$confint, stored$confint, name)
+    }
     # A table's fit keeps its errors. Others must give those of the same fit made today; some come
     # from refits, which rounding can send to another of several optima.
     call <- c(models, saved_variants)[[name]]
