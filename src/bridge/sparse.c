@@ -1,6 +1,7 @@
 /* Sparse fits, products and smoothers, and the calls back to CHOLMOD that the larger ones make. */
 #include "fit/sparse.h"
 #include "bridge/bridge.h"
+#include "design/twins.h"
 #include "geometry/delaunay.h"
 #include "geometry/triangles.h"
 #include "solver/knots.h"
@@ -119,14 +120,15 @@ static SEXP project(tl_context *context, SEXP args) {
   SEXP result = R_RESULT(context, "coefficients", "residuals");
   double *coef = r_new_doubles(result, "coefficients", entries.p, v.p);
   double *residuals = r_new_doubles(result, "residuals", v.n, v.p);
-  tl_sparse_design *z = tl_sparse_design_new(context, &entries, &library);
+  const tl_twins twins = tl_separate_twins(context, &entries, weights);
+  tl_sparse_design *z = tl_sparse_design_new(context, &twins.z, &library);
   const tl_status status = tl_sparse_design_reduce(context, z, weights);
   for (int k = 0; k < v.p && status == TL_OK; k++) {
     double *left = memcpy(residuals + tl_offset(v.n, k), v.column[k], (size_t)v.n * sizeof *left);
-    double *found = TL_ZEROS(context, double, entries.p);
+    double *found = TL_ZEROS(context, double, entries.p), *own = coef + tl_offset(entries.p, k);
     tl_design_project(context, &z->design, weights, left, found);
-    for (int j = 0; j < entries.p; j++)
-      coef[tl_offset(entries.p, k) + (size_t)z->gram.order[j]] = found[j];
+    for (int j = 0; j < entries.p; j++) own[z->gram.order[j]] = found[j];
+    tl_twins_expand(&twins, own);
   }
   return r_finish(result, status);
 }

@@ -35,36 +35,36 @@ static bool link_twins(tl_context *context, const tl_compressed *columns, int *p
   return found;
 }
 
-static double overlap(const tl_compressed *columns, const double *presence, int j, int k) {
+static double overlap(const tl_compressed *columns, const double *weight, int j, int k) {
   const int *row = columns->index + columns->start[j];
   const double *u = columns->value + columns->start[j], *v = columns->value + columns->start[k];
   double sum = 0;
-  for (int e = 0; e < tl_line_count(columns, j); e++) sum += presence[row[e]] * u[e] * v[e];
+  for (int e = 0; e < tl_line_count(columns, j); e++) sum += weight[row[e]] * u[e] * v[e];
   return sum;
 }
 
 /* Gram-Schmidt, repeated if it has to be. `squares` holds the earlier columns' squared lengths. */
-static void separate(const tl_compressed *columns, const double *presence, int j, double *squares,
+static void separate(const tl_compressed *columns, const double *weight, int j, double *squares,
                      const tl_twins *twins) {
   const int count = tl_line_count(columns, j), *row = columns->index + columns->start[j];
   double *v = columns->value + columns->start[j];
-  const double whole = squares[j] = overlap(columns, presence, j, j);
+  const double whole = squares[j] = overlap(columns, weight, j, j);
   for (int pass = 0; pass < 2 && twins->previous[j] >= 0; pass++) {
     double *taken = twins->taken[j];
     for (int k = twins->previous[j]; k >= 0; k = twins->previous[k]) {
-      const double share = squares[k] > 0 ? overlap(columns, presence, j, k) / squares[k] : 0;
+      const double share = squares[k] > 0 ? overlap(columns, weight, j, k) / squares[k] : 0;
       for (int e = 0; e < count; e++) v[e] -= share * columns->value[columns->start[k] + e];
       *taken++ += share;
     }
-    squares[j] = overlap(columns, presence, j, j);
+    squares[j] = overlap(columns, weight, j, j);
     if (squares[j] > MOSTLY_CANCELLED * whole) break;
   }
   if (squares[j] > TL_ALIAS_TOLERANCE * TL_ALIAS_TOLERANCE * whole) return;
   squares[j] = 0;
-  for (int e = 0; e < count; e++) v[e] *= 1 - presence[row[e]];
+  for (int e = 0; e < count; e++) v[e] *= weight[row[e]] == 0;
 }
 
-tl_twins tl_separate_twins(tl_context *context, const tl_entries *z, const double *presence) {
+tl_twins tl_separate_twins(tl_context *context, const tl_entries *z, const double *weight) {
   tl_twins twins = {.z = *z};
   if (!z->value) return twins;
   const tl_mark mark = tl_mark_now(context);
@@ -82,7 +82,7 @@ tl_twins tl_separate_twins(tl_context *context, const tl_entries *z, const doubl
   for (int j = 0; j < z->p; j++) {
     earlier[j] = previous[j] < 0 ? 0 : earlier[previous[j]] + 1;
     twins.taken[j] = TL_ZEROS(context, double, earlier[j]);
-    separate(&columns, presence, j, squares, &twins);
+    separate(&columns, weight, j, squares, &twins);
     for (int e = columns.start[j]; e < columns.start[j + 1]; e++) column[e] = j;
     if (earlier[j] > 0) tl_poll(context);
   }

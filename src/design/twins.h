@@ -12,9 +12,9 @@ typedef struct {
   double **taken; /* the coefficients of that fit, on the new columns, latest first */
 } tl_twins;
 
-/* `presence` is 1 for the rows that count, or 0. A column that its twins explain becomes zero on
- * those rows. Borrows `z`. */
-tl_twins tl_separate_twins(tl_context *context, const tl_entries *z, const double *presence);
+/* Orthogonal under `weight`. A column that its twins explain becomes zero on the rows that have
+ * any. Borrows `z`. */
+tl_twins tl_separate_twins(tl_context *context, const tl_entries *z, const double *weight);
 
 /* In place: coefficients of the new columns to those of the old, and a pull the other way. */
 void tl_twins_expand(const tl_twins *twins, double *coef);

@@ -10,7 +10,20 @@
 /* The last steps are long, so aiming well past the promised gap costs about one more. They
  * also lose the most digits, so a fit that cannot be certified is made again without them. */
 static const double AIMED_GAP = 1e-13, CAUTIOUS_GAP = 5e-11;
-enum { MOST_SOLVES = 6, MOST_FAILURES = 3 };
+enum { MOST_SOLVES = 12, MOST_FAILURES = 6 };
+
+/* Newton weights go with the square of the kinks, so X'DX loses rows whose kinks are 1e-6 of
+ * others'. From the third solve on the weights are capped, by each of these multiples of the least
+ * kink twice. */
+static const double REACH[MOST_SOLVES / 2] = {0, 1e2, 1, 1e4, 1e-2, 1e6};
+
+static double least_kink(const tl_slopes *slopes, int n) {
+  double least = INFINITY;
+  for (int i = 0; i < n; i++)
+    if (tl_row_is_present(slopes, i))
+      least = fmin(least, tl_slope_hi(slopes, i) - tl_slope_lo(slopes, i));
+  return least;
+}
 
 /* The problem as seen from a point near its answer: the responses are that point's residuals, with
  * the far ones moved in. Outliers and large means then cost no digits. */
@@ -47,14 +60,16 @@ static tl_status certified_fit(tl_context *context, const tl_reduced *reduced,
   origin from = {TL_ZEROS(context, double, x->p), TL_CLONE(context, double, problem->y, x->n),
                  TL_ZEROS(context, double, x->n)};
   for (int solves = 0, failures = 0; solves < MOST_SOLVES && failures < MOST_FAILURES; solves++) {
+    if (solves > 1) settings.least_reach = REACH[solves / 2] * least_kink(&problem->slopes, x->n);
     const tl_status status = solve_from(context, x, *problem, &from, &settings, fit);
     const tl_verdict verdict = tl_sparse_check(context, reduced, problem, from.coef, fit);
     if (verdict.is_optimal) return TL_OK;
-    if (status == TL_ITERATION_LIMIT) return status;
+    if (status == TL_ITERATION_LIMIT && max_iterations > 0) return status;
     failures += status != TL_OK;
     const bool is_worth_keeping = verdict.is_balanced || settings.gap == CAUTIOUS_GAP;
     settings.gap = is_worth_keeping ? AIMED_GAP : CAUTIOUS_GAP;
-    if (is_worth_keeping) move_origin(context, x, problem, fit->coef, verdict.reach, &from);
+    if (is_worth_keeping && (status == TL_OK || solves < 2))
+      move_origin(context, x, problem, fit->coef, verdict.reach, &from);
   }
   return TL_NUMERICAL_FAILURE;
 }

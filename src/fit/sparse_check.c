@@ -19,6 +19,7 @@ enum { ROUNDING_ULPS = 64, REBALANCE_ROUNDS = 3, OUTLYING = 10 };
 /* Typical sizes on the rows that have two finite slopes, which no outlying response can inflate. */
 typedef struct {
   double width, residual, response;
+  double median_width; /* which no outlying weight can inflate either */
 } scales;
 
 static double slope_at(const tl_slopes *slopes, int i, double residual) {
@@ -39,24 +40,26 @@ static double median_or(double *v, int count, double fallback) {
 static scales scales_of(tl_context *context, const tl_problem *problem, const tl_solution *fit,
                         int n) {
   double *responses = TL_NEW(context, double, n), *distances = TL_NEW(context, double, n);
-  double widths = 0, total = 0;
+  double *widths = TL_NEW(context, double, n), all_widths = 0, total = 0;
   int count = 0, nonzero = 0, off_plane = 0;
   bool is_all_zero = true;
   for (int i = 0; i < n; i++) {
     const double width = tl_slope_hi(&problem->slopes, i) - tl_slope_lo(&problem->slopes, i);
     is_all_zero &= width == 0 || problem->y[i] == 0;
     if (width == 0 || isinf(width)) continue;
-    widths += width;
+    all_widths += widths[count] = width;
     total += distances[off_plane] = fabs(fit->residuals[i]);
     off_plane += !is_free(&problem->slopes, fit, i, width);
     responses[nonzero] = fabs(problem->y[i]);
     nonzero += problem->y[i] != 0;
     count++;
   }
-  if (count == 0 || is_all_zero) return (scales){count > 0 ? widths / count : 1, 1, 1};
+  const double median_width = median_or(widths, count, 1);
+  if (count == 0 || is_all_zero)
+    return (scales){count > 0 ? all_widths / count : 1, 1, 1, median_width};
   const double mean = total / count, response = median_or(responses, nonzero, mean);
   const double residual = fmin(median_or(distances, off_plane, mean), OUTLYING * response);
-  return (scales){widths / count, residual, response};
+  return (scales){all_widths / count, residual, response, median_width};
 }
 
 static double rounding_of(scales typical, double y) {
@@ -110,7 +113,7 @@ static double imbalance_of(tl_context *context, const tl_reduced *reduced,
   for (int j = 0; j < x->p; j++) sum[j] = problem->pull ? problem->pull[j] : 0;
   x->accumulate(context, x, (tl_range){0, x->n}, dual, sum);
   for (int i = 0; i < x->n; i++) {
-    const double own = reduced->presence[i] * typical.width + fabs(dual[i]);
+    const double own = reduced->presence[i] * typical.median_width + fabs(dual[i]);
     all_sizes += own;
     for (int e = rows->start[i]; e < rows->start[i + 1]; e++)
       size[rows->index[e]] += own * fabs(tl_compressed_value(rows, e));

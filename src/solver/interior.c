@@ -244,6 +244,7 @@ tl_status tl_interior_solve_on(tl_context *context, const tl_design *x, const tl
   interior work = new_interior(context, x, problem);
   out->iterations = 0;
   tl_status status = tl_interior_start(&work, settings->start);
+  work.plan.least_reach = settings->least_reach;
   if (status == TL_OK) status = iterate(&work, settings, &out->iterations);
   report(&work, out);
   tl_release(context, mark);
