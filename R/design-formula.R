@@ -149,16 +149,31 @@ parse_effects <- function(bars, home, accept) {
   is_odd <- function(e) {
     !is.language(e) || identical(e, quote(.)) || is_call_to(e, c(formula_operators, "offset"))
   }
-  effects <- lapply(found, `[[`, "groups")
-  if (length(bars) > 1L || any(vapply(unlist(effects), is_odd, NA))) {
+  named <- unlist(lapply(found, `[`, c("groups", "variables")))
+  if (length(bars) > 1L || any(vapply(named, is_odd, NA))) {
     stop_formula(
       "may have one bar, and after it variables joined by `+` or `:`, as in ",
-      "y ~ x | firm + region:year. It has `",
+      "y ~ x | firm + region:year + id[t, I(t^2)]. It has `",
       paste("|", lapply(bars, deparse1), collapse = " "), "`."
     )
   }
   for (label in if (!"slopes" %in% accept) names(found)) refuse_slopes(found[[label]], label)
-  list(effects = effects, slopes = lapply(found, `[`, c("variables", "intercept")))
+  found <- merged_effects(found)
+  slopes <- lapply(found, `[`, c("variables", "intercept"))
+  list(effects = lapply(found, `[[`, "groups"), slopes = slopes)
+}
+
+# `id + id[[t]]` is `id[t]`.
+merged_effects <- function(found) {
+  keys <- vapply(found, function(effect) deparse1(effect$groups), "")
+  same <- unname(split(found, match(keys, keys)))
+  names(same) <- vapply(same, function(terms) paste(names(terms), collapse = " + "), "")
+  lapply(same, function(terms) {
+    list(
+      groups = terms[[1L]]$groups, variables = as.list(unique(trend_variables(terms))),
+      intercept = any(vapply(terms, `[[`, NA, "intercept"))
+    )
+  })
 }
 
 # `id[t]` is an intercept and a slope for each `id`, and `id[[t]]` the slope alone. Brackets after a
@@ -190,11 +205,11 @@ refuse_slopes <- function(effect, label) {
 
 # Terms that mean something to other packages ------------------------------------------------------
 
-smooth_advice <- "For a smooth term, use `qss()` in `rqss()`, or a basis such as `splines::ns()`."
+smooth_advice <- "Use `rq_gam()`, whose smooth terms are `s()`, `te()` and `ti()`."
 group_advice <- "Write groups as a factor, or after a bar as in y ~ x | id."
 special_terms <- c(
   s = smooth_advice, te = smooth_advice, ti = smooth_advice, t2 = smooth_advice,
-  lo = smooth_advice, pspline = smooth_advice, qss = smooth_advice,
+  lo = smooth_advice, pspline = smooth_advice, qss = "Use `rqss()`.",
   strata = group_advice, frailty = group_advice, Error = group_advice,
   ridge = "For a penalty, use `rq_path()`.", cluster = "Give clusters as `cluster = ~ id`."
 )

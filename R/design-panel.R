@@ -1,31 +1,36 @@
 # Formulas with a bar, y ~ x | firm + year: slopes before it, and groups after it.
 
 #' @param time `NULL`, or an expression to evaluate beside the variables.
-#' @return `parse_formula()`'s list, with the model `frame`.
+#' @param slopes Flag: may the groups have slopes?
+#' @return `parse_formula()`'s list, with the model `frame` and the `trends` of design-trends.R.
 #' @noRd
-panel_frame <- function(call, env, formula, data, time = NULL) {
-  parts <- parse_formula(formula, env, "effects")
+panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE) {
+  parts <- parse_formula(formula, env, c("effects", if (slopes) "slopes"))
   if (is.null(parts$effects)) stop_formula("must name the groups after a bar, as in y ~ x | id.")
   data <- check_data(data)
-  variables <- unique(unlist(parts$effects, use.names = FALSE))
+  grouping <- unique(unlist(parts$effects, use.names = FALSE))
+  varying <- trend_variables(parts$slopes)
+  variables <- unique(c(varying, grouping))
   labels <- vapply(variables, frame_label, "")
   terms <- model_terms(parts$model, if (is.list(data)) {
-    grouping <- setdiff(unlist(lapply(variables, all.vars)), all.vars(parts$model))
-    .subset(data, setdiff(names(data), grouping))
+    after_bar <- setdiff(unlist(lapply(variables, all.vars)), all.vars(parts$model))
+    .subset(data, setdiff(names(data), after_bar))
   }, env)
   attr(terms, "intercept") <- 1L
-  groups <- lapply(lapply(variables, group_column, data, environment(terms)), exact_column)
-  for (k in seq_along(groups)) refuse_collapsed(variables[[k]], groups[[k]])
+  groups <- lapply(lapply(grouping, group_column, data, environment(terms)), exact_column)
+  for (k in seq_along(groups)) refuse_collapsed(grouping[[k]], groups[[k]])
+  columns <- lapply(varying, trend_column, data, environment(terms))
   terms <- with_constants(terms, Filter(is.call, variables), data, length(groups[[1L]]))
-  names(groups) <- paste("by", labels)
-  frame <- model_frame(call, env, terms, data, c(groups, list(time = time)))
+  extras <- c(columns, groups)[!duplicated(c(varying, grouping))]
+  names(extras) <- paste("by", labels)
+  frame <- model_frame(call, env, terms, data, c(extras, list(time = time)))
   # The groups stand under their own names, for `cluster` and augment() to find.
   for (label in labels) {
     column <- paste0("(by ", label, ")")
     frame[[label]] <- .subset2(frame, label) %||% .subset2(frame, column)
     frame[[column]] <- NULL
   }
-  c(parts, list(frame = frame))
+  c(parts, list(frame = frame, trends = frame_trends(frame, parts$slopes, columns)))
 }
 
 group_column <- function(expression, data, scope) {
@@ -51,16 +56,16 @@ refuse_collapsed <- function(expression, values) {
   }
 }
 
-#' @return A design whose `x` has an intercept, with the `formula`, its `effects`, and the `groups`:
-#'   a factor for each effect.
+#' @return A design whose `x` has an intercept, with the `formula`, its `effects` and `trends`, and
+#'   the `groups`: a factor for each effect.
 #' @noRd
-panel_design <- function(call, env, formula, data, time = NULL) {
-  model <- panel_frame(call, env, formula, data, time)
+panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE) {
+  model <- panel_frame(call, env, formula, data, time, slopes)
   design <- frame_design(model$frame, call, eval(call[["contrasts"]], env))
   design$groups <- Map(function(variables, label) {
     group_factor(.subset(model$frame, vapply(variables, frame_label, "")), label)
   }, model$effects, names(model$effects))
-  c(design, model[c("formula", "effects")])
+  c(design, model[c("formula", "effects", "trends")])
 }
 
 #' The groups of new data, as the codes of a fit's `groups`
@@ -69,7 +74,9 @@ panel_design <- function(call, env, formula, data, time = NULL) {
 new_groups <- function(fit, newdata) {
   newdata <- check_data(newdata, "newdata")
   scope <- terms_scope(fit[["terms"]])
-  variables <- as.call(c(quote(list), unlist(fit[["effect_terms"]], use.names = FALSE)))
+  variables <- as.call(c(
+    quote(list), unlist(fit[["effect_terms"]], use.names = FALSE), fit[["trends"]]$variables
+  ))
   stop_if_absent(variables, newdata, scope)
   refuse_stale_variables(fit[["model"]], symbol_names(variables), newdata, fit[["terms"]])
   Map(function(variables, groups, label) {

@@ -29,7 +29,7 @@ jackknife_errors <- function(fit, dependence, R = 50L, bsmethod = "wxy", mofn = 
 # With a few long groups the errors are those of the same model written with factors.
 effects_errors <- function(fit, dependence) {
   used <- fit_design(fit)
-  indicators <- group_indicators(used$groups)
+  indicators <- effects_columns(used$groups, used$trends)
   free <- is_estimated(fit)
   columns <- sum(free) + indicators$p
   if (columns >= min(bread_settings$secant_columns, repeated_rows(fit, dependence) / 10)) {
@@ -104,7 +104,7 @@ effects_refit <- function(fit) {
 
 refit_problem <- function(fit) {
   data <- fit_design(fit)
-  problem <- effects_problem(data$x, data$y, data$weights, data$groups)
+  problem <- effects_problem(data$x, data$y, data$weights, data$groups, data$trends)
   c(problem, list(time = in_use(fit[["order"]], fit)))
 }
 
@@ -119,12 +119,9 @@ effects_planes <- function(fit) {
 
 grouped_planes <- function(fit, refit, rank = max(fit_rank(fit))) {
   at <- function(planes, rows) {
-    values <- slope_values(rows$x, planes$coefficients)
     codes <- rows$codes %||% lapply(rows$groups, as.integer)
-    for (k in seq_along(codes)) {
-      values <- values + c(rbind(NA, planes$effects[[k]])[codes[[k]] + 1L, ])
-    }
-    values
+    effects <- effect_values(planes$effects, codes, rows$trends)
+    slope_values(rows$x, planes$coefficients) + c(effects)
   }
   own <- list(coefficients = coef_by_level(fit), effects = fit[["effects"]])
   # An effect is one of its group's rows, so it moves in steps that only many rows make small.
@@ -134,11 +131,16 @@ grouped_planes <- function(fit, refit, rank = max(fit_rank(fit))) {
 
 # Only slopes can be tested, so both models must absorb the same groups.
 grouped_restrictions <- function(larger, smaller) {
-  partitions <- function(fit) unname(lapply(fit[["groups"]], first_appearance))
+  partitions <- function(fit) {
+    blocks <- effect_blocks(fit[["groups"]], fit[["trends"]])
+    Map(function(k, j) {
+      list(first_appearance(fit[["groups"]][[k]]), if (j > 0L) fit[["trends"]]$x[, j])
+    }, blocks$owner, blocks$column)
+  }
   if (!setequal(partitions(larger), partitions(smaller))) {
     stop_tauline(
-      "anova", "The models must have the same groups after the bar. To test those, write them as ",
-      "factors."
+      "anova", "The models must have the same terms after the bar. To test those, write the ",
+      "groups as factors."
     )
   }
   linear_restrictions(larger, smaller)

@@ -6,9 +6,7 @@
 #'
 #' Any number of variables may follow the bar, of any type; `a:b` makes a group of each
 #' combination. Groups with one row and groups that are not connected are allowed. A predictor
-#' that the effects absorb gets an `NA` slope. The variable with the most groups costs little. If
-#' the others are crossed with it at random, time grows with the cube of their number of groups and
-#' memory with its square, which matters from a few thousand.
+#' that the effects absorb gets an `NA` slope.
 #'
 #' The first variable's effects carry the level of the response. The others are 0 at their first
 #' level, and at as many more as the data leave undetermined. `predict()` gives `NA`, with a
@@ -18,9 +16,26 @@
 #'
 #' [short_panels] describes the standard errors, the bias of short panels, and `jackknife = TRUE`.
 #'
+#' @section Group slopes:
+#' As in the fixest package, `| id[t]` gives every `id` an intercept and a slope in `t`, and
+#' `| id[t, I(t^2)]` two slopes. `| id[[t]]` gives it the slope alone; if no term has intercepts, the
+#' model keeps its common one. The variables may be numbers, logical values, dates (by the day) or
+#' times (by the second). A slope that the data leave undetermined, as in a group with one row, is 0,
+#' and predictions that would depend on it are `NA`. Every slope takes one more row of each group,
+#' which makes a short panel shorter.
+#'
+#' @section Speed:
+#' With one or two variables, such as workers and firms, time and memory are nearly linear in the
+#' rows, however the groups are connected. The steps of the solver are then iterative, but the fit
+#' has the same certificate as any other. Each group of a further variable costs about as much as
+#' a predictor, which matters from a few hundred. Slopes for thousands of groups are quick too,
+#' unless another variable with thousands of groups is crossed with them at random: time then grows
+#' with the cube of that number.
+#'
 #' @param fit A fit of [rq()] with a bar in its formula, or of [rq_panel()].
 #' @return A list with an element for each variable after the bar: a named vector, or a matrix
-#'   with a column for each level if they have their own effects.
+#'   with a column for each level if they have their own effects. Group slopes follow, with names
+#'   such as `id[[t]]`.
 #' @seealso [rq_panel()] for effects that are shrunken and shared by the levels.
 #' @examples
 #' fit <- rq(log(weight) ~ Time | Chick, tau = c(0.25, 0.75), data = ChickWeight)
@@ -28,15 +43,27 @@
 #' head(fixed_effects(fit)$Chick)
 #' predict(fit, data.frame(Time = 10, Chick = 3))
 #'
+#' trends <- rq(log(weight) ~ I(Time^2) | Chick[Time], data = ChickWeight)
+#' head(fixed_effects(trends)$`Chick[[Time]]`)
+#'
 #' rq(log(weight) ~ Time | Chick, tau = 0.75, data = ChickWeight, jackknife = ~Time)
 #' @export
 fixed_effects <- function(fit) {
   if (!inherits(fit, "tauline_grouped")) {
     stop_argument(fit, "fit", "a fit with fixed effects, such as rq(y ~ x | id)")
   }
-  Map(function(values, groups) {
+  trends <- fit[["trends"]]
+  blocks <- effect_blocks(fit[["groups"]], trends)
+  effects <- Map(function(values, groups) {
     by_level(values, levels(groups), if (ncol(values) > 1L) level_labels(fit[["tau"]]))
-  }, fit[["effects"]], fit[["groups"]])
+  }, fit[["effects"]], fit[["groups"]][blocks$owner])
+  if (is.null(trends)) {
+    return(effects)
+  }
+  owners <- vapply(fit[["effect_terms"]][blocks$owner], function(variables) {
+    paste(vapply(variables, frame_label, ""), collapse = ":")
+  }, "")
+  `names<-`(effects, paste0(owners, c("", paste0("[[", colnames(trends$x), "]]"))[blocks$column + 1L]))
 }
 
 fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
@@ -46,10 +73,13 @@ fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
   is_order <- inherits(jackknife, "formula") && length(jackknife) == 2L
   tau <- spec$tau
   design <- panel_design(
-    spec$call, spec$env, spec$formula, spec$data, if (is_order) jackknife[[2L]]
+    spec$call, spec$env, spec$formula, spec$data, if (is_order) jackknife[[2L]], slopes = TRUE
   )
-  design[c("names", "assign")] <- list(design$names[-1L], design$assign[-1L])
-  problem <- effects_problem(design$x[, -1L, drop = FALSE], design$y, design$weights, design$groups)
+  # Groups that have only slopes leave the common intercept in the model.
+  kept <- if (any(design$trends$intercept %||% TRUE)) -1L else TRUE
+  design[c("names", "assign")] <- list(design$names[kept], design$assign[kept])
+  x <- design$x[, kept, drop = FALSE]
+  problem <- effects_problem(x, design$y, design$weights, design$groups, design$trends)
   design$x <- NULL
   found <- solve_effects(problem, tau, limit)
   if (is_order || check_flag(jackknife)) {
@@ -60,14 +90,21 @@ fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
   solved_fit(
     design, found, tau, c("tauline_effects", "tauline_grouped", rq_classes(tau)),
     method = "sfn", formula = design$formula, effect_terms = design$effects, groups = design$groups,
+    trends = design$trends,
     effects = effects_by_factor(found$effects, problem), scores = found$dual, order = problem$time,
     edf = as.integer(colSums(!is.na(found$coefficients)) + colSums(!is.na(found$effects))),
     uncorrected = by_level(found$uncorrected, design$names, if (length(tau) > 1L) level_labels(tau))
   )
 }
 
-effects_problem <- function(x, y, weights, groups) {
-  list(x = x, y = y, weights = weights, groups = groups, z = group_indicators(groups))
+#' @return A list of the arguments, the design `z` of the effects, and for each factor the number of
+#'   `parameters` that a group has.
+#' @noRd
+effects_problem <- function(x, y, weights, groups, trends = NULL) {
+  list(
+    x = x, y = y, weights = weights, groups = groups, trends = trends,
+    z = effects_columns(groups, trends), parameters = tabulate(effect_blocks(groups, trends)$owner)
+  )
 }
 
 solve_effects <- function(problem, tau, max_iterations = 0L) {
@@ -85,15 +122,17 @@ solve_effects <- function(problem, tau, max_iterations = 0L) {
 #' @noRd
 effects_by_factor <- function(effects, problem) {
   effects[is.na(effects)] <- 0
-  skipped <- as.integer(seq_along(problem$groups) > 1L)
-  owner <- rep(seq_along(skipped), vapply(problem$groups, nlevels, 0L) - skipped)
+  blocks <- effect_blocks(problem$groups, problem$trends)
+  factors <- problem$groups[blocks$owner]
+  skipped <- as.integer(seq_along(factors) > 1L & blocks$column == 0L)
+  owner <- rep(seq_along(skipped), vapply(factors, nlevels, 0L) - skipped)
   Map(function(groups, k) {
     values <- rbind(matrix(0, skipped[k], ncol(effects)), effects[owner == k, , drop = FALSE])
     if (!is.null(problem$weights)) {
       values[tabulate(groups[problem$weights > 0], nlevels(groups)) == 0L, ] <- NA
     }
     values
-  }, problem$groups, seq_along(skipped))
+  }, factors, seq_along(skipped))
 }
 
 # Methods of fits with groups ----------------------------------------------------------------------
@@ -116,14 +155,16 @@ new_design.tauline_grouped <- function(fit, newdata, na.action = na.pass, respon
   design <- frame_for(fit, newdata, na.action, response)
   design$x <- slope_columns(fit, design$frame)
   if (is.null(newdata)) {
-    return(c(design, list(codes = lapply(fit[["groups"]], as.integer))))
+    return(c(design, list(codes = lapply(fit[["groups"]], as.integer), trends = fit[["trends"]])))
   }
   codes <- new_groups(fit, newdata)
   rows <- length(codes[[1L]]) - length(design$na.action)
   # A model with no slopes takes its rows from the groups.
   if (ncol(design$frame) == 0L) design$frame <- list2DF(nrow = rows)
   design$x <- slope_columns(fit, design$frame)
-  design$codes <- lapply(codes, function(code) code[!seq_along(code) %in% design$na.action])
+  kept <- which(!seq_along(codes[[1L]]) %in% design$na.action)
+  design$codes <- lapply(codes, `[`, kept)
+  design$trends <- trend_rows(new_trends(fit, check_data(newdata)), function(x) some_rows(x, kept))
   c(design, list(is_new = TRUE))
 }
 
@@ -140,6 +181,7 @@ fit_design.tauline_grouped <- function(fit, ...) {
   design <- NextMethod(blocks = FALSE)
   design$x <- design$x[, rownames(coef_by_level(fit)), drop = FALSE]
   design$groups <- lapply(fit[["groups"]], in_use, fit)
+  design$trends <- trend_rows(fit[["trends"]], function(x) in_use(x, fit))
   design
 }
 
@@ -158,18 +200,17 @@ predict.tauline_grouped <- function(object, newdata = NULL, type = "none", inter
 
 #' @export
 predict_by_level.tauline_effects <- function(fit, design) {
-  values <- slope_values(design$x, coef_by_level(fit))
-  for (k in seq_along(design$codes)) {
-    values <- values + rbind(NA, fit[["effects"]][[k]])[design$codes[[k]] + 1L, , drop = FALSE]
-  }
+  values <- slope_values(design$x, coef_by_level(fit)) +
+    effect_values(fit[["effects"]], design$codes, design$trends)
   if (isTRUE(design$is_new)) {
-    complete <- complete.cases(design$x, list2DF(design$codes))
-    unknown <- complete & (is.na(values[, 1L]) | is_unconnected(fit, design$codes))
+    complete <- complete.cases(design$x, list2DF(design$codes), design$trends$x)
+    unknown <- complete & (is.na(values[, 1L]) | is_unconnected(fit, design))
     values[unknown, ] <- NA
     if (any(unknown)) {
       warn_tauline(
         "newdata", sum(unknown), " of the rows of `newdata` get NA: they have a new group, or ",
-        "groups that the data do not connect."
+        "groups that the data do not connect",
+        if (!is.null(design$trends)) ", or a group whose slopes the data do not determine", "."
       )
     }
   }
@@ -177,13 +218,17 @@ predict_by_level.tauline_effects <- function(fit, design) {
 }
 
 # Adding to the effects any combination that cancels on the data must leave a prediction alone.
-is_unconnected <- function(fit, codes) {
-  z <- group_indicators(fit[["groups"]])
+is_unconnected <- function(fit, design) {
+  trends <- fit[["trends"]]
+  z <- effects_columns(fit[["groups"]], trends)
   if (fit[["edf"]][1L] == z$p + sum(!is.na(coef_by_level(fit)[, 1L]))) {
     return(FALSE)
   }
-  arbitrary <- sin(seq_len(z$p)^1.5)
+  sizes <- vapply(fit[["groups"]], nlevels, 0L)
+  units <- vapply(seq_along(trends$owner), function(j) diff(range(trends$x[, j])), 0)
+  units <- rep(replace(units, units == 0, 1), sizes[trends$owner])
+  arbitrary <- sin(seq_len(z$p)^1.5) / c(rep(1, z$p - length(units)), units)
   matching <- native_sparse_project(z, native_sparse_product(z, arbitrary), fit[["weights"]])
-  new <- group_indicators(codes, vapply(fit[["groups"]], nlevels, 0L))
+  new <- effects_columns(design$codes, design$trends, sizes)
   abs(c(native_sparse_product(new, arbitrary - matching$coefficients))) > 1e-7
 }
