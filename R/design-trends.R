@@ -1,5 +1,5 @@
-# Group slopes, as in y ~ x | id[t]. Their design is called `trends`: a list of the double matrix `x`
-# of the variables in brackets; the `owner` of each column, which is a place in the list of groups;
+# Group slopes, as in y ~ x | id[t]. Their design is called `trends`: a list of the matrix `x` of
+# the variables in brackets; the `owner` of each column, which is a place in the list of groups;
 # and, for each of those, the flag `intercept`. It is `NULL` if the groups have only intercepts.
 
 trend_variables <- function(slopes) unlist(lapply(slopes, `[[`, "variables"), use.names = FALSE)
@@ -71,7 +71,9 @@ new_trends <- function(fit, newdata) {
 
 #' @param pick Function from a matrix to some of its rows.
 #' @noRd
-trend_rows <- function(trends, pick) if (!is.null(trends)) replace(trends, "x", list(pick(trends$x)))
+trend_rows <- function(trends, pick) {
+  if (!is.null(trends)) replace(trends, "x", list(pick(trends$x)))
+}
 
 #' The blocks of the design of the effects: first the intercepts, and then the slopes
 #' @return A list: for each block its `owner` among the groups, and its `column` in `trends$x` or 0.
@@ -93,7 +95,8 @@ effects_columns <- function(codes, trends, sizes = vapply(codes, nlevels, 0L)) {
     sparse_design(rows, .subset(codes[[k]], rows), trends$x[rows, j], nrow(trends$x), sizes[[k]])
   }, trends$owner, seq_along(trends$owner))
   plain <- trends$intercept
-  bind_entries(c(if (any(plain)) list(group_indicators(codes[plain], sizes[plain])), slopes), FALSE, TRUE)
+  intercepts <- if (any(plain)) list(group_indicators(codes[plain], sizes[plain]))
+  bind_entries(c(intercepts, slopes), down = FALSE, across = TRUE)
 }
 
 #' The sum of the effects in each row

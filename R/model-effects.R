@@ -18,11 +18,11 @@
 #'
 #' @section Group slopes:
 #' As in the fixest package, `| id[t]` gives every `id` an intercept and a slope in `t`, and
-#' `| id[t, I(t^2)]` two slopes. `| id[[t]]` gives it the slope alone; if no term has intercepts, the
-#' model keeps its common one. The variables may be numbers, logical values, dates (by the day) or
-#' times (by the second). A slope that the data leave undetermined, as in a group with one row, is 0,
-#' and predictions that would depend on it are `NA`. Every slope takes one more row of each group,
-#' which makes a short panel shorter.
+#' `| id[t, I(t^2)]` two slopes. `| id[[t]]` gives it the slope alone; if no term has intercepts,
+#' the model keeps its common one. The variables may be numbers, logical values, dates (by the day)
+#' or times (by the second). A slope that the data leave undetermined, as in a group with one row,
+#' has an arbitrary value, and predictions that would depend on it are `NA`. Every slope takes one
+#' more row of each group, which makes a short panel shorter.
 #'
 #' @section Speed:
 #' With one or two variables, such as workers and firms, time and memory are nearly linear in the
@@ -63,7 +63,8 @@ fixed_effects <- function(fit) {
   owners <- vapply(fit[["effect_terms"]][blocks$owner], function(variables) {
     paste(vapply(variables, frame_label, ""), collapse = ":")
   }, "")
-  `names<-`(effects, paste0(owners, c("", paste0("[[", colnames(trends$x), "]]"))[blocks$column + 1L]))
+  brackets <- c("", paste0("[[", colnames(trends$x), "]]"))
+  `names<-`(effects, paste0(owners, brackets[blocks$column + 1L]))
 }
 
 fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
@@ -82,6 +83,7 @@ fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
   problem <- effects_problem(x, design$y, design$weights, design$groups, design$trends)
   design$x <- NULL
   found <- solve_effects(problem, tau, limit)
+  rank <- found$rank
   if (is_order || check_flag(jackknife)) {
     second <- if (length(design$groups) > 1L) design$groups[[2L]]
     problem$time <- design$frame[["(time)"]] %||% second %||% seq_along(design$y)
@@ -92,7 +94,7 @@ fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
     method = "sfn", formula = design$formula, effect_terms = design$effects, groups = design$groups,
     trends = design$trends,
     effects = effects_by_factor(found$effects, problem), scores = found$dual, order = problem$time,
-    edf = as.integer(colSums(!is.na(found$coefficients)) + colSums(!is.na(found$effects))),
+    edf = rep(rank, length(tau)),
     uncorrected = by_level(found$uncorrected, design$names, if (length(tau) > 1L) level_labels(tau))
   )
 }
@@ -160,7 +162,7 @@ new_design.tauline_grouped <- function(fit, newdata, na.action = na.pass, respon
   codes <- new_groups(fit, newdata)
   rows <- length(codes[[1L]]) - length(design$na.action)
   # A model with no slopes takes its rows from the groups.
-  if (ncol(design$frame) == 0L) design$frame <- list2DF(nrow = rows)
+  if (nrow(design$frame) != rows) design$frame <- list2DF(nrow = rows)
   design$x <- slope_columns(fit, design$frame)
   kept <- which(!seq_along(codes[[1L]]) %in% design$na.action)
   design$codes <- lapply(codes, `[`, kept)

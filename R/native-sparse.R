@@ -7,7 +7,7 @@
 #' @param rank `NULL`, or each column's place in the order that decides which are aliased.
 #' @param max_iterations Integer; 0 for no limit.
 #' @return A list of `coefficients`, `residuals` and `dual`, with a column for each level, and of
-#'   `loss` and `iterations`.
+#'   `loss` and `iterations`; and the design's `rank`.
 #' @noRd
 native_sparse_fit <- function(z, x, y, slopes, pull = NULL, rank = NULL, max_iterations = 0L,
                               library = cholmod()) {
@@ -47,7 +47,7 @@ native_price_knots <- function(spline, dual, knot_dual) {
   checked(.Call(ffi_price_knots, args, runtime()))$excess
 }
 
-#' @param cells,aspect The two columns and the aspect of `tl_grid_points` in src/geometry/delaunay.h.
+#' @param cells,aspect The columns and the aspect of `tl_grid_points` in src/geometry/delaunay.h.
 #' @return Integer vector: three rows of `cells` for each triangle.
 #' @noRd
 native_delaunay <- function(cells, aspect) {

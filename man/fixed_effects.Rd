@@ -11,7 +11,8 @@ fixed_effects(fit)
 }
 \value{
 A list with an element for each variable after the bar: a named vector, or a matrix
-with a column for each level if they have their own effects.
+with a column for each level if they have their own effects. Group slopes follow, with names
+such as \code{id[[t]]}.
 }
 \description{
 \code{rq(y ~ x | firm + year)} gives every firm and every year its own intercept at each level. The
@@ -21,9 +22,7 @@ fit is exact: it has the loss of \code{y ~ x + firm + year}, but only the slopes
 \details{
 Any number of variables may follow the bar, of any type; \code{a:b} makes a group of each
 combination. Groups with one row and groups that are not connected are allowed. A predictor
-that the effects absorb gets an \code{NA} slope. The variable with the most groups costs little. If
-the others are crossed with it at random, time grows with the cube of their number of groups and
-memory with its square, which matters from a few thousand.
+that the effects absorb gets an \code{NA} slope.
 
 The first variable's effects carry the level of the response. The others are 0 at their first
 level, and at as many more as the data leave undetermined. \code{predict()} gives \code{NA}, with a
@@ -33,11 +32,34 @@ of effects is optimal, as for the median of an even number of rows, the fit is n
 
 \link{short_panels} describes the standard errors, the bias of short panels, and \code{jackknife = TRUE}.
 }
+\section{Group slopes}{
+
+As in the fixest package, \verb{| id[t]} gives every \code{id} an intercept and a slope in \code{t}, and
+\verb{| id[t, I(t^2)]} two slopes. \verb{| id[[t]]} gives it the slope alone; if no term has intercepts, the
+model keeps its common one. The variables may be numbers, logical values, dates (by the day) or
+times (by the second). A slope that the data leave undetermined, as in a group with one row, is 0,
+and predictions that would depend on it are \code{NA}. Every slope takes one more row of each group,
+which makes a short panel shorter.
+}
+
+\section{Speed}{
+
+With one or two variables, such as workers and firms, time and memory are nearly linear in the
+rows, however the groups are connected. The steps of the solver are then iterative, but the fit
+has the same certificate as any other. Each group of a further variable costs about as much as
+a predictor, which matters from a few hundred. Slopes for thousands of groups are quick too,
+unless another variable with thousands of groups is crossed with them at random: time then grows
+with the cube of that number.
+}
+
 \examples{
 fit <- rq(log(weight) ~ Time | Chick, tau = c(0.25, 0.75), data = ChickWeight)
 summary(fit)
 head(fixed_effects(fit)$Chick)
 predict(fit, data.frame(Time = 10, Chick = 3))
+
+trends <- rq(log(weight) ~ I(Time^2) | Chick[Time], data = ChickWeight)
+head(fixed_effects(trends)$`Chick[[Time]]`)
 
 rq(log(weight) ~ Time | Chick, tau = 0.75, data = ChickWeight, jackknife = ~Time)
 }

@@ -86,7 +86,8 @@ static SEXP fit(tl_context *context, SEXP args) {
   sparse.problem.pull = r_optional_doubles(args, "whole_pull", p);
   if (r_length(args, "rank") > 0) sparse.rank = r_positions(context, args, "rank", p, p);
 
-  SEXP result = R_RESULT(context, "coefficients", "residuals", "dual", "loss", "iterations");
+  SEXP result =
+      R_RESULT(context, "coefficients", "residuals", "dual", "loss", "iterations", "rank");
   double *coef = r_new_doubles(result, "coefficients", p, count);
   double *residuals = r_new_doubles(result, "residuals", n, count);
   double *dual = r_new_doubles(result, "dual", n, count);
@@ -95,7 +96,8 @@ static SEXP fit(tl_context *context, SEXP args) {
     out[k] = (tl_solution){.coef = coef + tl_offset(p, k),
                            .residuals = residuals + tl_offset(n, k),
                            .dual = dual + tl_offset(n, k)};
-  const tl_status status = tl_fit_sparse(context, &sparse, out);
+  const tl_status status =
+      tl_fit_sparse(context, &sparse, out, r_new_integers(result, "rank", 1, R_VECTOR));
   if (status != TL_OK) return r_finish(result, status);
 
   double *loss = r_new_doubles(result, "loss", count, R_VECTOR);

@@ -86,13 +86,16 @@ static tl_status fit_reduced(tl_context *context, const tl_reduced *reduced,
   return status;
 }
 
-tl_status tl_fit_sparse(tl_context *context, const tl_sparse_problem *sparse, tl_solution *out) {
+tl_status tl_fit_sparse(tl_context *context, const tl_sparse_problem *sparse, tl_solution *out,
+                        int *independent) {
   tl_problem problem = sparse->problem;
   double *presence = TL_NEW(context, double, sparse->z.n);
   for (int i = 0; i < sparse->z.n; i++) presence[i] = tl_row_is_present(&problem.slopes, i);
   tl_reduced reduced;
   tl_status status =
       tl_reduce(context, &sparse->z, &problem.x, presence, &sparse->library, &reduced);
+  *independent = reduced.kept;
+  for (int j = 0; j < sparse->z.p; j++) *independent += !reduced.z->left_out[j];
   if (status == TL_OK && problem.slopes.weight)
     status = tl_reduced_reweigh(context, &reduced, problem.slopes.weight);
   if (status == TL_OK && problem.pull) {

@@ -19,7 +19,9 @@ typedef struct {
 /* Fills `count` solutions, whose `coef` lie one after another and which need `residuals` and
  * `dual`. Each is near the centre of its optimal set, with a relative duality gap below 1e-10;
  * residuals that the gap cannot tell from zero are zero. An aliased column gets NaN. An infeasible
- * or unbounded problem ends in TL_NUMERICAL_FAILURE. Needs finite data. */
-tl_status tl_fit_sparse(tl_context *context, const tl_sparse_problem *sparse, tl_solution *out);
+ * or unbounded problem ends in TL_NUMERICAL_FAILURE. Needs finite data. `independent` gets the
+ * rank of the design; with no `rank`, twins may have fewer NaNs than that leaves. */
+tl_status tl_fit_sparse(tl_context *context, const tl_sparse_problem *sparse, tl_solution *out,
+                        int *independent);
 
 #endif

@@ -198,10 +198,10 @@ test_that("other packages' syntax is refused with the way out", {
   d <- transform(toy(), id = rep_len(1:5, 101))
   advice <- list(
     "random" = c(y ~ (x | id), y ~ x + (x || id), y ~ x || id, y ~ x | id + (x | g), y ~ z:(1 | g)),
-    "factor\\(id\\):z" = c(y ~ x | id[z], y ~ x | g + id[[z]], y ~ x | g^id[z]),
     "one bar" = c(y ~ x | 1, y ~ x | 0, y ~ x | id | g, y ~ x | id %in% g, y ~ x | offset(id)),
     "rq_iv" = c(y ~ x | z ~ w, y ~ x + (z ~ w), y ~ x | id | (z ~ w)),
-    "qss" = c(y ~ s(x), y ~ mgcv::te(x, z), y ~ qss(x)), "cluster = " = c(y ~ x + cluster(id)),
+    "rq_gam" = c(y ~ s(x), y ~ mgcv::te(x, z)), "rqss" = c(y ~ qss(x)),
+    "cluster = " = c(y ~ x + cluster(id)),
     "as a factor" = c(y ~ x + strata(g), y ~ x + Error(id / g)), "on its left" = c(y | w ~ x),
     "no lag" = c(y ~ stats::lag(x), y ~ log(stats::lag(x, -1))), "one group" = c(y ~ x | id > 9)
   )

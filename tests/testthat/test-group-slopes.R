@@ -58,7 +58,7 @@ test_that("bad group slopes are named", {
   expect_error(rq(y ~ x | id[f], data = d), "need numbers")
   expect_error(rq(y ~ x | id[year + u], data = d), "may have one bar")
   expect_error(rq(y ~ x | id[log(w)], data = d), "must be finite")
-  expect_error(rq_panel(y ~ x | id[year], data = d), "does not take")
+  expect_error(rq_panel(y ~ x | id[year], data = d), "factor(id):year", fixed = TRUE)
   expect_error(predict(fit, d[c("x", "u", "id")]), "year")
   expect_error(predict(fit, transform(d, year = as.Date("2020-01-01"))), "was numeric")
   expect_error(anova(fit, rq(y ~ x | id, data = d)), "same terms")
