@@ -35,11 +35,11 @@ of effects is optimal, as for the median of an even number of rows, the fit is n
 \section{Group slopes}{
 
 As in the fixest package, \verb{| id[t]} gives every \code{id} an intercept and a slope in \code{t}, and
-\verb{| id[t, I(t^2)]} two slopes. \verb{| id[[t]]} gives it the slope alone; if no term has intercepts, the
-model keeps its common one. The variables may be numbers, logical values, dates (by the day) or
-times (by the second). A slope that the data leave undetermined, as in a group with one row, is 0,
-and predictions that would depend on it are \code{NA}. Every slope takes one more row of each group,
-which makes a short panel shorter.
+\verb{| id[t, I(t^2)]} two slopes. \verb{| id[[t]]} gives it the slope alone; if no term has intercepts,
+the model keeps its common one. The variables may be numbers, logical values, dates (by the day)
+or times (by the second). A slope that the data leave undetermined, as in a group with one row,
+has an arbitrary value, and predictions that would depend on it are \code{NA}. Every slope takes one
+more row of each group, which makes a short panel shorter.
 }
 
 \section{Speed}{
