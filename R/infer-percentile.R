@@ -34,7 +34,11 @@ with_percentiles <- function(influence, dependence) {
   if (anyNA(moves)) {
     return(influence)
   }
-  spread <- symmetric_root(tcrossprod(moves - rowMeans(moves)) / (percentile_draws - 1))
+  # A few pulls can throw the plane very far, and would swamp the covariance but no percentile.
+  lengths <- sqrt(colSums(moves^2))
+  longest <- 2 * weighted_quantile(lengths[lengths >= 1e-9 * max(lengths)], 0.95)
+  tamed <- moves * rep(ifelse(lengths > longest, longest / lengths, 1), each = size)
+  spread <- symmetric_root(tcrossprod(tamed - rowMeans(tamed)) / (percentile_draws - 1))
   influence$bread <- spread %*% solve(root) / student
   influence$moves <- influence$map %*% moves
   influence

@@ -82,7 +82,19 @@ piece_tests <- function(x, k, frame, level) {
 #' @export
 summary.tauline_by <- function(object, level = 0.95, ...) {
   refuse_dots(...)
-  piece_table(object, level)
+  `class<-`(piece_table(object, level), c("tauline_by_summary", "data.frame"))
+}
+
+# Notes are long and often repeat, so each stands once, under the table.
+#' @export
+print.tauline_by_summary <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
+  table <- as.data.frame(x)
+  notes <- unique(table[["note"]][!is.na(table[["note"]])])
+  table$note <- if (length(notes) > 0L) match(table$note, notes, 0L)
+  if (length(notes) > 0L) table$note <- c("", seq_along(notes))[table$note + 1L]
+  print(table, digits = digits, row.names = FALSE, ...)
+  writeLines(strwrap(sprintf("Note %d: %s", seq_along(notes), notes), exdent = 2L))
+  invisible(x)
 }
 
 #' @rdname rq_by
@@ -202,7 +214,7 @@ piece_chart <- function(x, parm, level) {
   }
   if (count > most_named_pieces) {
     at <- ave(table$estimate, table$term, table$tau, FUN = function(b) rank(b, "keep", "first"))
-    ranges <- layer(chart_segments, at, table$conf.low, at, table$conf.high, lwd = 0.6, alpha = 0.3)
+    ranges <- layer(chart_segments, at, table$conf.low, at, table$conf.high, lwd = 0.8, alpha = 0.5)
     points <- layer(chart_points, at, table$estimate, col = palette_of$fit, cex = 0.5)
     return(chart(ranges, points, xlab = paste(toString(names(keys)), "by rank")))
   }

@@ -117,7 +117,7 @@ chicks
 plot(chicks)
 
 # The 5\% value at risk of a stock index, from the 250 days before.
-dax <- data.frame(gain = diff(log(EuStockMarkets[, "DAX"])))
+dax <- data.frame(gain = diff(log(c(EuStockMarkets[, "DAX"]))))
 rolling <- rq_by(gain ~ 1, 0.05, dax, window = 250)
 mean(dax$gain < predict(rolling), na.rm = TRUE)
 
