@@ -134,7 +134,9 @@ level_summary <- function(fit, errors, k, pseudo_r2, notes) {
   c(list(call = fit[["call"]], terms = fit[["terms"]]), tests, list(
     residuals = if (is.numeric(residuals)) times(residuals, fit[["weights"]]),
     nobs = fit[["nobs"]], method = errors$method, label = errors$label, level = errors[["level"]],
-    corrected = if (!is.null(errors[["bias"]])) corrected_coefficients(errors)[, k],
+    corrected = if (!is.null(errors[["bias"]])) {
+      setNames(replace(corrected_coefficients(errors)[, k], errors$withheld[, k], NA), rownames(b))
+    },
     pseudo_r2 = pseudo_r2, notes = c(aliased, errors$notes[[k]], inverted, notes, character())
   ))
 }

@@ -119,6 +119,9 @@ rq_routes <- list(
 
 rq_route <- function(spec, ...) {
   method <- spec$method
+  if (...length() > 0L && "lambda" %in% ...names() && !is.na(dense_solvers[method])) {
+    stop_tauline("argument", "`lambda` needs a penalty. Add `method = \"lasso\"` or \"scad\".")
+  }
   constrained <- method %in% c("fnc", "sfnc") || (...length() > 0L && asks_constraints(...))
   if (method == "model.frame") {
     "frame"

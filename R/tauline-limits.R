@@ -16,10 +16,10 @@
 #' | bootstrap draws | `R * p * m` | lower `R` |
 #'
 #' [rq()] reads numeric columns where they lie, so only factors and interactions add to its design.
-#' A design larger than the installed memory is refused before it is built, in a message that names
-#' its widest term. Other requests fail when the system refuses them, sometimes with R's own "cannot
-#' allocate". A system that promises more memory than it has, as Linux may, can end R instead; a cap
-#' such as `ulimit -v` turns that into an error.
+#' A design larger than the installed memory, or a container's limit, is refused before it is built,
+#' in a message that names its widest term. Other requests fail when the system refuses them,
+#' sometimes with R's own "cannot allocate". A system that promises more memory than it has, as
+#' Linux may, can end R instead; a cap such as `ulimit -v` turns that into an error.
 #'
 #' @section Fixed limits:
 #' | What | At most |
@@ -27,7 +27,7 @@
 #' | rows in memory, as for any data frame | 2,147,483,647 |
 #' | rows of a quantile process | 536,870,911 |
 #' | coefficients in the covariance of a sparse fit, not counting effects after a bar | 6,000 |
-#' | vertices of a [qss()] surface that has standard errors | 2,000 |
+#' | vertices of a [qss()] surface that has confidence bands | 2,000 |
 #' | columns of the design of a fit on a database table | 1,000 |
 #'
 #' @section Outliers:
