@@ -2,8 +2,10 @@
 #'
 #' Given its knots, an [rqss()] fit is a linear quantile regression. Its errors are the kernel
 #' sandwich of that regression. They do not count on the penalty or a constraint to reduce the
-#' variance, which leaves room for the bias of smoothing; where the curve bends sharply and
-#' `lambda` is large, the bands can still miss it. The F tests are approximate. `vcov()`,
+#' variance, which leaves room for the bias of smoothing. If `lambda` was chosen from the data, the
+#' bands also allow for bends in long straight pieces. A bend that the data hardly show can still
+#' leave the band, and so can any bend under a large given `lambda`.
+#' The F tests are approximate. `vcov()`,
 #' `confint()` and `tidy()` cover the linear coefficients. Beyond 300 knots or vertices, these
 #' take a uniform kernel and sparse algebra, unless `cov = TRUE`. The F tests then assume one
 #' density for all rows, and are given only if the rows are independent.
@@ -29,6 +31,7 @@
 #' @param add Flag: draw on the current plot? The curve is then the intercept plus the term.
 #' @param select Integer vector: the smooth terms to draw.
 #' @param titles `NULL`, or a title for each of them.
+#' @param pages,render As in quantreg: all terms go on one page, and a surface is a `"contour"`.
 #' @param bcol `NULL`, or the colours of the uniform and the pointwise band.
 #' @return `summary()` gives that of [summary.rq()] with `qsstab`, `fidelity`, `edf`, `n`,
 #'   `formula`, and each term's `penalty`, `qssedfs` and `lambdas`. `predict()` gives a matrix with
@@ -45,6 +48,7 @@
 #' summary.rqss(fit)$qsstab
 #' predict.rqss(fit, data.frame(speed = 15))
 #' plot.rqss(fit)
+#' @aliases summary.rqss predict.rqss plot.rqss
 #' @export
 summary.tauline_rqss <- function(object, cov = covariance, ..., covariance = FALSE) {
   cov <- check_flag(cov, if (missing(cov)) "covariance" else "cov")
@@ -194,6 +198,25 @@ shape_model <- function(fit, errors, k) {
   )
 }
 
+# A penalty chosen from the data straightens any bend that they do not prove. So bands allow for
+# one in each piece that spans more than this share of the places.
+longest_piece <- 1 / 8
+
+with_spare_knots <- function(fit) {
+  fit[["qss"]] <- lapply(fit[["qss"]], function(term) {
+    if (isTRUE(term$tuned) && !is.matrix(term$places)) {
+      term$active <- lapply(term$active, function(knots) {
+        ends <- c(knots[-1L], length(term$places))
+        parts <- ceiling((ends - knots) / max(longest_piece * length(term$places), 4))
+        step <- rep((ends - knots) / parts, parts)
+        sort(union(knots, rep(knots, parts) + as.integer((sequence(parts) - 1L) * step)))
+      })
+    }
+    term
+  })
+  fit
+}
+
 #' @rdname summary.tauline_rqss
 #' @export
 predict.tauline_rqss <- function(object, newdata = NULL,
@@ -201,7 +224,7 @@ predict.tauline_rqss <- function(object, newdata = NULL,
                                  na.action = na.pass, ..., se.fit = FALSE) {
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   found <- predict.tauline_fit(
-    with_all_errors(object), newdata,
+    with_all_errors(with_spare_knots(object)), newdata,
     interval = interval, level = level, na.action = na.action, ..., se.fit = se.fit
   )
   if (interval == "none") {
@@ -210,11 +233,3 @@ predict.tauline_rqss <- function(object, newdata = NULL,
   renamed <- function(table) `colnames<-`(table, c("yhat", "ylower", "yupper"))
   if (se.fit) `[[<-`(found, "fit", renamed(found$fit)) else renamed(found)
 }
-
-#' @rdname summary.tauline_rqss
-#' @export summary.rqss
-summary.rqss <- function(object, ...) summary(check_fit(object), ...)
-
-#' @rdname summary.tauline_rqss
-#' @export predict.rqss
-predict.rqss <- function(object, ...) predict(check_fit(object), ...)

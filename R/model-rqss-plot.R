@@ -3,7 +3,10 @@
 #' @rdname summary.tauline_rqss
 #' @export
 plot.tauline_rqss <- function(x, rug = TRUE, jit = TRUE, bands = NULL, coverage = 0.95, add = FALSE,
-                              shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...) {
+                              shade = TRUE, select = NULL, titles = NULL, bcol = NULL, ...,
+                              pages = 0, render = "contour") {
+  check_choice(render, "contour")
+  if (check_count(pages, 0L) > 1L) warn_idle(list(pages = pages), "use `select` for fewer terms")
   if (asks_usual_plot(...)) {
     refuse_term_options(match.call())
     return(plot.tauline_estimate(x, ..., bands = bands, add = add))
@@ -13,10 +16,6 @@ plot.tauline_rqss <- function(x, rug = TRUE, jit = TRUE, bands = NULL, coverage 
   draw_chart(chart, add = add, ...)
   invisible(attr(chart, "bands"))
 }
-
-#' @rdname summary.tauline_rqss
-#' @export plot.rqss
-plot.rqss <- function(x, ...) plot(check_fit(x), ...)
 
 #' @exportS3Method ggplot2::autoplot
 autoplot.tauline_rqss <- function(object, rug = TRUE, jit = TRUE, bands = NULL, coverage = 0.95,
@@ -84,6 +83,7 @@ band_kinds <- function(bands) {
 
 # A straight piece misses a curved truth most in its middle, and a uniform band must hold there too.
 band_models <- function(kind, fit) {
+  fit <- with_spare_knots(fit)
   with_midpoints <- function(knots) {
     long <- which(diff(knots) >= 20L)
     sort(c(knots, (knots[long] + knots[long + 1L]) %/% 2L))

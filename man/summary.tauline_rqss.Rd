@@ -2,11 +2,11 @@
 % Please edit documentation in R/model-rqss-errors.R, R/model-rqss-plot.R
 \name{summary.tauline_rqss}
 \alias{summary.tauline_rqss}
-\alias{predict.tauline_rqss}
 \alias{summary.rqss}
 \alias{predict.rqss}
-\alias{plot.tauline_rqss}
 \alias{plot.rqss}
+\alias{predict.tauline_rqss}
+\alias{plot.tauline_rqss}
 \title{Summaries, intervals and plots of additive fits}
 \usage{
 \method{summary}{tauline_rqss}(object, cov = covariance, ..., covariance = FALSE)
@@ -21,10 +21,6 @@
   se.fit = FALSE
 )
 
-\method{summary}{rqss}(object, ...)
-
-\method{predict}{rqss}(object, ...)
-
 \method{plot}{tauline_rqss}(
   x,
   rug = TRUE,
@@ -36,10 +32,10 @@
   select = NULL,
   titles = NULL,
   bcol = NULL,
-  ...
+  ...,
+  pages = 0,
+  render = "contour"
 )
-
-\method{plot}{rqss}(x, ...)
 }
 \arguments{
 \item{object, x}{A fit of \code{\link[=rqss]{rqss()}}.}
@@ -73,6 +69,8 @@ refits as in \code{\link[=predict.tauline_fit]{predict.tauline_fit()}}.}
 \item{titles}{\code{NULL}, or a title for each of them.}
 
 \item{bcol}{\code{NULL}, or the colours of the uniform and the pointwise band.}
+
+\item{pages, render}{As in quantreg: all terms go on one page, and a surface is a \code{"contour"}.}
 }
 \value{
 \code{summary()} gives that of \code{\link[=summary.rq]{summary.rq()}} with \code{qsstab}, \code{fidelity}, \code{edf}, \code{n},
@@ -84,8 +82,10 @@ curve's bands.
 \description{
 Given its knots, an \code{\link[=rqss]{rqss()}} fit is a linear quantile regression. Its errors are the kernel
 sandwich of that regression. They do not count on the penalty or a constraint to reduce the
-variance, which leaves room for the bias of smoothing; where the curve bends sharply and
-\code{lambda} is large, the bands can still miss it. The F tests are approximate. \code{vcov()},
+variance, which leaves room for the bias of smoothing. If \code{lambda} was chosen from the data, the
+bands also allow for bends in long straight pieces. A bend that the data hardly show can still
+leave the band, and so can any bend under a large given \code{lambda}.
+The F tests are approximate. \code{vcov()},
 \code{confint()} and \code{tidy()} cover the linear coefficients. Beyond 300 knots or vertices, these
 take a uniform kernel and sparse algebra, unless \code{cov = TRUE}. The F tests then assume one
 density for all rows, and are given only if the rows are independent.

@@ -63,6 +63,16 @@ test_that("the default lambda ignores units and outliers, and keeps the tails of
   expect_error(rqss(0 * z ~ qss(x), data = d), "constant")
 })
 
+test_that("bands allow for a bend that the chosen lambda straightens", {
+  at <- data.frame(x = 1:9 / 10)
+  covered <- with_seed(1, replicate(12, {
+    d <- transform(data.frame(x = runif(300)), y = x^2 / 2 + rnorm(300) / 3)
+    band <- predict(rqss(y ~ qss(x), data = d), at, "confidence")
+    band[, "ylower"] < at$x^2 / 2 & at$x^2 / 2 < band[, "yupper"]
+  }))
+  expect_gt(mean(covered), 0.93)
+})
+
 test_that("errors with many knots are near those with all the heights", {
   d <- with_seed(1, data.frame(x = runif(500), u = runif(500), z = rnorm(500), e = rnorm(500)))
   fit <- rqss(I(z + 3 * x * u + e) ~ qss(cbind(x, u), lambda = 0.5) + z, data = d)
