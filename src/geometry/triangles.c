@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { TASK_POINTS = 64, POINT_WORK = 1000, LEAF_TRIANGLES = 4 };
+enum { TASK_POINTS = 64, POINT_WORK = 300, LEAF_TRIANGLES = 4 };
 
 typedef struct {
   double x, y;
@@ -57,15 +57,9 @@ static bool holds_origin(const point *corner, double *shares) {
   return area > 0;
 }
 
-static void try_triangle(const tl_mesh *mesh, int triangle, point target, match *best) {
+static void try_edges(const tl_mesh *mesh, int triangle, point target, match *best) {
   point corner[3];
-  double shares[3];
   corners_from(mesh, triangle, target, corner);
-  if (holds_origin(corner, shares)) {
-    for (int k = 0; k < 3; k++) best->shares[k] = shares[k];
-    *best = (match){0, best->shares, triangle};
-    return;
-  }
   for (int k = 0; k < 3; k++) {
     const point a = corner[k], edge = {corner[(k + 1) % 3].x - a.x, corner[(k + 1) % 3].y - a.y};
     const double foot = -(a.x * edge.x + a.y * edge.y) / (edge.x * edge.x + edge.y * edge.y);
@@ -131,12 +125,38 @@ static box build(box *nodes, size_t node, item *items, int count, bool vertical)
   return nodes[node] = bounds;
 }
 
+static bool box_holds(const box *b, point p) {
+  return (b->low.x <= p.x) & (p.x <= b->high.x) & (b->low.y <= p.y) & (p.y <= b->high.y);
+}
+
+/* The triangle that holds the target, or -1. */
+// NOLINTNEXTLINE(misc-no-recursion): as above
+static int find_holder(const search *job, size_t node, tl_range span, point target,
+                       double *shares) {
+  if (!box_holds(job->nodes + node, target)) return -1;
+  if (span.count > LEAF_TRIANGLES) {
+    const int half = span.count / 2;
+    const int found = find_holder(job, 2 * node, (tl_range){span.from, half}, target, shares);
+    if (found >= 0) return found;
+    const tl_range rest = {span.from + half, span.count - half};
+    return find_holder(job, 2 * node + 1, rest, target, shares);
+  }
+  for (int k = 0; k < span.count; k++) {
+    const item *one = job->items + span.from + k;
+    if (!box_holds(&one->bounds, target)) continue;
+    point corner[3];
+    corners_from(job->mesh, one->triangle, target, corner);
+    if (holds_origin(corner, shares)) return one->triangle;
+  }
+  return -1;
+}
+
 /* Looks in the nearer half first, and skips one that cannot hold a nearer point. */
 // NOLINTNEXTLINE(misc-no-recursion): as above
-static void descend(const search *job, size_t node, tl_range span, point target, match *best) {
+static void find_nearest(const search *job, size_t node, tl_range span, point target, match *best) {
   if (span.count <= LEAF_TRIANGLES) {
-    for (int k = 0; k < span.count && best->squared_distance > 0; k++)
-      try_triangle(job->mesh, job->items[span.from + k].triangle, target, best);
+    for (int k = 0; k < span.count; k++)
+      try_edges(job->mesh, job->items[span.from + k].triangle, target, best);
     return;
   }
   const int half = span.count / 2;
@@ -146,7 +166,7 @@ static void descend(const search *job, size_t node, tl_range span, point target,
   for (size_t turn = 0; turn < 2; turn++) {
     const size_t side = turn ^ (size_t)(gap[1] < gap[0]);
     if (gap[side] < best->squared_distance || best->triangle < 0)
-      descend(job, 2 * node + side, halves[side], target, best);
+      find_nearest(job, 2 * node + side, halves[side], target, best);
   }
 }
 
@@ -155,8 +175,11 @@ static tl_status locate_block(tl_context *worker, void *data, int index) {
   const search *job = data;
   const tl_range rows = tl_block(job->points->n, TASK_POINTS, index);
   for (int i = rows.from; i < rows.from + rows.count; i++) {
+    const tl_range all = {0, job->mesh->count};
+    const point target = row_of(job->points, i);
     match best = {INFINITY, job->shares + tl_offset(3, i), -1};
-    descend(job, 1, (tl_range){0, job->mesh->count}, row_of(job->points, i), &best);
+    best.triangle = find_holder(job, 1, all, target, best.shares);
+    if (best.triangle < 0) find_nearest(job, 1, all, target, &best);
     job->triangle[i] = best.triangle;
   }
   return TL_OK;
