@@ -10,6 +10,8 @@ enum { LEAST_SLICE_ROWS = 8192, SCATTER_COST = 4, MAX_REFINEMENTS = 8 };
 
 /* Shares of the diagonal that are added to it, so that rounding leaves the matrix definite. */
 static const double LEAST_RIDGE = 1e-15, RIDGE_GROWTH = 30, MOST_RIDGE = 1e-7;
+/* Rows times border columns that take as long as the dense factor of the usual largest core. */
+static const double BORDER_ENTRIES = 2e6;
 /* Refinement ends when it changes the fitted values by less than this share of the residuals. */
 static const double REFINED = 1e-9;
 
@@ -86,6 +88,14 @@ static int slice_rows(const tl_entries *z) {
   return tl_block_count(rows, TL_BLOCK_ROWS) * TL_BLOCK_ROWS;
 }
 
+/* A dense factor's time goes with the cube of the core, and that of conjugate gradients with the
+ * rows times the columns that neither of the two factors has. */
+static double largest_dense_core(const tl_sparse_gram *gram, int nodes,
+                                 const tl_sparse_library *library) {
+  const double border = nodes > 0 ? gram->core - nodes : 0;
+  return library->largest_core * cbrt(1 + border * gram->columns.length / BORDER_ENTRIES);
+}
+
 tl_sparse_design *tl_sparse_design_new(tl_context *context, const tl_entries *z,
                                        const tl_sparse_library *library) {
   tl_sparse_design *self = TL_NEW(context, tl_sparse_design, 1);
@@ -101,8 +111,10 @@ tl_sparse_design *tl_sparse_design_new(tl_context *context, const tl_entries *z,
                              .solve = solve};
   self->gram = tl_sparse_gram_new(context, z);
   self->left_out = TL_ZEROS(context, bool, z->p);
-  const bool is_small = self->gram.core <= library->largest_core;
-  self->crossed = is_small ? NULL : tl_crossed_new(context, &self->gram);
+  const int nodes =
+      self->gram.core > library->largest_core ? tl_crossed_number(context, &self->gram) : 0;
+  const bool is_small = self->gram.core <= largest_dense_core(&self->gram, nodes, library);
+  self->crossed = nodes > 0 && !is_small ? tl_crossed_new(context, &self->gram, nodes) : NULL;
   if (self->crossed) {
     self->design.factor = factor_crossed;
     self->design.solve = solve_crossed;

@@ -21,18 +21,17 @@ static void add_each(const tl_linear_system *a, const double *u, double sign, co
     for (int k = 0; k < a->width; k++, at++) out[at] = u[at] + sign * scale[k] * v[at];
 }
 
-bool tl_conjugate_gradients(tl_context *context, const tl_linear_system *a, tl_accuracy accuracy,
+void tl_conjugate_gradients(tl_context *context, const tl_linear_system *a, tl_accuracy accuracy,
                             double *b, double *x) {
   const size_t length = tl_offset(a->width, a->size), bytes = length * sizeof *x;
   const tl_mark mark = tl_mark_now(context);
   double *direction = TL_ZEROS(context, double, length), *image = TL_NEW(context, double, length);
   double error[TL_BATCH], before[TL_BATCH] = {0}, explained[TL_BATCH] = {0}, scale[TL_BATCH];
-  bool is_accurate = false;
   memset(x, 0, bytes);
   for (int step = 0; step < STEP_LIMIT; step++) {
     a->precondition(context, a, memcpy(image, b, bytes));
     dot_each(a, b, image, error);
-    is_accurate = true;
+    bool is_accurate = true;
     for (int k = 0; k < a->width; k++) {
       const double left = accuracy.corner ? accuracy.corner[k] - explained[k] : 0;
       is_accurate &= !(error[k] > fmax(accuracy.tolerance * accuracy.tolerance * explained[k],
@@ -56,5 +55,4 @@ bool tl_conjugate_gradients(tl_context *context, const tl_linear_system *a, tl_a
     tl_poll(context);
   }
   tl_release(context, mark);
-  return is_accurate;
 }

@@ -23,8 +23,9 @@ typedef struct {
   const double *corner; /* NULL, or one for each right side */
 } tl_accuracy;
 
-/* Sets x, and replaces b by b - A x. False if the accuracy was not reached. */
-bool tl_conjugate_gradients(tl_context *context, const tl_linear_system *a, tl_accuracy accuracy,
+/* Sets x, and replaces b by b - A x. Rounding or a limit on the steps can end it early, so
+ * callers judge the answer by its residuals. */
+void tl_conjugate_gradients(tl_context *context, const tl_linear_system *a, tl_accuracy accuracy,
                             double *b, double *x);
 
 #endif

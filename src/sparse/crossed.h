@@ -11,9 +11,12 @@
 
 typedef struct tl_crossed tl_crossed;
 
-/* NULL, and changes nothing, unless the columns of `gram` are mostly the indicators of two factors.
- * Otherwise numbers them as the smaller factor, the border and the larger, and sets the rows. */
-tl_crossed *tl_crossed_new(tl_context *context, tl_sparse_gram *gram);
+/* If the columns of `gram` are mostly the indicators of two factors, numbers them as the smaller,
+ * the border and the larger, and returns the smaller one's number of columns. Otherwise 0. */
+int tl_crossed_number(tl_context *context, tl_sparse_gram *gram);
+
+/* For columns so numbered. Sets the rows of `gram`, and borrows them. */
+tl_crossed *tl_crossed_new(tl_context *context, tl_sparse_gram *gram, int nodes);
 
 /* The same equations with `count` dense columns X after the others. The two share their storage,
  * so only the one that was factored last can be solved. */

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { POLL_EVERY = 1 << 14 };
+enum { POLL_EVERY = 1 << 10, WIDEST_BORDER = 2500 };
 
 static bool is_indicator(const tl_compressed *columns, int j) {
   for (int e = columns->start[j]; columns->value && e < columns->start[j + 1]; e++)
@@ -77,19 +77,23 @@ static inline int node_of(const tl_compressed *rows, int nodes, int i) {
   return tl_line_count(rows, i) > 0 ? tl_min(rows->index[rows->start[i]], nodes) : nodes;
 }
 
-tl_crossed *tl_crossed_new(tl_context *context, tl_sparse_gram *gram) {
-  const int n = gram->columns.length, p = gram->columns.lines;
+int tl_crossed_number(tl_context *context, tl_sparse_gram *gram) {
+  const int p = gram->columns.lines;
   tl_range factors[2];
   find_factors(context, &gram->columns, factors);
-  const int stars = factors[0].count, nodes = factors[1].count;
-  tl_crossed narrow = {.sparse = p - stars - nodes};
-  /* The border is dense, so a wide one costs as much as an exact factor. */
-  if (nodes == 0 || narrow.sparse > nodes / 2) return NULL;
-
-  gram->core = p - stars;
-  int next[] = {0, nodes, gram->core};
+  const int nodes = factors[1].count, core = p - factors[0].count;
+  /* The border is held dense, so a wide one is better left to a general sparse factor. */
+  if (nodes == 0 || core - nodes > tl_min(nodes, WIDEST_BORDER)) return 0;
+  int next[] = {0, nodes, core};
   for (int j = 0; j < p; j++)
     gram->order[next[is_within(factors[1], j) ? 0 : is_within(factors[0], j) ? 2 : 1]++] = j;
+  gram->core = core;
+  return nodes;
+}
+
+tl_crossed *tl_crossed_new(tl_context *context, tl_sparse_gram *gram, int nodes) {
+  const int n = gram->columns.length, stars = gram->columns.lines - gram->core;
+  tl_crossed narrow = {.sparse = gram->core - nodes};
   narrow.rows = gram->rows = tl_compressed_transpose(context, &gram->columns, gram->order);
   int *node = TL_NEW(context, int, n);
   for (int i = 0; i < n; i++) node[i] = node_of(&gram->rows, nodes, i);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { POLL_EVERY = 4096 };
+enum { POLL_EVERY = 64 };
 
 typedef struct {
   int core;
