@@ -159,7 +159,7 @@ void tl_design_project(tl_context *context, const tl_design *z, const double *we
     dense->multiply_each(z->n, weight, v, scratch);
     const double left = dense->dot(z->n, scratch, v);
     z->accumulate(context, z, all, scratch, memset(change, 0, (size_t)z->p * sizeof *change));
-    z->solve(context, z, TL_FINE_SOLVE, change);
+    z->solve(context, z, pass == 0 ? TL_FINE_SOLVE : TL_ROUGH_SOLVE, change);
     z->multiply(context, z, all, change, scratch);
     dense->add_scaled(z->n, -1, scratch, v);
     dense->add_scaled(z->p, 1, change, coef);

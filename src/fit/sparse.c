@@ -64,7 +64,7 @@ static tl_status certified_fit(tl_context *context, const tl_reduced *reduced,
     const tl_status status = solve_from(context, x, *problem, &from, &settings, fit);
     const tl_verdict verdict = tl_sparse_check(context, reduced, problem, from.coef, fit);
     if (verdict.is_optimal) return TL_OK;
-    if (status == TL_ITERATION_LIMIT && max_iterations > 0) return status;
+    if (status == TL_ITERATION_LIMIT && max_iterations > 0 && solves == 0) return status;
     failures += status != TL_OK;
     const bool is_worth_keeping = verdict.is_balanced || settings.gap == CAUTIOUS_GAP;
     settings.gap = is_worth_keeping ? AIMED_GAP : CAUTIOUS_GAP;
