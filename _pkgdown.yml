@@ -45,6 +45,8 @@ reference:
       - fixed_effects
       - short_panels
       - rq_panel
+      - rq_location_scale
+      - rq_mixed
       - rq_constraints
       - rq_composite
       - qrisk

@@ -3,8 +3,10 @@
 #' @export
 declared_traits.tauline_effects <- function(fit) {
   methods <- list(sandwich = effects_errors, boot = refit_errors)
-  # In short panels the jackknife adds variance, which only refitting shows.
-  if (!is.null(fit[["uncorrected"]])) methods <- c(boot = jackknife_errors, methods[1L])
+  # Where the sandwich corrects nothing, only refitting shows the variance that the jackknife adds.
+  if (!is.null(fit[["uncorrected"]]) && !any(is_short(fit[["groups"]], nobs(fit)))) {
+    methods <- c(boot = jackknife_errors, methods[1L])
+  }
   no_slopes <- "The fit has no slopes, and its effects have no standard errors."
   grouped_traits(if (any(is_estimated(fit))) methods else no_slopes, effects_refit, effects_planes)
 }
@@ -28,44 +30,64 @@ jackknife_errors <- function(fit, dependence, R = 50L, bsmethod = "wxy", mofn = 
 
 # With a few long groups the errors are those of the same model written with factors.
 effects_errors <- function(fit, dependence) {
-  used <- fit_design(fit)
-  indicators <- effects_columns(used$groups, used$trends)
+  problem <- refit_problem(fit)
   free <- is_estimated(fit)
-  columns <- sum(free) + indicators$p
-  if (columns >= min(bread_settings$secant_columns, repeated_rows(fit, dependence) / 10)) {
+  short <- short_factors(problem, dependence)
+  columns <- sum(free) + problem$z$p
+  most <- min(bread_settings$secant_columns, repeated_rows(fit, dependence) / 10)
+  if (length(short) > 0L || columns >= most) {
     return(list(label = "kernel sandwich", influence = function(k) {
-      profiled_influence(fit, k, used, indicators, dependence)
+      level <- check_level(used_residuals(fit, k), problem$y, fit[["tau"]][k])
+      level$score <- in_use(fit[["scores"]][, k], fit) / (problem$weights %||% 1)
+      profiled_influence(problem, free, level, fit_rank(fit)[k], short, dependence)
     }))
   }
-  x <- cbind(used$x, as_dense(indicators))
-  free <- c(free, rep(TRUE, indicators$p))
+  x <- cbind(problem$x, as_dense(problem$z))
+  free <- c(free, rep(TRUE, problem$z$p))
   free[free] <- free_columns(some_columns(x, free))
-  design <- whitened_rows(x, free, used$weights, dependence)
+  design <- whitened_rows(x, free, problem$weights, dependence)
   list(label = adaptive_label, influence = function(k) {
-    level <- solved_level(design, used_residuals(fit, k), used$y, fit[["tau"]][k])
-    `[[<-`(check_influence(design, level, dependence), "extras", NULL)
+    level <- solved_level(design, used_residuals(fit, k), problem$y, fit[["tau"]][k])
+    influence <- `[[<-`(check_influence(design, level, dependence), "extras", NULL)
+    `[[<-`(influence, "findings", c(too_short(problem, level$tau, design$n), influence$findings))
   })
 }
 
-# The effects are profiled out by taking them from the predictors, with the densities as weights.
-profiled_influence <- function(fit, k, used, indicators, dependence) {
-  rows <- whitened_rows(used$x, is_estimated(fit), used$weights, dependence)
-  level <- check_level(used_residuals(fit, k), used$y, fit[["tau"]][k])
-  level$group <- as.integer(used$groups[[1L]])
-  copies <- rows$counts %||% rep(1, length(used$y))
-  rank <- fit_rank(fit)[k]
+#' The effects are profiled out by taking them from the predictors, with the densities as weights
+#' @param problem An `effects_problem()` of the rows in use.
+#' @param level A `check_level()` with each row's `score`: its dual over its weight.
+#' @param short A `short_factors()`.
+#' @noRd
+profiled_influence <- function(problem, free, level, rank, short, dependence) {
+  rows <- whitened_rows(problem$x, free, problem$weights, dependence)
+  level$group <- as.integer(problem$groups[[1L]])
+  copies <- rows$counts %||% rep(1, length(problem$y))
   # An effect that lies between two rows, not on one, takes a row of the kernel to profile it out.
   # Long groups make up for that with a wider kernel; in short ones it would span the whole group.
   between <- max(1 - sum(copies[level$residuals == 0]) / rank, 0) * max(1 - 4 * rank / rows$n, 0)
   density <- uniform_density(rows, level, 1 + between)
-  score <- in_use(fit[["scores"]][, k], fit) / (used$weights %||% 1)
-  density <- density * swap_factors(level, score, density, copies)
-  x <- native_sparse_project(indicators, used$x, times(density, used$weights))$residuals
-  design <- whitened_rows(x, rows$free, used$weights, dependence)
+  density <- density * swap_factors(level, level$score, density, copies)
+  scores <- short_panel_scores(problem, short, level, rows)
+  x <- native_sparse_project(problem$z, problem$x, times(density, problem$weights))$residuals
+  design <- whitened_rows(x, free, problem$weights, dependence)
+  density <- density * scores$kept
   inverse <- invert_curvature(design, density)
-  findings <- c(level_findings(design, level, rank = rank), flat_finding(inverse$flat))
+  # A corrected level needs no warning of a thin tail.
+  is_said <- function(finding) is.null(scores$size) || !is.null(finding$withholds)
+  own <- Filter(is_said, level_findings(design, level, rank = rank))
+  findings <- c(scores$findings, own, flat_finding(inverse$flat))
   bread <- inverse$bread * student_factor(design, density, inverse$bread)
-  new_influence(design, bread, score, findings = findings)
+  influence <- new_influence(design, bread, scores$score, findings = findings)
+  influence$panel_findings <- scores$findings
+  if (is.null(scores$size)) {
+    return(influence)
+  }
+  # One Newton step from the fit solves the corrected equations.
+  pull <- function(score) crossprod(design$basis, crossprod(x, times(score, design$mass)))
+  correction <- pull(scores$score)
+  influence$bias <- -c(design$basis %*% inverse$bread %*% correction)
+  skew <- if (scores$tiny > 0) scores$tiny * pull(density * x %*% skewness_move(problem, level))
+  with_bias_allowance(influence, cbind(correction / sqrt(scores$size), skew), dependence)
 }
 
 #' How much wider a 95% interval must be because the Hessian comes from few rows
@@ -149,6 +171,12 @@ grouped_restrictions <- function(larger, smaller) {
 effects_note <- function(fit) {
   groups <- fit[["groups"]]
   sizes <- toString(paste0(names(groups), " (", vapply(groups, nlevels, 0L), ")"))
+  if (!is.null(fit[["targets"]])) {
+    return(paste0(
+      "Individual effects: ", sizes, ", shrunken towards what their means of the predictors ",
+      "suggest, at lambda = ", format(fit[["lambda"]], digits = 3L), "."
+    ))
+  }
   if (!is.null(fit[["lambda"]])) {
     return(paste0(
       "Individual effects: ", sizes, ", of which ", sum(fit[["effects"]][[1L]] != 0),

@@ -1,21 +1,4 @@
-#' Errors and bias of fixed effects
-#'
-#' `summary()` clusters by the first variable after the bar. Choose other clusters with `cluster`,
-#' or use `se = "boot"` to resample them. In simulated panels of 2 to 50 rows a group, the default
-#' 95% intervals covered 92% to 97% of the time, least in short panels away from the median.
-#'
-#' @section Short panels:
-#' With T rows in a group, slopes away from the median have a bias of order 1 / T.
-#' `rq(..., jackknife = TRUE)` removes that term by the split-panel jackknife (Dhaene and Jochmans
-#' 2015): twice the estimate, less the mean of those from the earlier and the later half of each
-#' group of the first variable. Rows are ordered by the second variable after the bar or, if there
-#' is none, as they come; `jackknife = ~ date` names another order. The effects and residuals are
-#' then the best ones at the corrected slopes, and the field `uncorrected` holds the plain slopes.
-#'
-#' @name short_panels
-NULL
-
-# The split-panel jackknife ------------------------------------------------------------------------
+# The split-panel jackknife of fixed effects; `?short_panels` describes it.
 
 jackknifed <- function(problem, tau, plain) {
   slopes <- jackknife_slopes(problem, tau, plain$coefficients)
@@ -40,11 +23,9 @@ jackknifed <- function(problem, tau, plain) {
 
 jackknife_slopes <- function(problem, tau, plain) {
   weights <- problem$weights %||% rep(1, length(problem$y))
-  used <- which(weights > 0)
   unit <- as.integer(problem$groups[[1L]])
-  counts <- tabulate(unit[used], nlevels(problem$groups[[1L]]))
-  place <- numeric(length(unit))
-  place[used[order(unit[used], problem$time[used], method = "radix")]] <- sequence(counts)
+  counts <- tabulate(unit[weights > 0], nlevels(problem$groups[[1L]]))
+  place <- places_in_time(unit, problem$time, which(weights > 0))
   # A middle row goes with the earlier half, and then with the later one.
   cuts <- unique(list(counts %/% 2L, (counts + 1L) %/% 2L))
   halves <- unlist(recursive = FALSE, lapply(cuts, function(cut) {
@@ -54,4 +35,17 @@ jackknife_slopes <- function(problem, tau, plain) {
     solve_effects(replace(problem, "weights", list(weights * half)), tau)$coefficients
   })
   2 * plain - Reduce(`+`, slopes) / length(slopes)
+}
+
+#' @return Each row's place in time among the `used` rows of its unit; 0 for the others.
+#' @noRd
+places_in_time <- function(unit, time, used = seq_along(unit)) {
+  sorted <- used[order(unit[used], time[used], method = "radix")]
+  replace(integer(length(unit)), sorted, sequence(tabulate(unit[used])))
+}
+
+# The order that `jackknife` names, else the second variable after the bar, else that of the rows.
+panel_time <- function(design) {
+  second <- if (length(design$groups) > 1L) design$groups[[2L]]
+  design$frame[["(time)"]] %||% second %||% seq_along(design$y)
 }

@@ -47,7 +47,7 @@ declared_traits.tauline_sparse <- function(fit) {
   declared <- NextMethod()
   declared$refit <- sparse_refit
   if (is.null(fit[["rhs"]]) && !suits_dense(nobs(fit), nrow(coef_by_level(fit)))) {
-    declared$errors <- list(ker = sparse_errors, boot = refit_errors)
+    declared$errors <- allowing_for_panels(list(ker = sparse_errors, boot = refit_errors), fit)
   }
   declared
 }

@@ -11,7 +11,7 @@ rq_panel(
   subset,
   weights,
   na.action,
-  lambda = 1,
+  lambda = "auto",
   tau_weights = NULL,
   contrasts = NULL,
   cluster = NULL,
@@ -33,7 +33,7 @@ table that stays in its database (see \link{rq_table}).}
 
 \item{na.action}{Function that handles missing values, such as \code{\link[=na.omit]{na.omit()}} or \code{\link[=na.exclude]{na.exclude()}}.}
 
-\item{lambda}{Number, not negative: the penalty on the effects.}
+\item{lambda}{\code{"auto"}, or a number that is not negative: the penalty on the effects.}
 
 \item{tau_weights}{Numeric vector: the weight \eqn{v_k} of each level. The default gives them
 equal weights that sum to 1.}
@@ -52,21 +52,42 @@ Koenker's (2004) model: each level has its own coefficients, and each individual
 that shifts all of its quantiles. The fit minimises
 \deqn{\sum_k v_k \sum_{i,t} w_{it} \rho_{\tau_k}(y_{it} - \alpha_i - x_{it}'\beta_k) +
   \lambda \sum_i |\alpha_i|.}
-The penalty shrinks the effects, which helps when individuals have few rows, and identifies
-predictors that are constant within individuals. At \code{lambda = 0} the effects are free, and those
-predictors take as much of them as a median regression can.
+The penalty shrinks the effects, which identifies predictors that are constant within
+individuals. At \code{lambda = 0} the effects are free, and those predictors take as much of them as a
+median regression can. \code{predict()} gives a new individual the effect 0.
 }
-\details{
-\code{summary()} bootstraps whole individuals. \code{predict()} gives a new individual the effect 0.
-For the package rqpd's \code{lambda}, use half of it here.
+\section{The penalty}{
+
+Shrinking effects towards zero biases the slope of any predictor that is correlated with them. So
+by default each is shrunk towards \eqn{m_i'\delta} instead, as in Mundlak (1978): \eqn{m_i} holds
+the individual's means of the predictors that vary within individuals, less their regression on
+those that do not, and \eqn{\delta} is fitted too. \code{lambda} is then the mean loss of a row over
+the mean size of \eqn{\alpha_i - m_i'\delta}, both estimated by least squares, which makes the
+penalty that of a Laplace prior.
+
+A number gives Koenker's penalty, as above, and suits effects that are unrelated to the
+predictors. For the package rqpd's \code{lambda}, use half of it here.
 }
+
+\section{Errors}{
+
+\code{summary()} has a sandwich that is clustered by individual; \code{se = "boot"} resamples them. Few
+rows an individual bias the slopes away from the median. With the default penalty, predictors
+that vary within individuals therefore get the corrected intervals of \link{short_panels}, and a level
+that the panel is too short for gets none. With a number for \code{lambda}, the intervals allow for no
+bias.
+}
+
 \examples{
 fit <- rq_panel(log(weight) ~ Time + Diet | Chick, data = ChickWeight)
 fit
 head(fixed_effects(fit)$Chick)
-summary(fit, R = 20)[[2]]
+summary(fit)[[2]]
 }
 \references{
 Koenker, R. (2004). Quantile regression for longitudinal data. \emph{Journal of
 Multivariate Analysis}, 91, 74-89.
+
+Mundlak, Y. (1978). On the pooling of time series and cross section data. \emph{Econometrica}, 46,
+69-85.
 }

@@ -21,10 +21,10 @@ With \code{n} rows, \code{p} columns and \code{m} levels, these are the largest 
 
 
 \code{\link[=rq]{rq()}} reads numeric columns where they lie, so only factors and interactions add to its design.
-A design larger than the installed memory is refused before it is built, in a message that names
-its widest term. Other requests fail when the system refuses them, sometimes with R's own "cannot
-allocate". A system that promises more memory than it has, as Linux may, can end R instead; a cap
-such as \code{ulimit -v} turns that into an error.
+A design larger than the installed memory, or a container's limit, is refused before it is built,
+in a message that names its widest term. Other requests fail when the system refuses them,
+sometimes with R's own "cannot allocate". A system that promises more memory than it has, as
+Linux may, can end R instead; a cap such as \code{ulimit -v} turns that into an error.
 }
 
 \section{Fixed limits}{
@@ -33,7 +33,7 @@ such as \code{ulimit -v} turns that into an error.
    rows in memory, as for any data frame \tab 2,147,483,647 \cr
    rows of a quantile process \tab 536,870,911 \cr
    coefficients in the covariance of a sparse fit, not counting effects after a bar \tab 6,000 \cr
-   vertices of a \code{\link[=qss]{qss()}} surface that has standard errors \tab 2,000 \cr
+   vertices of a \code{\link[=qss]{qss()}} surface that has confidence bands \tab 2,000 \cr
    columns of the design of a fit on a database table \tab 1,000 \cr
 }
 }

@@ -41,6 +41,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_installed_memory, 2),
   ENTRY(ffi_locate_points, 2),
   ENTRY(ffi_mcmb, 2),
+  ENTRY(ffi_mixed_integrate, 2),
   ENTRY(ffi_mixture, 2),
   ENTRY(ffi_moments, 2),
   ENTRY(ffi_order, 1),

@@ -37,6 +37,7 @@ SEXP ffi_hashes(SEXP args, SEXP runtime);
 SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_locate_points(SEXP args, SEXP runtime);
 SEXP ffi_mcmb(SEXP args, SEXP runtime);
+SEXP ffi_mixed_integrate(SEXP args, SEXP runtime);
 SEXP ffi_mixture(SEXP args, SEXP runtime);
 SEXP ffi_moments(SEXP args, SEXP runtime);
 SEXP ffi_order(SEXP x);

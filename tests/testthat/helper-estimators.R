@@ -18,6 +18,8 @@ model_calls <- alist(
   conquer = rq(y ~ x + g, 0.4, d, method = "conquer"),
   conquers = rq(y ~ x + g, c(0.3, 0.6), d, method = "conquer"),
   panel = rq_panel(y ~ x + g | id, c(0.3, 0.6), d),
+  location_scale = rq_location_scale(y ~ x + g | id, c(0.3, 0.6), d),
+  mixed = rq_mixed(y ~ x + g + (1 | id), 0.4, d),
   composite = rq_composite(y ~ x + g, c(0.3, 0.6), d),
   curve = rqss(y ~ qss(x, lambda = 20) + g, 0.4, d),
   surface = rqss(y ~ qss(cbind(x, z), lambda = 2) + g, 0.4, d),

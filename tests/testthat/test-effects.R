@@ -102,11 +102,11 @@ test_that("the panel model equals the linear program", {
   expect_true(all(effects == 0))
 })
 
-test_that("the panel bootstrap draws individuals and leaves the random stream alone", {
+test_that("the panel's errors cluster by individual and leave the random stream alone", {
   fit <- rq_panel(y ~ x | firm, 0.5, firms())
   with_seed(1, {
     before <- .Random.seed
-    found <- summary(fit, R = 30)
+    found <- summary(fit)
     expect_identical(.Random.seed, before)
   })
   expect_match(found$label, "20 clusters")

@@ -1,0 +1,180 @@
+# The bias of slopes beside effects that rest on few rows; `?short_panels` derives it.
+
+# A factor with fewer groups biases no slope by a noticeable share of its error.
+least_short_groups <- 20L
+
+# A level is given up if the groups that reach it hold less than this share of the rows.
+least_reaching_share <- 0.25
+
+#' Which factors have more groups than rows in a group? Bias over error grows as the ratio's root.
+#' @param groups List of factors over the rows in use.
+#' @param n Number: those rows, with their repeats.
+#' @noRd
+is_short <- function(groups, n) {
+  counts <- vapply(groups, function(codes) sum(tabulate(codes) > 0L), 0)
+  counts >= least_short_groups & counts^2 > n
+}
+
+#' @param problem An `effects_problem()` of the rows in use.
+#' @return For each short factor, a list: the integer `group` of each row, the `size` of each group
+#'   (Kish's, if its weights are unequal), and the number of `parameters` that a group has.
+#' @noRd
+short_factors <- function(problem, dependence) {
+  ones <- rep(1, length(problem$y))
+  counts <- if (dependence$counts) problem$weights else ones
+  weights <- if (dependence$counts) ones else unit_weights(problem$weights, length(ones))
+  lapply(which(is_short(problem$groups, sum(counts))), function(k) {
+    group <- first_appearance(as.integer(problem$groups[[k]]))
+    sums <- native_cluster_sums(cbind(weights, weights^2), counts, group)
+    size <- round(sums[, 1L]^2 / sums[, 2L])
+    list(group = group, size = size, parameters = problem$parameters[k] %||% 1)
+  })
+}
+
+#' The dual solution when each group is fitted a constant: `lo` below it, `hi` above, and sum zero
+#' @param sorted Integer vector: the rows in the order of their groups, and then of their residuals.
+#' @param lo,hi Double vectors: each row's slopes.
+#' @noRd
+group_duals <- function(sorted, group, lo, hi) {
+  kink <- (hi - lo)[sorted]
+  own <- group[sorted]
+  totals <- native_cluster_sums(cbind(hi, hi - lo), rep(1, length(hi)), group)
+  left <- (totals[, 1L] + cumsum(totals[, 2L]) - totals[, 2L])[own] - (cumsum(kink) - kink)
+  replace(hi, sorted, hi[sorted] - pmin.int(pmax.int(left, 0), kink))
+}
+
+#' Scores for the ranks 1 to `size` whose expectation at the true quantile is free of bias
+#'
+#' The step in the scores between ranks k and k + 1 reads the slopes at levels drawn from
+#' Beta(k, size - k). The check loss puts its steps at k = size tau. These add binomial weights
+#' times a quadratic, so that in z = qnorm(level) the mixture has no first or second moment about
+#' qnorm(tau).
+#' @return Double vector: the sums of the first 0, 1, ..., `size` scores.
+#' @noRd
+summed_rank_scores <- function(size, tau) {
+  k <- seq_len(size - 1L)
+  steps <- pmax(1 - abs(k - size * tau), 0)
+  near <- k[abs(k - size * tau) <= 1 + 4 * sqrt(size * tau * (1 - tau))]
+  spread <- sqrt(tau * (1 - tau) / size) / dnorm(qnorm(tau))
+  u <- seq(-10, 10, by = 0.25)
+  z <- pmin(pmax(qnorm(tau) + spread * u, -8), 8)
+  density <- outer(near, pnorm(z), function(k, level) dbeta(level, k, size - k))
+  moments <- density %*% (dnorm(z)^2 * outer(u, seq_len(min(size - 1L, 3L)) - 1L, `^`))
+  change <- dbinom(near, size, tau) * moments / moments[, 1L]
+  excess <- c(0, crossprod(moments, steps[near])[-1L])
+  steps[near] <- steps[near] - change %*% solve(crossprod(moments, change), excess)
+  scores <- cumsum(c(0, steps))
+  cumsum(c(0, scores - mean(scores)))
+}
+
+#' What turns the check loss's scores into those of `summed_rank_scores()`, in one factor
+#' @param sizes An element of `short_factors()`.
+#' @param level A `check_level()` with the `score` of each row, which orders the rows on the plane.
+#' @param rows A `whitened_rows()`.
+#' @noRd
+score_correction <- function(sizes, level, rows) {
+  group <- sizes$group
+  tau <- level$tau
+  ones <- rep(1, length(group))
+  mass <- rows$mass %||% ones
+  sorted <- order(group, level$residuals, level$score, method = "radix")
+  plain <- group_duals(sorted, group, mass * (tau - 1), mass * tau)
+  # Tied rows form a block, and share its scores.
+  differs <- function(x) diff(x[sorted]) != 0
+  is_first <- c(TRUE, differs(group) | differs(level$residuals) | differs(level$score))
+  block <- replace(group, sorted, cumsum(is_first))
+  sums <- native_cluster_sums(cbind(mass, rows$counts %||% ones, plain), ones, block)
+  owner <- group[sorted[is_first]]
+  totals <- c(native_cluster_sums(mass, ones, group))
+  below <- cumsum(sums[, 1L]) - sums[, 1L] - (cumsum(totals) - totals)[owner]
+  size <- sizes$size[owner]
+  span <- pmin(sums[, 2L], size)
+  # A block's place is set by the weights of the other rows, so its own weight cannot bias it.
+  start <- (size - span) * pmin(pmax(below / (totals[owner] - sums[, 1L]), 0, na.rm = TRUE), 1)
+  distinct <- unique(size[reaches(size, tau)])
+  table <- c(unlist(lapply(distinct, summed_rank_scores, tau)), 0)
+  origin <- (cumsum(distinct + 1) - distinct)[match(size, distinct)]
+  at <- function(place) {
+    whole <- origin + floor(place)
+    table[whole] + (place - floor(place)) * (table[whole + 1] - table[whole])
+  }
+  change <- (at(start + span) - at(start)) / span - sums[, 3L] / sums[, 1L]
+  change[is.na(change)] <- 0
+  (change - (c(native_cluster_sums(change, sums[, 1L], owner)) / totals)[owner])[block]
+}
+
+# In a shorter group the effect is the lowest or highest row, at this level and at all beyond it.
+reaches <- function(size, tau) size * min(tau, 1 - tau) > 1 - 1e-8
+
+#' The scores of the corrected slopes
+#' @param short A `short_factors()`.
+#' @return A list of the `score` of each row, flags for the rows that are `kept`, and `findings`.
+#'   If the scores are corrected, also the mean `size` of the groups, and the share of the rows
+#'   that are in `tiny` ones.
+#' @noRd
+short_panel_scores <- function(problem, short, level, rows) {
+  if (length(short) == 0L) {
+    findings <- too_short(problem, level$tau, rows$n)
+    return(list(score = level$score, kept = TRUE, findings = findings))
+  }
+  size <- do.call(pmin, lapply(short, function(each) each$size[each$group] / each$parameters))
+  kept <- reaches(size, level$tau)
+  share <- function(flags) sum(times(flags, rows$counts)) / sum(times(size > 1, rows$counts))
+  if (!isTRUE(share(kept) >= least_reaching_share)) {
+    return(list(score = level$score, kept = TRUE, findings = beyond_panel_finding(level$tau)))
+  }
+  changes <- lapply(short, function(each) each$parameters * score_correction(each, level, rows))
+  source <- sprintf(", from the %.0f%% of rows whose groups are long enough", 100 * share(kept))
+  note <- paste0(
+    "The groups are short, which biases the slopes. Errors, tests and intervals are those of the ",
+    "corrected slopes", if (share(kept) < 0.995) source, "."
+  )
+  list(
+    score = kept * Reduce(`+`, changes, level$score), kept = kept, findings = new_finding(note),
+    size = share(kept) / share(kept / size), tiny = share(kept & size < 4) / share(kept)
+  )
+}
+
+# Groups that are too few to bias a slope may still be too short for a level.
+too_short <- function(problem, tau, n) {
+  longest <- min(vapply(problem$groups, function(codes) max(tabulate(codes)), 0))
+  if (!reaches(longest * n / length(problem$y), tau)) beyond_panel_finding(tau)
+}
+
+beyond_panel_finding <- function(tau) {
+  new_finding(withholds = "intervals", always = TRUE, paste0(
+    "No standard errors: fixed effects identify this level only in groups of ",
+    ceiling(1 / min(tau, 1 - tau) - 1e-8), " rows or more, and too few are that long. Use a level ",
+    "nearer 0.5, or rq_location_scale()."
+  ))
+}
+
+#' How far skewness may move the slopes in groups of two or three rows, which cannot show it
+#'
+#' They tend to lie between the slopes of the median and of the mean, which differ by a share of the
+#' slopes of the spread.
+#' @noRd
+skewness_move <- function(problem, level) {
+  spread <- abs(native_sparse_project(problem$z, cbind(level$residuals), problem$weights)$residuals)
+  rows_regression(cbind(1, problem$x), spread, problem$weights)[-1L] / 4
+}
+
+#' Allow in an influence for the bias that a correction leaves
+#' @param pulls Matrix: sums of scores, whose moves each count as a further standard deviation.
+#' @noRd
+with_bias_allowance <- function(influence, pulls, dependence) {
+  if (!is.null(dependence$sums)) {
+    influence$sums <- dependence$sums(influence$design, influence$score)
+  }
+  influence$middle <- score_covariance(list(influence), dependence) + tcrossprod(pulls)
+  influence
+}
+
+#' The same for moves of the estimates, one in each column
+#' @noRd
+with_move_allowance <- function(influence, move, dependence) {
+  side <- influence$map %*% influence$bread
+  size <- pmax(sqrt(rowSums(side^2)), .Machine$double.xmin)
+  pull <- qr.coef(qr(side / size), move / size)
+  with_bias_allowance(influence, replace(pull, is.na(pull), 0), dependence)
+}

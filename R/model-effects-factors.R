@@ -1,0 +1,136 @@
+# A short panel that is written with factors, y ~ x + factor(id), gets the slopes' bias and errors
+# of y ~ x | id. Its other coefficients keep their own errors, and move with the slopes.
+
+#' @param methods The error methods of a linear fit.
+#' @return The same, of which the default allows for any short panel among the fit's terms.
+#' @noRd
+allowing_for_panels <- function(methods, fit) {
+  columns <- length(fit[["assign"]])
+  has_room <- columns >= least_short_groups && columns^2 > nobs(fit)
+  if (!has_room || length(fit[["xlevels"]]) == 0L || !is.null(fit[["constraints"]])) {
+    return(methods)
+  }
+  usual <- methods[[1L]]
+  methods[[1L]] <- if ("hs" %in% method_options(usual)) {
+    function(fit, dependence, hs = TRUE) {
+      with_panel_bias(usual(fit, dependence, hs), fit, dependence)
+    }
+  } else {
+    function(fit, dependence) with_panel_bias(usual(fit, dependence), fit, dependence)
+  }
+  methods
+}
+
+#' Give a fit's slopes the intervals of the corrected fixed-effects slopes
+#' @param errors What an error method returns, with an `influence`.
+#' @param problem `NULL` or a `within_problem()`.
+#' @noRd
+with_panel_bias <- function(errors, fit, dependence, problem = factor_panel(fit, dependence)) {
+  short <- if (!is.null(problem)) short_factors(problem, dependence)
+  if (length(short) == 0L) {
+    return(errors)
+  }
+  within <- dependence
+  if (is.null(dependence$sums)) {
+    within <- new_dependence(fit, list(short[[1L]]$group), counts = dependence$counts)
+  }
+  b <- coef_by_level(fit)[problem$slopes, , drop = FALSE]
+  free <- rep(TRUE, nrow(b))
+  usual <- errors$influence
+  errors$influence <- function(k) {
+    influence <- usual(k)
+    found <- solve_effects(problem, fit[["tau"]][k])
+    level <- check_level(c(found$residuals), problem$y, fit[["tau"]][k])
+    level$score <- c(found$dual) / (problem$weights %||% 1)
+    own <- profiled_influence(problem, free, level, nrow(b) + problem$z$p, short, within)
+    influence$findings <- c(own$panel_findings, influence$findings)
+    if (is.null(own$bias)) {
+      return(influence)
+    }
+    plain <- influence_errors(influence, dependence)[problem$slopes]
+    stretch <- influence_errors(own, within) / plain
+    stretch[!is.finite(stretch)] <- 1
+    added <- (stretch - 1) * influence$map[problem$slopes, , drop = FALSE]
+    influence$map <- influence$map + problem$carry %*% added
+    influence$bias <- c(problem$carry %*% (b[, k] - found$coefficients + own$bias))
+    influence
+  }
+  errors
+}
+
+influence_errors <- function(influence, dependence) {
+  found <- sandwich(list(influence = function(k) influence), dependence, 1L, FALSE, TRUE)
+  level <- found$levels[[1L]]
+  sqrt(pmax(rowSums(level$side %*% level$middle * level$side), 0))
+}
+
+#' @return `NULL`, or a `within_problem()` with the number of `parameters` of each factor's groups.
+#' @noRd
+factor_panel <- function(fit, dependence) {
+  used <- used_frame(fit)
+  has <- attr(fit[["terms"]], "factors") > 0L
+  is_factor <- vapply(used$frame, is.factor, NA)[seq_len(nrow(has))]
+  columns <- tabulate(fit[["assign"]], ncol(has))
+  wide <- which(colSums(has & !is_factor) == 0 & columns >= least_short_groups %/% 2L)
+  groups <- lapply(wide, function(term) {
+    Reduce(crossed_codes, lapply(used$frame[which(has[, term])], as.integer))
+  })
+  short <- is_short(groups, repeated_rows(fit, dependence))
+  if (!any(short)) {
+    return(NULL)
+  }
+  # Terms such as factor(id):t give each group a further parameter.
+  nested <- lapply(wide, function(term) which(colSums(has[has[, term], , drop = FALSE] == 0) == 0))
+  x <- sparse_columns(fit[["terms"]], used$frame, fit[["contrasts"]])$x
+  free <- is_estimated(fit)
+  is_slope <- free & !fit[["assign"]] %in% c(0L, unlist(nested))
+  sizes <- vapply(groups, max, 0L)
+  problem <- within_problem(x, used, group_indicators(groups, sizes), free, is_slope)
+  if (is.null(problem)) {
+    return(NULL)
+  }
+  widths <- vapply(nested, function(terms) sum(columns[terms]), 0) / sizes
+  problem$z <- as_entries(some_columns(x, replace(free, problem$slopes, FALSE)))
+  c(problem, list(groups = groups[short], parameters = pmax(round(widths[short]), 1)))
+}
+
+#' The fixed-effects problem of the columns that vary within groups
+#' @param x Matrix or sparse design, over the rows `used`.
+#' @param z The groups' indicators.
+#' @param free,is_slope Logical vectors: the columns that are estimated, and those that may vary.
+#' @return `NULL` if none varies. Else an `effects_problem()` without its `groups`, but with the
+#'   numbers of the `slopes`, and `carry`: how all coefficients move with them, in least squares.
+#' @noRd
+within_problem <- function(x, used, z, free, is_slope = free) {
+  dense <- function(columns) if (is_sparse(columns)) as_dense(columns) else columns
+  if (any(is_slope)) {
+    slopes <- dense(some_columns(x, is_slope))
+    varies <- varies_within(slopes, native_sparse_project(z, slopes)$residuals)
+    is_slope[is_slope] <- varies
+  }
+  if (!any(is_slope)) {
+    return(NULL)
+  }
+  slopes <- some_columns(slopes, varies)
+  others <- free & !is_slope
+  carry <- t.default(selection(is_slope))
+  carry[others, ] <- -rows_regression(some_columns(x, others), slopes, used$weights)
+  list(
+    x = slopes, y = used$y, weights = used$weights, z = z, slopes = which(is_slope), carry = carry
+  )
+}
+
+#' @param left The matrix `x` less its effects.
+#' @return Logical vector: the columns that neither the effects nor earlier columns determine.
+#' @noRd
+varies_within <- function(x, left, weights = NULL) {
+  if (!is.null(weights)) {
+    x <- some_rows(x, weights > 0)
+    left <- some_rows(left, weights > 0)
+  }
+  squares <- native_column_squares(x)
+  noise <- 1e-14 * pmax(squares - colSums(x)^2 / nrow(x), 0) + 1e-26 * squares
+  varies <- native_column_squares(left) > noise
+  if (any(varies)) varies[varies] <- free_columns(some_columns(left, varies))
+  unname(varies)
+}
