@@ -45,10 +45,10 @@ with_basis <- function(term, frame, knots) {
 
 mgcv_smooth <- function(term, values, knots, centred) {
   refuse <- function(condition) {
-    stop_term(
-      term$label, "has no basis: ", sub("[.[:space:]]*$", "", conditionMessage(condition)),
-      ". Change its `k` or `bs`, or make it a linear term."
-    )
+    said <- sub("[.[:space:]]*$", "", conditionMessage(condition))
+    named <- match(sub(" .*", "", said), names(values))
+    if (!is.na(named)) said <- paste(listed(frame_label(term$variables[[named]])), substring(said, 4L))
+    stop_term(term$label, "has no basis: ", said, ". Change `k` or `bs`, or make it a linear term.")
   }
   tryCatch(error = refuse, {
     spec <- do.call(mgcv_maker(term$kind), c(lapply(names(values), as.name), term$options))
@@ -84,6 +84,7 @@ few_values <- function(x, most) {
 # A curve's default is a cubic spline with knots at quantiles, which costs nothing to set up.
 basis_options <- function(term, values, by) {
   options <- term$options
+  if (identical(options[["k"]], -1)) options$k <- NULL # mgcv's way to ask for the default
   is_curve <- length(values) == 1L && term$kind %in% c("s", "functional")
   if (!any(options[["bs"]] %in% c("re", "fs", "sz", "mrf")) && any(vapply(values, is.factor, NA))) {
     stop_term(

@@ -55,14 +55,32 @@ error_sources <- function(fit, rescaled) {
   }
   base <- lapply(stages[c("centre", "spread")], source)
   lapply(stages$levels, function(level) {
-    # A departure that was shrunk away may yet be there, so its straight part counts as free.
-    natural <- natural_penalties(penalties, stages$gram)
-    own <- source(level, ifelse(is_null_penalty(penalties), gam_settings$free * natural, level$lambda))
+    own <- source(level, relaxed_penalties(penalties, level))
     borrowed <- if (is.null(level$multiple)) c(0, 0) else c(1, level$multiple)
     through <- own$side %*% own$penalty
     c(list(own), Map(base, borrowed, f = function(stage, multiple) {
       `[[<-`(stage, "side", multiple * through %*% stage$side)
     }))
+  })
+}
+
+# What a penalty shrinks away may yet be there. So each term's straight part counts as free, and its
+# prior variance 1 / lambda grows by what the data could not have told from zero: a few degrees of
+# freedom, of which a large lambda leaves trace(S^- H) / lambda.
+relaxed_penalties <- function(penalties, level) {
+  free <- gam_settings$free * natural_penalties(penalties, level$hessian)
+  vapply(seq_along(penalties), FUN.VALUE = 0, function(j) {
+    penalty <- penalties[[j]]
+    if (penalty$null) {
+      return(free[j])
+    }
+    axes <- eigen(penalty$matrix, symmetric = TRUE)
+    rising <- rev(seq_along(axes$values))
+    hessian <- congruent(t(axes$vectors[, rising]), level$hessian[penalty$columns, penalty$columns])
+    # The factor's diagonal is each axis's information, given the smoother ones.
+    ratios <- diag(steady_cholesky(hessian))^2 / axes$values[rising]
+    trace <- sum(ratios[axes$values[rising] > 1e-11 * axes$values[1L]])
+    max(1 / (1 / level$lambda[j] + gam_settings$doubt / trace), free[j])
   })
 }
 
@@ -124,7 +142,8 @@ level_excess <- function(fit, k, squares) {
   level <- fit[["stages"]]$levels[[k]]
   tau <- fit[["tau"]][k]
   information <- sum(squares * level$scores^2) / sum(squares)
-  max(tau * (1 - tau) / level$kappa^2 / information - 1, 0) / information / sum(squares)
+  sparsity <- max(level$sparsity, 1 / (level$kappa * information))
+  max(tau * (1 - tau) * sparsity^2 - 1 / information, 0) / sum(squares)
 }
 
 gam_findings <- function(fit, k, n) {
@@ -151,7 +170,7 @@ gam_notes <- function(fit) {
       bends <- length(term$penalties) > 0L && !any(term$options[["bs"]] %in% c("re", "fs", "mrf"))
       bends && sum(level$df[solved_columns(model, part)]) > 0.95 * term$size
     })
-    labels <- listed(vapply(cramped, `[[`, "", "label"))
+    labels <- listed(part_labels(cramped))
     c(
       if (length(cramped) > 0L) paste0("Nearly all the basis of ", labels, " is used. Raise `k`."),
       if (!level$converged) "The fit had not settled after its last step, and may be rough."

@@ -92,9 +92,21 @@ rq_gam <- function(formula, tau = 0.5, data, subset, weights, na.action, ..., kn
     design, coefficients, tau, "tauline_gam",
     fitted = ordered_product(used$x, coefficients), method = "gam", additive = model,
     stages = stages, edf = vapply(stages$levels, function(level) sum(level$df), 0),
-    formula = design$formula, assign = NULL
+    formula = design$formula, assign = gam_assign(design$assign, model)
   )
   with_dependence(fit, lag, counts)
+}
+
+# Each column's term. The attribute `factors` is as that of `terms()`, with the smooths as terms.
+gam_assign <- function(linear, model) {
+  pattern <- attr(model$linear_terms, "factors")
+  labels <- c(colnames(pattern), part_labels(model$parts))
+  smooth <- length(colnames(pattern)) + seq_along(model$parts)
+  factors <- matrix(0L, NROW(pattern) + length(smooth), length(labels), dimnames = list(NULL, labels))
+  factors[seq_len(NROW(pattern)), seq_along(colnames(pattern))] <- pattern
+  factors[cbind(NROW(pattern) + seq_along(smooth), smooth)] <- 1L
+  sizes <- vapply(model$parts, function(part) length(part$columns), 0L)
+  structure(c(linear, rep(smooth, sizes)), factors = factors)
 }
 
 # Weights that sum to Kish's effective number of rows, unless they count rows.

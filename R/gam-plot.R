@@ -56,7 +56,7 @@ gam_chart <- function(fit, select, bands, level, errors) {
     xlab = gather("xlab"), ylab = gather("ylab"), legend = "Quantile", free = "xy",
     note = if (any(gather("banded"))) paste(percent_labels(level), "confidence bands")
   )))
-  chart$value <- `names<-`(lapply(panels, `[[`, "value"), vapply(parts, `[[`, "", "label"))
+  chart$value <- `names<-`(lapply(panels, `[[`, "value"), part_labels(parts))
   chart
 }
 

@@ -94,7 +94,7 @@ smooth_parts <- function(smooths, before) {
     term <- smooths[[j]]
     for (group in term$groups %||% "") {
       label <- paste0(term$label, if (!is.null(term$by)) paste0(":", frame_label(term$by), group))
-      label <- utils::tail(make.unique(c(vapply(parts, `[[`, "", "label"), label), "_"), 1L)
+      label <- utils::tail(make.unique(c(part_labels(parts), label), "_"), 1L)
       columns <- before + seq_len(term$size)
       parts <- c(parts, list(list(term = j, group = group, label = label, columns = columns)))
       before <- before + term$size
@@ -102,3 +102,5 @@ smooth_parts <- function(smooths, before) {
   }
   parts
 }
+
+part_labels <- function(parts) vapply(parts, `[[`, "", "label")

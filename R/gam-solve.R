@@ -3,9 +3,11 @@
 
 gam_settings <- list(
   robust_bandwidth = 3.5, # of the first two stages, in spreads; their loss is then like Huber's
-  least_spread = 0.05, # as a share of its mean, where it weights the rows
+  # Where the spread weights the rows, it is at least this share of its mean, round by round.
+  least_spread = 0.2 / 4^(0:3),
   window = 2, # a level's bandwidth in probits, over the cube root of its fit's variance
   caution = 2, # the price of a degree of freedom in a departure; 1 would be the likelihood's
+  doubt = 4, # the degrees of freedom, at most, that bands allow for beyond those fitted
   free = 1e-8 # a penalty this far below its natural size only settles what the data cannot
 )
 
@@ -100,7 +102,7 @@ centre_and_spread <- function(problem) {
   size <- robust_size(pmax(sizes, least), weights)
   scaled <- even(size)
   spread <- list(coefficients = size * problem$one)
-  for (round in 1:2) {
+  for (round in seq_along(gam_settings$least_spread)) {
     if (round > 1L) {
       centre <- fit_centre(scaled, centre)
       sizes <- abs(stage_residuals(problem, centre$coefficients))
@@ -111,9 +113,13 @@ centre_and_spread <- function(problem) {
       lower = rep(-Inf, length(problem$one))
     )
     scale <- c(native_gam_product(problem$x, spread$coefficients))
-    scale <- pmax(scale, gam_settings$least_spread * sum(weights * scale) / sum(weights), least)
+    floor <- max(gam_settings$least_spread[round] * sum(weights * scale) / sum(weights), least)
+    floored <- which(scale < floor)
+    scale[floored] <- floor
     scaled <- with_scale(problem, scale)
     scaled$gram <- native_gam_gram(problem$x, weights / scale^2)
+    # Further rounds are for a spread that ranges widely, and not for one that ties make zero.
+    if (round > 1L && length(unique(problem$y[floored])) < 0.05 * length(scale)) break
   }
   list(centre = centre, spread = spread, scale = scale, gram = scaled$gram)
 }
@@ -146,7 +152,7 @@ level_stage <- function(problem, base, tau, left) {
   # The prior was fitted to the same rows, which flatters it by half for each degree of freedom.
   flattery <- (sum(level$df) - sum(1 - diag(own))) / 2
   cost <- function(stage) stage_cost(problem, stage, level$kappa)
-  if (cost(alone) < cost(level) + flattery) alone else level
+  c(if (cost(alone) < cost(level) + flattery) alone else level, window["sparsity"])
 }
 
 # The share of each direction that a stage leaves to its prior.
@@ -176,7 +182,8 @@ extra_spread <- function(problem, level, spread) {
 #' level is found with the kernel that suits one number, and `tau` is moved until the wide kernel
 #' agrees with it.
 #' @param u Double vector: residuals over their scales.
-#' @return A list: the `shift` of `u` to its quantile, and the `bandwidth` and `tau` to fit with.
+#' @return A list: the `shift` of `u` to its quantile and the `sparsity` there, and the `bandwidth`
+#'   and `tau` to fit with.
 #' @noRd
 level_window <- function(u, problem, tau, df) {
   weights <- problem$weights
@@ -193,7 +200,8 @@ level_window <- function(u, problem, tau, df) {
   v <- pmin(pmax((shift - u) / bandwidth, -1), 1)
   pull <- weights / problem$scale
   below <- 0.5 + sum(pull * v * (0.75 - v * v / 4)) / sum(pull)
-  list(shift = shift, bandwidth = bandwidth, tau = below)
+  sparsity <- (quantiles[11L] - quantiles[3L]) / (1.6 * reach[2L] * dnorm(z))
+  list(shift = shift, sparsity = sparsity, bandwidth = bandwidth, tau = below)
 }
 
 #' @return A list: the `penalty` matrix S, the `inverse` of H + S, and the `hat` matrix of the

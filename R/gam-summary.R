@@ -74,7 +74,7 @@ smooth_tests <- function(fit, errors, k) {
     p_value <- pf(statistic, rank, max(errors$df, 1), lower.tail = FALSE)
     c(edf = edf, `Test df` = rank, `F value` = statistic, `Pr(>F)` = p_value)
   })
-  do.call(rbind, `names<-`(rows, vapply(model$parts, `[[`, "", "label")))
+  do.call(rbind, `names<-`(rows, part_labels(model$parts)))
 }
 
 #' @rdname summary.tauline_gam
@@ -103,7 +103,7 @@ print.tauline_gam <- function(x, digits = max(3L, getOption("digits") - 3L), ...
     edf <- lapply(x[["stages"]]$levels, function(level) {
       vapply(model$parts, function(part) sum(level$df[solved_columns(model, part)]), 0)
     })
-    labels <- vapply(model$parts, `[[`, "", "label")
+    labels <- part_labels(model$parts)
     cat("\nEffective degrees of freedom of the smooth terms:\n")
     print(by_level(round(unlist(edf), 1L), labels, colnames(coef(x))))
   }

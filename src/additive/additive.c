@@ -107,12 +107,12 @@ static void search_line(tl_context *context, workspace *work, const line *along)
 }
 
 /* Few rows near the fit tell little of how the density varies, so the Hessian leans on the pooled
- * one as if that came from p more of them. */
+ * one as if that came from one more of them for each degree of freedom. */
 static void find_hessian(tl_context *context, const workspace *work, const double *total,
-                         tl_additive_fit *fit) {
+                         double df, tl_additive_fit *fit) {
   const tl_additive *problem = work->problem;
   const int p = problem->x.p;
-  const double pooled = problem->pooled ? 1 : p / (p + total[NEAR]);
+  const double pooled = problem->pooled ? 1 : df / (df + total[NEAR]);
   const double mean_curvature = total[CURVATURE] / total[WEIGHT];
   if (!problem->pooled) tl_tabulated_gram(context, &problem->x, work->curvature, fit->hessian);
   for (size_t k = 0; k < tl_offset(p, p); k++) {
@@ -190,7 +190,7 @@ tl_status tl_fit_additive(tl_context *context, const tl_additive *problem, tl_ad
     total[CURVATURE] = fmax(total[CURVATURE], 0.1 / problem->bandwidth);
     if (choosing)
       fit->kappa = fmax(total[SQUARED_SLOPE] / fmax(n - df, n / 10), 1e-10) * n / total[CURVATURE];
-    find_hessian(context, &work, total, fit);
+    find_hessian(context, &work, total, steps > 0 ? fmax(df, 1) : p, fit);
     const line along = find_direction(context, &work, fit, choosing ? &df : NULL, direction);
     if (!isfinite(along.fall)) return TL_NUMERICAL_FAILURE;
     fit->converged = along.fall < SETTLED;
