@@ -120,7 +120,7 @@ articles:
   - title: Further models
     navbar: Further models
     contents:
-      - curves-and-panels
+      - growth-charts
       - selection
       - models
       - tables

@@ -17,10 +17,10 @@ gam_errors <- function(fit, dependence) {
   sources <- error_sources(fit, sum(weights) / sum(gam_weights(fit)))
   # What does not come from the rows' scores.
   allowance <- function(levels) {
-    excess <- vapply(levels, level_excess, 0, fit = fit, squares = squares)
-    tau <- fit[["tau"]][levels]
-    bridge <- cov2cor(outer(tau, tau, pmin) - tcrossprod(tau)) * tcrossprod(sqrt(excess))
-    bias_covariance(sources[levels]) + bridge %x% tcrossprod(stages$spread$coefficients)
+    root <- do.call(rbind, lapply(levels, excess_root, fit = fit, squares = squares))
+    tau <- rep(fit[["tau"]][levels], each = nrow(gram))
+    bridge <- cov2cor(outer(tau, tau, pmin) - tcrossprod(tau))
+    bias_covariance(sources[levels]) + bridge * tcrossprod(root)
   }
   middle <- function(levels = seq_along(sources)) {
     sampling_covariance(sources[levels], gram, squares) + allowance(levels)
@@ -137,13 +137,21 @@ dependent_influence <- function(sources, x, weights, dependence, model) {
   influence
 }
 
-# The multiple of the spread is a sample quantile, which varies more than the smoothed loss's.
-level_excess <- function(fit, k, squares) {
+#' The linear terms, or else the multiple of the spread, come from a narrow kernel, and so vary as a
+#' sample quantile does
+#' @return A root of the covariance that they have beyond the wide kernel's.
+#' @noRd
+excess_root <- function(fit, k, squares) {
   level <- fit[["stages"]]$levels[[k]]
   tau <- fit[["tau"]][k]
   information <- sum(squares * level$scores^2) / sum(squares)
   sparsity <- max(level$sparsity, 1 / (level$kappa * information))
-  max(tau * (1 - tau) * sparsity^2 - 1 / information, 0) / sum(squares)
+  excess <- max(tau * (1 - tau) * sparsity^2 * information - 1, 0)
+  linear <- length(fit[["additive"]]$whitening$one)
+  spread <- cbind(fit[["stages"]]$spread$coefficients)
+  axes <- if (linear > 1L) diag(1, nrow(spread), linear) else spread
+  root <- steady_cholesky(congruent(t(axes), level$hessian))
+  sqrt(excess * sum(gam_weights(fit)) / sum(squares)) * axes %*% backsolve(root, diag(ncol(axes)))
 }
 
 gam_findings <- function(fit, k, n) {

@@ -31,7 +31,7 @@ gam_stages <- function(problem, weights, tau) {
   after_centre <- unfitted(problem, base$centre)
   left <- list(centre = after_centre, both = after_centre %*% unfitted(problem, base$spread))
   levels <- lapply_with_progress(tau, label = "levels", function(tau) {
-    level <- level_stage(problem, base, tau, left)
+    level <- with_sharp_linear(problem, level_stage(problem, base, tau, left), tau)
     level$coefficients <- level$coefficients + middle * problem$one
     level
   })
@@ -124,86 +124,6 @@ centre_and_spread <- function(problem) {
   list(centre = centre, spread = spread, scale = scale, gram = scaled$gram)
 }
 
-#' One level: a departure from the centre and spread, or a fit of its own if that is more likely
-#' @param left List: what is `unfitted()` by the `centre`, and by `both` it and the spread.
-#' @return A stage, with the `multiple` of the spread in its prior, or `NULL` if it borrows nothing.
-#' @noRd
-level_stage <- function(problem, base, tau, left) {
-  spread <- base$spread$coefficients
-  level <- list(coefficients = base$centre$coefficients)
-  multiple <- 0
-  for (round in 1:2) {
-    residuals <- stage_residuals(problem, level$coefficients)
-    window <- level_window(residuals / problem$scale, problem, tau, sum(1 - diag(left$centre)))
-    multiple <- multiple + window$shift + if (round > 1L) extra_spread(problem, level, spread) else 0
-    settings <- list(
-      problem,
-      tau = window$tau, bandwidth = window$bandwidth, pooled = FALSE,
-      start = level$coefficients + window$shift * spread
-    )
-    prior <- pmax(base$centre$coefficients + multiple * spread, problem$lower)
-    level <- do.call(run_stage, c(settings, list(prior = prior, caution = gam_settings$caution)))
-    level[c("multiple", "prior")] <- list(multiple, prior)
-  }
-  alone <- do.call(run_stage, settings)
-  alone$df <- 1 - diag(unfitted(problem, alone))
-  own <- unfitted(problem, level)
-  level$df <- 1 - rowSums(own * t(left$both))
-  # The prior was fitted to the same rows, which flatters it by half for each degree of freedom.
-  flattery <- (sum(level$df) - sum(1 - diag(own))) / 2
-  cost <- function(stage) stage_cost(problem, stage, level$kappa)
-  c(if (cost(alone) < cost(level) + flattery) alone else level, window["sparsity"])
-}
-
-# The share of each direction that a stage leaves to its prior.
-unfitted <- function(problem, stage) {
-  diag(length(problem$one)) - solve_penalised(problem$penalties, stage)$hat
-}
-
-#' How much more of the spread's shape a level has than its height implies, as in a skewed tail
-#'
-#' It is the multiple that maximises the marginal likelihood, shrunk as any departure is, and at
-#' least as much as by a standard normal prior.
-#' @noRd
-extra_spread <- function(problem, level, spread) {
-  solved <- solve_penalised(problem$penalties, level)
-  pull <- c(solved$penalty %*% spread)
-  score <- sum(pull * (level$coefficients - level$prior))
-  information <- sum(pull * (solved$hat %*% spread))
-  if (score^2 <= gam_settings$caution * information || information <= 0) {
-    return(0)
-  }
-  score * min(1 / information - gam_settings$caution / score^2, 1 / (information + 1))
-}
-
-#' The smoothed loss for one level
-#'
-#' A curve with `df` degrees of freedom gains from a wide kernel, which would bias its level. So the
-#' level is found with the kernel that suits one number, and `tau` is moved until the wide kernel
-#' agrees with it.
-#' @param u Double vector: residuals over their scales.
-#' @return A list: the `shift` of `u` to its quantile and the `sparsity` there, and the `bandwidth`
-#'   and `tau` to fit with.
-#' @noRd
-level_window <- function(u, problem, tau, df) {
-  weights <- problem$weights
-  n <- sum(weights)
-  z <- qnorm(tau)
-  variance <- tau * (1 - tau) / dnorm(z)^2 / n
-  reach <- pmin(gam_settings$window * (variance * c(df, 1))^(1 / 3), 1.5)
-  # A mean of quantiles, evenly spaced in probits, has no bias for normal residuals.
-  steps <- -4:4 / 5
-  levels <- pnorm(z + c(c(-1, 1) * reach[1L], steps * reach[2L]))
-  quantiles <- weighted_quantile(u, levels, problem$uneven)
-  shift <- sum((1 - steps^2) * quantiles[-1:-2]) / sum(1 - steps^2)
-  bandwidth <- max(sqrt(prod(abs(quantiles[1:2] - quantiles[7L]))), 0.01 * reach[1L])
-  v <- pmin(pmax((shift - u) / bandwidth, -1), 1)
-  pull <- weights / problem$scale
-  below <- 0.5 + sum(pull * v * (0.75 - v * v / 4)) / sum(pull)
-  sparsity <- (quantiles[11L] - quantiles[3L]) / (1.6 * reach[2L] * dnorm(z))
-  list(shift = shift, sparsity = sparsity, bandwidth = bandwidth, tau = below)
-}
-
 #' @return A list: the `penalty` matrix S, the `inverse` of H + S, and the `hat` matrix of the
 #'   coefficients, which is that times H.
 #' @noRd
@@ -215,16 +135,3 @@ solve_penalised <- function(penalties, stage, lambda = stage$lambda) {
 
 # Rounding must not take a direction that the data leave free below zero.
 steady_cholesky <- function(a) chol(`diag<-`(a, diag(a) * (1 + 1e-12) + 1e-300))
-
-# Minus the log of the marginal likelihood, by Laplace's approximation.
-stage_cost <- function(problem, stage, kappa) {
-  penalty <- penalty_matrix(problem$penalties, stage$lambda, nrow(stage$hessian))
-  at <- unique(unlist(lapply(problem$penalties, `[[`, "columns")))
-  if (is.null(at)) {
-    return(0)
-  }
-  departure <- stage$coefficients - (stage$prior %||% 0)
-  log_root <- function(a) sum(log(diag(steady_cholesky(a))))
-  stage$loss / kappa + sum(departure * (penalty %*% departure)) / 2 +
-    log_root(stage$hessian * stage$kappa / kappa + penalty) - log_root(penalty[at, at, drop = FALSE])
-}

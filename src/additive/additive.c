@@ -107,12 +107,12 @@ static void search_line(tl_context *context, workspace *work, const line *along)
 }
 
 /* Few rows near the fit tell little of how the density varies, so the Hessian leans on the pooled
- * one as if that came from one more of them for each degree of freedom. */
+ * one as if that came from one more of them for every three degrees of freedom. */
 static void find_hessian(tl_context *context, const workspace *work, const double *total,
                          double df, tl_additive_fit *fit) {
   const tl_additive *problem = work->problem;
   const int p = problem->x.p;
-  const double pooled = problem->pooled ? 1 : df / (df + total[NEAR]);
+  const double pooled = problem->pooled ? 1 : df / (df + 3 * total[NEAR]);
   const double mean_curvature = total[CURVATURE] / total[WEIGHT];
   if (!problem->pooled) tl_tabulated_gram(context, &problem->x, work->curvature, fit->hessian);
   for (size_t k = 0; k < tl_offset(p, p); k++) {
