@@ -12,9 +12,11 @@ gam_errors <- function(fit, dependence) {
   weights <- effective_weights(used_weights(fit), nobs(fit), dependence$counts)
   squares <- if (dependence$counts) weights else weights^2
   dependent <- !is.null(dependence$sums)
-  rows <- if (dependent || !is.null(fit[["weights"]])) stored_problem(fit)$x
+  reweighted <- !is.null(fit[["weights"]]) || model$design_effect > 1
+  rows <- if (dependent || reweighted) stored_problem(fit)$x
   gram <- if (is.null(rows)) stages$gram else native_gam_gram(rows, squares / stages$scale^2)
-  sources <- error_sources(fit, sum(weights) / sum(gam_weights(fit)))
+  effect <- smooth_design_effect(rows, gam_penalties(model), stages, weights, dependence)
+  sources <- error_sources(fit, sum(weights), effect)
   # What does not come from the rows' scores.
   allowance <- function(levels) {
     root <- do.call(rbind, lapply(levels, excess_root, fit = fit, squares = squares))
@@ -39,14 +41,15 @@ gam_errors <- function(fit, dependence) {
   )
 }
 
-#' @param rescaled Number: the weights of the errors over those of the fit.
+#' @param total,effect Numbers: the sum of the errors' weights, and their design effect.
 #' @return For each level, a list of its three sources of error. Each has the rows' `scores`, the
 #'   `side` that takes their sum to the level's error, and its `penalty`.
 #' @noRd
-error_sources <- function(fit, rescaled) {
+error_sources <- function(fit, total, effect) {
   stages <- fit[["stages"]]
   penalties <- gam_penalties(fit[["additive"]])
-  n <- sum(gam_weights(fit))
+  rescaled <- total / sum(gam_weights(fit))
+  n <- total / effect
   source <- function(stage, lambda = stage$lambda) {
     solved <- solve_penalised(penalties, stage, lambda)
     # The fit draws the residuals in by its degrees of freedom.
@@ -151,7 +154,7 @@ excess_root <- function(fit, k, squares) {
   spread <- cbind(fit[["stages"]]$spread$coefficients)
   axes <- if (linear > 1L) diag(1, nrow(spread), linear) else spread
   root <- steady_cholesky(congruent(t(axes), level$hessian))
-  sqrt(excess * sum(gam_weights(fit)) / sum(squares)) * axes %*% backsolve(root, diag(ncol(axes)))
+  sqrt(excess) * axes %*% backsolve(root, diag(ncol(axes)))
 }
 
 gam_findings <- function(fit, k, n) {

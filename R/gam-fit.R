@@ -31,8 +31,8 @@
 #'
 #' The check loss is smoothed by a kernel that narrows as the rows grow, so a rounded response gets
 #' curves that pass between its values. Penalties maximise the marginal likelihood (Wood and Fasiolo
-#' 2017), with the loss scaled so that its curvature matches the variance of its slope. That choice
-#' takes the rows as independent: `cluster` and `lag` change only the errors.
+#' 2017), with the loss scaled so that its curvature matches the variance of its slope. Dependent rows
+#' hold less information, so `cluster` and `lag` also give smoother curves: pass them when fitting.
 #'
 #' A variable with more than 2000 values has its basis interpolated between 2000 points, or 200 for
 #' a surface. Time is cubic in the coefficients, so for thousands of groups see [rq_panel()].
@@ -82,7 +82,9 @@ rq_gam <- function(formula, tau = 0.5, data, subset, weights, na.action, ..., kn
   model$parts <- smooth_parts(model$smooths, ncol(used$x))
   used$x <- c(list(list(table = used$x)), smooth_blocks(model, used$frame))
   problem <- gam_problem(model, used)
-  stages <- gam_stages(problem, weights, tau)
+  dependence <- fit_dependence(with_dependence(bare_fit(design, "tauline_gam", list()), lag, counts))
+  model$design_effect <- settled_design_effect(problem, weights, dependence)
+  stages <- gam_stages(problem, weights / model$design_effect, tau)
   coefficients <- stage_coefficients(model, stages)
   if (!is.null(used$rows)) used$x <- gam_blocks(model, design$frame, design$contrasts)
   design$names <- c(design$names, unlist(lapply(model$parts, function(part) {
@@ -159,63 +161,6 @@ linear_whitening <- function(x, weights) {
   list(free = free, basis = basis, one = one)
 }
 
-smooth_blocks <- function(model, frame) {
-  unlist(lapply(model$smooths, smooth_rows, frame), recursive = FALSE)
-}
-
-gam_blocks <- function(model, frame, contrasts) {
-  linear <- design_columns(model$linear_terms, frame, contrasts)$x
-  c(list(list(table = linear)), smooth_blocks(model, frame))
-}
-
-#' What `gam_stages()` takes. Its columns are the free linear ones, whitened, and then the smooths'.
-#' @param used List: the `gam_blocks()` `x`, and `y`.
-#' @noRd
-gam_problem <- function(model, used) {
-  used$x[[1L]]$table <- design_product(used$x[[1L]]$table, model$whitening$basis)
-  lower <- lapply(model$parts, function(part) {
-    rep(if (is.null(model$smooths[[part$term]]$direction)) -Inf else 0, length(part$columns))
-  })
-  one <- model$whitening$one
-  list(
-    x = used$x, y = used$y, penalties = gam_penalties(model),
-    lower = c(rep(-Inf, length(one)), unlist(lower)), one = c(one, double(sum(lengths(lower))))
-  )
-}
-
-# A smooth's columns among those of the problem.
-solved_columns <- function(model, part) part$columns - sum(!model$whitening$free)
-
-gam_penalties <- function(model) {
-  c(list(), unlist(recursive = FALSE, lapply(model$parts, function(part) {
-    lapply(model$smooths[[part$term]]$penalties, c, list(columns = solved_columns(model, part)))
-  })))
-}
-
-#' @param solved Matrix with a row for each column of the problem.
-#' @return The same with a row for each coefficient, of zeros if it is aliased.
-#' @noRd
-unwhitened <- function(model, solved) {
-  linear <- seq_along(model$whitening$one)
-  rbind(model$whitening$basis %*% solved[linear, , drop = FALSE], solved[-linear, , drop = FALSE])
-}
-
-stage_coefficients <- function(model, stages) {
-  b <- unwhitened(model, do.call(cbind, lapply(stages$levels, `[[`, "coefficients")))
-  b[which(!model$whitening$free), ] <- NA
-  b
-}
-
-# Each row's quantiles, in order.
-ordered_product <- function(blocks, coefficients) {
-  values <- native_gam_product(blocks, replace(coefficients, is.na(coefficients), 0))
-  m <- ncol(values)
-  crossed <- which(rowSums(values[, -1L, drop = FALSE] < values[, -m, drop = FALSE]) > 0)
-  some <- values[crossed, , drop = FALSE]
-  values[crossed, ] <- matrix(some[order(row(some), some)], ncol = m, byrow = TRUE)
-  values
-}
-
 #' @export
 declared_traits.tauline_gam <- function(fit) {
   new_traits(
@@ -252,7 +197,8 @@ stored_problem <- function(fit) {
 }
 
 gam_weights <- function(fit) {
-  effective_weights(used_weights(fit), nobs(fit), fit[["additive"]]$counts)
+  model <- fit[["additive"]]
+  effective_weights(used_weights(fit), nobs(fit), model$counts) / model$design_effect
 }
 
 # Multipliers count as repeats, so that a resample is smoothed as much as the data were.

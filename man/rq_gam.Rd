@@ -87,8 +87,8 @@ where two would cross: there, at any values of the predictors, the predictions a
 
 The check loss is smoothed by a kernel that narrows as the rows grow, so a rounded response gets
 curves that pass between its values. Penalties maximise the marginal likelihood (Wood and Fasiolo
-2017), with the loss scaled so that its curvature matches the variance of its slope. That choice
-takes the rows as independent: \code{cluster} and \code{lag} change only the errors.
+2017), with the loss scaled so that its curvature matches the variance of its slope. Dependent rows
+hold less information, so \code{cluster} and \code{lag} also give smoother curves: pass them when fitting.
 
 A variable with more than 2000 values has its basis interpolated between 2000 points, or 200 for
 a surface. Time is cubic in the coefficients, so for thousands of groups see \code{\link[=rq_panel]{rq_panel()}}.
