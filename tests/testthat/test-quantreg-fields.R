@@ -98,3 +98,10 @@ test_that("other models", {
   expect_fields(srisk(returns))
   expect_fields(akj(sort(y)))
 })
+
+test_that("smoothers", {
+  solver <- "^[$](resid|residuals|y|X|ierr|nrL|nrA|ncA|fake.formula|qssnames)$"
+  expect_fields(rqss(dist ~ qss(speed, lambda = 2), data = cars), solver)
+  expect_fields(summary(rqss(dist ~ qss(speed, lambda = 2), data = cars), cov = TRUE), "^[$]V$")
+  expect_fields(predict(rqss(dist ~ qss(speed, lambda = 2), data = cars), cars))
+})
