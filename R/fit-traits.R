@@ -11,7 +11,7 @@
 #' @param notes `NULL`, or a function of the fit that gives remarks for its summary: one character
 #'   vector, or a list with one for each level.
 #' @param pseudo_r2 `NULL`, or a function of the fit that gives it at each level.
-#' @param loss String: "check" or "expectile".
+#' @param loss String: "check", "expectile", or "count" if the levels are expected numbers of events.
 #' @param response Function of a model frame, as for `frame_design()`.
 #' @param residuals `NULL`, or a function of the fit and a level's number: the residuals of the rows
 #'   in use, from which mass points and thin tails are found. `NA` for a row that tells nothing.
@@ -63,7 +63,8 @@ batched <- function(together, fit) {
 }
 
 loss_word <- function(fit) {
-  if (!is.null(fit) && traits(fit)$loss == "expectile") "Expectile" else "Quantile"
+  words <- c(check = "Quantile", expectile = "Expectile", count = "Event count")
+  words[[if (is.null(fit)) "check" else traits(fit)$loss]]
 }
 
 is_plain_quantile <- function(fit) traits(fit)$plain && traits(fit)$loss == "check"

@@ -66,7 +66,7 @@ check_influence <- function(design, level, dependence, hs = TRUE, misfit = TRUE,
     sandwich_extras(design, found$inverse, sum(found$density) / design$size),
     function(pulls) bounded_moves(design, level, pulls)
   )
-  c(influence, list(kernel = found))
+  c(influence, list(kernel = found, residuals = level$residuals))
 }
 
 discount_power <- function(tau) {

@@ -51,21 +51,35 @@ cluster_findings <- function(way) {
   )
 }
 
-#' Under `lag = "auto"`, rows that stay correlated across the whole window
+#' Under `lag = "auto"`, the directions in which rows stay correlated for too long
 #'
-#' If all the scores within it were equal, they would have lag + 1 times the variance of independent
-#' ones. From two thirds of that, the window is too short to see where the correlation ends.
+#' An autocorrelation exp(-2 k / m) at lag k makes m rows count as one. That is too many if m exceeds
+#' the window, or leaves the tail fewer than four. The ranks of the residuals show it better than
+#' scores do, which in a tail are nearly all the same.
 #' @noRd
 persistence_finding <- function(influence, dependence) {
-  if (!identical(dependence$given$lag, "auto")) {
+  design <- influence$design
+  if (!identical(dependence$given$lag, "auto") || is_sparse(design$x)) {
     return(NULL)
   }
-  inflation <- sum(diag(influence$middle)) / sum(diag(independent_covariance(list(influence))))
-  if (isTRUE(inflation > max(2 / 3 * (dependence$lag + 1), 10))) {
-    new_finding(withholds = "intervals", paste(
-      "No standard errors: the series is so persistent that it holds about",
-      round(influence$design$n / inflation), "independent rows. Fit its differences, add lags of",
-      "the response, or give `lag` as a number."
-    ))
+  residuals <- influence$residuals
+  score <- if (is.null(residuals)) influence$score else rank(residuals) - (design$n + 1) / 2
+  terms <- rows_scaled(design$x, times(score, design$mass), design$basis)
+  white <- whitener(rows_gram(terms))
+  tau <- influence$tau %||% 0.5
+  longest <- max(min(dependence$lag + 1, design$n * min(tau, 1 - tau) / 4), 8)
+  k <- min(longest %/% 4, design$n - 1)
+  if (ncol(white) == 0L) {
+    return(NULL)
+  }
+  changes <- diff(design_product(terms, white), k)
+  axes <- eigen(rows_gram(changes) * design$n / nrow(changes), symmetric = TRUE)
+  lasting <- 1 - axes$values / 2 > exp(-2 * k / longest)
+  if (any(lasting)) {
+    note <- paste(
+      "No standard error for {terms}: the series is too persistent for its length. Fit its",
+      "differences, add lags of the response, or give `lag` as a number."
+    )
+    new_finding(note, "intervals", FALSE, qr.Q(qr(white %*% axes$vectors[, lasting])), 0.25)
   }
 }

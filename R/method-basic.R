@@ -84,7 +84,8 @@ at_levels <- function(values, fit, tau) {
 }
 
 matching_levels <- function(wanted, tau) {
-  found <- vapply(check_levels(wanted, name = "tau"), function(level) {
+  if (max(tau) <= 1 || !is.numeric(wanted)) wanted <- check_levels(wanted, name = "tau")
+  found <- vapply(wanted, function(level) {
     c(which(abs(tau - level) < 1e-9), NA_integer_)[1L]
   }, 0L)
   if (anyNA(found)) stop_argument(wanted, "tau", paste("among the fitted levels", listed(tau, "")))

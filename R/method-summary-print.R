@@ -25,6 +25,7 @@ print_levels <- function(levels, digits, ...) {
   })
   first <- levels[[1L]]
   tau <- level_labels(vapply(levels, `[[`, 0, "tau"), "")
+  named <- paste(first[["level_name"]] %||% "tau", "=", tau)
   r2 <- unlist(lapply(levels, `[[`, "pseudo_r2"))
   if (!is.null(r2)) r2 <- round(r2, 12L) + 0 # no negative zero
   cat("Call:\n", paste(deparse(first[["call"]]), collapse = "\n"), "\n", sep = "")
@@ -32,12 +33,12 @@ print_levels <- function(levels, digits, ...) {
   if (by_term) {
     for (j in seq_len(nrow(first$coefficients))) {
       table <- t(vapply(tables, function(table) table[j, ], tables[[1L]][1L, ]))
-      rownames(table) <- paste("tau =", tau)
+      rownames(table) <- named
       print_table(rownames(first$coefficients)[j], table, digits, ...)
     }
     if (!is.null(r2)) print_table("Pseudo R-squared", setNames(round(r2, 3L), tau), digits)
   } else {
-    titles <- paste0("tau = ", tau, if (!is.null(r2)) sprintf(", pseudo R-squared %.3f", r2))
+    titles <- paste0(named, if (!is.null(r2)) sprintf(", pseudo R-squared %.3f", r2))
     for (k in seq_along(levels)) print_table(titles[k], tables[[k]], digits, ...)
   }
   print_smooths(lapply(levels, `[[`, "smooths"), tau, digits)

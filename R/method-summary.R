@@ -111,6 +111,7 @@ summarised <- function(fit, errors, covariance, class = NULL, finish = function(
   levels <- lapply(seq_len(m), function(k) {
     own_notes <- if (is.list(notes)) notes[[k]] else notes
     summary <- level_summary(unclass(fit), errors, k, r2[k], own_notes)
+    if (declared$loss == "count") summary$level_name <- "events"
     if (covariance) {
       extras <- errors$levels[[k]]$extras
       extras <- if (is.null(extras)) errors$extras[[k]] else extras()

@@ -160,7 +160,8 @@ zero_lines <- function(estimates, bounds) {
 interval_chart <- function(estimates, bounds, lines, colours) {
   terms <- estimates$term
   labels <- names(colours)
-  places <- setNames(1:2, c(levels(level_series(estimates$tau)), "Mean"))
+  tau <- estimates$tau[1L]
+  places <- setNames(1:2, c(if (tau < 1) levels(level_series(tau)) else format(tau), "Mean"))
   if (is.null(lines)) places <- places[1L]
   new_chart(
     zero_lines(estimates, bounds),

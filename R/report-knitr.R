@@ -12,9 +12,11 @@ knitted <- function(summaries) {
   render <- if (latex) latex_summary else if (html) html_summary else markdown_summary
   cells <- if (length(summaries) > 1L) level_cells(summaries) else term_cells(summaries[[1L]])
   text <- c(render(cells, summary_title(summaries), summary_notes(summaries)), "")
-  for (s in Filter(function(s) NROW(s[["qsstab"]]) > 0L, summaries)) {
+  for (s in summaries) {
+    smooths <- s[["smooths"]] %||% s[["qsstab"]]
+    if (NROW(smooths) == 0L) next
     title <- paste0("Smooth terms at ", level_names(s[["tau"]]), ", with approximate tests")
-    text <- c(text, render(column_cells(s[["qsstab"]]), title, NULL), "")
+    text <- c(text, render(column_cells(smooths), title, NULL), "")
   }
   # The fence keeps pandoc from reading names as Markdown. It is of tildes, as `collapse = TRUE`
   # would merge backticks with those of the code that follows.

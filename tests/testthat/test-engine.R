@@ -101,7 +101,7 @@ test_that("a series that never forgets gets no interval", {
   set.seed(5)
   fit <- rq(y ~ 1, 0.5, data.frame(y = cumsum(rnorm(2000))), lag = "auto")
   expect_true(all(is.na(confint(fit))))
-  expect_output(print(summary(fit)), "so persistent")
+  expect_output(print(summary(fit)), "too\\s+persistent")
 })
 
 test_that("influence functions give the errors of a mean, also when they are collinear", {
