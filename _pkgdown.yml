@@ -73,6 +73,9 @@ reference:
     contents:
       - crq
       - summary.crq
+      - rq_recurrent
+      - rq_selection
+      - rq_mismeasured
       - QTECox
   - title: Nonlinear models and time series
     contents:
@@ -122,6 +125,7 @@ articles:
     contents:
       - growth-charts
       - selection
+      - event-times
       - models
       - tables
   - title: Inside

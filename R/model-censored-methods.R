@@ -9,7 +9,8 @@
 #'
 #' The standard errors come from refitting under exponential weights, 200 times. The draws are fixed
 #' unless `se = "boot"` is given, and then follow [set.seed()]. Replicates that do not reach a level
-#' are left out, and counted.
+#' are left out, and counted. Competing risks and intervals are solved again at other `taus`, and
+#' their default errors are a sandwich that allows for the first step.
 #'
 #' @param object A fit of [crq()].
 #' @param taus Numeric vector of levels; by default those of the fit. If a sweep was given none,
@@ -23,8 +24,8 @@
 #' @param CoxPHit `NULL`, or a fit of `survival::coxph()` to the same model, whose effects on log
 #'   time are added (see [QTECox()]).
 #' @param ... For `summary()`: `R`, `cluster`, and `bmethod` and `mboot` (see [boot.crq()]) or for
-#'   Powell's method `bsmethod` and `mofn` (see [boot.rq()]). For `predict()` and `plot()`, the
-#'   arguments of their methods for [rq()].
+#'   methods that are no sweeps `bsmethod` and `mofn` (see [boot.rq()]). For `predict()` and
+#'   `plot()`, the arguments of their methods for [rq()].
 #' @return `summary()` gives a list with an entry for each level, or for one level of Powell's
 #'   method that entry itself. Its `coefficients` have the columns `Value`, `Lower Bd`, `Upper Bd`,
 #'   `Std Error`, `T Value` and `Pr(>|t|)`; `Brep` and `NAs` count the replicates kept and lost.
@@ -94,6 +95,9 @@ print.tauline_sweep <- function(x, ...) {
 #' @rdname summary.crq
 #' @export
 predict.tauline_crq <- function(object, newdata = NULL, taus = NULL, ...) {
+  if (is.character(taus)) { # quantreg's method for Powell fits has `type` in this place
+    return(predict(object, newdata, type = taus, ...))
+  }
   asks_for_errors <- any(c("interval", "se.fit") %in% ...names())
   if (is.null(taus) && isTRUE(object[["whole"]]) && !asks_for_errors) taus <- object[["sol"]][1L, ]
   if (identical(list(...)[["type"]], "conformal")) {
@@ -102,29 +106,44 @@ predict.tauline_crq <- function(object, newdata = NULL, taus = NULL, ...) {
   predict.tauline_fit(sweep_at(object, taus), newdata, ...)
 }
 
-#' @rawNamespace export(summary.crq)
-summary.crq <- function(object, ...) summary(check_fit(object), ...)
-
-#' @rawNamespace export(coef.crq)
-coef.crq <- function(object, ...) {
-  coef(if (inherits(object, "tauline_sweep")) object else check_fit(object), ...)
-}
-
-#' @rawNamespace export(predict.crq)
-predict.crq <- function(object, ...) predict(check_fit(object), ...)
-
 #' @export
 print.tauline_crq <- function(x, ...) {
   NextMethod()
-  design <- fit_design(x)
-  censored <- design$censoring == if (x[["method"]] == "Powell") design$y else 0
-  cat(x[["method"]], " fit; ", sum(censored), " rows are censored on the ", x[["ctype"]], sep = "")
+  used <- fit_design(x)
+  where <- if (x[["ctype"]] == "interval") "to an interval" else paste("on the", x[["ctype"]])
+  cat(x[["method"]], " fit; ", sum(is_censored(x, used)), " rows are censored ", where, sep = "")
+  if (!is.null(used$entry)) cat(", with late entry")
   if (!is.null(x[["sol"]])) {
     cat("; levels", paste(round(range(x[["sol"]][1L, ]), 3L), collapse = " to "), "are identified")
   }
   cat(".\n")
-  invisible(x)
+  print_level_notes(x)
 }
+
+is_censored <- function(fit, used) {
+  switch(fit[["method"]],
+    Powell = used$censoring == used$y,
+    Turnbull = used$censoring != used$y,
+    used$censoring == 0
+  )
+}
+
+is_lost_level <- function(fit) unname(colSums(!is.na(coef_by_level(fit))) == 0L)
+
+print_level_notes <- function(fit) {
+  notes <- traits(fit)$notes
+  if (!is.null(notes)) writeLines(strwrap(unique(unlist(notes(fit)))))
+  invisible(fit)
+}
+
+#' @export
+print.tauline_recurrent <- function(x, ...) {
+  NextMethod()
+  print_level_notes(x)
+}
+
+#' @export
+print.tauline_mismeasured <- print.tauline_recurrent
 
 #' @export
 declared_traits.tauline_crq <- function(fit) {
@@ -140,8 +159,7 @@ declared_traits.tauline_crq <- function(fit) {
 censored_residuals <- function(fit, k) {
   used <- fit_design(fit)
   residuals <- settled_residuals(used$y - c(design_product(used$x, coef_by_level(fit)[, k])))
-  censored <- used$censoring == if (fit[["method"]] == "Powell") used$y else 0
-  hidden <- censored & censoring_sign(fit[["ctype"]]) * residuals <= 0
+  hidden <- is_censored(fit, used) & censoring_sign(fit[["ctype"]]) * residuals <= 0
   replace(residuals, hidden, NA)
 }
 
@@ -152,13 +170,13 @@ sweep_refit <- function(fit) {
     if (!is.null(multipliers)) {
       sol <- sweep_solution(
         used$x, used$y, used$censoring, reweighted(used, multipliers)$weights,
-        fit[["grid"]], fit[["ctype"]], fit[["method"]]
+        fit[["grid"]], fit[["ctype"]], fit[["method"]], used$entry
       )
     }
     interpolate_solution(sol, tau)
   }
   problem <- sweep_problem(
-    used$x, used$y, used$censoring, used$weights, fit[["ctype"]], fit[["method"]]
+    used$x, used$y, used$censoring, used$weights, fit[["ctype"]], fit[["method"]], used$entry
   )
   structure(refit, together = sweep_draws(problem, fit[["tau"]], fit[["grid"]]))
 }

@@ -87,21 +87,32 @@ check_events <- function(cen, n, name = "cen") {
 }
 
 #' What the solver sweeps: censoring from above, free columns, and weights with mean 1
+#' @param entry `NULL` or a double vector. Each finite entry becomes a further row.
+#' @return A list; its `rows` say which of the given rows each came from.
 #' @noRd
-sweep_problem <- function(x, y, event, weights, ctype, method) {
+sweep_problem <- function(x, y, event, weights, ctype, method, entry = NULL) {
   free <- free_columns(x)
-  y <- censoring_sign(ctype) * y
-  # A row censored at the time of an event outlives it.
+  late <- which(is.finite(entry))
+  rows <- c(seq_along(y), late)
+  weights <- unit_weights(weights, length(y))[rows]
+  if (length(late) > 0L) x <- x[rows, , drop = FALSE]
+  y <- censoring_sign(ctype) * c(y, entry[late])
+  event <- c(event, rep(-1L, length(late)))
+  # A row that is censored or enters at the time of an event does so just after it.
   nudge <- pmax(1e-9 * typical_size(y - median(y)), 1e-13 * typical_size(y), 1e-15 * abs(y))
   list(
-    x = if (all(free)) x else x[, free, drop = FALSE], y = y + nudge * (event == 0),
-    event = as.integer(event), weights = unit_weights(weights, length(y)), free = free,
-    method = sub("2$", "", method), ctype = ctype
+    x = free_part(x, free), y = y + nudge * (event != 1), event = as.integer(event),
+    weights = weights, free = free, rows = rows, method = sub("2$", "", method), ctype = ctype
   )
 }
 
 # A level so near 0 or 1 that its plane is the limit there.
 end_margin <- function(n) 1e-3 / n
+
+sweep_steps <- function(n) min(100 * ceiling(n^0.7 / 50), 2000)
+
+# The error of a grid is shared by the replicates, so a coarse one does for their spread.
+draw_steps <- 50
 
 #' @return The rising levels of the sweep, after mirroring.
 #' @noRd
@@ -112,7 +123,7 @@ sweep_grid <- function(grid, problem, steps = NULL) {
     return(ends)
   }
   if (is.null(grid)) {
-    steps <- steps %||% min(100 * ceiling(n^0.7 / 50), 2000)
+    steps <- steps %||% sweep_steps(n)
     return(sorted_distinct(c(ends[1L], seq_len(steps - 1) / steps, ends[-1L])))
   }
   if (!is.numeric(grid)) stop_argument(grid, "grid", "levels, or \"pivot\" for Portnoy's method")
@@ -122,8 +133,8 @@ sweep_grid <- function(grid, problem, steps = NULL) {
 
 #' @return The matrix `sol` of [crq()].
 #' @noRd
-sweep_solution <- function(x, y, event, weights, grid, ctype, method) {
-  problem <- sweep_problem(x, y, event, weights, ctype, method)
+sweep_solution <- function(x, y, event, weights, grid, ctype, method, entry = NULL) {
+  problem <- sweep_problem(x, y, event, weights, ctype, method, entry)
   path <- native_sweep(
     problem$x, problem$y, problem$event, problem$weights, problem$method, sweep_grid(grid, problem),
     every_vertex = identical(grid, "pivot")
@@ -140,7 +151,7 @@ sweep_solution <- function(x, y, event, weights, grid, ctype, method) {
   at_end <- pmin(tau, 1 - tau) < 1.001 * end_margin(length(y))
   tau <- mirrored_levels(ifelse(at_end, round(tau), tau), ctype)
   b <- censoring_sign(ctype) * path$coefficients
-  centre <- crossprod(problem$weights, problem$x) / length(y)
+  centre <- crossprod(problem$weights * (problem$event >= 0L), problem$x) / length(y)
   sol <- rbind(tau, with_aliased(b, problem$free), centre %*% b)[, order(tau), drop = FALSE]
   rownames(sol) <- c(
     "tau", colnames(x) %||% character(ncol(x)), if (method == "PengHuang") "Qhat" else "Qbar"
@@ -217,17 +228,23 @@ sweep_scheme <- function(bmethod, mboot, n, R) {
 sweep_draws <- function(problem, taus, grid) {
   n <- length(problem$y)
   wanted <- pmin(pmax(mirrored_levels(taus, problem$ctype), end_margin(n)), 1 - end_margin(n))
-  # The error of a grid is shared by the replicates, so a coarse one does for their spread.
-  levels <- sweep_grid(if (is.numeric(grid)) grid, problem, steps = 50)
+  levels <- sweep_grid(if (is.numeric(grid)) grid, problem, draw_steps)
   levels <- sort(unique(c(wanted, levels[levels < max(wanted)])))
+  function(multipliers) swept_planes(problem, multipliers, levels, wanted)
+}
+
+#' One sweep of `levels` for each column of `multipliers`
+#' @return A matrix with a column for each: the coefficients at the `wanted` levels, `NA` if lost.
+#' @noRd
+swept_planes <- function(problem, multipliers, levels, wanted) {
   p <- ncol(problem$x)
   kept <- rep((match(wanted, levels) - 1L) * p, each = p) + seq_len(p)
-  function(multipliers) {
-    weights <- problem$weights * multipliers
-    found <- native_sweep_draws(
-      problem$x, problem$y, problem$event, weights, problem$method, levels
-    )
-    found <- censoring_sign(problem$ctype) * found[kept, , drop = FALSE]
-    with_aliased(replace(found, is.nan(found), NA), rep(problem$free, length(taus)))
+  if (length(problem$rows) > nrow(multipliers)) {
+    multipliers <- multipliers[problem$rows, , drop = FALSE]
   }
+  found <- native_sweep_draws(
+    problem$x, problem$y, problem$event, problem$weights * multipliers, problem$method, levels
+  )
+  found <- censoring_sign(problem$ctype) * found[kept, , drop = FALSE]
+  with_aliased(replace(found, is.nan(found), NA), rep(problem$free, length(wanted)))
 }

@@ -9,9 +9,12 @@
 #' |---|---|---|
 #' | `"Portnoy"` | `survival::Surv(time, event)` | random; Kaplan-Meier without predictors |
 #' | `"PengHuang"` | `survival::Surv(time, event)` | random; Nelson-Aalen without predictors |
+#' | `"PengHuang"` | `Surv(entry, time, event)` | random, with late entry |
+#' | `"PengFine"` | `Surv(time, factor(status))` | random, with competing risks |
+#' | `"Turnbull"` | `Surv(lower, upper, type = "interval2")` | to intervals, which may be open |
 #' | `"Powell"` | `Curv(y, yc)` | at limits that are known for every row |
 #'
-#' The first two sweep a grid of levels, starting from the tail that is not censored, and assume
+#' Portnoy and Peng-Huang sweep a grid of levels from the tail that is not censored, and assume
 #' that the model is linear at all the levels passed. The sweep ends where the data no longer
 #' identify a quantile, and further levels are `NA`. `"Portnoy2"` is another name for `"Portnoy"`.
 #' An event is taken to come before a censoring at the same time.
@@ -20,13 +23,35 @@
 #' otherwise the best of many local minima: see [crq.fit.pow()]. A level is `NA` if the rows whose
 #' fitted quantile is uncensored do not determine the plane.
 #'
+#' @section Late entry:
+#' A row joins the risk set when the sweep passes its entry, which must be independent of its time
+#' given the predictors. No first step is needed. As with Kaplan-Meier, the quantiles are those of
+#' subjects who reach the earliest entries. For logarithms, take those of both times; `log(0)` is a
+#' valid entry.
+#'
+#' @section Competing risks:
+#' The first level of the status is censoring. A level is then a value of the cumulative incidence
+#' of `cause`, and levels that it does not reach are `NA`. Events are weighted by Kaplan-Meier's law
+#' of censoring. By default one law serves all rows, unless a score test finds at the 0.1% level
+#' that censoring depends on the predictors; then rows are stratified along the combination that it
+#' finds. Rows whose fitted quantile lies beyond the end of follow-up are left out of that level.
+#'
+#' @section Intervals:
+#' Each interval is spread over the law that the quantile process gives its row, and the process is
+#' fitted again until it is self-consistent, as Turnbull's estimator is for one sample. So the model
+#' must be linear at all levels, but no distribution is assumed: the process has more knots as the
+#' rows grow. Intervals are withheld where the data leave a quantile to interpolation, as when all
+#' rows share a few visits and the predictors are factors. The fit has no residuals.
+#'
 #' @inheritParams rq
-#' @param formula Formula whose response is a `Surv` object, of type "right" or "left", or a `Curv`.
+#' @param formula Formula whose response is a `Surv` or a `Curv` object: see the table.
 #' @param taus Numeric vector of levels, strictly between 0 and 1. The default is 0.5 for Powell's
-#'   method and `1:4 / 5` for the others, whose other levels `coef()` and `summary()` can give
-#'   later.
-#' @param method String: see the table. The default is `"Powell"` for a `Curv` response and
-#'   `"Portnoy"` otherwise.
+#'   method, `1:4 / 10` for competing risks and otherwise `1:4 / 5`. Except for Powell's method,
+#'   `coef()` and `summary()` can give other levels later.
+#' @param method String: see the table. The default is the first that suits the response.
+#' @param cause For competing risks: the level of the status that is of interest.
+#' @param censoring For competing risks: `NULL`, or a one-sided formula for the strata within which
+#'   censoring is independent of the predictors, such as `~ centre`, or `~ 1` for none.
 #' @param ... `grid` for the sweeps, or `start` and `maxit` for Powell's method: see
 #'   [crq.fit.por()].
 #' @param y Numeric vector: the response as observed.
@@ -45,8 +70,11 @@
 #'   Peng, L. and Huang, Y. (2008). Survival analysis with quantile regression models. *Journal of
 #'   the American Statistical Association*, 103, 637-649.
 #'
+#'   Peng, L. and Fine, J. P. (2009). Competing risks quantile regression. *Journal of the American
+#'   Statistical Association*, 104, 1440-1453.
+#'
 #'   Powell, J. L. (1986). Censored regression quantiles. *Journal of Econometrics*, 32, 143-155.
-#' @seealso [summary.crq()], [QTECox()]
+#' @seealso [summary.crq()], [QTECox()], [rq_recurrent()], `vignette("event-times")`
 #' @examples
 #' capped <- transform(cars, dist = pmin(dist, 60))
 #' crq(Curv(dist, 60, "right") ~ speed, taus = 0.5, data = capped)
@@ -57,60 +85,99 @@
 #' }
 #' @export
 crq <- function(formula, taus, data, subset, weights, na.action,
-                method = c("Powell", "Portnoy", "Portnoy2", "PengHuang"), contrasts = NULL, ...,
-                cluster = NULL, lag = NULL, counts = FALSE) {
+                method = c("Powell", "Portnoy", "Portnoy2", "PengHuang", "PengFine", "Turnbull"),
+                contrasts = NULL, ..., cause = NULL, censoring = NULL, cluster = NULL, lag = NULL,
+                counts = FALSE) {
   taus <- if (!missing(taus)) open_levels(taus, "taus")
-  design <- model_design(match.call(), parent.frame(), response = censored_response)
-  if (any(grepl("^(survival::)?cluster[(]", names(design$frame)))) {
-    stop_tauline("formula", "`cluster()` is no term here. Give `cluster = ~ id`.")
+  extras <- list(censoring = if (!is.null(censoring)) grouping_extra(censoring, "censoring"))
+  design <- event_design(match.call(), parent.frame(), formula, censored_response, extras)
+  type <- censoring_type(design$frame)
+  method <- censored_method(if (!missing(method)) method, type)
+  if (method != "PengFine" && !is.null(c(cause, censoring))) {
+    stop_tauline(
+      "argument", "`cause` and `censoring` are for competing risks. Make the status a factor ",
+      "whose first level is censoring, as in `Surv(time, factor(status))`."
+    )
   }
-  response <- raw_response(design$frame)
-  method <- censored_method(if (!missing(method)) method, response)
-  ctype <- attr(response, "ctype") %||% attr(response, "type")
-  fit <- if (method == "Powell") {
-    powell_fit(design, taus %||% 0.5, ctype, ...)
-  } else {
-    sweep_fit(design, taus, method, ctype, ...)
-  }
+  fit <- switch(method,
+    Powell = powell_fit(design, taus %||% 0.5, attr(raw_response(design$frame), "ctype"), ...),
+    PengFine = competing_fit(design, taus %||% (1:4 / 10), cause, is.null(censoring), ...),
+    Turnbull = interval_fit(design, taus %||% (1:4 / 5), check_flag(counts), ...),
+    sweep_fit(design, taus, method, if (type == "left") "left" else "right", ...)
+  )
   with_dependence(fit, lag, counts)
 }
 
-censored_method <- function(method, response) {
-  has_limits <- inherits(response, "tauline_curv")
-  method <- method %||% if (has_limits) "Powell" else "Portnoy"
-  method <- sub("^Por(t|tn|tno)?$", "Portnoy", method)
-  method <- check_choice(method, c("Powell", "Portnoy", "Portnoy2", "PengHuang"))
-  if (method == "Powell" && !has_limits) {
+# The methods for each type of response, the default first.
+censored_methods <- list(
+  Curv = "Powell", right = c("Portnoy", "Portnoy2", "PengHuang"),
+  left = c("Portnoy", "Portnoy2", "PengHuang"), counting = "PengHuang", mright = "PengFine",
+  interval = "Turnbull"
+)
+
+censoring_type <- function(frame) {
+  y <- raw_response(frame)
+  type <- if (is_curv(y)) "Curv" else if (inherits(y, "Surv")) attr(y, "type")
+  if (identical(type, "mcounting")) {
     stop_tauline(
-      "method", "Powell's method needs the censoring limit of every row. Write the response as ",
-      "`Curv(y, yc, ctype)`, or use `method = \"Portnoy\"`."
+      "response", "`crq()` takes late entry or competing risks, but not both. For the time to the ",
+      "first event of any cause, make the status 0 or 1."
     )
   }
-  if (method != "Powell" && has_limits) {
+  if (!isTRUE(type %in% names(censored_methods))) {
     stop_tauline(
-      "method", "`method = \"", method, "\"` needs a response made by `survival::Surv()`. ",
-      "For a `Curv()` response, use `method = \"Powell\"`."
+      "response", "The response ", listed(names(frame)[1L]), " must be made by `survival::Surv()` ",
+      "or `Curv(y, yc)`. Without censoring, use `rq()`."
+    )
+  }
+  type
+}
+
+censored_method <- function(method, type) {
+  suited <- censored_methods[[type]]
+  method <- sub("^Por(t|tn|tno)?$", "Portnoy", method %||% suited[1L])
+  method <- sub("^Pe(n|ng)?$", "PengHuang", method)
+  method <- check_choice(method, unique(unlist(censored_methods)))
+  if (!method %in% suited) {
+    needs <- switch(method,
+      Powell = "the censoring limit of every row, as in `Curv(y, yc, ctype)`",
+      PengFine = "a status that is a factor, as in `Surv(time, factor(status))`",
+      Turnbull = "`Surv(lower, upper, type = \"interval2\")`",
+      "`survival::Surv(time, event)`"
+    )
+    stop_tauline(
+      "method", "`method = \"", method, "\"` needs ", needs, ". For this response, use ",
+      "`method = \"", suited[1L], "\"`."
     )
   }
   method
 }
 
-#' @return Two columns, with any offset taken off: the response, and its status or limit.
+#' @return A matrix, with any offset taken off: the response; its status or limit; and under late
+#'   entry, the entry. For intervals, their two ends.
 #' @noRd
 censored_response <- function(frame) {
-  y <- raw_response(frame)
-  has_limits <- inherits(y, "tauline_curv")
-  if (!has_limits && !(inherits(y, "Surv") && attr(y, "type") %in% c("right", "left"))) {
-    stop_tauline(
-      "response", "The response ", listed(names(frame)[1L]), " must be `Curv(y, yc)`, or ",
-      "`survival::Surv(time, event)` censored on the right or left. Without censoring, use `rq()`."
-    )
-  }
-  y <- matrix(as.double(unclass(y)), ncol = 2L)
-  offset <- frame_offset(frame) %||% 0
-  y <- y - c(rep_len(offset, nrow(y)), rep_len(offset * has_limits, nrow(y)))
-  if (!all_finite(y[, 1L]) || anyNA(y)) stop_not_finite(frame)
+  type <- censoring_type(frame)
+  y <- unclass(raw_response(frame))
+  y <- matrix(as.double(y), nrow(y))
+  if (type == "counting") y <- y[, c(2L, 3L, 1L), drop = FALSE]
+  if (anyNA(y) || (type != "interval" && !all_finite(y[, 1L]))) stop_not_finite(frame)
+  if (type == "interval") y <- censoring_intervals(y, frame)
+  is_time <- c(TRUE, type %in% c("Curv", "interval"), TRUE)[seq_len(ncol(y))]
+  offset <- frame_offset(frame)
+  if (!is.null(offset)) y[, is_time] <- y[, is_time] - offset
   y
+}
+
+# survival codes the status as 0 to 3: censored on the right, exact, on the left, and on both sides.
+censoring_intervals <- function(y, frame) {
+  lower <- replace(y[, 1L], y[, 3L] == 2, -Inf)
+  upper <- ifelse(y[, 3L] == 3, y[, 2L], replace(y[, 1L], y[, 3L] == 0, Inf))
+  refuse_rows(frame, lower == Inf | upper == -Inf, "The time is infinite", "Correct or drop it.")
+  if (!any(is.finite(lower)) || !any(is.finite(upper))) {
+    stop_tauline("unbounded", "No quantile is identified: every interval is open on the same side.")
+  }
+  cbind(lower, upper, deparse.level = 0L)
 }
 
 #' @rdname crq
@@ -132,7 +199,12 @@ Curv <- function(y, yc, ctype = c("left", "right")) {
       both[beyond[1L], 1L], " with the limit ", both[beyond[1L], 2L], ". Check `ctype`."
     )
   }
-  structure(both, ctype = ctype, class = "tauline_curv")
+  structure(both, ctype = ctype, type = ctype, class = c("tauline_curv", "Surv"))
+}
+
+# Ours, or quantreg's. Both are of class "Surv", which quantreg's crq() asks for.
+is_curv <- function(y) {
+  inherits(y, c("tauline_curv", "Surv")) && identical(colnames(y), c("time", "ctime"))
 }
 
 #' @export
@@ -140,7 +212,8 @@ Curv <- function(y, yc, ctype = c("left", "right")) {
   if (!missing(j)) {
     return(unclass(x)[i, j, drop = drop])
   }
-  structure(unclass(x)[i, , drop = FALSE], ctype = attr(x, "ctype"), class = class(x))
+  ctype <- attr(x, "ctype")
+  structure(unclass(x)[i, , drop = FALSE], ctype = ctype, type = ctype, class = class(x))
 }
 
 #' @export
@@ -154,14 +227,21 @@ mirrored_levels <- function(tau, ctype) if (ctype == "left") 1 - tau else tau
 fit_design.tauline_crq <- function(fit, ...) {
   design <- NextMethod(blocks = FALSE)
   design$censoring <- design$y[, 2L]
+  design$entry <- entry_times(design$y)
   design$y <- design$y[, 1L]
   design
 }
 
+entry_times <- function(y) if (ncol(y) == 3L) y[, 3L]
+
 sweep_fit <- function(design, taus, method, ctype, grid = NULL, ...) {
   refuse_dots(...)
   used <- weighted_rows(design)
-  sol <- sweep_solution(used$x, used$y[, 1L], used$y[, 2L], used$weights, grid, ctype, method)
+  entry <- entry_times(used$y)
+  sol <- sweep_solution(
+    used$x, used$y[, 1L], used$y[, 2L], used$weights, grid, ctype, method, entry
+  )
+  if (!is.null(entry)) check_risk_set(used, sol)
   design$y <- design$y[, 1L]
   whole <- is.null(taus)
   if (whole) taus <- 1:4 / 5
@@ -172,7 +252,24 @@ sweep_fit <- function(design, taus, method, ctype, grid = NULL, ...) {
   ))
 }
 
-#' A sweep as if it had been fitted at other levels
+# Once all who are at risk have had their event, the sweep stays there, as Kaplan-Meier's curve
+# stays at 0, whoever enters later.
+check_risk_set <- function(used, sol) {
+  fitted <- c(design_product(used$x, sol[-c(1L, nrow(sol)), ncol(sol)]))
+  above <- settled_residuals(used$y[, 1L] - fitted) > 0
+  waiting <- above & used$y[, 3L] >= fitted
+  rank <- function(rows) if (any(rows)) sum(free_columns(used$x[rows, , drop = FALSE])) else 0L
+  if (sum(waiting) > 2L * ncol(used$x) && rank(above & !waiting) < rank(above)) {
+    stop_tauline(
+      "data", "For some values of the predictors nobody is left at risk while ", sum(waiting),
+      " rows have yet to enter, so the data cannot link early times to late ones. Condition on ",
+      "reaching a later time t0, with `Surv(pmax(entry, t0), time, event)` and ",
+      "`subset = time > t0`."
+    )
+  }
+}
+
+#' A fit as if it had been made at other levels
 #' @noRd
 sweep_at <- function(fit, taus) {
   if (is.null(taus) || identical(taus, fit[["tau"]])) {
@@ -181,8 +278,13 @@ sweep_at <- function(fit, taus) {
   if (fit[["method"]] == "Powell") {
     stop_tauline("tau", "A Powell fit holds only its own levels. Refit with other `taus`.")
   }
-  fit[["tau"]] <- check_levels(taus, name = "taus")
-  b <- interpolate_solution(fit[["sol"]], fit[["tau"]])
+  taus <- check_levels(taus, is.null(fit[["sol"]]), "taus")
+  b <- if (is.null(fit[["sol"]])) {
+    `rownames<-`(refitter(fit)(tau = taus), rownames(coef_by_level(fit)))
+  } else {
+    interpolate_solution(fit[["sol"]], taus)
+  }
+  fit[["tau"]] <- taus
   labels <- if (length(taus) > 1L) level_labels(fit[["tau"]])
   fit[["coefficients"]] <- by_level(b, rownames(b), labels)
   fit[c("residuals", "fitted.values")] <- NULL

@@ -15,13 +15,25 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
   curves <- predicted_curves(fit, grid$newdata, if (with_bands) errors)
   mean_curve <- least_squares_curve(fit, ols, grid$newdata)
   shown <- thinned_rows(length(observed$y))
-  series <- level_series(curves$tau)
+  series <- if (traits(fit)$loss == "count") ordered(curves$tau) else level_series(curves$tau)
   discrete <- !is.null(observed$ticks)
-  chart <- new_chart(
+  alpha <- if (length(shown) > 1000L) 0.3 else 0.7
+  marks <- function(kind, pch) {
+    rows <- shown[observed$kind[shown] == kind]
     chart_points(
-      observed$x[shown], observed$y[shown],
-      panel = observed$panel[shown], alpha = if (length(shown) > 1000L) 0.3 else 0.7
+      observed$x[rows], observed$y[rows], panel = observed$panel[rows], pch = pch,
+      alpha = if (kind == "Observed") alpha else 0.7,
+      series = if (any(observed$kind != "Observed")) kind else NA
+    )
+  }
+  spans <- shown[observed$kind[shown] == "Interval"]
+  chart <- new_chart(
+    chart_segments(
+      observed$x[spans], observed$y[spans], observed$x[spans], observed$upper[spans],
+      panel = observed$panel[spans], series = "Interval", alpha = alpha / 2, lwd = 1
     ),
+    marks("Observed", 16), marks("Other cause", 4), marks("Right-censored", 2),
+    marks("Left-censored", 6),
     chart_band(grid$x, curves$lower, curves$higher, panel = grid$panel, series = series),
     chart_lines(
       grid$x, curves$fit,
@@ -33,6 +45,7 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
     colours = setNames(palette_of$contrast, least_squares_label), xticks = observed$ticks,
     note = curve_note(observed, if (with_bands) errors$level, length(shown))
   )
+  chart$colours <- with_mark_colours(chart$colours, observed$kind)
   chart$value <- cbind(grid$newdata[rep(seq_along(grid$x), length(tau)), , drop = FALSE], curves)
   rownames(chart$value) <- NULL
   chart
@@ -43,7 +56,6 @@ curve_note <- function(observed, level, shown) {
   notes <- c(
     if (!is.null(level)) paste(percent_labels(level), "confidence bands"),
     if (length(held) > 0L) "other predictors held fixed",
-    if (observed$censored) "points include censored values",
     if (shown < length(observed$y)) paste(shown, "of", length(observed$y), "rows shown")
   )
   if (!is.null(notes)) sub("^(.)", "\\U\\1", paste(notes, collapse = "; "), perl = TRUE)
@@ -51,7 +63,7 @@ curve_note <- function(observed, level, shown) {
 
 #' The data that a plot of curves shows
 #' @return A list: the predictors, as `variables`; which are `discrete`; the names `along` and `by`;
-#'   each row's `x`, `y` and `panel`; the flag `censored`; and the `ticks` of a discrete axis.
+#'   each row's `x`, `panel` and `response_marks()`; and the `ticks` of a discrete axis.
 #' @noRd
 curve_data <- function(fit, along, by, data) {
   frame <- model.frame(fit)
@@ -69,9 +81,9 @@ curve_data <- function(fit, along, by, data) {
   by <- panel_predictors(by, variables[setdiff(plain, along)], discrete)
   observed <- list(
     variables = variables, discrete = discrete, along = along, by = by, x = variables[[along]],
-    y = as_numbers(as.matrix(frame[[1L]])[rows, 1L]), panel = panel_labels(variables[by], rows),
-    censored = is.matrix(frame[[1L]]) && ncol(frame[[1L]]) > 1L
+    panel = panel_labels(variables[by], rows)
   )
+  observed <- c(observed, lapply(response_marks(frame[[1L]], fit[["cause"]]), `[`, rows))
   if (discrete[[along]]) {
     x <- as_groups(observed$x, length(rows))
     observed$ticks <- setNames(seq_len(nlevels(x)), levels(x))

@@ -12,9 +12,11 @@ crq(
   subset,
   weights,
   na.action,
-  method = c("Powell", "Portnoy", "Portnoy2", "PengHuang"),
+  method = c("Powell", "Portnoy", "Portnoy2", "PengHuang", "PengFine", "Turnbull"),
   contrasts = NULL,
   ...,
+  cause = NULL,
+  censoring = NULL,
   cluster = NULL,
   lag = NULL,
   counts = FALSE
@@ -23,11 +25,11 @@ crq(
 Curv(y, yc, ctype = c("left", "right"))
 }
 \arguments{
-\item{formula}{Formula whose response is a \code{Surv} object, of type "right" or "left", or a \code{Curv}.}
+\item{formula}{Formula whose response is a \code{Surv} or a \code{Curv} object: see the table.}
 
 \item{taus}{Numeric vector of levels, strictly between 0 and 1. The default is 0.5 for Powell's
-method and \code{1:4 / 5} for the others, whose other levels \code{coef()} and \code{summary()} can give
-later.}
+method, \code{1:4 / 10} for competing risks and otherwise \code{1:4 / 5}. Except for Powell's method,
+\code{coef()} and \code{summary()} can give other levels later.}
 
 \item{data}{A data frame, list or environment; a survey design (see \link{rq_survey}); or a dbplyr
 table that stays in its database (see \link{rq_table}).}
@@ -38,13 +40,17 @@ table that stays in its database (see \link{rq_table}).}
 
 \item{na.action}{Function that handles missing values, such as \code{\link[=na.omit]{na.omit()}} or \code{\link[=na.exclude]{na.exclude()}}.}
 
-\item{method}{String: see the table. The default is \code{"Powell"} for a \code{Curv} response and
-\code{"Portnoy"} otherwise.}
+\item{method}{String: see the table. The default is the first that suits the response.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
 
 \item{...}{\code{grid} for the sweeps, or \code{start} and \code{maxit} for Powell's method: see
 \code{\link[=crq.fit.por]{crq.fit.por()}}.}
+
+\item{cause}{For competing risks: the level of the status that is of interest.}
+
+\item{censoring}{For competing risks: \code{NULL}, or a one-sided formula for the strata within which
+censoring is independent of the predictors, such as \code{~ centre}, or \code{~ 1} for none.}
 
 \item{cluster, lag, counts}{How the rows depend on each other: clusters such as \code{~ id}, Newey-West
 lags, or weights that count repeats. The fit keeps them, and its errors, tests and plots allow
@@ -74,11 +80,14 @@ survival time or a top-coded wage.
    \code{method} \tab Response \tab Censoring \cr
    \code{"Portnoy"} \tab \code{survival::Surv(time, event)} \tab random; Kaplan-Meier without predictors \cr
    \code{"PengHuang"} \tab \code{survival::Surv(time, event)} \tab random; Nelson-Aalen without predictors \cr
+   \code{"PengHuang"} \tab \code{Surv(entry, time, event)} \tab random, with late entry \cr
+   \code{"PengFine"} \tab \code{Surv(time, factor(status))} \tab random, with competing risks \cr
+   \code{"Turnbull"} \tab \code{Surv(lower, upper, type = "interval2")} \tab to intervals, which may be open \cr
    \code{"Powell"} \tab \code{Curv(y, yc)} \tab at limits that are known for every row \cr
 }
 
 
-The first two sweep a grid of levels, starting from the tail that is not censored, and assume
+Portnoy and Peng-Huang sweep a grid of levels from the tail that is not censored, and assume
 that the model is linear at all the levels passed. The sweep ends where the data no longer
 identify a quantile, and further levels are \code{NA}. \code{"Portnoy2"} is another name for \code{"Portnoy"}.
 An event is taken to come before a censoring at the same time.
@@ -87,6 +96,32 @@ Powell's loss is not convex. The fit is its global minimum where an exact search
 otherwise the best of many local minima: see \code{\link[=crq.fit.pow]{crq.fit.pow()}}. A level is \code{NA} if the rows whose
 fitted quantile is uncensored do not determine the plane.
 }
+\section{Late entry}{
+
+A row joins the risk set when the sweep passes its entry, which must be independent of its time
+given the predictors. No first step is needed. As with Kaplan-Meier, the quantiles are those of
+subjects who reach the earliest entries. For logarithms, take those of both times; \code{log(0)} is a
+valid entry.
+}
+
+\section{Competing risks}{
+
+The first level of the status is censoring. A level is then a value of the cumulative incidence
+of \code{cause}, and levels that it does not reach are \code{NA}. Events are weighted by Kaplan-Meier's law
+of censoring. By default one law serves all rows, unless a score test finds at the 0.1\% level
+that censoring depends on the predictors; then rows are stratified along the combination that it
+finds. Rows whose fitted quantile lies beyond the end of follow-up are left out of that level.
+}
+
+\section{Intervals}{
+
+Each interval is spread over the law that the quantile process gives its row, and the process is
+fitted again until it is self-consistent, as Turnbull's estimator is for one sample. So the model
+must be linear at all levels, but no distribution is assumed: the process has more knots as the
+rows grow. Intervals are withheld where the data leave a quantile to interpolation, as when all
+rows share a few visits and the predictors are factors. The fit has no residuals.
+}
+
 \examples{
 capped <- transform(cars, dist = pmin(dist, 60))
 crq(Curv(dist, 60, "right") ~ speed, taus = 0.5, data = capped)
@@ -103,8 +138,11 @@ Statistical Association}, 98, 1001-1012.
 Peng, L. and Huang, Y. (2008). Survival analysis with quantile regression models. \emph{Journal of
 the American Statistical Association}, 103, 637-649.
 
+Peng, L. and Fine, J. P. (2009). Competing risks quantile regression. \emph{Journal of the American
+Statistical Association}, 104, 1440-1453.
+
 Powell, J. L. (1986). Censored regression quantiles. \emph{Journal of Econometrics}, 32, 143-155.
 }
 \seealso{
-\code{\link[=summary.crq]{summary.crq()}}, \code{\link[=QTECox]{QTECox()}}
+\code{\link[=summary.crq]{summary.crq()}}, \code{\link[=QTECox]{QTECox()}}, \code{\link[=rq_recurrent]{rq_recurrent()}}, \code{vignette("event-times")}
 }

@@ -39,8 +39,8 @@
 \item{covariance}{Flag: keep each level's covariance, as \code{cov}?}
 
 \item{...}{For \code{summary()}: \code{R}, \code{cluster}, and \code{bmethod} and \code{mboot} (see \code{\link[=boot.crq]{boot.crq()}}) or for
-Powell's method \code{bsmethod} and \code{mofn} (see \code{\link[=boot.rq]{boot.rq()}}). For \code{predict()} and \code{plot()}, the
-arguments of their methods for \code{\link[=rq]{rq()}}.}
+methods that are no sweeps \code{bsmethod} and \code{mofn} (see \code{\link[=boot.rq]{boot.rq()}}). For \code{predict()} and
+\code{plot()}, the arguments of their methods for \code{\link[=rq]{rq()}}.}
 
 \item{newdata}{Data frame of predictors; by default the rows of the fit.}
 
@@ -67,7 +67,8 @@ fit.
 \details{
 The standard errors come from refitting under exponential weights, 200 times. The draws are fixed
 unless \code{se = "boot"} is given, and then follow \code{\link[=set.seed]{set.seed()}}. Replicates that do not reach a level
-are left out, and counted.
+are left out, and counted. Competing risks and intervals are solved again at other \code{taus}, and
+their default errors are a sandwich that allows for the first step.
 }
 \examples{
 if (requireNamespace("survival", quietly = TRUE)) {

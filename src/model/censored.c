@@ -1,7 +1,8 @@
-/* Both estimators solve, at each level, sum_i w_i x_i S_i = target, where S_i is the share of row i
+/* The estimators solve, at each level, sum_i w_i x_i S_i = target, where S_i is the share of row i
  * that lies above the plane. So an event has the slopes 0 and w_i, and the target is the pull.
  *
  * Peng-Huang: only events have a kink, and the target falls by the hazard times the risk set.
+ * Other rows join or leave the risk set as the plane passes them. Recurrent events are the same.
  * Portnoy: the target is (1 - tau) X'w. A censored row that the plane crossed at tau_i keeps the
  * share (1 - tau) / (1 - tau_i) above, so its lower slope moves with tau. The rows below the plane
  * move together through the pull, and a row's own slope is renewed only when the plane meets it. */
@@ -42,8 +43,13 @@ static void add_row(const tl_matrix *x, int row, double scale, double *sum) {
   for (int j = 0; j < x->p; j++) sum[j] += scale * x->column[j][row];
 }
 
+static bool is_event(const tl_censored *problem, int row) {
+  return problem->event[row] == TL_ROW_EVENT;
+}
+
 static void meet(sweep *s, int row) {
-  if (s->problem->event[row] || s->problem->weight[row] == 0 || s->rows[row].met == s->step) return;
+  if (is_event(s->problem, row) || s->problem->weight[row] == 0 || s->rows[row].met == s->step)
+    return;
   s->rows[row].met = s->step;
   s->met[s->met_count++] = row;
 }
@@ -114,7 +120,7 @@ static void settle_row(sweep *s, int i) {
 static bool is_only_a_bound(sweep *s) {
   const int *basis = tl_simplex_basis(s->simplex), n = s->problem->x.n;
   bool through_censored = false;
-  for (int j = 0; j < s->problem->x.p; j++) through_censored |= !s->problem->event[basis[j]];
+  for (int j = 0; j < s->problem->x.p; j++) through_censored |= !is_event(s->problem, basis[j]);
   for (int tried = 0; through_censored && tried < n; tried++, s->above = (s->above + 1) % n)
     if (tl_simplex_side(s->simplex, s->above) > 0 && s->problem->weight[s->above] > 0) return false;
   return through_censored;
@@ -151,7 +157,7 @@ static double room_at_vertex(sweep *s) {
   for (int j = 0; j < s->problem->x.p; j++) {
     const int i = basis[j];
     const double dual = tl_simplex_dual(s->simplex, i), speed = dual_speed(s, i);
-    const double lowest = s->problem->event[i] ? 0 : lower_slope(s, i);
+    const double lowest = is_event(s->problem, i) ? 0 : lower_slope(s, i);
     const double closing = -speed - s->rows[i].rate;
     if (speed > 0) room = fmin(room, (s->problem->weight[i] - dual) / speed);
     if (closing > 0) room = fmin(room, (dual - lowest) / closing);
@@ -161,19 +167,36 @@ static double room_at_vertex(sweep *s) {
 
 /* Peng-Huang -----------------------------------------------------------------------------------*/
 
+/* What a row adds to the risk set while it is above the plane. An entry cancels its own exit. */
+static double risk_above(const tl_censored *problem, int i) {
+  if (is_event(problem, i) && problem->method == TL_SWEEP_RECURRENT) return 0;
+  return problem->event[i] == TL_ROW_ENTRY ? -problem->weight[i] : problem->weight[i];
+}
+
+/* The first step is tiny and has everyone at risk, which lifts the plane to the earliest events. */
+static void start_risk_set(sweep *s) {
+  const tl_matrix *x = &s->problem->x;
+  for (int j = 0; j < x->p; j++) s->drift[j] = 0;
+  double *risk = TL_NEW(s->context, double, x->n);
+  for (int i = 0; i < x->n; i++) risk[i] = risk_above(s->problem, i);
+  tl_matrix_accumulate(s->context, x, risk, s->drift);
+}
+
 /* Events leave the risk set by exactly what the target has moved, so one on the plane is partly at
  * risk. That keeps tied times right. */
 static tl_status peng_huang_step(sweep *s, double from) {
   const tl_matrix *x = &s->problem->x;
-  const double hazard = log1p(-from) - log1p(-s->tau);
+  const bool recurrent = s->problem->method == TL_SWEEP_RECURRENT;
+  const double hazard = recurrent ? s->tau - from : log1p(-from) - log1p(-s->tau);
   tl_simplex_add_pull(s->simplex, hazard, s->drift);
   const tl_status status = descend(s);
-  for (int j = 0; j < x->p; j++) s->drift[j] *= 1 - hazard;
+  if (s->step == 1) start_risk_set(s);
+  for (int j = 0; j < x->p && !recurrent; j++) s->drift[j] *= 1 - hazard;
   for (int k = 0; k < s->met_count; k++) {
     const int i = s->met[k];
     const bool below = tl_simplex_side(s->simplex, i) < 0;
     if (below != s->rows[i].below)
-      add_row(x, i, (below ? -1 : 1) * s->problem->weight[i], s->drift);
+      add_row(x, i, (below ? -1 : 1) * risk_above(s->problem, i), s->drift);
     s->rows[i].below = below;
   }
   return status;
@@ -193,8 +216,8 @@ static void start_sweep(tl_context *context, const tl_censored *problem, sweep *
   tl_matrix_accumulate(context, &problem->x, problem->weight, s->drift);
   double *pull = TL_NEW(context, double, p), *lo = TL_NEW(context, double, n);
   for (int j = 0; j < p; j++) pull[j] = -s->drift[j];
-  const bool flat_if_censored = problem->method == TL_SWEEP_PENG_HUANG;
-  for (int i = 0; i < n; i++) lo[i] = flat_if_censored && !problem->event[i];
+  const bool flat_if_censored = problem->method != TL_SWEEP_PORTNOY;
+  for (int i = 0; i < n; i++) lo[i] = flat_if_censored && !is_event(problem, i);
   const tl_slopes slopes = {.row_lo = lo, .hi = 1, .weight = problem->weight};
   s->simplex = tl_simplex_new(context, &(tl_problem){problem->x, problem->y, slopes, pull});
   if (s->simplex) tl_simplex_watch(s->simplex, note_move, s);
@@ -218,7 +241,7 @@ static void reserve(tl_context *context, int p, int capacity, tl_censored_path *
 static void record(sweep *s, double tau, tl_censored_path *path) {
   path->tau[path->count] = tau;
   tl_simplex_coef(s->simplex, path->coef + tl_offset(s->problem->x.p, path->count++));
-  tl_progress(s->context, tau);
+  tl_progress(s->context, tau / s->problem->grid[s->problem->levels - 1]);
 }
 
 /* Crediting a crossing to the middle of its step makes the error of the grid second order. */

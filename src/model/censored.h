@@ -6,17 +6,21 @@
 #include "base/context.h"
 
 typedef enum {
-  TL_SWEEP_PORTNOY,   /* Portnoy (2003): censored mass is moved to the right, as in Kaplan-Meier */
-  TL_SWEEP_PENG_HUANG /* Peng and Huang (2008): the martingale equation of Nelson-Aalen */
+  TL_SWEEP_PORTNOY,    /* Portnoy (2003): censored mass is moved to the right, as in Kaplan-Meier */
+  TL_SWEEP_PENG_HUANG, /* Peng and Huang (2008): the martingale equation of Nelson-Aalen */
+  TL_SWEEP_RECURRENT   /* Sun et al. (2016): a level is a number of events, which end no risk */
 } tl_sweep_method;
+
+/* What happens at a row's y. A late entry is a row of its own; Portnoy's method takes none. */
+enum { TL_ROW_ENTRY = -1, TL_ROW_CENSORED, TL_ROW_EVENT };
 
 typedef struct {
   tl_matrix x; /* finite */
   const double *y;
-  const int *event;     /* 0 where y is censored */
+  const int *event;     /* TL_ROW_* */
   const double *weight; /* with a mean near 1; zero leaves a row out */
   tl_sweep_method method;
-  const double *grid; /* `levels` rising values, strictly between 0 and 1 */
+  const double *grid; /* `levels` rising values, above 0 and, unless they count events, below 1 */
   int levels;
   bool every_vertex; /* Portnoy only: visit each change of plane from grid[0] to the last level */
 } tl_censored;

@@ -28,6 +28,12 @@ model_calls <- alist(
   powells = crq(Curv(pmin(y, 9), 9, "right") ~ x + g, c(0.3, 0.6), d),
   portnoy = crq(survival::Surv(y, seen) ~ x + g, c(0.3, 0.6), d, method = "Portnoy"),
   peng_huang = crq(survival::Surv(y, seen) ~ x + g, c(0.3, 0.6), d, method = "PengHuang"),
+  competing = crq(survival::Surv(y, factor(seen * (1 + (w > 1.3)))) ~ x + g, 0.3, d, cause = "1"),
+  late_entry = crq(survival::Surv(y - 9 * w, y, seen) ~ x + g, 0.4, d),
+  intervals = crq(survival::Surv(y - w, y + 1 - w / 2, type = "interval2") ~ x + g, 0.4, d),
+  recurrent = rq_recurrent(survival::Surv(0 * y, exp(y), seen) ~ x + g, 0.5, d, id = ~z),
+  selection = rq_selection(y ~ x + g, 0.4, d, selection = I(seen & w + count / 9 > 1) ~ w),
+  mismeasured = rq_mismeasured(y ~ w + x + g, 0.4, d, error_sd = c(w = 0.1)),
   nonlinear = nlrq(y ~ a * exp(b * x), d, list(a = 4, b = 0.01), 0.4),
   dynamic = dynrq(y ~ L(y) + x + g, 0.4, d),
   iv = rq_iv(y ~ g | x ~ z, 0.4, d),
@@ -65,7 +71,8 @@ names(matrix_calls) <- vapply(matrix_calls, function(call) format(call[[1]]), ""
 # The suggested packages that an entry needs.
 catalogue_packages <- list(
   gam = "mgcv",
-  portnoy = "survival", peng_huang = "survival", table = c("dbplyr", "RSQLite")
+  portnoy = "survival", peng_huang = "survival", competing = "survival", late_entry = "survival",
+  intervals = "survival", recurrent = "survival", table = c("dbplyr", "RSQLite")
 )
 
 can_run <- function(name) {

@@ -1,0 +1,152 @@
+#include "base/threads.h"
+#include "fit/fit.h"
+#include "linalg/matrix.h"
+#include "model/latent_law.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK_ROWS = 256 };
+/* Logits are kept within this, where a level still differs from 0 and 1. */
+static const double MOST_LOGIT = 30;
+
+typedef struct {
+  const tl_latent *problem;
+  const tl_latent_fit *fit;
+  double logit[TL_MOST_KNOTS];
+  double *weight;  /* of each candidate: its row's, times its share */
+  double *earlier; /* the process before this round */
+} imputation;
+
+static double logit_of(double u) { return fmax(-MOST_LOGIT, fmin(MOST_LOGIT, log(u) - log1p(-u))); }
+
+/* The broken line through (from, to), continued at both ends. */
+static double broken_line(const double *from, const double *to, int count, double value,
+                          double *slope) {
+  const int k = count_below(from + 1, count - 2, value);
+  *slope = (to[k + 1] - to[k]) / (from[k + 1] - from[k]);
+  return to[k] + *slope * (value - from[k]);
+}
+
+/* Imputing -------------------------------------------------------------------------------------*/
+
+/* The candidates are equally likely quantiles of the row's law within its interval. */
+static void place_responses(const imputation *m, int i) {
+  const tl_latent *problem = m->problem;
+  const int first = problem->first[i], count = problem->first[i + 1] - first;
+  const int knots = problem->knot_count;
+  const double lower = problem->lower[i], upper = problem->upper[i];
+  double q[TL_MOST_KNOTS], slope;
+  quantiles_of(problem, m->fit->process, first, q);
+  const double from = 1 / (1 + exp(-broken_line(q, m->logit, knots, lower, &slope)));
+  const double to = 1 / (1 + exp(-broken_line(q, m->logit, knots, upper, &slope)));
+  for (int c = 0; c < count; c++) {
+    const double u = fmin(from + (to - from) * (c + 0.5) / count, 1);
+    const double y = broken_line(m->logit, q, knots, logit_of(u), &slope);
+    m->fit->y[first + c] = fmax(lower, fmin(upper, y));
+    m->fit->share[first + c] = 1.0 / count;
+  }
+}
+
+/* Bayes's rule. The density is u (1 - u) times the slope of the logit, and is taken relative to the
+ * candidate nearest its median so that it cannot underflow. */
+static void weigh_candidates(const imputation *m, int i) {
+  const tl_latent *problem = m->problem;
+  const int first = problem->first[i], end = problem->first[i + 1];
+  double *share = m->fit->share, *distance = m->weight, q[TL_MOST_KNOTS];
+  double nearest = INFINITY, total = 0;
+  for (int c = first; c < end; c++) {
+    m->fit->y[c] = problem->lower[i];
+    quantiles_of(problem, m->fit->process, c, q);
+    distance[c] = fabs(broken_line(q, m->logit, problem->knot_count, m->fit->y[c], &share[c]));
+    if (distance[c] < nearest) nearest = distance[c];
+  }
+  const double nearest_odds = exp(-nearest);
+  for (int c = first; c < end; c++) {
+    const double relative = exp(nearest - distance[c]), odds = relative * nearest_odds;
+    total += share[c] *= problem->prior[c] * relative / ((1 + odds) * (1 + odds));
+  }
+  for (int c = first; c < end; c++) share[c] /= total;
+}
+
+static tl_status impute_block(tl_context *worker, void *data, int index) {
+  (void)worker;
+  const imputation *m = data;
+  const tl_latent *problem = m->problem;
+  const tl_range rows = tl_block(problem->n, BLOCK_ROWS, index);
+  for (int i = rows.from; i < rows.from + rows.count; i++) {
+    (problem->lower[i] < problem->upper[i] ? place_responses : weigh_candidates)(m, i);
+    for (int c = problem->first[i]; c < problem->first[i + 1]; c++)
+      m->weight[c] = problem->weight[i] * m->fit->share[c];
+  }
+  return TL_OK;
+}
+
+/* Refitting ------------------------------------------------------------------------------------*/
+
+static tl_status refit_knot(tl_context *worker, void *data, int k) {
+  const imputation *m = data;
+  const tl_matrix *x = &m->problem->x;
+  const tl_problem level = {*x, m->fit->y, tl_quantile_slopes(m->problem->knots[k], m->weight),
+                            NULL};
+  const tl_hint hint = {m->earlier + tl_offset(x->p, k), x->n / (50.0 * (m->fit->rounds + 1))};
+  tl_solution found = {.coef = m->fit->process + tl_offset(x->p, k)};
+  const tl_status status = tl_fit(worker, &level, TL_METHOD_SCREEN, &hint, &found);
+  for (int j = 0; j < x->p; j++)
+    if (isnan(found.coef[j])) found.coef[j] = 0; /* a resample may lack a column */
+  return status;
+}
+
+static void smooth_process(tl_context *context, const tl_latent *problem, double *process) {
+  const int p = problem->x.p, knots = problem->knot_count;
+  const tl_mark mark = tl_mark_now(context);
+  const double *copy = TL_CLONE(context, double, process, tl_offset(p, knots));
+  const tl_matrix rough = tl_matrix_view(context, copy, p, knots);
+  for (int k = 0; k < knots; k++)
+    tl_matrix_combine(context, &rough, 1, problem->smoother + tl_offset(knots, k), NULL,
+                      process + tl_offset(p, k));
+  tl_release(context, mark);
+}
+
+/* The root mean square change of the fitted quantiles, averaged over the levels. */
+static double last_move(tl_context *context, const imputation *m) {
+  const tl_latent *problem = m->problem;
+  const int p = problem->x.p;
+  const tl_mark mark = tl_mark_now(context);
+  double *step = TL_NEW(context, double, p), *change = TL_NEW(context, double, problem->x.n);
+  double move = 0;
+  for (int k = 0; k < problem->knot_count; k++) {
+    for (int j = 0; j < p; j++) step[j] = m->fit->process[k * p + j] - m->earlier[k * p + j];
+    tl_matrix_combine(context, &problem->x, 1, step, NULL, change);
+    double square = 0, total = 0;
+    for (int c = 0; c < problem->x.n; c++) {
+      square += m->weight[c] * change[c] * change[c];
+      total += m->weight[c];
+    }
+    move += sqrt(square / total) * (bin_mass(problem, k) + bin_mass(problem, k + 1)) / 2;
+  }
+  tl_release(context, mark);
+  return move;
+}
+
+tl_status tl_latent_solve(tl_context *context, const tl_latent *problem, int max_rounds,
+                          double tolerance, tl_latent_fit *fit) {
+  const size_t size = tl_offset(problem->x.p, problem->knot_count);
+  const double work = 10.0 * problem->x.n * (double)size;
+  imputation m = {.problem = problem,
+                  .fit = fit,
+                  .weight = TL_NEW(context, double, problem->x.n),
+                  .earlier = TL_NEW(context, double, size)};
+  for (int k = 0; k < problem->knot_count; k++) m.logit[k] = logit_of(problem->knots[k]);
+  bool settled = false;
+  for (fit->rounds = 0;; fit->rounds++) {
+    tl_parallel_for(context, tl_block_count(problem->n, BLOCK_ROWS), work, impute_block, &m);
+    if (settled || fit->rounds >= max_rounds) return TL_OK;
+    memcpy(m.earlier, fit->process, size * sizeof *m.earlier);
+    const tl_status status = tl_parallel_for(context, problem->knot_count, work, refit_knot, &m);
+    if (status != TL_OK) return status;
+    smooth_process(context, problem, fit->process);
+    settled = last_move(context, &m) <= tolerance * problem->spread;
+    tl_progress(context, -1);
+  }
+}
