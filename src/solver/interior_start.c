@@ -17,6 +17,9 @@ static const double FIRST_MARGIN = 1e-4;
 /* An equation's dual moves in one step as if its slopes were this many typical ones. */
 static const double EQUATION_REACH = 10;
 
+/* A residual within this many roundings of the response may be an exact fit. */
+static const double EXACT_FIT = 1e5;
+
 typedef double (*row_measure)(const interior *work, int i);
 
 static double slope_width(const interior *work, int i) {
@@ -25,6 +28,11 @@ static double slope_width(const interior *work, int i) {
 
 static double response_size(const interior *work, int i) { return fabs(work->problem->y[i]); }
 static double residual_size(const interior *work, int i) { return fabs(work->rows.residual[i]); }
+/* Least squares fits some rows exactly, such as those alone in a group, and they may be most. */
+static double clear_residual(const interior *work, int i) {
+  const double size = residual_size(work, i);
+  return size > EXACT_FIT * (work->rounding + DBL_EPSILON * response_size(work, i)) ? size : 0;
+}
 static double row_size(const interior *work, int i) { return work->x->row_size(work->x, i); }
 
 /* The median of the non-zero measures, over a spread of the rows that have two finite slopes. */
@@ -144,9 +152,10 @@ tl_status tl_interior_start(interior *work, const double *coef) {
     if (status != TL_OK) return status;
   }
   tl_interior_refresh(work);
-  const double residual = typical(work, residual_size, 0);
-  const double response = typical(work, response_size, residual > 0 ? residual : 1);
+  const double usual = typical(work, residual_size, 0);
+  const double response = typical(work, response_size, usual > 0 ? usual : 1);
   work->rounding = DBL_EPSILON * response;
+  const double residual = coef ? usual : typical(work, clear_residual, usual);
   work->typical_residual = residual > 0 ? fmax(residual, work->rounding) : response;
   work->plan = (tl_barrier_plan){.target = (work->is_warm ? WARM_TARGET : FIRST_TARGET) *
                                            work->typical_width * work->typical_residual,
