@@ -46,8 +46,8 @@ with_basis <- function(term, frame, knots) {
 mgcv_smooth <- function(term, values, knots, centred) {
   refuse <- function(condition) {
     said <- sub("[.[:space:]]*$", "", conditionMessage(condition))
-    named <- match(sub(" .*", "", said), names(values))
-    if (!is.na(named)) said <- paste(listed(frame_label(term$variables[[named]])), substring(said, 4L))
+    j <- match(sub(" .*", "", said), names(values))
+    if (!is.na(j)) said <- paste(listed(frame_label(term$variables[[j]])), substring(said, 4L))
     stop_term(term$label, "has no basis: ", said, ". Change `k` or `bs`, or make it a linear term.")
   }
   tryCatch(error = refuse, {
@@ -81,7 +81,6 @@ few_values <- function(x, most) {
   }
 }
 
-# A curve's default is a cubic spline with knots at quantiles, which costs nothing to set up.
 basis_options <- function(term, values, by) {
   options <- term$options
   if (identical(options[["k"]], -1)) options$k <- NULL # mgcv's way to ask for the default
@@ -94,7 +93,7 @@ basis_options <- function(term, values, by) {
   }
   if (!is.null(term$direction)) {
     options$bs <- options[["bs"]] %||% "bs"
-    if (!is_curve || is.double(by) || !isTRUE(options$bs %in% c("bs", "ps"))) {
+    if (!all(is_curve, !is.double(by), options$bs %in% c("bs", "ps"))) {
       stop_term(
         term$label, "can be monotone only in one variable, with `bs` \"bs\" or \"ps\" and no ",
         "numeric `by`."
@@ -104,8 +103,12 @@ basis_options <- function(term, values, by) {
   if (!is_curve || isTRUE(options[["bs"]] %in% c("re", "mrf"))) {
     return(options)
   }
+  curve_options(term, options, length(unique(values[[1L]])))
+}
+
+# A curve's default is a cubic spline with knots at quantiles, which costs nothing to set up.
+curve_options <- function(term, options, distinct) {
   options$bs <- options[["bs"]] %||% if (is.null(options[["m"]])) "cr" else "tp"
-  distinct <- length(unique(values[[1L]]))
   least <- if (identical(options$bs, "cr")) 3L else 4L
   if (!is.null(options[["k"]])) check_count(options$k, least, name = "k")
   if (distinct < (options[["k"]] %||% least)) {

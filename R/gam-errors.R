@@ -53,8 +53,8 @@ error_sources <- function(fit, total, effect) {
   source <- function(stage, lambda = stage$lambda) {
     solved <- solve_penalised(penalties, stage, lambda)
     # The fit draws the residuals in by its degrees of freedom.
-    inflation <- sqrt(n / max(n - sum(diag(solved$hat)), n / 10))
-    list(scores = stage$scores * inflation / rescaled, side = solved$inverse, penalty = solved$penalty)
+    scores <- stage$scores / rescaled * sqrt(n / max(n - sum(diag(solved$hat)), n / 10))
+    list(scores = scores, side = solved$inverse, penalty = solved$penalty)
   }
   base <- lapply(stages[c("centre", "spread")], source)
   lapply(stages$levels, function(level) {
@@ -96,7 +96,8 @@ stacked_sides <- function(sources, j) do.call(rbind, lapply(sources, function(ow
 sampling_covariance <- function(sources, gram, squares) {
   level <- rep(seq_along(sources), each = nrow(gram))
   scores <- function(j) lapply(sources, function(own) own[[j]]$scores)
-  moments <- native_basis_gram(c(scores(1L), scores(2L)[1L], scores(3L)[1L]), squares / sum(squares))
+  distinct <- c(scores(1L), scores(2L)[1L], scores(3L)[1L])
+  moments <- native_basis_gram(distinct, squares / sum(squares))
   at <- list(level, 0L * level + length(sources) + 1L, 0L * level + length(sources) + 2L)
   sides <- lapply(1:3, stacked_sides, sources = sources)
   total <- 0

@@ -31,8 +31,9 @@
 #'
 #' The check loss is smoothed by a kernel that narrows as the rows grow, so a rounded response gets
 #' curves that pass between its values. Penalties maximise the marginal likelihood (Wood and Fasiolo
-#' 2017), with the loss scaled so that its curvature matches the variance of its slope. Dependent rows
-#' hold less information, so `cluster` and `lag` also give smoother curves: pass them when fitting.
+#' 2017), with the loss scaled so that its curvature matches the variance of its slope. Dependent
+#' rows hold less information, so `cluster` and `lag` also give smoother curves: pass them here,
+#' rather than to `summary()`.
 #'
 #' A variable with more than 2000 values has its basis interpolated between 2000 points, or 200 for
 #' a surface. Time is cubic in the coefficients, so for thousands of groups see [rq_panel()].
@@ -82,8 +83,8 @@ rq_gam <- function(formula, tau = 0.5, data, subset, weights, na.action, ..., kn
   model$parts <- smooth_parts(model$smooths, ncol(used$x))
   used$x <- c(list(list(table = used$x)), smooth_blocks(model, used$frame))
   problem <- gam_problem(model, used)
-  dependence <- fit_dependence(with_dependence(bare_fit(design, "tauline_gam", list()), lag, counts))
-  model$design_effect <- settled_design_effect(problem, weights, dependence)
+  unfitted <- with_dependence(bare_fit(design, "tauline_gam", list()), lag, counts)
+  model$design_effect <- settled_design_effect(problem, weights, fit_dependence(unfitted))
   stages <- gam_stages(problem, weights / model$design_effect, tau)
   coefficients <- stage_coefficients(model, stages)
   if (!is.null(used$rows)) used$x <- gam_blocks(model, design$frame, design$contrasts)
@@ -104,11 +105,11 @@ gam_assign <- function(linear, model) {
   pattern <- attr(model$linear_terms, "factors")
   labels <- c(colnames(pattern), part_labels(model$parts))
   smooth <- length(colnames(pattern)) + seq_along(model$parts)
-  factors <- matrix(0L, NROW(pattern) + length(smooth), length(labels), dimnames = list(NULL, labels))
+  factors <- matrix(0L, NROW(pattern) + length(smooth), length(labels))
   factors[seq_len(NROW(pattern)), seq_along(colnames(pattern))] <- pattern
   factors[cbind(NROW(pattern) + seq_along(smooth), smooth)] <- 1L
   sizes <- vapply(model$parts, function(part) length(part$columns), 0L)
-  structure(c(linear, rep(smooth, sizes)), factors = factors)
+  structure(c(linear, rep(smooth, sizes)), factors = `colnames<-`(factors, labels))
 }
 
 # Weights that sum to Kish's effective number of rows, unless they count rows.

@@ -46,7 +46,8 @@ gam_term <- function(expression, data, home) {
   label <- paste0(kind, "(", paste(vapply(variables, frame_label, ""), collapse = ","), ")")
   if (length(variables) == 0L) stop_term(label, "needs a variable, as in s(x).")
   known <- if (kind == "functional") c("grid", "k", "bs", "m") else names(formals(mgcv_maker(kind)))
-  unknown <- setdiff(names(arguments), c("", "monotone"[kind == "s"], setdiff(known, c("id", "sp"))))
+  known <- c("", if (kind == "s") "monotone", setdiff(known, c("id", "sp")))
+  unknown <- setdiff(names(arguments), known)
   if (length(unknown) > 0L) {
     stop_term(label, "does not take ", listed(unknown), ". See ?rq_gam for its arguments.")
   }

@@ -11,7 +11,8 @@ level_stage <- function(problem, base, tau, left) {
   for (round in 1:2) {
     residuals <- stage_residuals(problem, level$coefficients)
     window <- level_window(residuals / problem$scale, problem, tau, sum(1 - diag(left$centre)))
-    multiple <- multiple + window$shift + if (round > 1L) extra_spread(problem, level, spread) else 0
+    if (round > 1L) multiple <- multiple + extra_spread(problem, level, spread)
+    multiple <- multiple + window$shift
     settings <- list(
       problem,
       tau = window$tau, bandwidth = window$bandwidth, pooled = FALSE,
@@ -114,6 +115,7 @@ stage_cost <- function(problem, stage, kappa) {
   }
   departure <- stage$coefficients - (stage$prior %||% 0)
   log_root <- function(a) sum(log(diag(steady_cholesky(a))))
+  hessian <- stage$hessian * stage$kappa / kappa
   stage$loss / kappa + sum(departure * (penalty %*% departure)) / 2 +
-    log_root(stage$hessian * stage$kappa / kappa + penalty) - log_root(penalty[at, at, drop = FALSE])
+    log_root(hessian + penalty) - log_root(penalty[at, at, drop = FALSE])
 }

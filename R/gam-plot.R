@@ -66,7 +66,9 @@ gam_chart <- function(fit, select, bands, level, errors) {
 part_panels <- function(part, fit, frame, errors, level) {
   term <- fit[["additive"]]$smooths[[part$term]]
   values <- if (term$kind == "functional") list(v1 = term$grid) else term_variables(term, frame)
-  if (!is.null(term$groups)) values <- lapply(values, `[`, gam_variable(term$by, frame) == part$group)
+  if (!is.null(term$groups)) {
+    values <- lapply(values, `[`, gam_variable(term$by, frame) == part$group)
+  }
   labels <- if (term$kind == "functional") "grid" else vapply(term$variables, frame_label, "")
   # The axes are the first two numeric variables, or one and a factor; others are held fixed.
   shown <- utils::head(order(vapply(values, is.factor, NA)), 2L)
@@ -76,7 +78,10 @@ part_panels <- function(part, fit, frame, errors, level) {
   })
   grid <- expand.grid(axes, KEEP.OUT.ATTRS = FALSE)
   heights <- part_heights(fit, part, basis_at(term, grid), if (length(shown) == 1L) errors, level)
+  # Dates and times were fitted as numbers.
+  unit <- c(attr(fit[["terms"]], "times"), NA)[labels[shown[1L]]]
   drawn <- list(
+    as_given = switch(as.character(unit), Date = .Date, POSIXct = .POSIXct, identity),
     title = part$label, labels = labels[shown], axes = axes[shown], values = values[shown],
     effect = if (term$kind == "functional" || (!is.null(term$by) && is.null(term$groups))) {
       "Coefficient"
@@ -114,14 +119,15 @@ one_way_panel <- function(drawn, heights, tau) {
   series <- if (length(tau) > 1L) level_series(heights$tau) else NA
   panel <- drawn$title
   if (is.factor(x)) {
-    x <- qnorm(stats::ppoints(length(x)))[rank(rowMeans(matrix(heights$fit, length(x))), TRUE, "first")]
+    x <- qnorm(ppoints(length(x)))[order(order(rowMeans(matrix(heights$fit, length(x)))))]
     layers <- list(
       chart_segments(x, heights$lower, x, heights$higher, panel = panel, series = series, lwd = 1),
       chart_points(x, heights$fit, panel = panel, series = series, col = palette_of$fit)
     )
     return(list(layers = layers, xlab = "Normal quantile of the group's rank", ylab = drawn$effect))
   }
-  seen <- drawn$values[[1L]]
+  x <- drawn$as_given(x)
+  seen <- drawn$as_given(drawn$values[[1L]])
   layers <- list(
     chart_hline(0, panel = panel),
     chart_band(x, heights$lower, heights$higher, panel = panel, series = series),

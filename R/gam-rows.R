@@ -81,7 +81,8 @@ variable_nodes <- function(x, most) {
 #' @noRd
 gam_matrix <- function(blocks) {
   do.call(cbind, lapply(blocks, function(block) {
-    if (is.null(block$node)) block$table else native_gam_product(list(block), diag(ncol(block$table)))
+    table <- block$table
+    if (is.null(block$node)) table else native_gam_product(list(block), diag(ncol(table)))
   }))
 }
 

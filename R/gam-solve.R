@@ -160,7 +160,7 @@ smooth_design_effect <- function(x, penalties, stages, weights, dependence) {
   max(sum(diag(dependent)) / sum(squares * score^2 * moves^2), 1, na.rm = TRUE)
 }
 
-# A curve that follows the clusters too closely hides their dependence, so the two are found in turn.
+# A curve that follows the clusters too closely hides their dependence, so both are found in turn.
 settled_design_effect <- function(problem, weights, dependence) {
   effect <- 1
   for (round in seq_len(if (is.null(dependence$sums)) 0L else 4L)) {

@@ -1,13 +1,12 @@
 # Additive models. `x` is a list of terms as in src/additive/tabulated.h: each a `table`, with the
 # matrices `node` (from 0) and `share` unless the table holds the rows themselves.
 
-gam_row_count <- function(x) nrow(x[[1L]]$share %||% x[[1L]]$table)
-
 #' @param by Double vector or matrix of coefficients.
 #' @return Matrix with a row for each row of `x`.
 #' @noRd
 native_gam_product <- function(x, by) {
-  checked(.Call(ffi_additive_product, list(x = x, n = gam_row_count(x), by = by), runtime()))$product
+  args <- list(x = x, n = nrow(x[[1L]]$share %||% x[[1L]]$table), by = by)
+  checked(.Call(ffi_additive_product, args, runtime()))$product
 }
 
 native_gam_gram <- function(x, weights) {

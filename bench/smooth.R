@@ -37,13 +37,13 @@ fitters <- list(
   }
 )
 
-# Quantile functions of a uniform x. None of the method's constants was chosen on them.
+# Quantile functions of a uniform x. They served in developing the method, so are no blind test.
 designs <- list(
   skewed = function(u, x) sin(5 * x) + (0.3 + x) * qexp(u),
   heavy = function(u, x) 4 * x * (1 - x) + 0.3 * qt(u, 2),
   peak = function(u, x) x + 2 * exp(-200 * (x - 0.4)^2) + 0.4 * qnorm(u),
   weak = function(u, x) 0.2 * sin(2 * pi * x) + qnorm(u),
-  shifting_skew = function(u, x) 3 * x + (qgamma(u, 1 + 15 * x^2) - 1 - 15 * x^2) / sqrt(1 + 15 * x^2),
+  shifting_skew = function(u, x, a = 1 + 15 * x^2) 3 * x + (qgamma(u, a) - a) / sqrt(a),
   fanning = function(u, x) exp(4 * x) * (1 + 0.3 * qnorm(u)),
   waving_spread = function(u, x) (1.2 + sin(9 * x)) * qlogis(u),
   bounded = function(u, x) qbeta(u, 1 + 6 * x, 2)
@@ -70,15 +70,36 @@ if ("accuracy" %in% parts) {
   }))
 }
 
-# Coverage of 95% bands along the curve, and at its worst point, over 200 samples of 1000 rows.
+# Coverage of 95% bands along the curve, and at its worst point, over 100 samples of 1000 rows.
 if ("coverage" %in% parts) {
   report("smooth-coverage", over_designs(function(design, truth) {
-    covered <- rowMeans(dims = 2, replicate(200, {
+    covered <- rowMeans(dims = 2, replicate(100, {
       band <- predict(rq_gam(y ~ s(x), levels, draw(design, 1000)), grid, interval = "confidence")
       (band[, "lower", ] <= truth & truth <= band[, "higher", ]) %in% TRUE + 0 * truth
     }))
     round(cbind(coverage = colMeans(covered), worst_point = apply(covered, 2, min)), 3)
   }))
+  # Then 600 rows that depend on each other, and a group whose errors have another shape.
+  band_covers <- function(x, noise, ...) {
+    fit <- rq_gam(y ~ s(x), 0.8, data.frame(x, y = sin(6 * x) + noise, id), ...)
+    band <- predict(fit, grid, interval = "confidence")
+    mean(abs(band[, "fit"] - sin(6 * grid$x) - qnorm(0.8)) <= band[, "higher"] - band[, "fit"])
+  }
+  id <- gl(40, 15)
+  shared <- function() (rnorm(40)[id] + rnorm(600)) / sqrt(2)
+  set.seed(1)
+  covered <- rowMeans(replicate(100, {
+    d <- data.frame(x = runif(600), treated = runif(600) < 0.3)
+    d$y <- sin(6 * d$x) + ifelse(d$treated, 2 * rexp(600), rnorm(600))
+    ends <- confint(rq_gam(y ~ treated + s(x), 0.9, d))["treatedTRUE", ]
+    c(
+      x_within_clusters = band_covers(runif(600), shared(), cluster = ~id),
+      x_between_clusters = band_covers(0.8 * runif(40)[id] + d$x / 5, shared(), cluster = ~id),
+      trend = band_covers(1:600 / 600, 0.8 * c(arima.sim(list(ar = 0.6), 600)), lag = "auto"),
+      skewed_group = prod(ends - 2 * qexp(0.9) + qnorm(0.9)) < 0
+    )
+  }))
+  report("smooth-coverage-hard", data.frame(case = names(covered), coverage = round(covered, 3)))
 }
 
 # Seven centiles from half of the Dutch boys, scored on the other half. `x` is the root of age.

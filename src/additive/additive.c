@@ -9,7 +9,8 @@
 #include "linalg/matrix.h"
 #include "linalg/pass.h"
 
-/* The penalties are chosen during the first steps only, so that the rest descend on one function. */
+/* The penalties are chosen during the first steps only, so that the rest descend on one function.
+ */
 enum { CHOOSING_STEPS = 12, MOST_STEPS = 200, MOST_TRIALS = 60 };
 static const double SETTLED = 0.003; /* the squared length of a last step, in standard errors */
 
@@ -40,7 +41,8 @@ static workspace new_workspace(tl_context *context, const tl_additive *problem,
 static tl_smooth_rows some_rows(const workspace *work, tl_range rows) {
   const tl_smooth_rows *all = &work->rows;
   const int at = rows.from;
-  return (tl_smooth_rows){tl_padded(rows.count), -1, all->residual + at, all->mid + at,
+  return (tl_smooth_rows){tl_padded(rows.count), -1,
+                          all->residual + at,    all->mid + at,
                           all->half + at,        all->sharpness + at};
 }
 
@@ -100,16 +102,18 @@ static void search_line(tl_context *context, workspace *work, const line *along)
     if (fabs(fall) <= 0.1 * along->fall || (fall > 0 && t >= along->longest)) return;
     *(fall > 0 ? &low : &high) = t;
     const double next = t + fall / (sum[1] / along->kappa + along->penalty.curvature);
-    if (isinf(high)) work->step = fmin(fmin(next, 4 * t), along->longest);
-    else work->step = next > low && next < high ? next : (low + high) / 2;
+    if (isinf(high))
+      work->step = fmin(fmin(next, 4 * t), along->longest);
+    else
+      work->step = next > low && next < high ? next : (low + high) / 2;
   }
   work->step = low;
 }
 
 /* Few rows near the fit tell little of how the density varies, so the Hessian leans on the pooled
  * one as if that came from one more of them for every three degrees of freedom. */
-static void find_hessian(tl_context *context, const workspace *work, const double *total,
-                         double df, tl_additive_fit *fit) {
+static void find_hessian(tl_context *context, const workspace *work, const double *total, double df,
+                         tl_additive_fit *fit) {
   const tl_additive *problem = work->problem;
   const int p = problem->x.p;
   const double pooled = problem->pooled ? 1 : df / (df + 3 * total[NEAR]);
@@ -153,7 +157,9 @@ static line find_direction(tl_context *context, const workspace *work, const tl_
   tl_bounded_minimum(context, p, whole, descent, room, direction);
 
   add_product(context, p, a, 1, direction, NULL, pull);
-  line along = {dense->dot(p, descent, direction), INFINITY, fit->kappa,
+  line along = {dense->dot(p, descent, direction),
+                INFINITY,
+                fit->kappa,
                 {-dense->dot(p, pull, departure), fmax(dense->dot(p, pull, direction), 0)}};
   for (int j = 0; j < p; j++)
     if (direction[j] < 0) along.longest = fmin(along.longest, room[j] / direction[j]);

@@ -8,8 +8,8 @@
 #ifndef TL_ADDITIVE_ADDITIVE_H
 #define TL_ADDITIVE_ADDITIVE_H
 
-#include "additive/tabulated.h"
 #include "additive/penalty.h"
+#include "additive/tabulated.h"
 
 typedef struct {
   tl_tabulated x;

@@ -26,8 +26,8 @@ static double block_trace(const tl_context *context, const tl_roughness *penalty
   const int size = penalty->columns.count;
   double trace = 0;
   for (int j = 0; j < size; j++)
-    trace += tl_dense(context)->dot(size, a + tl_offset(rows, j),
-                                    penalty->matrix + tl_offset(size, j));
+    trace +=
+        tl_dense(context)->dot(size, a + tl_offset(rows, j), penalty->matrix + tl_offset(size, j));
   return trace;
 }
 

@@ -2,7 +2,8 @@
  *
  *   minimise over d:  d'H d / 2 - g'd + sum_j lambda_j d'S_j d / 2,
  *
- * and their choice by marginal likelihood, with the Fellner-Schall update (Wood and Fasiolo 2017). */
+ * and their choice by marginal likelihood, with the Fellner-Schall update (Wood and Fasiolo 2017).
+ */
 #ifndef TL_ADDITIVE_PENALTY_H
 #define TL_ADDITIVE_PENALTY_H
 

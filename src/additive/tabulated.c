@@ -48,13 +48,16 @@ static void product_step(tl_context *worker, const void *data, tl_range rows, do
   }
 }
 
-void tl_tabulated_product(tl_context *context, const tl_tabulated *x, const double *coef, double *out) {
+void tl_tabulated_product(tl_context *context, const tl_tabulated *x, const double *coef,
+                          double *out) {
   const tl_mark mark = tl_mark_now(context);
   double *slots = TL_NEW(context, double, all_slots(x)), *slot = slots;
   for (int t = 0; t < x->count; t++) {
     const tl_tabulated_term *term = &x->term[t];
-    if (term->width > 0) tl_matrix_combine(context, &term->table, 1, coef, NULL, slot);
-    else memcpy(slot, coef, (size_t)term->table.p * sizeof *slot);
+    if (term->width > 0)
+      tl_matrix_combine(context, &term->table, 1, coef, NULL, slot);
+    else
+      memcpy(slot, coef, (size_t)term->table.p * sizeof *slot);
     slot += term_slots(term);
     coef += term->table.p;
   }
@@ -87,8 +90,10 @@ void tl_tabulated_sums(tl_context *context, const tl_tabulated *x, const double 
   memset(out, 0, (size_t)x->p * sizeof *out);
   for (int t = 0; t < x->count; t++) {
     const tl_tabulated_term *term = &x->term[t];
-    if (term->width > 0) tl_matrix_accumulate(context, &term->table, slot, out);
-    else memcpy(out, slot, (size_t)term->table.p * sizeof *out);
+    if (term->width > 0)
+      tl_matrix_accumulate(context, &term->table, slot, out);
+    else
+      memcpy(out, slot, (size_t)term->table.p * sizeof *out);
     slot += term_slots(term);
     out += term->table.p;
   }
@@ -136,7 +141,8 @@ static void gram_step(tl_context *worker, const void *data, tl_range rows, doubl
   }
 }
 
-void tl_tabulated_gram(tl_context *context, const tl_tabulated *x, const double *weight, double *gram) {
+void tl_tabulated_gram(tl_context *context, const tl_tabulated *x, const double *weight,
+                       double *gram) {
   const basis_job job = {x, weight, NULL};
   const size_t size = tl_offset(x->p, x->p);
   const tl_pass pass = {gram_step, &job, x->n, 8 * TL_BLOCK_ROWS, x->p + (double)size / 32, size};

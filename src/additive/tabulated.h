@@ -20,12 +20,14 @@ typedef struct {
 } tl_tabulated;
 
 /* out = X coef */
-void tl_tabulated_product(tl_context *context, const tl_tabulated *x, const double *coef, double *out);
+void tl_tabulated_product(tl_context *context, const tl_tabulated *x, const double *coef,
+                          double *out);
 
 /* out = X'v */
 void tl_tabulated_sums(tl_context *context, const tl_tabulated *x, const double *v, double *out);
 
 /* gram = X' diag(weight) X, with both triangles filled. Rows of weight zero cost nothing. */
-void tl_tabulated_gram(tl_context *context, const tl_tabulated *x, const double *weight, double *gram);
+void tl_tabulated_gram(tl_context *context, const tl_tabulated *x, const double *weight,
+                       double *gram);
 
 #endif

@@ -120,10 +120,12 @@ test_that("units, offsets and weights act as they should", {
   expect_equal((fitted(moved) - 1e6) / 1e3, fitted(fit), tolerance = 1e-5)
   expect_equal(predict(rq_gam(I(y + w) ~ s(x) + z + offset(w), 0.8, d), d), fitted(fit) + d$w)
   weighted <- update(fit, weights = w)
-  expect_equal(vcov(update(fit, weights = 10 * w, subset = w > 0)), vcov(weighted), tolerance = 1e-6)
+  rescaled <- update(fit, weights = 10 * w, subset = w > 0)
+  expect_equal(vcov(rescaled), vcov(weighted), tolerance = 1e-6)
   counted <- update(weighted, counts = TRUE)
   repeated <- update(fit, data = d[rep(1:400, d$w), ])
-  expect_equal(predict(counted, d, se.fit = TRUE), predict(repeated, d, se.fit = TRUE), tolerance = 1e-3)
+  bands <- lapply(list(counted, repeated), predict, d, se.fit = TRUE)
+  expect_equal(bands[[1]], bands[[2]], tolerance = 1e-3)
 })
 
 test_that("bands cover, also under clusters, and tests tell a curve from none", {
