@@ -106,6 +106,19 @@ tidy.tauline_by <- function(x, conf.int = TRUE, conf.level = 0.95, ...) {
 }
 
 #' @export
+confint.tauline_by <- function(object, parm = NULL, level = 0.95, ...) {
+  refuse_dots(...)
+  table <- piece_table(object, level)
+  shown <- table$term %in% chosen_terms(object$names, parm, TRUE)
+  table[shown, setdiff(names(table), c(test_columns[1:4], "note"))]
+}
+
+#' @export
+vcov.tauline_by <- function(object, ...) {
+  stop_tauline("se", "rq_by() keeps no covariances. Use summary(), or rq() on one piece's rows.")
+}
+
+#' @export
 coef.tauline_by <- function(object, ...) {
   refuse_dots(...)
   b <- t.default(matrix(determined_coefficients(object), length(object$names)))

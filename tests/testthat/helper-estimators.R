@@ -48,6 +48,7 @@ model_calls <- alist(
   cv = rq_cv(y ~ x + g + w, 0.4, d, nlambda = 5, foldid = rep_len(1:3, length(d[[1]]))),
   chosen = rq_choose(rq_path(y ~ x + g + w, 0.4, d, nlambda = 5), "pivotal", draws = 50),
   effect = rq_effect(y ~ x + g + w, 0.4, d, targets = 1),
+  pieces = rq_by(y ~ x + g, 0.4, d, window = 60, step = 20),
   table = rq(y ~ x + g, 0.4, as_table(d))
 )
 

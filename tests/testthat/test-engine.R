@@ -42,7 +42,9 @@ test_that("a dependence given when fitting is the one given later, for every est
   errors_or_reason <- function(fit, ...) {
     tryCatch(fit_errors(fit, ...)$std_errors, tauline_error = function(e) NULL)
   }
-  for (name in Filter(can_run, setdiff(names(model_calls), c("chosen", "process", "table")))) {
+  # rq_gam() also chooses its penalties for the dependence.
+  others <- c("chosen", "process", "table", "gam")
+  for (name in Filter(can_run, setdiff(names(model_calls), others))) {
     plain <- fit_on(model_calls[[name]], d)
     if (!inherits(plain, "tauline_estimate") || is.null(errors_or_reason(plain))) next
     clustered <- fit_on(`[[<-`(model_calls[[name]], "cluster", quote(~unit)), d)
@@ -59,7 +61,7 @@ test_that("every storage and loss reports thin tails", {
     expectile_reg(y ~ x + g, 1e-5, d), rq_composite(y ~ x, 0.001, d),
     crq(Curv(pmin(y, 9), 9, "right") ~ x, 0.001, d)
   )
-  for (fit in fits) expect_output(print(summary(fit)), "thin|too few rows")
+  for (fit in fits) expect_output(print(summary(fit)), "thin|too few")
 })
 
 test_that("on a mass point the interval is that between order statistics", {

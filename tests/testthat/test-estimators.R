@@ -71,7 +71,7 @@ test_that("labelled and 64-bit columns are numbers", {
 })
 
 test_that("dates and durations are numbers, and text is a factor", {
-  linear <- but(frame_models, "nonlinear")
+  linear <- but(frame_models, "pieces", "nonlinear")
   expect_clean(transform(d, x = .Date(x), g = as.character(g), id = as.character(id)), linear)
   expect_clean(transform(d, x = .difftime(x, "days"), g = factor(g, c("a", "q", "b", "c"))), linear)
 })

@@ -63,9 +63,9 @@ test_that("what cannot go with a design is refused by name", {
 })
 
 test_that("every estimator uses a design or refuses it by name", {
-  d <- transform(catalogue_data(240), stratum = seq_len(240) %% 4, unit = seq_len(240) %% 48)
-  design <- survey::svydesign(~unit, strata = ~stratum, weights = ~w, data = d)
-  without_errors <- c("weighted", "process", "table", "path", "subsets", "cv", "chosen")
+  d <- transform(catalogue_data(240), stratum = seq_len(240) %% 4)
+  design <- survey::svydesign(~id, strata = ~stratum, weights = ~w, data = d)
+  without_errors <- c("weighted", "process", "table", "path", "subsets", "cv", "chosen", "pieces")
   for (name in Filter(can_run, setdiff(names(model_calls), without_errors))) {
     said <- tryCatch(
       fit_errors(fit_on(model_calls[[name]], design))$label,
