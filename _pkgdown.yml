@@ -132,3 +132,4 @@ articles:
     navbar: Inside
     contents:
       - how-it-works
+      - standard-errors

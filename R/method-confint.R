@@ -5,7 +5,7 @@
 #' A uniform band holds a term's coefficients at all the fitted levels together with probability
 #' `level`. Its critical value is that quantile of the largest absolute t statistic over the levels,
 #' simulated from their correlations. The simulation has a fixed seed of its own and leaves R's
-#' random stream alone. [summary.tauline_estimate()] reports the coverage.
+#' random stream alone. `vignette("standard-errors")` reports the coverage.
 #'
 #' @inheritParams summary.tauline_estimate
 #' @param ... Arguments of [summary.tauline_estimate()]: `cluster`, `lag`, `counts`, and the
