@@ -124,6 +124,7 @@ articles:
     navbar: Further models
     contents:
       - growth-charts
+      - panels
       - selection
       - event-times
       - models

@@ -163,7 +163,7 @@ skewness_move <- function(problem, level) {
 #' @param pulls Matrix: sums of scores, whose moves each count as a further standard deviation.
 #' @noRd
 with_bias_allowance <- function(influence, pulls, dependence) {
-  if (!is.null(dependence$sums)) {
+  if (!is.null(dependence$sums) && is.null(influence$sums)) {
     influence$sums <- dependence$sums(influence$design, influence$score)
   }
   influence$middle <- score_covariance(list(influence), dependence) + tcrossprod(pulls)

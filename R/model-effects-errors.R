@@ -188,3 +188,19 @@ effects_note <- function(fit) {
     if (!is.null(fit[["uncorrected"]])) "The slopes are corrected by the split-panel jackknife."
   )
 }
+
+#' A `mean_influence()` on the coefficients of `x`, whose columns decide how many clusters each
+#' rests on
+#' @param rows List of `x` and `weights`.
+#' @param free Logical vector: the coefficients that are estimated.
+#' @noRd
+coefficient_influence <- function(values, rows, free, dependence, findings = list()) {
+  influence <- mean_influence(values, rows$weights, dependence, findings = findings)
+  if (is.null(dependence$clusters)) {
+    return(influence)
+  }
+  design <- whitened_rows(rows$x, free, rows$weights, dependence)
+  white <- backsolve(design$triangle, some_rows(influence$map %*% influence$bread, free))
+  sums <- lapply(dependence$sums(influence$design, influence$score), tcrossprod, white)
+  new_influence(design, diag(sum(free)), NULL, sums = sums, findings = findings)
+}

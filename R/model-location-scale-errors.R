@@ -63,7 +63,7 @@ location_scale_errors <- function(fit, dependence) {
     findings <- c(
       scale_finding(whole), tail_finding(tau, repeated_rows(fit, dependence), 1, c(-1, 1))
     )
-    influence <- mean_influence(values, problem$weights, dependence, findings = findings)
+    influence <- coefficient_influence(values, whole, whole$free, dependence, findings)
     # Short groups also blur the skewness of U, which moves q by about the burden.
     burden <- min(max(whole$burden, 0, na.rm = TRUE), 1)
     blur <- replace(whole$scale, !whole$free, 0) * burden * (1 + burden)
@@ -147,8 +147,9 @@ location_scale <- function(fit, level = 0.95, cluster = NULL, lag = NULL, counts
   halves <- lapply(panel_halves(problem, whole), with_moment_influence)
   scale <- whole$scale + jackknife_shift(whole, halves, function(each) each$scale)
   deviations <- jackknifed_influence(whole, halves, function(each) each$leverage * each$deviations)
-  values <- cbind(whole$leverage * whole$residuals, deviations)
-  se <- influence_errors(mean_influence(values, problem$weights, dependence), dependence)
+  se <- unlist(lapply(list(whole$leverage * whole$residuals, deviations), function(values) {
+    influence_errors(coefficient_influence(values, whole, whole$free, dependence), dependence)
+  }))
   estimate <- c(whole$location, scale)
   df <- min(dependence$df, df.residual(fit))
   tests <- t_table(estimate, replace(se, is.na(estimate) | se == 0, NA), df)

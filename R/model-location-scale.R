@@ -107,19 +107,20 @@ moment_equations <- function(problem) {
   project <- function(v) {
     if (is.null(z)) list(residuals = v) else native_sparse_project(z, v, weights)
   }
-  within <- project(problem$x)
+  both <- project(cbind(problem$y, problem$x))
+  columns <- function(j) lapply(Filter(is.matrix, both), function(part) part[, j, drop = FALSE])
+  within <- columns(-1L)
   x <- within$residuals
   free <- varies_within(problem$x, x, weights)
   if (!any(free)) stop_formula("has no predictor that varies within the groups.")
-  regress <- function(y) {
-    left <- project(cbind(y))
+  regress <- function(y, left = project(cbind(y))) {
     slopes <- c(with_aliased(rows_regression(some_columns(x, free), left$residuals, weights), free))
     list(
       slopes = slopes, residuals = c(left$residuals - slope_values(x, slopes)),
       effects = if (!is.null(z)) left$coefficients - slope_values(within$coefficients, slopes)
     )
   }
-  location <- regress(problem$y)
+  location <- regress(left = columns(1L))
   scale <- regress(abs(location$residuals))
   sigma <- abs(location$residuals) - scale$residuals
   # The residual of a group's only row is zero, and so is its scale.

@@ -50,7 +50,7 @@ mixed_errors <- function(fit, dependence) {
     means <- sums[, seq_along(theta), drop = FALSE] / sums[, ncol(sums)] * nobs(fit)
     values <- design_product(means, t.default(side))[problem$group[order(problem$sorted)], ]
     findings <- tail_finding(tau, repeated_rows(fit, dependence), ncol(problem$x), c(-1, 1))
-    influence <- mean_influence(as.matrix(values), rows$weights, dependence, findings = findings)
+    influence <- coefficient_influence(as.matrix(values), rows, problem$free, dependence, findings)
     with_move_allowance(influence, mixed_allowance(fit, k, rows, problem), dependence)
   })
 }

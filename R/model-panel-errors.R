@@ -46,7 +46,7 @@ panel_errors <- function(fit, dependence) {
   errors <- list(label = "secant sandwich", influence = function(k) {
     side <- with_aliased(white$back %*% inverse[level_span(k, sum(free)), , drop = FALSE], free)
     values <- design_product(rows, t.default(replace(side, is.na(side), 0)))
-    mean_influence(values, used$weights, dependence, findings = fit_findings(fit, k, dependence))
+    coefficient_influence(values, used, free, dependence, fit_findings(fit, k, dependence))
   })
   if (is.null(fit[["means"]])) {
     return(errors)
