@@ -18,7 +18,9 @@ interval_fit <- function(design, taus, counts, ...) {
 
 interval_problem <- function(used, lower, upper, free, counts) {
   x <- free_part(used$x, free)
-  sizes <- ifelse(lower == upper, 1L, interval_candidates)
+  repeats <- if (counts) pmin(used$weights %||% 1, 20) else 1
+  sizes <- as.integer(ifelse(lower == upper, 1, interval_candidates * repeats))
+  edge <- function(cell) sin(pi / 2 * cell / rep.int(sizes, sizes))^2 # finer in the tails
   ends <- c(lower, upper)[is.finite(c(lower, upper))]
   # The start spreads each interval evenly, and an open one over a deviation of all the ends.
   reach <- typical_size(ends - median(ends))
@@ -33,7 +35,8 @@ interval_problem <- function(used, lower, upper, free, counts) {
   far <- range(ends) + c(-1, 1) * diff(range(ends))
   problem <- latent_problem(
     x[rep.int(seq_along(sizes), sizes), , drop = FALSE], sizes, pmax(lower, far[1L]),
-    pmin(upper, far[2L]), used$weights, rep.int(1 / sizes, sizes), guess, counts
+    pmin(upper, far[2L]), used$weights, edge(sequence(sizes)) - edge(sequence(sizes) - 1L), guess,
+    counts
   )
   c(problem, list(
     lowest = ifelse(is.finite(lower), lower, upper),

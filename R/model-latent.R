@@ -25,7 +25,9 @@ latent_problem <- function(x, sizes, lower, upper, weights, prior, guess, counts
     x = x, first = c(0L, cumsum(sizes)), owner = rep.int(seq_along(sizes), sizes), lower = lower,
     upper = upper, weights = weights %||% rep(1, length(lower)), prior = prior, knots = knots,
     spread = max(typical_size(residuals), 1e-9 * typical_size(guess$y), 1e-100), start = start,
-    size = size, smoother = knot_smoother(knots)
+    size = size, smoother = knot_smoother(knots),
+    # Fixed places would leave the far tails empty, and each round would draw them in further.
+    stagger = (order(order(lower, upper)) * (sqrt(5) - 1) / 2) %% 1
   )
 }
 

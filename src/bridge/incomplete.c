@@ -19,6 +19,7 @@ static tl_latent r_latent(tl_context *context, SEXP args) {
                      .weight = r_doubles(args, "weights", n),
                      .lower = r_doubles(args, "lower", n),
                      .upper = r_doubles(args, "upper", n),
+                     .stagger = r_doubles(args, "stagger", n),
                      .knots = r_doubles(args, "knots", knots),
                      .knot_count = knots,
                      .smoother = r_doubles(args, "smoother", (R_xlen_t)knots * knots),

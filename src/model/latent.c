@@ -30,7 +30,7 @@ static double broken_line(const double *from, const double *to, int count, doubl
 
 /* Imputing -------------------------------------------------------------------------------------*/
 
-/* The candidates are equally likely quantiles of the row's law within its interval. */
+/* The candidates are quantiles of the row's law within its interval, one from each's share. */
 static void place_responses(const imputation *m, int i) {
   const tl_latent *problem = m->problem;
   const int first = problem->first[i], count = problem->first[i + 1] - first;
@@ -40,11 +40,13 @@ static void place_responses(const imputation *m, int i) {
   quantiles_of(problem, m->fit->process, first, q);
   const double from = 1 / (1 + exp(-broken_line(q, m->logit, knots, lower, &slope)));
   const double to = 1 / (1 + exp(-broken_line(q, m->logit, knots, upper, &slope)));
+  double passed = 0;
   for (int c = 0; c < count; c++) {
-    const double u = fmin(from + (to - from) * (c + 0.5) / count, 1);
+    const double share = m->fit->share[first + c] = problem->prior[first + c];
+    const double u = fmin(from + (to - from) * (passed + share * problem->stagger[i]), 1);
+    passed += share;
     const double y = broken_line(m->logit, q, knots, logit_of(u), &slope);
     m->fit->y[first + c] = fmax(lower, fmin(upper, y));
-    m->fit->share[first + c] = 1.0 / count;
   }
 }
 

@@ -17,10 +17,11 @@ typedef struct {
   const int *first;            /* n + 1: where each row's candidates start */
   const double *weight;        /* n */
   const double *lower, *upper; /* n; equal if the response is seen, else its candidates share x */
-  const double *knots;         /* rising levels */
-  int knot_count;              /* from 2 to TL_MOST_KNOTS */
-  const double *smoother;      /* knots x knots: it multiplies the process after each round */
-  double spread;               /* the scale of the residuals; positive */
+  const double *stagger;  /* n, within (0, 1): where such candidates lie in their shares of it */
+  const double *knots;    /* rising levels */
+  int knot_count;         /* from 2 to TL_MOST_KNOTS */
+  const double *smoother; /* knots x knots: it multiplies the process after each round */
+  double spread;          /* the scale of the residuals; positive */
 } tl_latent;
 
 /* The caller owns the arrays. */

@@ -13,7 +13,7 @@ censored_at <- function(d, limit) {
 errors_of <- function(fit, ...) unname(sqrt(diag(vcov(fit, ...))))
 expect_near <- function(got, want, distance) expect_lt(max(abs(got - want)), distance)
 
-test_that("without predictors, competing risks invert Aalen and Johansen's curve, also under ties", {
+test_that("without predictors, competing risks invert Aalen-Johansen, also under ties", {
   d <- censored_at(transform(lifetimes(300), time = round(time, 1)), round(runif(300, 0, 3), 1))
   curve <- survival::survfit(Surv(time, status) ~ 1, d)
   tau <- c(0.111, 0.33, 0.52)
@@ -67,6 +67,17 @@ test_that("intervals recover the truth, and exact ones are plain data", {
   expect_equal(errors_of(exact), errors_of(rq(time ~ x, 0.37, d)), tolerance = 0.1)
 })
 
+test_that("grouped visits give the quantiles of a probit that fits them, in the tails too", {
+  skip_if_not_installed("MASS")
+  girls <- with(MASS::menarche, data.frame(
+    lower = c(NA * Age, Age), upper = c(Age, NA * Age), n = c(Menarche, Total - Menarche)
+  ))
+  tau <- c(0.05, 0.5, 0.95)
+  fit <- crq(Surv(lower, upper, type = "interval2") ~ 1, tau, girls, weights = n, counts = TRUE)
+  b <- coef(glm(cbind(Menarche, Total - Menarche) ~ Age, binomial("probit"), MASS::menarche))
+  expect_near(c(coef(fit)), (qnorm(tau) - b[[1]]) / b[[2]], 0.2)
+})
+
 test_that("a quantile inside an interval that all rows share has no confidence interval", {
   d <- transform(lifetimes(600), lower = 3 * floor(time / 3), g = x > 0.5)
   fit <- crq(Surv(lower, lower + 3, type = "interval2") ~ g, 0.65, d)
@@ -86,7 +97,9 @@ test_that("without predictors, recurrences invert Nelson and Aalen's mean count"
 
 test_that("rows that break a premise are named", {
   d <- data.frame(id = c(1, 1, 2, 2), from = c(0, 2, 0, 1), to = c(3, 4, 1, 5), event = 1)
-  refused <- function(code, words) expect_error(suppressWarnings(code), words, class = "tauline_error")
+  refused <- function(code, words) {
+    expect_error(suppressWarnings(code), words, class = "tauline_error")
+  }
   recurrent <- function(data) rq_recurrent(Surv(from, to, event) ~ 1, 1, data, id = ~id)
   refused(recurrent(d), "overlap in rows 1, 2[.]")
   refused(recurrent(transform(d, id = 1:4, from = from + 0.5)), "time 0")

@@ -10,7 +10,7 @@ workers <- function(n) {
   d$y <- ifelse(d$works, d$x + (1 + d$x / 2) * (0.8 * rnorm(n) - 0.6 * d$v), NA)
   d
 }
-corrected <- function(d, tau = 0.25, ...) rq_selection(y ~ x, tau, d, selection = works ~ x + z, ...)
+corrected <- function(d, ...) rq_selection(y ~ x, 0.25, d, selection = works ~ x + z, ...)
 
 test_that("a seen row's level is the copula's", {
   index <- c(-3, 0.2, 2)
