@@ -29,7 +29,7 @@ if (wanted("races")) {
       "two-way effects, 1e5 rows", function() rq(y ~ . | firm + year, data = d), list(sfn = sfn)
     ),
     race("the same as factors", function() rq(y ~ ., data = d), list(sfn = sfn)),
-    race("rqss, 2e4 rows", function() rqss(y ~ qss(x), data = curve), list(
+    race("rqss, 2e4 rows", function() rqss(y ~ qss(x, lambda = 1), data = curve), list(
       rqss = function() quantreg::rqss(their_curve, data = curve)
     )),
     race("3 constraints, 1e4 x 10", function() rq.fit.fnc(x, y, limits, rep(-0.9, 3)), list(
