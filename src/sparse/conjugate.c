@@ -26,7 +26,8 @@ void tl_conjugate_gradients(tl_context *context, const tl_linear_system *a, tl_a
   const size_t length = tl_offset(a->width, a->size), bytes = length * sizeof *x;
   const tl_mark mark = tl_mark_now(context);
   double *direction = TL_ZEROS(context, double, length), *image = TL_NEW(context, double, length);
-  double error[TL_BATCH], before[TL_BATCH] = {0}, explained[TL_BATCH] = {0}, scale[TL_BATCH];
+  double error[TL_BATCH] = {0}, before[TL_BATCH] = {0}, explained[TL_BATCH] = {0};
+  double scale[TL_BATCH] = {0};
   memset(x, 0, bytes);
   for (int step = 0; step < STEP_LIMIT; step++) {
     a->precondition(context, a, memcpy(image, b, bytes));
