@@ -29,14 +29,15 @@ has_hashes <- function(frame, hashes) {
 }
 
 #' The model frame of a fit, checked against what was fitted
+#' @param columns Index of those that will be read, if not all.
 #' @noRd
-verified_frame <- function(fit) {
+verified_frame <- function(fit, columns = TRUE) {
   frame <- .subset2(fit, "model")
   if (is.null(frame)) {
     return(rebuilt_frame(fit))
   }
   hashes <- attr(frame, "hashes")
-  if (!is.null(hashes) && !has_hashes(frame, hashes)) {
+  if (!is.null(hashes) && !has_hashes(.subset(frame, columns), hashes)) {
     stop_tauline(
       "data", "The data of the fit have changed in place, as by data.table's `set()` or ",
       "`setorder()`, and were too large to copy. Fit again; a fit keeps a copy of a data.table."
