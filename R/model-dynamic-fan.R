@@ -4,8 +4,13 @@
 #'
 #' Simulates a [dynrq()] model forward from the last time of its fit. At each step every path draws
 #' a level at random and takes the fitted quantile at that level, given its own past. So the fan
-#' follows any skewness or changing spread in the model. The model is refitted at 200 levels for
-#' this, whatever its own `tau`. The fan does not include the error in the coefficients.
+#' follows any skewness or changing spread in the model. The model is refitted at 200 to 2,000
+#' levels for this, closest together in the tails, whatever its own `tau`.
+#'
+#' One step ahead, and for as long as the terms are known, the fan is the model's prediction at each
+#' level, put in order if levels cross. After that it is the quantile of all the paths' conditional
+#' distributions together, which varies much less with the draws than that of the paths. The fan
+#' does not include the error in the coefficients, and knows no shock beyond those in the data.
 #'
 #' If the response is a difference such as `d(log(y))`, the paths are those of `log(y)`. The draws
 #' follow [set.seed()].
@@ -13,7 +18,8 @@
 #' @param object A fit of [dynrq()], whose terms use the response only through its lags.
 #' @param horizon Whole number of periods ahead.
 #' @param tau Numeric vector: the levels of the fan.
-#' @param nsim Whole number of paths.
+#' @param nsim Whole number of paths. For a fan the default puts 250 beyond its outermost level,
+#'   with at least 5,000 and at most 500,000 in all.
 #' @param newdata Data frame or list with the next values of the model's other variables, one row
 #'   a period. Trends and seasons need none.
 #' @param seed `NULL`, or a number for [set.seed()].
@@ -29,16 +35,17 @@
 #' fan
 #' plot(fan)
 #' @export
-forecast_fan <- function(object, horizon = 12, tau = c(0.05, 0.25, 0.5, 0.75, 0.95), nsim = 5000,
+forecast_fan <- function(object, horizon = 12, tau = c(0.05, 0.25, 0.5, 0.75, 0.95), nsim = NULL,
                          newdata = NULL) {
   if (!inherits(object, "tauline_dynrq")) stop_argument(object, "object", "a fit of `dynrq()`")
   tau <- open_levels(tau)
   future <- future_model(object, check_count(horizon), newdata)
-  paths <- simulate_paths(object, future, check_count(nsim))
-  quantiles <- matrix(apply(paths, 1L, weighted_quantile, tau), ncol = length(tau), byrow = TRUE)
+  nsim <- nsim %||% min(max(round(250 / min(tau, 1 - tau)), 5000), 5e5)
+  found <- simulate_paths(object, future, check_count(nsim), tau)
+  paths <- found$paths
   labels <- level_labels(tau)
   structure(class = "tauline_fan", list(
-    quantiles = ts(quantiles, tsp(paths)[1L], frequency = frequency(paths), names = labels),
+    quantiles = ts(found$quantiles, tsp(paths)[1L], frequency = frequency(paths), names = labels),
     paths = paths, tau = tau, history = future$history, label = deparse1(future$state)
   ))
 }
@@ -51,157 +58,83 @@ simulate.tauline_dynrq <- function(object, nsim = 1, seed = NULL, horizon = 12, 
   future <- future_model(object, check_count(horizon), newdata)
   paths <- function() {
     if (!is.null(seed)) set.seed(check_number(seed))
-    simulate_paths(object, future, check_count(nsim))
+    simulate_paths(object, future, check_count(nsim))$paths
   }
   if (is.null(seed)) paths() else with_private_stream(paths())
 }
 
-#' @return A list: `state`, the response without its differences; its `history`; the `horizon`;
-#'   and `known(expression, step)`, the value of what does not depend on the paths.
+#' The model at all levels, in cells that are about 0.4 standard errors of a level wide
+#' @return A list: the cells' `edges`, and the coefficients `b` at their middles.
 #' @noRd
-future_model <- function(fit, horizon, newdata) {
-  state <- fit[["recipes"]][[1L]]
-  while (call_name(state) %in% c("d", "diff")) state <- state[[2L]]
-  clock <- fit[["clock"]]
-  now <- if (clock$regular) max(clock$time) else irregular_position(fit)
-  frequency <- if (clock$regular) clock$frequency else 1
-  home <- terms_scope(fit[["terms"]])
-  before <- series_scope(fit[["recipes"]], fit[["series"]], home)
-  variables <- Map(
-    extended_variable, before$variables, names(before$variables),
-    MoreArgs = list(scope = before, horizon = horizon, newdata = check_data(newdata, "newdata"))
-  )
-  scope <- series_scope(fit[["recipes"]], variables, home)
-  past <- timed_variable(state, scope)
-  past <- timed_rows(past, which(past$time < now + 0.5 / frequency))
-  list(
-    state = state, history = ts(past$values, end = now, frequency = frequency), horizon = horizon,
-    known = known_values(scope, now, frequency), home = home, scope = scope
-  )
+process_cells <- function(fit) {
+  count <- min(max(ceiling(8 * sqrt(nobs(fit))), 200), 2000)
+  level_at <- function(place) sinpi(place / count / 2)^2
+  b <- refitter(fit)(tau = level_at(seq_len(count) - 0.5))
+  list(edges = level_at(0:count), b = replace(b, is.na(b), 0))
 }
 
-irregular_position <- function(fit) {
-  times <- lapply(Filter(is_series, fit[["series"]]), function(x) as_timed(x)$time)
-  if (length(unique(times)) != 1L) {
-    stop_tauline("data", "Forecasts from irregular series need them all to have the same times.")
-  }
-  match(max(fit[["clock"]]$time), times[[1L]])
+# Optima need not be unique, so the levels that were fitted keep their coefficients.
+fan_coefficients <- function(fit, tau) {
+  b <- refitter(fit)(tau = tau)
+  own <- match(round(tau, 9L), round(fit[["tau"]], 9L), 0L)
+  b[, own > 0L] <- coef_by_level(fit)[, own]
+  replace(b, is.na(b), 0)
 }
 
-#' A variable as a ts that runs `horizon` periods further, on `newdata` or on NA
+#' @param tau `NULL` for independent paths. Or the levels of a fan, for which each step's draws are
+#'   spread evenly over the levels.
+#' @return A list: the `paths`, and the fan's `quantiles`.
 #' @noRd
-extended_variable <- function(value, name, scope, horizon, newdata) {
-  timed <- on_clock(value, name, scope)
-  if (!is_timed(timed)) {
-    return(value)
-  }
-  n <- length(timed$time)
-  values <- some_rows(timed$values, c(seq_len(n), rep(NA, horizon)))
-  given <- some_rows(plain_column(newdata[[name]]), seq_len(min(NROW(newdata[[name]]), horizon)))
-  if (is.factor(given)) given <- as.character(given)
-  values[row(as.matrix(values)) %in% (n + seq_len(NROW(given)))] <- given
-  if (!is.numeric(values)) {
-    return(values)
-  }
-  if (timed$regular) ts(values, timed$time[1L], frequency = timed$frequency) else ts(values)
-}
-
-known_values <- function(scope, now, frequency) {
-  evaluated <- list()
-  function(expression, step) {
-    label <- deparse1(expression)
-    value <- evaluated[[label]] <<- evaluated[[label]] %||% evaluate_series(expression, scope)
-    if (!is_timed(value)) {
-      return(value)
-    }
-    row <- round((now - value$time[1L]) * frequency) + step + 1
-    value <- if (row >= 1 && row <= length(value$time)) some_rows(value$values, row) else NA
-    if (anyNA(value)) {
-      stop_tauline(
-        "newdata", "The forecast needs ", listed(label), " at ", step, " periods from the end of ",
-        "the fit. Give the future values of its variables in `newdata`, or shorten `horizon`."
-      )
-    }
-    structure(list(values = value), class = "tauline_timed")
-  }
-}
-
-uses_state <- function(expression, state) {
-  if (!is.call(expression)) {
-    return(is.symbol(expression) && as.character(expression) %in% all.vars(state))
-  }
-  !call_name(expression) %in% c("trend", "season", "harmon", "time", "cycle") &&
-    any(vapply(as.list(expression)[-1L], uses_state, NA, state))
-}
-
-#' An expression on every path, `step` periods ahead
-#' @param paths Matrix with a row for each path and a column for each step taken so far.
-#' @noRd
-path_values <- function(expression, step, future, paths) {
-  is_state <- identical(expression, future$state)
-  is_known <- if (is_state) step <= 0 else !uses_state(expression, future$state)
-  if (is_known) {
-    value <- future$known(expression, step)
-    return(if (is_timed(value)) some_rows(value$values, rep(1L, nrow(paths))) else value)
-  }
-  if (is_state && step <= ncol(paths)) {
-    return(paths[, step])
-  }
-  if (is_state || !is.call(expression)) {
-    stop_tauline(
-      "formula", "To forecast, the terms may use the response only through lags of ",
-      listed(deparse1(future$state)), "."
-    )
-  }
-  path_call(expression, step, future, paths)
-}
-
-path_call <- function(expression, step, future, paths) {
-  arguments <- as.list(expression)[-1L]
-  at <- function(lag) path_values(arguments[[1L]], step - lag, future, paths)
-  shift <- path_shifts(at)[[call_name(expression)]]
-  if (!is.null(shift)) {
-    return(do.call(shift, lapply(arguments[-1L], eval, future$scope$variables, future$home)))
-  }
-  do.call(eval(expression[[1L]], future$home), lapply(arguments, path_values, step, future, paths))
-}
-
-#' @param at Function of a lag.
-#' @noRd
-path_shifts <- function(at) {
-  difference <- function(lag = 1, differences = 1, k = lag) {
-    terms <- lapply(0:differences, function(j) (-1)^j * choose(differences, j) * at(j * k))
-    Reduce(`+`, terms)
-  }
-  list(
-    L = function(k = 1) side_by_side(lapply(k, at), k), lag = function(k = 1) at(-k),
-    d = difference, diff = difference
-  )
-}
-
-simulate_paths <- function(fit, future, nsim) {
-  b <- refitter(fit)(tau = (1:200 - 0.5) / 200)
-  b[is.na(b)] <- 0
+simulate_paths <- function(fit, future, nsim, tau = NULL) {
+  cells <- process_cells(fit)
+  asked <- if (!is.null(tau)) fan_coefficients(fit, tau)
   labels <- variable_labels(fit[["terms"]])[-1L]
   paths <- matrix(0, nsim, future$horizon) # whole, so that too many fail at once
+  quantiles <- matrix(0, future$horizon, length(tau))
   for (step in seq_len(future$horizon)) {
     so_far <- paths[, seq_len(step), drop = FALSE]
     before <- so_far[, -step, drop = FALSE]
     columns <- lapply(fit[["recipes"]][-1L], path_values, step, future, before)
     frame <- structure(columns, names = labels, row.names = seq_len(nsim), class = "data.frame")
     design <- new_design(fit, frame)
-    drawn <- t(b)[sample.int(ncol(b), nsim, replace = TRUE), , drop = FALSE]
-    response <- rowSums(design$x * drawn) + design$offset %||% 0
     # The response is the new state plus what differencing takes from the past.
-    from_past <- path_values(fit[["recipes"]][[1L]], step, future, so_far)
-    paths[, step] <- response - from_past
-  }
-  if (!all_finite(paths)) {
-    stop_tauline("not_finite", "Some paths explode or leave the model's domain. Shorten `horizon`.")
+    shift <- (design$offset %||% 0) - path_values(fit[["recipes"]][[1L]], step, future, so_far)
+    level <- if (is.null(tau)) runif(nsim) else (sample.int(nsim) - runif(nsim)) / nsim
+    drawn <- t(cells$b)[findInterval(level, cells$edges, all.inside = TRUE), , drop = FALSE]
+    paths[, step] <- rowSums(design$x * drawn) + shift
+    if (!all_finite(paths[, step])) {
+      stop_tauline("not_finite", "Paths explode or leave the model's domain. Shorten `horizon`.")
+    }
+    if (is.null(tau)) next
+    quantiles[step, ] <- step_quantiles(cbind(design$x, shift), cells, asked, tau)
   }
   frequency <- frequency(future$history)
   first <- tsp(future$history)[2L] + 1 / frequency
-  ts(t(paths), first, frequency = frequency, names = paste0("sim_", seq_len(nsim)))
+  paths <- ts(t(paths), first, frequency = frequency, names = paste0("sim_", seq_len(nsim)))
+  list(paths = paths, quantiles = quantiles)
+}
+
+#' The quantiles of the next value, over all paths and all levels
+#'
+#' To bound the work, the paths are dealt into groups that each take every so many of the cells.
+#' @param x Matrix with a row for each path: its columns, and last what is added to their product.
+#' @param asked Matrix: the coefficients at the levels `tau`.
+#' @noRd
+step_quantiles <- function(x, cells, asked, tau) {
+  if (all(t(x) == x[1L, ])) {
+    return(sort(x[1L, ] %*% rbind(asked, 1)))
+  }
+  b <- rbind(cells$b, 1)
+  groups <- min(ceiling(nrow(x) / 1e6 * ncol(b)), ncol(b))
+  parts <- lapply(seq_len(groups), function(group) {
+    rows <- seq.int(group, nrow(x), groups)
+    own <- seq.int(group, ncol(b), groups)
+    list(
+      design_product(some_rows(x, rows), b[, own, drop = FALSE]),
+      rep(diff(cells$edges)[own] / length(rows), each = length(rows))
+    )
+  })
+  weighted_quantile(unlist(lapply(parts, `[[`, 1L)), tau, unlist(lapply(parts, `[[`, 2L)))
 }
 
 #' @export

@@ -10,7 +10,7 @@ forecast_fan(
   object,
   horizon = 12,
   tau = c(0.05, 0.25, 0.5, 0.75, 0.95),
-  nsim = 5000,
+  nsim = NULL,
   newdata = NULL
 )
 
@@ -25,7 +25,8 @@ forecast_fan(
 
 \item{tau}{Numeric vector: the levels of the fan.}
 
-\item{nsim}{Whole number of paths.}
+\item{nsim}{Whole number of paths. For a fan the default puts 250 beyond its outermost level,
+with at least 5,000 and at most 500,000 in all.}
 
 \item{newdata}{Data frame or list with the next values of the model's other variables, one row
 a period. Trends and seasons need none.}
@@ -46,10 +47,15 @@ paths.
 \description{
 Simulates a \code{\link[=dynrq]{dynrq()}} model forward from the last time of its fit. At each step every path draws
 a level at random and takes the fitted quantile at that level, given its own past. So the fan
-follows any skewness or changing spread in the model. The model is refitted at 200 levels for
-this, whatever its own \code{tau}. The fan does not include the error in the coefficients.
+follows any skewness or changing spread in the model. The model is refitted at 200 to 2,000
+levels for this, closest together in the tails, whatever its own \code{tau}.
 }
 \details{
+One step ahead, and for as long as the terms are known, the fan is the model's prediction at each
+level, put in order if levels cross. After that it is the quantile of all the paths' conditional
+distributions together, which varies much less with the draws than that of the paths. The fan
+does not include the error in the coefficients, and knows no shock beyond those in the data.
+
 If the response is a difference such as \code{d(log(y))}, the paths are those of \code{log(y)}. The draws
 follow \code{\link[=set.seed]{set.seed()}}.
 }

@@ -115,3 +115,29 @@ test_that("clusters given when fitting are lined up with the times in use", {
   frame <- dynrq(y ~ L(y, 2), data = rows, end = 50, cluster = ~id, method = "model.frame")
   expect_identical(frame_clusters(frame), list(first_appearance(rows$id[3:50])))
 })
+
+test_that("a fan is the prediction for as long as the terms are known", {
+  change <- 100 * diff(log(EuStockMarkets[, "DAX"]))
+  fit <- dynrq(change ~ L(abs(change), 2), tau = c(0.001, 0.01))
+  expected <- cbind(1, abs(utils::tail(c(change), 2))) %*% coef(fit)
+  fan <- forecast_fan(fit, 2, c(0.001, 0.01), nsim = 10)
+  expect_equal(c(fan$quantiles), c(expected))
+})
+
+test_that("the tails of a fan are those of the fitted model", {
+  shocks <- with_seed(1, rt(300, 3))
+  y <- ts(cumsum(c(0, shocks)))
+  tau <- c(0.002, 0.01, 0.99)
+  exact <- y[301] + quantile(outer(shocks, shocks, `+`), tau, names = FALSE, type = 1)
+  fan <- with_seed(2, forecast_fan(dynrq(d(y) ~ 1), 2, tau))
+  expect_lt(max(abs(fan$quantiles[2, ] - exact) / abs(exact - y[301])), 0.04)
+})
+
+test_that("a forecast keeps the times across a gap, and names one that it needs", {
+  skip_if_not_installed("zoo")
+  holed <- replace(LakeHuron, 40, NA)
+  dropped <- zoo::as.zoo(LakeHuron)[-40]
+  fan <- function(y) forecast_fan(dynrq(y ~ L(y, 3)), 2, nsim = 10)$quantiles
+  expect_equal(fan(dropped), fan(holed))
+  expect_error(fan(replace(LakeHuron, 96, NA)), "row 96 of its series, where there is a gap")
+})
