@@ -82,6 +82,10 @@ reference:
       - nlrq
       - dynrq
       - forecast_fan
+      - rq_spectrum
+      - rq_caviar
+      - rq_shortfall
+      - quantile_backtest
   - title: Discrete, endogenous, bivariate and extreme responses
     contents:
       - rq_counts

@@ -43,6 +43,7 @@ model_calls <- alist(
   hill = Hill(y - 6 ~ x, 0.1, d),
   pickands = Pickands(y ~ x, 0.1, d),
   expectile = expectile_reg(y ~ x + g, 0.4, d),
+  shortfall = rq_shortfall(y ~ x + g, 0.4, d),
   path = rq_path(y ~ x + g + w, 0.4, d, nlambda = 5),
   subsets = rq_subset(y ~ x + g + w, 0.4, d, size = 1:2),
   cv = rq_cv(y ~ x + g + w, 0.4, d, nlambda = 5, foldid = rep_len(1:3, length(d[[1]]))),
@@ -63,6 +64,7 @@ matrix_calls <- alist(
   crq.fit.por2(X, y, seen), crq.fit.pen(X, y, seen), Hill.fit(X, y - 6, 0.1),
   Pickands.fit(X, y, 0.1), lprq(X[, 2], y, h = 5, m = 5), lm.fit.recursive(X[, -1], y),
   expectile_reg(X[, -1], y), rq_path(X[, -1], y, nlambda = 5), rq_subset(X[, -1], y, size = 1),
+  rq_spectrum(y), rq_caviar(y, 0.2),
   rq_cv(X[, -1], y, nlambda = 5, foldid = rep_len(1:3, length(y))),
   rq_effect(X[, -1], y, targets = 1), sample_quantile(y, weights = w), sample_expectile(y),
   quantile_set(y), kuantile(y), q489(y), akj(y), qrisk(X[, -1], mu = 10), srisk(X[, -1], mu = 10)
