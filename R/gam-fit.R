@@ -24,10 +24,12 @@
 #' @section Method:
 #' A robust centre and then the spread about it are fitted with the model's terms, each row weighted
 #' by its spread. A level is the centre, plus a multiple of the spread, plus a departure that is
-#' penalised towards zero; or a fit of its own, if that has the higher marginal likelihood. Linear
-#' terms are never penalised. Each level's curve is the same whichever others are fitted, except
-#' where two would cross: there, at any values of the predictors, the predictions are put in order
-#' (Chernozhukov, Fernandez-Val and Galichon 2010), which keeps a monotone term monotone.
+#' penalised towards zero; or a fit of its own, if that has the higher marginal likelihood or the
+#' rows crowd at that quantile. Linear terms are never penalised.
+#'
+#' Each level's curve is the same whichever others are fitted, except where two would cross: there,
+#' at any values of the predictors, the predictions are put in order (Chernozhukov, Fernandez-Val
+#' and Galichon 2010), which keeps a monotone term monotone.
 #'
 #' The check loss is smoothed by a kernel that narrows as the rows grow, so a rounded response gets
 #' curves that pass between its values. Penalties maximise the marginal likelihood (Wood and Fasiolo

@@ -19,7 +19,7 @@ level_stage <- function(problem, base, tau, left) {
       start = level$coefficients + window$shift * spread
     )
     prior <- pmax(base$centre$coefficients + multiple * spread, problem$lower)
-    level <- do.call(run_stage, c(settings, list(prior = prior, caution = gam_settings$caution)))
+    level <- do.call(run_stage, c(settings, list(prior = prior)))
     level[c("multiple", "prior")] <- list(multiple, prior)
   }
   alone <- do.call(run_stage, settings)
@@ -72,10 +72,10 @@ extra_spread <- function(problem, level, spread) {
   pull <- c(solved$penalty %*% spread)
   score <- sum(pull * (level$coefficients - level$prior))
   information <- sum(pull * (solved$hat %*% spread))
-  if (score^2 <= gam_settings$caution * information || information <= 0) {
+  if (score^2 <= information || information <= 0) {
     return(0)
   }
-  score * min(1 / information - gam_settings$caution / score^2, 1 / (information + 1))
+  score * min(1 / information - 1 / score^2, 1 / (information + 1))
 }
 
 #' The smoothed loss for one level

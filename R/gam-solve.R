@@ -6,7 +6,6 @@ gam_settings <- list(
   # Where the spread weights the rows, it is at least this share of its mean, round by round.
   least_spread = 0.2 / 4^(0:3),
   window = 2, # a level's bandwidth in probits, over the cube root of its fit's variance
-  caution = 2, # the price of a degree of freedom in a departure; 1 would be the likelihood's
   doubt = 4, # the degrees of freedom, at most, that bands allow for beyond those fitted
   free = 1e-8 # a penalty this far below its natural size only settles what the data cannot
 )
@@ -41,7 +40,7 @@ gam_stages <- function(problem, weights, tau) {
 # The penalties start at the size of the data's information, and stay near zero where `fixed`.
 run_stage <- function(problem, ..., lambda = NULL, fixed = FALSE) {
   stage <- list(
-    tau = 0.5, pooled = TRUE, prior = 0 * problem$one, caution = 1,
+    tau = 0.5, pooled = TRUE, prior = 0 * problem$one,
     fixed = as.integer(rep_len(fixed, length(problem$penalties)))
   )
   natural <- natural_penalties(problem$penalties, problem$gram)

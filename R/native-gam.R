@@ -15,8 +15,8 @@ native_gam_gram <- function(x, weights) {
 }
 
 #' @param stage List with the fields of `tl_additive` in src/additive/additive.h, and the `start`.
-#'   Its `penalties` each have `columns`, a `matrix` and a `rank`; `lambda`, the integer flags
-#'   `fixed` and the number `caution` stand beside them.
+#'   Its `penalties` each have `columns`, a `matrix` and a `rank`; `lambda` and the integer flags
+#'   `fixed` stand beside them.
 #' @return A list with the fields of `tl_additive_fit`, and the chosen `lambda`.
 #' @noRd
 native_gam_fit <- function(stage) {

@@ -4,6 +4,7 @@
 source("bench/common.R")
 parts <- commandArgs(TRUE)
 if (length(parts) == 0) parts <- c("accuracy", "charts", "coverage", "speed")
+invisible(loadNamespace("mgcv"))
 suppressMessages(library(gamlss))
 ps <- quantregGrowth::ps
 
@@ -83,7 +84,8 @@ if ("coverage" %in% parts) {
   band_covers <- function(x, noise, ...) {
     fit <- rq_gam(y ~ s(x), 0.8, data.frame(x, y = sin(6 * x) + noise, id), ...)
     band <- predict(fit, grid, interval = "confidence")
-    mean(abs(band[, "fit"] - sin(6 * grid$x) - qnorm(0.8)) <= band[, "higher"] - band[, "fit"])
+    truth <- sin(6 * grid$x) + qnorm(0.8)
+    mean((band[, "lower"] <= truth & truth <= band[, "higher"]) %in% TRUE)
   }
   id <- gl(40, 15)
   shared <- function() (rnorm(40)[id] + rnorm(600)) / sqrt(2)

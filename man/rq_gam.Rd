@@ -80,15 +80,18 @@ or not, and is by default even from 0 to 1. The integral is by the trapezoid rul
 
 A robust centre and then the spread about it are fitted with the model's terms, each row weighted
 by its spread. A level is the centre, plus a multiple of the spread, plus a departure that is
-penalised towards zero; or a fit of its own, if that has the higher marginal likelihood. Linear
-terms are never penalised. Each level's curve is the same whichever others are fitted, except
-where two would cross: there, at any values of the predictors, the predictions are put in order
-(Chernozhukov, Fernandez-Val and Galichon 2010), which keeps a monotone term monotone.
+penalised towards zero; or a fit of its own, if that has the higher marginal likelihood or the
+rows crowd at that quantile. Linear terms are never penalised.
+
+Each level's curve is the same whichever others are fitted, except where two would cross: there,
+at any values of the predictors, the predictions are put in order (Chernozhukov, Fernandez-Val
+and Galichon 2010), which keeps a monotone term monotone.
 
 The check loss is smoothed by a kernel that narrows as the rows grow, so a rounded response gets
 curves that pass between its values. Penalties maximise the marginal likelihood (Wood and Fasiolo
-2017), with the loss scaled so that its curvature matches the variance of its slope. Dependent rows
-hold less information, so \code{cluster} and \code{lag} also give smoother curves: pass them when fitting.
+2017), with the loss scaled so that its curvature matches the variance of its slope. Dependent
+rows hold less information, so \code{cluster} and \code{lag} also give smoother curves: pass them here,
+rather than to \code{summary()}.
 
 A variable with more than 2000 values has its basis interpolated between 2000 points, or 200 for
 a surface. Time is cubic in the coefficients, so for thousands of groups see \code{\link[=rq_panel]{rq_panel()}}.

@@ -57,14 +57,21 @@ quantiles themselves, and \code{tidy()}, \code{vcov()} and \code{confint()} cove
 \section{Errors}{
 
 The default, \code{se = "bayes"}, adds to the sampling variance of the centre, the spread and the
-level the bias that the penalties imply (Nychka 1988). Its bands are pointwise, and cover on
-average along a curve: less at a sharp peak, and more elsewhere. It takes \code{cluster}, \code{lag} and
-\code{counts}. \code{se = "boot"} repeats the whole fit, but sees no bias.
+level the bias that the penalties imply (Nychka 1988), and allows for a few degrees of freedom
+that they may have shrunk away. Its bands are pointwise, and cover on average along a curve: less
+at a sharp peak, and more elsewhere. They make no use of monotonicity. It takes \code{cluster}, \code{lag}
+and \code{counts}. \code{se = "boot"} repeats the whole fit, but sees no bias.
 
-COVERAGE
+In \verb{Rscript bench/smooth.R coverage}, 95\% bands at levels 0.05, 0.5 and 0.95 held 92-99\% of the
+true curve over eight designs of 1000 rows, with skewed, heavy-tailed and bounded errors and
+uneven spreads. At a curve's worst point that fell to 77\% for a narrow peak, and to 31\% for an
+exponential curve whose spread grows with it. With 40 clusters they held 92-96\%. The worst cases
+known are a trend in time with autocorrelated errors, which it is hard to tell from them (87\%),
+and the coefficient at 0.9 of a group of 180 rows whose errors alone are skewed (90\%).
 
 A term's test is Wald's, on as many of its smoothest shapes as it has degrees of
 freedom, rounded up (after Wood 2013). It takes the penalties as known, so it is approximate.
+\code{anova()} tests all of a term's coefficients at once, which has less power.
 }
 
 \examples{

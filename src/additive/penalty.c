@@ -102,7 +102,7 @@ double tl_choose_penalties(tl_context *context, const tl_penalties *penalties,
       if (penalty->fixed) continue;
       const double left = fmax(governed(context, penalties, j) - taken, 1e-3 * NEGLIGIBLE_DF);
       const double price = fmax(lambda[j] * roughness(context, penalty, d), 1e-300);
-      double step = log(penalties->caution * left / price);
+      double step = log(left / price);
       if (step > 0 && left < NEGLIGIBLE_DF) step = 0;
       const bool still = round > 0 && fabs(left - last[j].df) < SETTLED_DF && step > -0.1;
       settled = settled && (still || fabs(step) < SETTLED_DF);

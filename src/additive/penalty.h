@@ -21,7 +21,6 @@ typedef struct {
   int p, count;
   const tl_roughness *penalty;
   double *lambda;
-  double caution; /* the price of a degree of freedom: 1 for the marginal likelihood itself */
 } tl_penalties;
 
 /* a += sum_j lambda_j S_j, which is p x p */

@@ -65,7 +65,7 @@ static tl_penalties r_penalties(tl_context *context, SEXP args, int p, SEXP resu
                                 fixed[j] != 0};
     lambda[j] = r_doubles(args, "lambda", count)[j];
   }
-  return (tl_penalties){p, count, penalty, lambda, r_number(args, "caution")};
+  return (tl_penalties){p, count, penalty, lambda};
 }
 
 static SEXP additive_fit(tl_context *context, SEXP args) {

@@ -35,7 +35,7 @@ test_that("a stage minimises its stated objective, within bounds", {
   found <- native_gam_fit(list(
     x = list(list(table = x)), y = y, weights = w, scale = s, tau = 0.8, bandwidth = 0.5,
     gram = crossprod(x, w / s^2 * x), pooled = FALSE, prior = c(0, 0, 0, 2), start = double(4),
-    lower = c(-Inf, -Inf, 0, -Inf), lambda = 30, fixed = 1L, caution = 1,
+    lower = c(-Inf, -Inf, 0, -Inf), lambda = 30, fixed = 1L,
     penalties = list(list(columns = 3:4, matrix = diag(2), rank = 2L))
   ))
   v <- seq(-0.9975, 0.9975, 0.005)
