@@ -94,6 +94,14 @@ reference:
       - iv_confidence_set
       - rq_contour
       - Hill
+  - title: Treatment effects, decompositions and mixtures
+    contents:
+      - rq_treatment
+      - rq_did
+      - rq_unconditional
+      - rq_decompose
+      - marginal_quantiles
+      - rq_mixture
   - title: Work with matrices
     contents:
       - rq.fit
@@ -132,6 +140,7 @@ articles:
       - selection
       - event-times
       - models
+      - distributions
       - tables
   - title: Inside
     navbar: Inside

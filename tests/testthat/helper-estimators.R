@@ -53,6 +53,17 @@ model_calls <- alist(
   table = rq(y ~ x + g, 0.4, as_table(d))
 )
 
+# Calls whose estimates describe a population, not a row; test-distributions.R runs them.
+distribution_calls <- alist(
+  treatment = rq_treatment(y ~ seen, 0.41, d, controls = ~ x + g),
+  did = rq_did(y ~ I(x > 20), 0.41, d, period = ~ I(w > 1)),
+  unconditional = rq_unconditional(y ~ x + g, c(0.31, 0.61), d),
+  absorbed = rq_unconditional(y ~ x | id, 0.41, d),
+  conditional = rq_decompose(y ~ x + g, 0.41, d, group = ~ I(w > 1)),
+  rif = rq_decompose(y ~ x + g, c(0.31, 0.61), d, group = ~ I(w > 1), method = "rif"),
+  mixture = rq_mixture(I(y + 12 * (w > 1.2)) ~ x, 0.41, d, starts = 2)
+)
+
 # Calls on a matrix `X`, whose first column is the intercept, and on `y`, `w` and `seen`.
 matrix_calls <- alist(
   rq.fit(X, y), rq.wfit(X, y, 0.4, w), rq.fit.br(X, y, ci = TRUE), rq.fit.fnb(X, y),

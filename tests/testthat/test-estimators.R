@@ -28,7 +28,7 @@ but <- function(calls, ...) calls[!names(calls) %in% c(...)]
 
 test_that("the catalogue has every exported estimator", {
   pattern <- "^(c|nl|dyn|lp)?rq(s|ss|_.*|[.]w?fit.*|s[.]fit|[.]fit.*)?$|^(Hill|Pickands)|_reg$"
-  called <- unlist(lapply(c(model_calls, matrix_calls), all.names))
+  called <- unlist(lapply(c(model_calls, distribution_calls, matrix_calls), all.names))
   exported <- grep(pattern, getNamespaceExports("tauline"), value = TRUE)
   expect_equal(setdiff(exported, called), character())
 })

@@ -1,0 +1,65 @@
+# Variables that split the rows in two: a treatment, an instrument, a group or a period.
+
+#' @param formula A formula, whose right side is to be one variable.
+#' @param name,example Strings: the argument, and a value that it could have.
+#' @param sides Integer: 1 for a one-sided formula, 2 for one with a response.
+#' @return The variable's expression.
+#' @noRd
+lone_variable <- function(formula, name, example, sides = 1L) {
+  is_formula <- inherits(formula, "formula")
+  right <- if (is_formula && length(formula) == sides + 1L) formula[[sides + 1L]]
+  while (is_call_to(right, "(")) right <- right[[2L]]
+  is_sum <- is_call_to(right, c(formula_operators, "|", "offset")) || identical(right, quote(.))
+  if (!is.language(right) || is_sum) {
+    stop_tauline(
+      "formula", "`", name, "` must name one variable with two values, as in ", example,
+      ", but it is ", if (is_formula) listed(deparse1(formula)) else describe(formula), "."
+    )
+  }
+  right
+}
+
+#' The design of a response and covariates, whose frame has the `splits` as further columns
+#' @param right Expression: the covariates. A dot stands for all variables that have no other part.
+#' @param splits Named list of expressions.
+#' @return A design, with a `two_values()` for each of its `splits`.
+#' @noRd
+split_design <- function(call, env, formula, data, right, splits) {
+  used <- unique(unlist(lapply(splits, all.vars)))
+  twice <- intersect(all.vars(right), unlist(lapply(Filter(is.symbol, splits), as.character)))
+  if (length(twice) > 0L) {
+    stop_tauline("formula", listed(twice), " splits the rows, so it cannot be a covariate too.")
+  }
+  if ("." %in% all.vars(right)) for (name in used) right <- call("-", right, as.name(name))
+  formula[[3L]] <- call("+", right, 1)
+  frame <- model_frame(call, env, formula, data, splits)
+  design <- frame_design(frame, call, eval(call[["contrasts"]], env))
+  design$splits <- Map(names(splits), splits, f = function(role, expression) {
+    two_values(frame[[paste0("(", role, ")")]], design$weights, role, frame_label(expression))
+  })
+  design
+}
+
+#' @return A list: the variable's `label`, the `labels` of its two values in order, and the
+#'   `second`.
+#' @noRd
+two_values <- function(x, weights, role, label) {
+  values <- if (NCOL(x) == 1L) sort(unique(x[(weights %||% 1) > 0]), na.last = TRUE)
+  if (length(values) != 2L || anyNA(values)) {
+    stop_tauline(
+      "data", "The ", role, " ", listed(label), " must have two values, but it has ",
+      if (is.null(values)) "several columns" else listed(value_labels(values), ""),
+      ". Recode it, or choose two with `subset`."
+    )
+  }
+  list(label = label, labels = distinct_labels(values), second = values[2L])
+}
+
+#' @return Logical vector: which of an estimate's `rows` have the second value of a split?
+#' @noRd
+in_second <- function(fit, rows, role) {
+  c(unclass(rows$frame[[paste0("(", role, ")")]]) == c(unclass(fit$splits[[role]]$second)))
+}
+
+# Such as "sex = female".
+split_labels <- function(split) paste(split$label, "=", split$labels)

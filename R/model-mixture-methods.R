@@ -1,0 +1,78 @@
+# The errors, notes and predictions of a mixture.
+
+#' @export
+declared_traits.tauline_mixture <- function(fit) {
+  new_traits(
+    list(boot = mixture_errors), mixture_refit,
+    notes = mixture_notes, residuals = NULL, linear = FALSE, observed = FALSE
+  )
+}
+
+level_memberships <- function(fit, k) {
+  matrix(fit$memberships, nobs(fit))[, level_span(k, nrow(fit$states)), drop = FALSE]
+}
+
+mixture_refit <- function(fit) {
+  problem <- mixture_problem(estimate_rows(fit), isTRUE(fit[["dependence"]]$counts))
+  batched(fit = fit, function(multipliers, tau = fit[["tau"]]) {
+    do.call(rbind, lapply(tau, function(level) {
+      start <- level_memberships(fit, which.min(abs(fit[["tau"]] - level)))
+      weights <- problem$weights * multipliers
+      steps <- mixture_steps[["whole"]]
+      native_regression_mixture(problem, level, weights, start, steps)$coefficients
+    }))
+  })
+}
+
+mixture_errors <- function(fit, dependence, R = 100L, bsmethod = "wxy", mofn = NULL) {
+  errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
+  errors$findings <- lapply(seq_along(fit[["tau"]]), mixture_findings, fit, estimate_rows(fit))
+  errors
+}
+
+mixture_findings <- function(k, fit, rows) {
+  if (any(fit$states[, k] != 0L)) {
+    return(new_finding("No intervals, since a component has collapsed.", "intervals"))
+  }
+  memberships <- level_memberships(fit, k)
+  bic <- fit$criterion$BIC[match(c(1L, ncol(memberships)), fit$criterion$components)]
+  if (bic[1L] < bic[2L] || separation(memberships, rows$shares) < least_separation) {
+    note <- "No intervals: the components overlap too much for the data to tell them apart."
+    return(new_finding(note, "intervals"))
+  }
+  smallest <- ncol(memberships)
+  b <- coef_by_level(fit)[level_span(smallest, ncol(rows$x)), k]
+  residuals <- (rows$y - design_product(rows$x, b))[memberships[, smallest] > 0.01]
+  size <- sum(rows$shares * memberships[, smallest]) / sum(rows$shares * rows$single)
+  tail_finding(fit[["tau"]][k], size, sum(!is.na(b)), c(0, round(residuals, 12L)))
+}
+
+# Below this, intervals for the smaller component held the truth in about half of the samples.
+least_separation <- 0.45
+
+#' The least share, over the components, of the variance of membership that the data reveal
+#' @noRd
+separation <- function(memberships, weights) {
+  shares <- column_totals(memberships, weights)
+  hidden <- column_totals(memberships * (1 - memberships), weights) / (shares * (1 - shares))
+  if (length(shares) == 1L) 1 else 1 - max(hidden)
+}
+
+mixture_notes <- function(fit) {
+  lapply(seq_along(fit[["tau"]]), function(k) {
+    shares <- sprintf("%.3f", as.matrix(fit$shares)[, k])
+    c(paste0("The components' shares are ", toString(shares), "."), mixture_troubles(k, fit))
+  })
+}
+
+#' @export
+print.tauline_mixture <- function(x, ...) print_with_notes(x, ...)
+
+#' @export
+predict.tauline_mixture <- function(object, newdata = NULL, ...) {
+  warn_dots(...)
+  frame <- frame_for(object, newdata, na.pass, FALSE)
+  x <- design_columns(attr(frame$frame, "terms"), frame$frame, object[["contrasts"]])$x
+  values <- design_product(x, matrix(coef(object), ncol(x))) + (frame$offset %||% 0)
+  by_component(values, row_labels(frame$frame), colnames(object$memberships), object[["tau"]])
+}

@@ -1,0 +1,125 @@
+/* RIF regressions, counterfactual distributions and mixtures of regressions. */
+#include "base/threads.h"
+#include "bridge/bridge.h"
+#include "linalg/matrix.h"
+#include "model/mixture.h"
+#include "model/pooled.h"
+#include "model/rif.h"
+
+#include <string.h>
+
+static SEXP rif_scores(tl_context *context, SEXP args) {
+  const tl_matrix z = r_matrix(context, args, "z");
+  const tl_rif_kernel kernel = {.tau = r_number(args, "tau"),
+                                .quantile = r_number(args, "quantile"),
+                                .ties = r_number(args, "ties"),
+                                .centre = r_number(args, "centre"),
+                                .bandwidth = r_number(args, "bandwidth"),
+                                .atom = r_doubles(args, "atom", 1)[0],
+                                .smoothed = r_flag(args, "smoothed")};
+  SEXP result = R_RESULT(context, "scores", "heights", "sums");
+  tl_rif_scores(context, &z, r_doubles(args, "y", z.n), r_doubles(args, "weights", z.n), &kernel,
+                r_new_doubles(result, "scores", z.n, R_VECTOR),
+                r_new_doubles(result, "heights", z.n, R_VECTOR),
+                r_new_doubles(result, "sums", 2 * z.p + 2, R_VECTOR));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_rif_scores(SEXP args, SEXP runtime) { return r_with_context(rif_scores, args, runtime); }
+
+static SEXP rif_terms(tl_context *context, SEXP args) {
+  const tl_matrix z = r_matrix(context, args, "z");
+  SEXP result = R_RESULT(context, "terms");
+  tl_rif_terms(context, &z, r_doubles(args, "response", z.n), r_doubles(args, "coefficients", z.p),
+               r_doubles(args, "leverage", z.n), r_new_doubles(result, "terms", z.n, z.p));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_rif_terms(SEXP args, SEXP runtime) { return r_with_context(rif_terms, args, runtime); }
+
+static tl_pooled r_pooled(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x");
+  const int count = r_length(args, "levels");
+  const double *planes = r_doubles(args, "planes", (R_xlen_t)x.p * count);
+  return (tl_pooled){x, tl_matrix_view(context, planes, x.p, count),
+                     r_doubles(args, "levels", count)};
+}
+
+static SEXP pooled_ranks(tl_context *context, SEXP args) {
+  const tl_pooled model = r_pooled(context, args);
+  SEXP result = R_RESULT(context, "ranks");
+  tl_pooled_ranks(context, &model, r_doubles(args, "y", model.x.n),
+                  r_new_doubles(result, "ranks", model.x.n, R_VECTOR));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_pooled_ranks(SEXP args, SEXP runtime) {
+  return r_with_context(pooled_ranks, args, runtime);
+}
+
+static SEXP pooled_shares(tl_context *context, SEXP args) {
+  const tl_pooled model = r_pooled(context, args);
+  const int count = r_length(args, "points");
+  SEXP result = R_RESULT(context, "shares");
+  tl_pooled_shares(context, &model, r_doubles(args, "weights", model.x.n),
+                   r_doubles(args, "points", count), count,
+                   r_new_doubles(result, "shares", count, R_VECTOR));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_pooled_shares(SEXP args, SEXP runtime) {
+  return r_with_context(pooled_shares, args, runtime);
+}
+
+/* A run for each column of weights, all from one start. The memberships are the first run's. */
+typedef struct {
+  tl_mixture_problem problem;
+  const double *start;
+  double *coef, *memberships, *log_likelihood, *change;
+  int *state;
+} mixture_runs;
+
+static tl_status run_mixture(tl_context *worker, void *data, int index) {
+  const mixture_runs *runs = data;
+  tl_mixture_problem problem = runs->problem;
+  const size_t cells = tl_offset(problem.x.n, problem.components);
+  problem.weight += tl_offset(problem.x.n, index);
+  tl_mixture_fit fit = {.memberships =
+                            index == 0 ? runs->memberships : TL_NEW(worker, double, cells),
+                        .coef = runs->coef + tl_offset(problem.x.p * problem.components, index),
+                        .state = runs->state + tl_offset(problem.components, index)};
+  memcpy(fit.memberships, runs->start, cells * sizeof(double));
+  const tl_status status = tl_mixture_solve(worker, &problem, &fit);
+  runs->log_likelihood[index] = fit.log_likelihood;
+  runs->change[index] = fit.change;
+  return status;
+}
+
+static SEXP regression_mixture(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x");
+  const int components = r_integer(args, "components"), count = r_integer(args, "count");
+  const tl_mixture_problem problem = {.x = x,
+                                      .y = r_doubles(args, "y", x.n),
+                                      .weight = r_doubles(args, "weights", (R_xlen_t)x.n * count),
+                                      .repeats = r_optional_doubles(args, "repeats", x.n),
+                                      .tau = r_number(args, "tau"),
+                                      .components = components,
+                                      .max_steps = r_integer(args, "max_steps"),
+                                      .tolerance = r_number(args, "tolerance"),
+                                      .least_scale = r_number(args, "least_scale")};
+  SEXP result =
+      R_RESULT(context, "coefficients", "memberships", "log_likelihood", "change", "state");
+  mixture_runs runs = {problem,
+                       r_doubles(args, "start", (R_xlen_t)x.n * components),
+                       r_new_doubles(result, "coefficients", (R_xlen_t)x.p * components, count),
+                       r_new_doubles(result, "memberships", x.n, components),
+                       r_new_doubles(result, "log_likelihood", count, R_VECTOR),
+                       r_new_doubles(result, "change", count, R_VECTOR),
+                       r_new_integers(result, "state", components, count)};
+  const double work = 1e3 * count * components * x.n * x.p;
+  return r_finish(result, tl_parallel_steps(context, count, work, run_mixture, &runs));
+}
+
+SEXP ffi_regression_mixture(SEXP args, SEXP runtime) {
+  return r_with_context(regression_mixture, args, runtime);
+}

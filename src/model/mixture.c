@@ -1,0 +1,194 @@
+#include "model/mixture.h"
+
+#include "fit/fit.h"
+#include "linalg/matrix.h"
+#include "sample/quantile.h"
+
+#include <math.h>
+
+/* Densities are found on a grid about zero with STEPS nodes to a bandwidth. The normal kernel is
+ * cut off at REACH nodes. */
+enum { STEPS = 4, REACH = 5 * STEPS, HALF_GRID = 256 * STEPS, NODES = 2 * HALF_GRID + 1 };
+
+static const double PI = 3.14159265358979323846;
+
+/* The rows of one component. */
+typedef struct {
+  int n;
+  double *mass, *residuals; /* mass = weight * membership */
+  double total, centre, scale;
+} component;
+
+/* The centre is the mean, kept between the quartiles. The scale is the smaller of the standard
+ * deviation and the normal one that distinct quartiles imply. */
+static void summarise_residuals(tl_context *context, component *part) {
+  double mean = 0, variance = 0, quartiles[2];
+  for (int i = 0; i < part->n; i++) mean += part->mass[i] * part->residuals[i] / part->total;
+  for (int i = 0; i < part->n; i++)
+    variance += part->mass[i] * (part->residuals[i] - mean) * (part->residuals[i] - mean);
+  const tl_values sample = {part->n, part->residuals, part->mass};
+  const tl_census census = tl_take_census(context, &sample);
+  const tl_quantile_query query = {TL_INVERTED_CDF, (const double[]){0.25, 0.75}, 2, 0};
+  tl_sample_quantiles(context, &sample, &census, &query, quartiles);
+  const double deviation = sqrt(variance / part->total), range = quartiles[1] - quartiles[0];
+  part->centre = fmin(fmax(mean, quartiles[0]), quartiles[1]);
+  part->scale = range > 0 ? fmin(deviation, range / 1.34) : deviation;
+}
+
+/* Factors for the kernels whose `centres`, in bandwidths, are at most zero and for those above it,
+ * which leave the density its total and give it the share tau under zero. Ones, if no positive
+ * factors do. */
+static void side_factors(const component *part, const double *centres, double tau,
+                         double factor[2]) {
+  double mass[2] = {0, 0}, under[2] = {0, 0};
+  for (int i = 0; i < part->n; i++) {
+    const double z = centres[i], share = part->mass[i] / part->total;
+    mass[z > 0] += share;
+    under[z > 0] += share * (fabs(z) * STEPS < REACH ? 0.5 * erfc(z / sqrt(2)) : z < 0);
+  }
+  const double determinant = mass[0] * under[1] - mass[1] * under[0];
+  factor[0] = (under[1] - tau * mass[1]) / determinant;
+  factor[1] = (tau * mass[0] - under[0]) / determinant;
+  if (!(factor[0] > 0 && factor[1] > 0 && isfinite(factor[0] + factor[1])))
+    factor[0] = factor[1] = 1;
+}
+
+/* Replaces n values, `stride` apart, by the nearest falling sequence: pools adjacent violators. */
+static void make_falling(tl_context *context, double *values, int n, int stride) {
+  double *sum = TL_NEW(context, double, n);
+  int *length = TL_NEW(context, int, n), top = -1;
+  for (int i = 0; i < n; i++) {
+    sum[++top] = values[i * stride];
+    length[top] = 1;
+    for (; top > 0 && sum[top] * length[top - 1] > sum[top - 1] * length[top]; top--) {
+      sum[top - 1] += sum[top];
+      length[top - 1] += length[top];
+    }
+  }
+  for (int block = 0, i = 0; block <= top; block++)
+    for (int k = 0; k < length[block]; k++) values[i++ * stride] = sum[block] / length[block];
+}
+
+/* A density that could have a second mode would slowly take in the rows of another component. */
+static void make_unimodal(tl_context *context, double *density) {
+  int first = 0, last = NODES;
+  while (first < last && density[first] == 0) first++;
+  while (last > first && density[last] == 0) last--;
+  int mode = first;
+  for (int node = first; node <= last; node++)
+    if (density[node] > density[mode]) mode = node;
+  make_falling(context, density + mode, last - mode + 1, 1);
+  make_falling(context, density + mode, mode - first + 1, -1);
+}
+
+/* out = the component's mass times its density at each row. One repeat of the row is left out, so
+ * that a stray row cannot hold itself in a component. In its place comes one row with a Cauchy law,
+ * which decides where the kernels do not reach. */
+static void weighted_density(tl_context *context, const tl_mixture_problem *problem,
+                             const component *part, double *out) {
+  const double width = fmin(1.06 * pow(part->total, -0.2), 0.9), bandwidth = width * part->scale;
+  /* The kernels are drawn in, to keep the variance. Otherwise each step would widen the density,
+   * until neighbouring components had merged. */
+  const double shrinkage = sqrt(1 - width * width);
+  double *centres = TL_NEW(context, double, part->n);
+  for (int i = 0; i < part->n; i++)
+    centres[i] = (part->centre + shrinkage * (part->residuals[i] - part->centre)) / bandwidth;
+  double factor[2], kernel[REACH + 1];
+  side_factors(part, centres, problem->tau, factor);
+  for (int d = 0; d <= REACH; d++)
+    kernel[d] = exp(-0.5 * d * d / (STEPS * STEPS)) / (sqrt(2 * PI) * bandwidth);
+
+  double *binned = TL_ZEROS(context, double, NODES + 1);
+  double *smooth = TL_ZEROS(context, double, NODES + 1 + 2 * REACH) + REACH;
+  for (int i = 0; i < part->n; i++) {
+    const double place = HALF_GRID + STEPS * centres[i];
+    if (!(place >= 0 && place < NODES)) continue;
+    const int node = (int)place;
+    const double mass = part->mass[i] * factor[centres[i] > 0];
+    binned[node] += mass * (node + 1 - place);
+    binned[node + 1] += mass * (place - node);
+  }
+  for (int node = 0; node <= NODES; node++)
+    for (int d = -REACH; binned[node] > 0 && d <= REACH; d++)
+      smooth[node + d] += binned[node] * kernel[d < 0 ? -d : d];
+  make_unimodal(context, smooth);
+
+  for (int i = 0; i < part->n; i++) {
+    const double z = fmin(fabs(part->residuals[i]) / part->scale, 1e100);
+    out[i] = 1 / (PI * part->scale * (1 + z * z));
+    const double place = HALF_GRID + STEPS * part->residuals[i] / bandwidth;
+    if (!(place >= 0 && place < NODES)) continue;
+    const int node = (int)place;
+    const double all = (node + 1 - place) * smooth[node] + (place - node) * smooth[node + 1];
+    const double own = part->mass[i] * factor[centres[i] > 0] * kernel[0];
+    out[i] += fmax(all - own / (problem->repeats ? problem->repeats[i] : 1), 0);
+  }
+}
+
+/* Fits component k to its memberships, and gives its `weighted_density()`. */
+static tl_status fit_component(tl_context *context, const tl_mixture_problem *problem,
+                               tl_mixture_fit *fit, int k, bool is_first, double *density) {
+  const int n = problem->x.n, p = problem->x.p;
+  double *coef = fit->coef + tl_offset(p, k);
+  const double *membership = fit->memberships + tl_offset(n, k);
+  component part = {n, TL_NEW(context, double, n), TL_NEW(context, double, n), 0, 0, 0};
+  for (int i = 0; i < n; i++) {
+    /* Rows that hardly belong would only slow the fit. */
+    part.mass[i] = membership[i] > 1e-8 ? problem->weight[i] * membership[i] : 0;
+    part.total += part.mass[i];
+  }
+  /* A plane passes through p rows, and a density needs two more. */
+  if (part.total < p + 2 && problem->components > 1) {
+    fit->state[k] = TL_COMPONENT_EMPTY;
+    for (int j = 0; j < p; j++) coef[j] = NAN;
+    for (int i = 0; i < n; i++) density[i] = 0;
+    return TL_OK;
+  }
+  const tl_problem weighted = {problem->x, problem->y, tl_quantile_slopes(problem->tau, part.mass),
+                               NULL};
+  const tl_hint hint = {TL_CLONE(context, double, coef, p), n * fit->change};
+  tl_solution found = {.coef = coef, .residuals = part.residuals};
+  const tl_status status =
+      tl_fit(context, &weighted, TL_METHOD_SCREEN, is_first ? NULL : &hint, &found);
+  if (status != TL_OK) return status;
+  summarise_residuals(context, &part);
+  fit->state[k] = part.scale > problem->least_scale ? TL_COMPONENT_SOUND : TL_COMPONENT_TIED;
+  part.scale = fmax(part.scale, problem->least_scale);
+  weighted_density(context, problem, &part, density);
+  return TL_OK;
+}
+
+static void update_memberships(const tl_mixture_problem *problem, double *const *density,
+                               tl_mixture_fit *fit) {
+  const int n = problem->x.n;
+  double size = 0;
+  for (int i = 0; i < n; i++) size += problem->weight[i];
+  fit->change = fit->log_likelihood = 0;
+  for (int i = 0; i < n; i++) {
+    double total = 1e-300;
+    for (int k = 0; k < problem->components; k++) total += density[k][i];
+    fit->log_likelihood += problem->weight[i] * log(total / size);
+    for (int k = 0; k < problem->components; k++) {
+      double *membership = fit->memberships + tl_offset(n, k) + i;
+      fit->change += problem->weight[i] * fabs(density[k][i] / total - *membership) / (2 * size);
+      *membership = density[k][i] / total;
+    }
+  }
+}
+
+tl_status tl_mixture_solve(tl_context *context, const tl_mixture_problem *problem,
+                           tl_mixture_fit *fit) {
+  double **density = tl_columns_new(context, problem->x.n, problem->components);
+  fit->change = 1;
+  for (int step = 0; step < problem->max_steps && fit->change > problem->tolerance; step++) {
+    for (int k = 0; k < problem->components; k++) {
+      const tl_mark mark = tl_mark_now(context);
+      const tl_status status = fit_component(context, problem, fit, k, step == 0, density[k]);
+      if (status != TL_OK) return status;
+      tl_release(context, mark);
+    }
+    update_memberships(problem, density, fit);
+    tl_poll(context);
+  }
+  return TL_OK;
+}
