@@ -50,3 +50,23 @@ solve_constrained <- function(x, y, tau, weights, constraints) {
 dense_constraints <- function(constraints) {
   if (!is.null(constraints)) list(rows = as_dense(constraints$rows), bounds = constraints$bounds)
 }
+
+# The levels fitted together, so that their planes do not cross within the data.
+solve_noncrossing <- function(x, y, tau, weights, constraints) {
+  found <- solve_constrained(x, y, tau, weights, constraints)
+  used <- !is.na(found$coefficients[, 1L])
+  if (!any(used)) {
+    return(found)
+  }
+  constraints <- dense_constraints(constraints)
+  constraints$rows <- constraints$rows[, used, drop = FALSE]
+  joint <- native_fit_noncrossing(
+    x[, used, drop = FALSE], y, tau, weights, constraints, found$coefficients[used, , drop = FALSE],
+    slack = 1e-12 * typical_size(found$residuals[, 1L])
+  )
+  if (joint$crossed) {
+    found$coefficients[used, ] <- joint$coefficients
+    found$residuals <- joint$residuals
+  }
+  found
+}

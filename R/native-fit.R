@@ -65,3 +65,20 @@ native_fit_stack <- function(x, y, tau, weights, level_weights, intercepts, cons
     constraint = constraints$rows %||% matrix(0, 0L, ncol(x) + intercepts * length(tau))
   ), runtime()))
 }
+
+#' Levels fitted together, so that their planes do not cross at any row with weight
+#' @param x Double matrix with no aliased column.
+#' @param constraints As above, for each level.
+#' @param separate Double matrix: the coefficients of each level, fitted alone.
+#' @param slack Number: a crossing or a residual up to this is rounding.
+#' @return A list: the flag `crossed`, for the separate fits, and only if it is set the p x m
+#'   `coefficients` and n x m `residuals`.
+#' @noRd
+native_fit_noncrossing <- function(x, y, tau, weights, constraints, separate, slack) {
+  checked(.Call(ffi_fit_noncrossing, list(
+    x = x, y = y, tau = tau, weights = weights, level_weights = rep(1, length(tau)),
+    intercepts = FALSE, bounds = as.double(constraints$bounds),
+    constraint = constraints$rows %||% matrix(0, 0L, ncol(x)), separate = separate, slack = slack,
+    library = cholmod()
+  ), runtime()))
+}

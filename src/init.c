@@ -36,6 +36,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_expand, 2),
   ENTRY(ffi_expectiles, 2),
   ENTRY(ffi_fit, 2),
+  ENTRY(ffi_fit_noncrossing, 2),
   ENTRY(ffi_fit_pieces, 2),
   ENTRY(ffi_fit_responses, 2),
   ENTRY(ffi_fit_stack, 2),

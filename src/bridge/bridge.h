@@ -10,6 +10,7 @@
 #include "base/context.h"
 #include "base/problem.h"
 #include "bridge/entries.h"
+#include "design/sparse.h"
 
 /* Runs `body`, frees the context however it ends, and then delivers any interrupt. */
 SEXP r_with_context(SEXP (*body)(tl_context *context, SEXP args), SEXP args, SEXP runtime);
@@ -34,6 +35,9 @@ tl_matrix r_matrix(tl_context *context, SEXP list, const char *name);
 /* The fields `x` and `y`, and the optional `weights` and `pull`; and for the slopes either `lo`
  * and `hi`, one each or one a row, or the first of `tau`. */
 tl_problem r_problem(tl_context *context, SEXP args);
+
+/* The field `library`, from cholmod() in R. */
+tl_sparse_library r_library(SEXP args);
 
 /* A list to return, with the fields `names`, which start with "status" and end with "".
  * r_with_context() keeps it from the garbage collector, so a body needs no PROTECT. */

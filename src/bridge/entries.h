@@ -32,6 +32,7 @@ SEXP ffi_draw(SEXP args, SEXP runtime);
 SEXP ffi_expand(SEXP args, SEXP runtime);
 SEXP ffi_expectiles(SEXP args, SEXP runtime);
 SEXP ffi_fit(SEXP args, SEXP runtime);
+SEXP ffi_fit_noncrossing(SEXP args, SEXP runtime);
 SEXP ffi_fit_pieces(SEXP args, SEXP runtime);
 SEXP ffi_fit_responses(SEXP args, SEXP runtime);
 SEXP ffi_fit_stack(SEXP args, SEXP runtime);

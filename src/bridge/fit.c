@@ -65,7 +65,7 @@ static SEXP fit(tl_context *context, SEXP args) {
 
 SEXP ffi_fit(SEXP args, SEXP runtime) { return r_with_context(fit, args, runtime); }
 
-static SEXP fit_stack(tl_context *context, SEXP args) {
+static tl_stack r_stack(tl_context *context, SEXP args) {
   const tl_problem rows = r_problem(context, args);
   const int levels = r_length(args, "tau");
   const tl_matrix constraint = r_matrix(context, args, "constraint");
@@ -78,11 +78,17 @@ static SEXP fit_stack(tl_context *context, SEXP args) {
                           .intercepts = r_flag(args, "intercepts"),
                           .constraint = constraint,
                           .bound = r_doubles(args, "bounds", constraint.n)};
+  if (constraint.p != tl_stack_width(&stack))
+    Rf_error("internal error in tauline: constraints of the wrong width");
+  return stack;
+}
+
+static SEXP fit_stack(tl_context *context, SEXP args) {
+  const tl_stack stack = r_stack(context, args);
   const int p = tl_stack_width(&stack);
-  if (constraint.p != p) Rf_error("internal error in tauline: constraints of the wrong width");
   SEXP result = R_RESULT(context, "coefficients", "residuals", "loss", "iterations");
   tl_solution solution = {.coef = r_new_doubles(result, "coefficients", p, R_VECTOR),
-                          .residuals = r_new_doubles(result, "residuals", rows.x.n, levels)};
+                          .residuals = r_new_doubles(result, "residuals", stack.x.n, stack.levels)};
   const tl_status status = tl_fit_stack(context, &stack, &solution);
   if (status != TL_OK) return r_finish(result, status);
   for (int j = 0; j < p; j++)
@@ -93,3 +99,21 @@ static SEXP fit_stack(tl_context *context, SEXP args) {
 }
 
 SEXP ffi_fit_stack(SEXP args, SEXP runtime) { return r_with_context(fit_stack, args, runtime); }
+
+static SEXP fit_noncrossing(tl_context *context, SEXP args) {
+  const tl_stack stack = r_stack(context, args);
+  const int p = stack.x.p, levels = stack.levels;
+  const tl_separate_fits separate = {r_doubles(args, "separate", (R_xlen_t)p * levels),
+                                     r_number(args, "slack"), r_library(args)};
+  SEXP result = R_RESULT(context, "coefficients", "residuals", "crossed");
+  tl_solution solution = {.coef = r_new_doubles(result, "coefficients", p, levels),
+                          .residuals = r_new_doubles(result, "residuals", stack.x.n, levels)};
+  bool crossed;
+  const tl_status status = tl_fit_noncrossing(context, &stack, &separate, &solution, &crossed);
+  r_set(result, "crossed", Rf_ScalarLogical(crossed));
+  return r_finish(result, status);
+}
+
+SEXP ffi_fit_noncrossing(SEXP args, SEXP runtime) {
+  return r_with_context(fit_noncrossing, args, runtime);
+}

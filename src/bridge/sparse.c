@@ -55,7 +55,7 @@ static void library_pivots(void *library, int p, double *out) {
   take_doubles(call_library(library, "pivots", R_NilValue), p, out);
 }
 
-static tl_sparse_library r_library(SEXP args) {
+tl_sparse_library r_library(SEXP args) {
   SEXP library = r_field(args, "library");
   return (tl_sparse_library){{library, library_factor, library_solve, library_pivots},
                              r_integer(library, "largest_core")};

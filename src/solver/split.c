@@ -277,6 +277,22 @@ void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int
   describe_kept(split, old.n + count);
 }
 
+tl_problem tl_split_summary(tl_context *context, const tl_split *split) {
+  const tl_problem *whole = &split->whole->problem, *kept = &split->kept.problem;
+  const int p = whole->x.p;
+  double constant = 0, kinks = 0;
+  for (int i = 0; i < whole->x.n; i++)
+    constant += (has_bit(split->above, i) | has_bit(split->below, i)) * dual_set_aside(split, i) *
+                whole->y[i];
+  /* The kept rows balance the pull, so this scale gives the row about their length. */
+  for (int i = 0; i < kept->x.n; i++)
+    kinks += tl_slope_hi(&kept->slopes, i) - tl_slope_lo(&kept->slopes, i);
+  const double scale = kinks > 0 ? kinks : 1;
+  double *row = TL_NEW(context, double, p + 1);
+  for (int j = 0; j <= p; j++) row[j] = (j < p ? split->pull[j] : constant) / scale;
+  return (tl_problem){tl_matrix_view(context, row, 1, p), row + p, {.hi = scale}, NULL};
+}
+
 void tl_split_finish(const tl_split *split, const tl_solution *inner, bool ties, tl_solution *out) {
   const tl_problem *problem = &split->whole->problem;
   /* Rows set aside that lie on the plane may rule out the other optima of the kept rows. */

@@ -41,6 +41,10 @@ tl_misplaced tl_split_check(tl_context *context, const tl_split *split, tl_solut
 /* Brings rows back, after those already kept. */
 void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int count);
 
+/* One row that can stand for the pull, if the whole has none. Its cost is the linear cost of the
+ * rows set aside, cut off at zero: still no more than their true cost, but bounded below. */
+tl_problem tl_split_summary(tl_context *context, const tl_split *split);
+
 /* Completes `out`, once checked, from the solution `inner` of the rows kept. */
 void tl_split_finish(const tl_split *split, const tl_solution *inner, bool ties, tl_solution *out);
 

@@ -57,6 +57,44 @@ test_that("screening does not change the non-crossing fit", {
   expect_equal(sum(fit$rho), best$loss, tolerance = 1e-10)
 })
 
+test_that("non-crossing fits of ties, timestamps and many levels reach the unscreened loss", {
+  set.seed(1)
+  n <- 4000
+  plain <- cbind(1, runif(n, 0, 4), rnorm(n))
+  noisy <- plain[, 2] + plain[, 3] + 2 * rnorm(n) - 3
+  few <- 1:300
+  cases <- list(
+    zeros = list(x = plain, y = pmax(0, noisy), tau = c(0.1, 0.3, 0.5, 0.7)),
+    weighted = list(x = plain, y = pmax(0, noisy), tau = 3:5 / 8, w = rexp(n) * (runif(n) > 0.2)),
+    discrete = list(x = round(plain), y = pmax(0, round(noisy)), tau = 3:6 / 8),
+    curved = list(x = plain, y = exp(noisy / 2), tau = c(0.1, 0.5, 0.9)),
+    rare = list(x = cbind(plain, seq_len(n) %in% 7:9), y = noisy, tau = c(0.5, 0.505, 0.51)),
+    wide = list(x = cbind(plain, matrix(rnorm(6 * n), n))[few, ], y = noisy[few], tau = 1:19 / 20)
+  )
+  for (case in cases) {
+    m <- length(case$tau)
+    rows <- nrow(case$x)
+    w <- case$w %||% rep(1, rows)
+    order <- diff(diag(m)) %x% case$x[w > 0, ]
+    slopes <- row_slopes(rep(case$tau, each = rows), rep(w, m))
+    all <- bind_slopes(slopes, floor_slopes(nrow(order)))
+    whole <- native_solve(
+      rbind(diag(m) %x% case$x, order), c(rep(case$y, m), numeric(nrow(order))), all$lo, all$hi,
+      solver = "simplex"
+    )
+    timed <- case$x
+    timed[, 2] <- 1.7e9 + 86400 * timed[, 2]
+    for (x in list(case$x, timed)) {
+      found <- solve_noncrossing(x, case$y, case$tau, case$w, NULL)
+      residuals <- case$y - x %*% found$coefficients
+      expect_equal(found$residuals, residuals, tolerance = 1e-9)
+      loss <- sum(pmax(slopes$lo * residuals, slopes$hi * residuals))
+      expect_equal(loss, whole$loss, tolerance = 1e-10)
+      expect_lt(max(diff(t(residuals[w > 0, ]))), 1e-9)
+    }
+  }
+})
+
 test_that("composite fits equal the linear program", {
   d <- toy(40)
   tau <- c(0.7, 0.2)
