@@ -87,7 +87,7 @@ starting_plane <- function(start, design, free) {
 #' @noRd
 powell_level <- function(used, free, tau, ctype, start = NULL, maxit = 500L) {
   sign <- censoring_sign(ctype)
-  x <- free_part(used$x, free)
+  x <- some_columns(used$x, free)
   y <- sign * used$y[, 1L]
   limit <- sign * used$y[, 2L]
   weights <- unit_weights(used$weights, length(y))

@@ -101,7 +101,7 @@ sweep_problem <- function(x, y, event, weights, ctype, method, entry = NULL) {
   # A row that is censored or enters at the time of an event does so just after it.
   nudge <- pmax(1e-9 * typical_size(y - median(y)), 1e-13 * typical_size(y), 1e-15 * abs(y))
   list(
-    x = free_part(x, free), y = y + nudge * (event != 1), event = as.integer(event),
+    x = some_columns(x, free), y = y + nudge * (event != 1), event = as.integer(event),
     weights = weights, free = free, rows = rows, method = sub("2$", "", method), ctype = ctype
   )
 }

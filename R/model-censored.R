@@ -99,8 +99,10 @@ crq <- function(formula, taus, data, subset, weights, na.action,
       "whose first level is censoring, as in `Surv(time, factor(status))`."
     )
   }
+  response <- raw_response(design$frame)
+  ctype <- attr(response, "ctype") %||% attr(response, "type")
   fit <- switch(method,
-    Powell = powell_fit(design, taus %||% 0.5, attr(raw_response(design$frame), "ctype"), ...),
+    Powell = powell_fit(design, taus %||% 0.5, ctype, ...),
     PengFine = competing_fit(design, taus %||% (1:4 / 10), cause, is.null(censoring), ...),
     Turnbull = interval_fit(design, taus %||% (1:4 / 5), check_flag(counts), ...),
     sweep_fit(design, taus, method, if (type == "left") "left" else "right", ...)

@@ -8,8 +8,8 @@ competing_fit <- function(design, taus, cause, automatic_strata, ...) {
   if (length(cause) != 1L || !as.character(cause) %in% causes) {
     stop_argument(cause, "cause", paste("the event of interest, one of", listed(causes, "\"")))
   }
-  used <- weighted_rows(design)
-  strata <- .subset2(design$frame, "(censoring)")[used$rows %||% TRUE]
+  used <- framed_rows(design)
+  strata <- .subset2(used$frame, "(censoring)")
   rows <- competing_rows(used, used$y[, 1L], used$y[, 2L], match(cause, causes), strata)
   if (!any(rows$own)) stop_tauline("data", "No row has the `cause` \"", cause, "\".")
   if (automatic_strata) rows$strata <- censoring_strata(rows)
@@ -24,8 +24,8 @@ competing_fit <- function(design, taus, cause, automatic_strata, ...) {
 competing_rows <- function(used, y, status, cause, strata) {
   free <- free_columns(used$x)
   list(
-    x = free_part(used$x, free), y = y, free = free, censored = status == 0, own = status == cause,
-    weights = used$weights %||% rep(1, length(y)), strata = strata
+    x = some_columns(used$x, free), y = y, free = free, censored = status == 0,
+    own = status == cause, weights = used$weights %||% rep(1, length(y)), strata = strata
   )
 }
 

@@ -83,4 +83,10 @@ grouping_extra <- function(formula, name) {
   if (length(variables) > 0L) as.call(c(list(codes), variables))
 }
 
-free_part <- function(x, free) if (all(free)) x else x[, free, drop = FALSE]
+#' A design's `weighted_rows()`, with the `frame` of those rows
+#' @noRd
+framed_rows <- function(design) {
+  used <- weighted_rows(design)
+  used$frame <- if (is.null(used$rows)) design$frame else take_rows(design$frame, used$rows)
+  used
+}

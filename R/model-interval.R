@@ -17,7 +17,7 @@ interval_fit <- function(design, taus, counts, ...) {
 }
 
 interval_problem <- function(used, lower, upper, free, counts) {
-  x <- free_part(used$x, free)
+  x <- some_columns(used$x, free)
   repeats <- if (counts) pmin(used$weights %||% 1, 20) else 1
   sizes <- as.integer(ifelse(lower == upper, 1, interval_candidates * repeats))
   edge <- function(cell) sin(pi / 2 * cell / rep.int(sizes, sizes))^2 # finer in the tails

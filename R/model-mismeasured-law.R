@@ -28,7 +28,7 @@ measurements <- function(frame, noisy) {
 measurement_law <- function(measured, z, weights, noisy) {
   n <- nrow(z)
   share <- unit_weights(weights, n) / n
-  z <- whitened(free_part(z, free_columns(z * sqrt(share))), weights)$x
+  z <- whitened(some_columns(z, free_columns(z * sqrt(share))), weights)$x
   repeats <- colSums(share * (measured$counts - 1))
   if (any(is.na(noisy) & repeats == 0)) {
     stop_tauline("noise", "`replicates` has no row with two measurements, so it shows no noise.")

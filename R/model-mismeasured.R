@@ -47,8 +47,7 @@ rq_mismeasured <- function(formula, tau = 0.5, data, subset, weights, na.action,
     )
   }
   design <- model_design(match.call(), parent.frame(), extras = extras)
-  used <- weighted_rows(design)
-  used$frame <- if (is.null(used$rows)) design$frame else take_rows(design$frame, used$rows)
+  used <- framed_rows(design)
   problem <- mismeasured_problem(used, noisy, design$contrasts, check_flag(counts))
   found <- latent_solution(problem)
   fit <- new_fit(
@@ -95,7 +94,7 @@ replicate_summary <- function(...) {
   unname(cbind(means, rowSums(!is.na(values)), rowSums((values - means)^2, na.rm = TRUE)))
 }
 
-#' @param used A `weighted_rows()` with its `frame`.
+#' @param used A `framed_rows()`.
 #' @param noisy Named double vector: each variable's noise, `NA` if it has replicates.
 #' @return A `latent_problem()` with the `free` columns, the `law`, and the candidates' `values`.
 #' @noRd
@@ -117,9 +116,9 @@ mismeasured_problem <- function(used, noisy, contrasts, counts) {
     steps <- grid$points %*% law$roots[[pattern]]
     values[own, ] <- values[own, ] + steps[rep_len(seq_len(size), length(own)), ]
   }
-  guess <- list(x = free_part(columns(law$centres), free), y = used$y, weights = used$weights)
+  guess <- list(x = some_columns(columns(law$centres), free), y = used$y, weights = used$weights)
   problem <- latent_problem(
-    free_part(columns(values, rows), free), rep(size, n), used$y, used$y, used$weights,
+    some_columns(columns(values, rows), free), rep(size, n), used$y, used$y, used$weights,
     rep(grid$prior, n), guess, counts
   )
   c(problem, list(free = free, law = law, values = values))

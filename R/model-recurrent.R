@@ -45,8 +45,8 @@ rq_recurrent <- function(formula, events = 1, data, subset, weights, na.action, 
   events <- sorted_distinct(as.double(events))
   subject <- grouping_extra(if (!missing(id)) id, "id") %||% stop_argument(id, "id", "such as ~ id")
   design <- event_design(match.call(), parent.frame(), formula, spell_response, list(id = subject))
-  used <- weighted_rows(design)
-  check_spells(if (is.null(used$rows)) design$frame else take_rows(design$frame, used$rows))
+  used <- framed_rows(design)
+  check_spells(used$frame)
   b <- recurrent_planes(used)(cbind(rep(1, nrow(used$x))), events, TRUE)
   fit <- new_fit(
     design, matrix(b, ncol = length(events)), events, "tauline_recurrent",

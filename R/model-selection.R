@@ -50,8 +50,7 @@ rq_selection <- function(formula, tau = 0.5, data, subset, weights, na.action, s
     match.call(), parent.frame(), as_formula(formula, parent.frame()), keeping_unseen, extras,
     selected_response
   )
-  used <- weighted_rows(design)
-  used$frame <- if (is.null(used$rows)) design$frame else take_rows(design$frame, used$rows)
+  used <- framed_rows(design)
   rows <- selection_rows(used, selection, copula)
   if (is.null(theta)) check_exclusion(rows, selection, design$terms)
   found <- selection_steps(rows, tau, theta)
@@ -102,7 +101,7 @@ keeping_unseen <- function(frame, drop) {
 
 selected_response <- function(frame) numeric_response(frame) - (frame_offset(frame) %||% 0)
 
-#' @param used A `weighted_rows()` with its `frame`.
+#' @param used A `framed_rows()`.
 #' @return A list: `seen`, `weights` and the probit's columns `z` for all rows; `x` and `y` for the
 #'   seen ones; the `free` columns, and the flag `frank`.
 #' @noRd
@@ -124,7 +123,7 @@ selection_rows <- function(used, selection, copula) {
   free <- free_columns(x)
   list(
     seen = seen, weights = used$weights %||% rep(1, length(seen)),
-    z = free_part(z, free_columns(z)), x = free_part(x, free), y = used$y[seen], free = free,
+    z = some_columns(z, free_columns(z)), x = some_columns(x, free), y = used$y[seen], free = free,
     frank = copula == "frank"
   )
 }

@@ -36,7 +36,7 @@ Both cover all the levels of a fit at once, so they serve to compare levels.
 A uniform band holds a term's coefficients at all the fitted levels together with probability
 \code{level}. Its critical value is that quantile of the largest absolute t statistic over the levels,
 simulated from their correlations. The simulation has a fixed seed of its own and leaves R's
-random stream alone. \code{\link[=summary.tauline_estimate]{summary.tauline_estimate()}} reports the coverage.
+random stream alone. \code{vignette("standard-errors")} reports the coverage.
 }
 \examples{
 fit <- rq(foodexp ~ income, c(0.25, 0.5, 0.75), engel)

@@ -1,4 +1,4 @@
-# Competing risks, late entry, intervals and recurrences, against survival's curves and known truths.
+# Competing risks, late entry, intervals and recurrences, against survival and known truths.
 skip_if_not_installed("survival")
 Surv <- survival::Surv # nolint: object_name_linter.
 

@@ -134,3 +134,12 @@ test_that("options may be abbreviated", {
   bounds <- coef(rq(model, 0.5, engel, ci = TRUE, alp = 0.3))
   expect_equal(coef(summary(fit, se = "rank", alp = 0.3)), bounds)
 })
+
+test_that("either package's Curv() works in the other's crq()", {
+  skip_if_not_installed("quantreg")
+  d <- data.frame(y = pmax(engel$foodexp, 400), x = replace(engel$income, 3, NA), limit = 400)
+  b <- coef(crq(Curv(y, limit) ~ x, 0.5, d))
+  expect_equal(coef(crq(quantreg::Curv(y, limit, "left") ~ x, 0.5, d)), b)
+  theirs <- quantreg::crq(Curv(y, limit) ~ x, 0.5, d, method = "Powell")
+  expect_equal(theirs$coefficients, b, ignore_attr = TRUE)
+})
