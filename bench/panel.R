@@ -1,11 +1,12 @@
 # Panels: coverage of the default intervals, and the large cases.
-#   Rscript bench/panel.R [effects] [location_scale] [shrunken] [mixed] [scale]
+#   Rscript bench/panel.R [effects] [location_scale] [shrunken] [mixed] [fresh] [scale]
 source("bench/common.R")
 samples <- as.integer(Sys.getenv("SAMPLES", "200"))
 
 noises <- list(
   normal = qnorm, logistic = qlogis, uniform = function(p) qunif(p, -2, 2),
-  lognormal = function(p) qlnorm(p, 0, 0.7) - 1, t4 = function(p) qt(p, 4)
+  lognormal = function(p) qlnorm(p, 0, 0.7) - 1, t4 = function(p) qt(p, 4), exponential = qexp,
+  gumbel = function(p) -log(-log(p))
 )
 
 #' y = effects + x + scale * noise, so that the slope of x is 1 + growth * the noise's quantile
@@ -119,6 +120,23 @@ parts <- list(
       "500 x 6, lognormal, 0.8" = random(even(500, 6), "lognormal", 0.8),
       "500 x 6, normal, 0.9" = random(even(500, 6), "normal", 0.9)
     ))
+  },
+  # The allowances for bias were set after a look at the designs above, but not at these.
+  fresh = function() {
+    fresh <- list(
+      "2000 x 5, uniform, 0.75" = design(even(2000, 5), "uniform", 0.75, related = 0),
+      "1000 x 3, exponential, 0.5" = design(even(1000, 3), "exponential", 0.5, related = 0),
+      "400 x 7, gumbel, 0.3" = design(even(400, 7), "gumbel", 0.3, growth = 1, related = 0),
+      "200 x 4-20, t4, 0.85" = design(uneven(200, 4:20), "t4", 0.85, growth = 1, related = 0)
+    )
+    coverage("fresh-effects", fresh, function(design, d) rq(y ~ x + z | id, design$tau, d))
+    coverage("fresh-location-scale", fresh, function(design, d) {
+      rq_location_scale(y ~ x + z | id, design$tau, d)
+    })
+    coverage("fresh-mixed", fresh, function(design, d) {
+      rq_mixed(y ~ x + z + (1 | id), design$tau, d)
+    })
+    coverage("fresh-shrunken", fresh, function(design, d) rq_panel(y ~ x + z | id, design$tau, d))
   },
   scale = function() {
     report("panel-scale", rbind(
