@@ -41,7 +41,7 @@
 #'
 #' | Estimator | First set | Four further designs |
 #' |---|---|---|
-#' | `rq(y ~ x \| id)` | 91-100% in 17 designs | 89-97% |
+#' | [rq()] | 91-100% in 17 designs | 89-97% |
 #' | [rq_panel()] | | 89-97% |
 #' | [rq_location_scale()] | 96-100% in 14 designs | 98-100% |
 #' | [rq_mixed()] | 92-100% in 7 designs | 98-100% |

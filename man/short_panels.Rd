@@ -49,7 +49,7 @@ and mostly a spread that grows with the predictor. Errors are normal, logistic, 
 uniform. The first set also has weights, serial correlation, second factors and group slopes. The
 allowances for bias were set with it in view, and not the second.\tabular{lll}{
    Estimator \tab First set \tab Four further designs \cr
-   \verb{rq(y ~ x \| id)} \tab 91-100\% in 17 designs \tab 89-97\% \cr
+   \code{\link[=rq]{rq()}} \tab 91-100\% in 17 designs \tab 89-97\% \cr
    \code{\link[=rq_panel]{rq_panel()}} \tab  \tab 89-97\% \cr
    \code{\link[=rq_location_scale]{rq_location_scale()}} \tab 96-100\% in 14 designs \tab 98-100\% \cr
    \code{\link[=rq_mixed]{rq_mixed()}} \tab 92-100\% in 7 designs \tab 98-100\% \cr
