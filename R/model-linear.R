@@ -49,7 +49,7 @@ linear_notes <- function(fit) {
 #' @return A number for each level, `NA` if the response is constant.
 #' @noRd
 pseudo_r2 <- function(fit) {
-  data <- frame_response(model.frame(fit))
+  data <- frame_response(verified_frame(fit, 1L))
   tau <- fit[["tau"]]
   constants <- rbind(weighted_quantile(data$y, tau, data$weights))
   null <- summed_losses(data$y, constants, tau, data$weights)
