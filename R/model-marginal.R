@@ -24,7 +24,7 @@
 #'
 #' On or beside a mass point the shares are drawn from their normal law and the quantiles read
 #' again, which gives percentile intervals. Where less than one row should lie beyond a quantile
-#' there is no interval. `vignette("distributions")` reports the coverage.
+#' there is no interval.
 #'
 #' @param fit An estimate from one of those functions.
 #' @return An estimate like `fit`, with a term for each distribution.

@@ -21,7 +21,7 @@
 #' The errors are `se = "boot"`, with `R = 100` draws that start from the fitted memberships. They
 #' take the number of components and the local solution as given. Components that overlap much are
 #' hardly told from one with an odd density, so they get no intervals; nor does a mixture whose BIC
-#' is worse than one component's. `vignette("distributions")` reports the coverage.
+#' is worse than one component's.
 #'
 #' @inheritParams rq_treatment
 #' @inheritParams rq

@@ -79,7 +79,7 @@ of two secants: across Hall and Sheather's bandwidth, and across Woodruff's (195
 
 On or beside a mass point the shares are drawn from their normal law and the quantiles read
 again, which gives percentile intervals. Where less than one row should lie beyond a quantile
-there is no interval. \code{vignette("distributions")} reports the coverage.
+there is no interval.
 }
 
 \examples{

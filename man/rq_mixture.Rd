@@ -82,7 +82,7 @@ each row left out of the densities, and it counts each component's coefficients,
 The errors are \code{se = "boot"}, with \code{R = 100} draws that start from the fitted memberships. They
 take the number of components and the local solution as given. Components that overlap much are
 hardly told from one with an odd density, so they get no intervals; nor does a mixture whose BIC
-is worse than one component's. \code{vignette("distributions")} reports the coverage.
+is worse than one component's.
 }
 \examples{
 fit <- rq_mixture(Petal.Length ~ Sepal.Width, data = iris, components = 1:2)
