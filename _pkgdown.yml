@@ -139,6 +139,7 @@ articles:
       - panels
       - selection
       - event-times
+      - time-series
       - models
       - distributions
       - tables

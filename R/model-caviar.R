@@ -14,8 +14,9 @@
 #' so no starting values are needed.
 #'
 #' The errors are those of [rq()] on the recursion's gradients, or `se = "boot"`, which reweights
-#' the periods. If the series shows too little clustering, \eqn{r} is not identified and they are
-#' withheld. `vignette("time-series")` reports their coverage.
+#' the periods. The profile is far from a parabola, so the default interval and test of \eqn{r} come
+#' from the profile itself. If the series shows too little clustering, \eqn{r} is not identified and
+#' all errors are withheld. `vignette("time-series")` reports their coverage.
 #'
 #' @param y Numeric vector, or `ts` or `zoo` series, such as daily returns. Values may be missing
 #'   at its ends; a gap is an error. An index of weekdays may skip up to a week.
@@ -26,7 +27,8 @@
 #' @param ... For the plots, graphical arguments such as `main`, or those of
 #'   [plot.tauline_estimate()].
 #' @return A list of class `"tauline_caviar"` and `"tauline_fit"`, with the methods of an [rq()]
-#'   fit. `forecast` holds the quantiles of the period after the last.
+#'   fit. `forecast` holds the quantiles of the period after the last, and `profile` a data frame
+#'   for each level, of each `persistence` that was tried and its `loss`.
 #'
 #'   `predict()` takes as `newdata` the values that follow `y`, and forecasts each from those before
 #'   it, with the coefficients as fitted. The last may be `NA`, so
@@ -57,13 +59,14 @@ rq_caviar <- function(y, tau = 0.05, form = c("absolute", "asymmetric"), lag = N
       ". Give changes, such as `diff(log(price))`."
     )
   }
-  b <- solve_caviar(design$y, tau, form)
+  found <- solve_caviar(design$y, tau, form)
+  b <- found$coefficients
   design$names <- c(colnames(news), "persistence")
   q <- caviar_quantiles(design$y, b, tau, form)
   fit <- new_fit(
     design, b, tau, "tauline_caviar",
     form = form, time = series$time[rows], forecast = setNames(q[nrow(q), ], level_labels(tau)),
-    fitted = q[-nrow(q), , drop = FALSE]
+    profile = found$profile, fitted = q[-nrow(q), , drop = FALSE]
   )
   with_dependence(fit, lag, FALSE)
 }
@@ -85,9 +88,13 @@ first_quantile <- function(y, tau) quantile(utils::head(y, 300L), tau, names = F
 
 solve_caviar <- function(y, tau, form, weights = NULL) {
   news <- caviar_news(y[-length(y)], form)
-  over_levels(tau, ncol(news) + 1L, function(level) {
+  found <- lapply_with_progress(tau, label = "fitting", function(level) {
     native_caviar(news, y[-1L], level, first_quantile(y, level), weights[-1L])
   })
+  list(
+    coefficients = vapply(found, `[[`, numeric(ncol(news) + 1L), "coefficients"),
+    profile = lapply(found, function(level) list2DF(level[c("persistence", "loss")]))
+  )
 }
 
 #' @param y,later Double vectors: the series that was fitted, and any values that follow it.
@@ -98,16 +105,6 @@ caviar_quantiles <- function(y, b, tau, form, later = NULL) {
   pushes <- rbind(first_quantile(y, tau), caviar_news(c(y, later), form) %*% b[-p, , drop = FALSE])
   for (k in seq_along(tau)) pushes[, k] <- stats::filter(pushes[, k], b[p, k], "recursive")
   pushes
-}
-
-#' @return The derivatives of level k's `caviar_quantiles()` in its coefficients.
-#' @noRd
-caviar_gradients <- function(fit, k, later = NULL) {
-  y <- model.frame(fit)$y
-  b <- coef_by_level(fit)[, k, drop = FALSE]
-  q <- caviar_quantiles(y, b, fit[["tau"]][k], fit[["form"]], later)
-  pushes <- rbind(0, cbind(caviar_news(c(y, later), fit[["form"]]), q[-nrow(q)]))
-  matrix(stats::filter(pushes, b[nrow(b)], "recursive"), nrow(pushes))
 }
 
 #' @export
@@ -123,7 +120,7 @@ caviar_refit <- function(fit) {
   y <- model.frame(fit)$y
   function(multipliers = NULL, tau = fit[["tau"]]) {
     weights <- if (!is.null(multipliers)) as.double(multipliers)
-    structure(solve_caviar(y, tau, fit[["form"]], weights), tau = tau)
+    structure(solve_caviar(y, tau, fit[["form"]], weights)$coefficients, tau = tau)
   }
 }
 
@@ -138,36 +135,6 @@ caviar_planes <- function(fit) {
   replace(linear_planes(fit), "at", list(at))
 }
 
-caviar_errors <- function(fit, dependence) {
-  refuse_dependence(dependence, "rq_caviar()", "cluster")
-  y <- model.frame(fit)$y
-  rows <- seq_along(y)[-1L] # the first quantile is given
-  list(label = adaptive_label, influence = function(k) {
-    x <- some_rows(caviar_gradients(fit, k), rows)
-    design <- whitened_rows(x, rep(TRUE, ncol(x)), NULL, dependence)
-    level <- solved_level(design, level_residuals(fit, k)[rows], y[rows], fit[["tau"]][k])
-    influence <- check_influence(design, level, dependence)
-    density <- sum(influence$kernel$density) / design$size
-    influence$findings <- c(influence$findings, clustering_finding(fit, k, density))
-    influence
-  })
-}
-
-#' Without clustering every persistence fits alike. That is judged by the likelihood ratio against a
-#' constant quantile (Koenker and Machado 1999).
-#' @noRd
-clustering_finding <- function(fit, k, density) {
-  y <- model.frame(fit)$y
-  tau <- fit[["tau"]][k]
-  gain <- native_fit(rep(1, length(y)), y, tau)$loss - fit[["rho"]][k]
-  if (2 * density * gain / (tau * (1 - tau)) < qchisq(0.999, nrow(coef_by_level(fit)) - 1L)) {
-    new_finding(withholds = "intervals", paste(
-      "No standard errors: a constant quantile fits almost as well, so the persistence is not",
-      "identified. Use a longer series or a level nearer the tails, or `rq(y ~ 1)`."
-    ))
-  }
-}
-
 #' @export
 new_design.tauline_caviar <- function(fit, newdata, ...) {
   frame <- model.frame(fit)
@@ -179,10 +146,23 @@ new_design.tauline_caviar <- function(fit, newdata, ...) {
   if (ncol(series$values) != 1L || nrow(series$values) == 0L) {
     stop_argument(newdata, "newdata", "the values that follow the fitted series")
   }
+  time <- fit[["time"]] # row numbers, if a plain vector was fitted
+  if (is_series(newdata) && !is.integer(time)) check_follows(time, series$time[1L])
   y <- c(series$values)
   later <- y[-length(y)]
   refuse_gaps(cbind(later), series$time, seq_along(later), "newdata")
   list(y = y, later = later, frame = list2DF(list(y = y)), periods = n + seq_along(y))
+}
+
+check_follows <- function(time, first) {
+  n <- length(time)
+  if (!identical(class(first), class(time)) || first <= time[n] ||
+        n %in% skipped_periods(c(time, first))) {
+    stop_tauline(
+      "newdata", "`newdata` starts at ", format(first), ", but must follow the fitted series, ",
+      "which ends at ", format(time[n]), ". Cut it with `window()`."
+    )
+  }
 }
 
 #' @export

@@ -14,9 +14,9 @@ native_harmonics <- function(y, tau) {
 
 #' The recursion `q[t] = x[t, ] %*% b + r * q[t - 1]` with the least loss
 #' @param first Number: the quantile before the first row.
-#' @return Double vector: b and then r.
+#' @return A list: the `coefficients` b and r; each `persistence` r that was tried, and its `loss`.
 #' @noRd
 native_caviar <- function(x, y, tau, first, weights = NULL) {
   args <- list(x = x, y = y, tau = tau, first = first, weights = weights)
-  checked(.Call(ffi_caviar, args, runtime()))$coefficients
+  checked(.Call(ffi_caviar, args, runtime()))
 }

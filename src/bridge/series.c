@@ -18,9 +18,16 @@ static SEXP harmonics(tl_context *context, SEXP args) {
 
 static SEXP caviar(tl_context *context, SEXP args) {
   const tl_problem problem = r_problem(context, args);
-  SEXP result = R_RESULT(context, "coefficients");
-  double *coef = r_new_doubles(result, "coefficients", problem.x.p + 1, R_VECTOR);
-  return r_finish(result, tl_fit_caviar(context, &problem, r_number(args, "first"), coef));
+  SEXP result = R_RESULT(context, "coefficients", "persistence", "loss");
+  tl_caviar fit = {.coef = r_new_doubles(result, "coefficients", problem.x.p + 1, R_VECTOR)};
+  const tl_status status = tl_fit_caviar(context, &problem, r_number(args, "first"), &fit);
+  double *persistence = r_new_doubles(result, "persistence", fit.count, R_VECTOR);
+  double *loss = r_new_doubles(result, "loss", fit.count, R_VECTOR);
+  for (int k = 0; k < fit.count; k++) {
+    persistence[k] = fit.persistence[k];
+    loss[k] = fit.loss[k];
+  }
+  return r_finish(result, status);
 }
 
 SEXP ffi_harmonics(SEXP args, SEXP runtime) { return r_with_context(harmonics, args, runtime); }

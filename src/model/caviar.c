@@ -12,7 +12,7 @@
 enum { RUNS = 8, RUN_LENGTH = 16, GRID = RUNS * RUN_LENGTH, MOST_POINTS = 2048 };
 /* An interval may be this many times as steep as it and its neighbours are on average. */
 static const double STEEPNESS = 2;
-static const double LOSS_TOLERANCE = 1e-10; /* relative */
+static const double LOSS_TOLERANCE = 1e-12; /* relative */
 static const double NARROWEST = 1e-10;
 
 /* `at` is atanh(r), in which equal steps change the filtered columns equally. */
@@ -122,9 +122,22 @@ static int by_place(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
+static void report(tl_context *context, const profile *search, tl_caviar *out) {
+  const int p = search->problem->x.p;
+  const profile_point *lowest = lowest_point(search);
+  for (int j = 0; j < p; j++) out->coef[j] = lowest->coef[j];
+  out->coef[p] = tanh(lowest->at);
+  out->count = search->settled;
+  out->persistence = TL_NEW(context, double, out->count);
+  out->loss = TL_NEW(context, double, out->count);
+  for (int k = 0; k < out->count; k++) {
+    out->persistence[k] = tanh(search->points[k].at);
+    out->loss[k] = search->points[k].loss;
+  }
+}
+
 tl_status tl_fit_caviar(tl_context *context, const tl_problem *problem, double first,
-                        double *coef) {
-  const tl_mark mark = tl_mark_now(context);
+                        tl_caviar *out) {
   const int n = problem->x.n, p = problem->x.p;
   const double step = atanh(1 - 1.0 / n) / (GRID - 1), work = 100.0 * n * p;
   profile search = {problem, first, TL_NEW(context, profile_point, MOST_POINTS), GRID,
@@ -133,16 +146,11 @@ tl_status tl_fit_caviar(tl_context *context, const tl_problem *problem, double f
   tl_status status = tl_parallel_steps(context, RUNS, GRID * work, solve_run, &search);
   while (status == TL_OK) {
     const int count = add_midpoints(context, &search);
-    if (count == 0) {
-      const profile_point *lowest = lowest_point(&search);
-      for (int j = 0; j < p; j++) coef[j] = lowest->coef[j];
-      coef[p] = tanh(lowest->at);
-      break;
-    }
+    if (count == 0) break;
     status = tl_parallel_for(context, count, count * work, solve_midpoint, &search);
     search.settled += count;
     qsort(search.points, (size_t)search.settled, sizeof *search.points, by_place);
   }
-  tl_release(context, mark);
+  if (status == TL_OK) report(context, &search, out);
   return status;
 }

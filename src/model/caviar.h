@@ -10,7 +10,14 @@
 #include "base/context.h"
 #include "base/problem.h"
 
-/* `problem` holds x, of full rank, and y and the slopes. `coef` gets b and then r. */
-tl_status tl_fit_caviar(tl_context *context, const tl_problem *problem, double first, double *coef);
+typedef struct {
+  double *coef; /* the caller's: b and then r */
+  int count;    /* the values of r that were tried, which rise, and the least loss at each */
+  double *persistence, *loss;
+} tl_caviar;
+
+/* `problem` holds x, of full rank, and y and the slopes. The profile lives in the context. */
+tl_status tl_fit_caviar(tl_context *context, const tl_problem *problem, double first,
+                        tl_caviar *out);
 
 #endif

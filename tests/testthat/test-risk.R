@@ -38,7 +38,11 @@ test_that("CAViaR's gradients are derivatives, and its errors need clustering", 
   }
   slopes <- sapply(1:4, function(j) (moved(j, 1e-6) - moved(j, -1e-6)) / 2e-6)
   expect_equal(caviar_gradients(fit, 1), slopes, tolerance = 1e-6)
-  expect_true(all(is.finite(confint(fit))))
+  ends <- confint(fit)["persistence", ]
+  rise <- with(fit$profile[[1]], approx(persistence, loss - min(loss), ends)$y)
+  expect_equal(rise[1], rise[2], tolerance = 0.02)
+  expect_equal(diff(ends)[[1]], 4 * sqrt(vcov(fit)[4, 4]), tolerance = 0.5)
+  expect_true(all(is.finite(confint(fit, lag = 5))))
   expect_true(all(is.finite(vcov(fit, se = "boot", R = 5))))
   noise <- rq_caviar(with_seed(1, rnorm(1000)))
   expect_true(all(is.na(confint(noise))))
@@ -48,6 +52,10 @@ test_that("CAViaR's gradients are derivatives, and its errors need clustering", 
 test_that("CAViaR refuses what breaks its premise", {
   expect_error(rq_caviar(replace(gain, 30, NA)), "missing in row 30")
   expect_error(rq_caviar(abs(gain), form = "asymmetric"), "both signs")
+  early <- rq_caviar(ts(gain[1:100], start = 1901))
+  expect_equal(predict(early, ts(0, start = 2001)), early$forecast, ignore_attr = TRUE)
+  expect_error(predict(early, ts(0, start = 2002)), "must follow")
+  expect_error(predict(early, ts(gain, start = 1901)), "must follow")
   expect_error(rq_caviar(cbind(gain, gain)), "one series")
   quantiles <- function(y) unname(fitted(rq_caviar(y)))
   expect_equal(quantiles(c(NA, gain[1:99])), c(NA, quantiles(gain[1:99])))
