@@ -32,8 +32,8 @@ caviar_errors <- function(fit, dependence) {
 
 #' The interval of the persistence r: the hull of the values whose loss is near enough the least
 #'
-#' Near its minimum the profile rises by (r - estimate)^2 / (2 h), where h is r's entry in the inverse
-#' Hessian. So 2 h / var(r) times the rise is a squared t statistic.
+#' Near its minimum the profile rises by (r - estimate)^2 / (2 h), where h is r's entry in the
+#' inverse Hessian. So 2 h / var(r) times the rise is a squared t statistic.
 #' @noRd
 profile_inversion <- function(profile, influence, dependence, df) {
   p <- nrow(influence$map)

@@ -31,7 +31,8 @@ at its ends; a gap is an error. An index of weekdays may skip up to a week.}
 }
 \value{
 A list of class \code{"tauline_caviar"} and \code{"tauline_fit"}, with the methods of an \code{\link[=rq]{rq()}}
-fit. \code{forecast} holds the quantiles of the period after the last.
+fit. \code{forecast} holds the quantiles of the period after the last, and \code{profile} a data frame
+for each level, of each \code{persistence} that was tried and its \code{loss}.
 
 \code{predict()} takes as \code{newdata} the values that follow \code{y}, and forecasts each from those before
 it, with the coefficients as fitted. The last may be \code{NA}, so
@@ -55,8 +56,9 @@ of \eqn{r} from 0 to \eqn{1 - 1/n}, and refined wherever its slopes leave room f
 so no starting values are needed.
 
 The errors are those of \code{\link[=rq]{rq()}} on the recursion's gradients, or \code{se = "boot"}, which reweights
-the periods. If the series shows too little clustering, \eqn{r} is not identified and they are
-withheld. \code{vignette("time-series")} reports their coverage.
+the periods. The profile is far from a parabola, so the default interval and test of \eqn{r} come
+from the profile itself. If the series shows too little clustering, \eqn{r} is not identified and
+all errors are withheld. \code{vignette("time-series")} reports their coverage.
 }
 \examples{
 gain <- 100 * diff(log(EuStockMarkets[, "DAX"]))

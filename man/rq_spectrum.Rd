@@ -75,10 +75,10 @@ It is in the squared units of \code{y}.
 }
 
 The spectrum averages the periodogram over \code{span} frequencies on each side, with Epanechnikov's
-weights. Its band is pointwise and chi-squared; for the regression type it also allows for the
-chance spacing of the values near the quantile. It does not allow for the flattening of peaks
-narrower than the span. It is withheld if fewer than five values lie in the tail, or if the
-regression sits on tied values. \code{vignette("time-series")} reports its coverage.
+weights. Its band is pointwise and chi-squared. It allows for a tail that comes in few runs and,
+in a regression, for the chance spacing of the values near the quantile, but not for the
+flattening of peaks narrower than the span. It is withheld if fewer than five values lie in the
+tail, or if the regression sits on ties. \code{vignette("time-series")} reports its coverage.
 
 \code{cross_spectrum()} relates one series at one level to another, or to itself at another level.
 The coherence is the squared correlation of the two at a frequency, with a band from Fisher's
