@@ -129,7 +129,7 @@ print.tauline_backtest <- function(x, digits = max(3L, getOption("digits") - 3L)
   if (!all(read %in% names(x))) {
     return(NextMethod())
   }
-  for (rows in split(as.data.frame(x), in_order(x$tau))) {
+  for (rows in split(as.data.frame(x), match(x$tau, x$tau))) {
     cat(
       "Backtest of the ", percent_labels(rows$tau[1L]), " quantile: ", rows$hits[1L], " hits in ",
       rows$n[1L], " periods, ", format(rows$expected[1L], digits = digits), " expected\n",
