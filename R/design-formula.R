@@ -126,7 +126,7 @@ without_term <- function(expression, term) {
 stop_random_term <- function(term) {
   stop_formula(
     "has the random effect `(", deparse1(term), ")`, which this fit does not take. Write `y ~ x | ",
-    deparse1(term[[3L]]), "`, in `rq()` for fixed effects or `rq_panel()` for shrunken ones. ",
+    deparse1(term[[3L]]), "` in `rq()` for fixed effects, or use `rq_mixed()` for random ones. ",
     "Put a logical \"or\" in `I()`."
   )
 }

@@ -98,6 +98,12 @@ stacked_covariance <- function(errors) {
   without_unknown(joint_covariance(errors, nrow(errors$coefficients)), is.na(c(errors$std_errors)))
 }
 
+# Other packages centre their intervals on coef(), so they need any bias in with its covariance.
+mean_squared_errors <- function(errors) {
+  cov <- stacked_covariance(errors)
+  if (is.null(errors[["bias"]])) cov else cov + tcrossprod(c(errors[["bias"]]))
+}
+
 without_unknown <- function(cov, unknown) {
   if (any(unknown)) cov[unknown, ] <- cov[, unknown] <- NA_real_
   cov

@@ -123,7 +123,7 @@ variable.names.tauline_estimate <- function(object, ...) rownames(coef_by_level(
 
 #' @export
 formula.tauline_estimate <- function(x, ...) {
-  if (is.null(x[["formula"]])) NextMethod() else plain_formula(x[["formula"]])
+  if (is.null(x[["formula"]])) formula(list(call = x[["call"]])) else plain_formula(x[["formula"]])
 }
 
 #' @export

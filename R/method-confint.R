@@ -27,9 +27,7 @@ vcov.tauline_estimate <- function(object, se = NULL, ..., complete = TRUE) {
   errors <- fit_covariance(object, se, ..., joint = TRUE)
   b <- errors$coefficients
   shown <- check_flag(complete) | !is.na(c(b))
-  cov <- `dimnames<-`(stacked_covariance(errors), rep(list(stacked_names(b)), 2L))
-  # Other packages centre their intervals on coef(), so they need its mean squared error.
-  if (!is.null(errors[["bias"]])) cov <- cov + tcrossprod(c(errors[["bias"]]))
+  cov <- `dimnames<-`(mean_squared_errors(errors), rep(list(stacked_names(b)), 2L))
   cov[shown, shown, drop = FALSE]
 }
 

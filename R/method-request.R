@@ -21,7 +21,7 @@ requested_errors <- function(fit, vcov = NULL, ..., vcov_args = NULL, coverage =
     if (joint) fit_covariance(fit, se, ..., joint = TRUE) else errors_at(fit, se, coverage, ...)
   }
   errors <- do.call(run, options, quote = TRUE)
-  if (joint) errors$stacked <- stacked_covariance(errors)
+  if (joint) errors$stacked <- mean_squared_errors(errors)
   errors
 }
 

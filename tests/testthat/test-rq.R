@@ -128,5 +128,5 @@ test_that("bad input is named", {
   expect_error(rq(y ~ x, data = d, method = "simplex"), "`method` must be one of")
   expect_error(rq(y ~ x, 1:2 / 3, d, ci = TRUE), "one level")
   expect_warning(rq(y ~ x, data = d, alpha = 0.05), "`alpha` has no effect")
-  expect_error(rq(d), "`formula`")
+  expect_error(rq(1), "`formula`")
 })
