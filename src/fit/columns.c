@@ -144,17 +144,35 @@ static tl_status drop_aliased(tl_context *context, tl_columns_used *out) {
   return TL_OK;
 }
 
-tl_status tl_find_columns(tl_context *context, const tl_problem *problem, tl_columns_used *out) {
+static tl_columns_used all_but(tl_context *context, const tl_problem *problem, const bool *barred) {
   const int p = problem->x.p;
-  *out = (tl_columns_used){.offered = p, .which = TL_NEW(context, int, p), .problem = *problem};
-  for (int j = 0; j < p; j++) out->which[j] = j;
-  settle_rank(context, problem, out);
-  tl_status status = out->whitening.rank < 0 ? TL_NOT_FINITE : TL_OK;
-  /* Without an aliased column, a later one may stand apart only by more cancellation than doubles
-   * can bear. */
-  while (status == TL_OK && out->whitening.rank < out->problem.x.p)
+  tl_columns_used used = {.offered = p, .which = TL_NEW(context, int, p), .problem = *problem};
+  int count = 0;
+  for (int j = 0; j < p; j++)
+    if (!barred[j]) used.which[count++] = j;
+  used.problem.x = tl_matrix_columns(context, &problem->x, used.which, count);
+  used.problem.pull = tl_vector_rows(context, problem->pull, used.which, count);
+  return used;
+}
+
+static bool has_full_rank(const tl_columns_used *used) {
+  return used->whitening.rank == used->problem.x.p;
+}
+
+tl_status tl_find_columns(tl_context *context, const tl_problem *problem, tl_columns_used *out) {
+  bool *barred = TL_ZEROS(context, bool, problem->x.p);
+  for (;;) {
+    *out = all_but(context, problem, barred);
+    settle_rank(context, &out->problem, out);
+    if (out->whitening.rank < 0) return TL_NOT_FINITE;
+    tl_status status = has_full_rank(out) ? TL_OK : drop_aliased(context, out);
+    if (status != TL_OK || has_full_rank(out)) return status;
+    /* Without an aliased column, a later one may stand apart only by more cancellation than doubles
+     * can bear. It goes too, and those that it had made aliased get another chance. */
+    for (int j = 0; j < out->problem.x.p; j++) barred[out->which[j]] = out->whitening.aliased[j];
     status = drop_aliased(context, out);
-  return status;
+    if (status != TL_OK) return status;
+  }
 }
 
 void tl_spread_coef(const tl_columns_used *used, const double *coef, double *all) {
