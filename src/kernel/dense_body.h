@@ -58,9 +58,6 @@ KERNEL void combine(const tl_matrix *x, tl_range rows, double alpha, const doubl
   } while (first < x->p);
 }
 
-/* The leading 26 bits, so that the product of two such numbers is exact. */
-INLINE vec leading_bits(vec v) { return (vec)((mask)v & ~((1 << 27) - 1)); }
-
 /* Knuth's two-sum gathers the exact leading products; the small terms go with its errors. */
 KERNEL void combine_accurately(const tl_matrix *x, tl_range rows, double alpha, const double *coef,
                                const double *start, double *out) {

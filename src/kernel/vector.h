@@ -131,4 +131,7 @@ INLINE int append_lanes(uint64_t bits, int first, int *list, int length) {
   return length;
 }
 
+/* The leading 26 bits, so that the product of two such numbers is exact. */
+INLINE vec leading_bits(vec v) { return (vec)((mask)v & ~((1 << 27) - 1)); }
+
 #endif

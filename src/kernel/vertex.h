@@ -12,6 +12,8 @@ typedef struct {
 } tl_vertex_rows;
 
 typedef struct {
+  /* out = y - X coef, as if in twice the precision. */
+  void (*basis_residuals)(const tl_matrix *x, const double *coef, const double *y, double *out);
   /* residual -= excess * length, except where it is 0. What is then within `noise` times the length
    * becomes 0. */
   void (*correct)(const tl_vertex_rows *rows, const double *excess, double noise, double *residual);

@@ -4,6 +4,30 @@
 
 #include <math.h>
 
+/* Knuth's two-sum: what the sum loses goes into `error`. */
+INLINE void add_exactly(vec term, vec *sum, vec *error) {
+  const vec total = *sum + term, absorbed = total - *sum;
+  *error += (*sum - (total - absorbed)) + (term - absorbed);
+  *sum = total;
+}
+
+KERNEL void vertex_basis_residuals(const tl_matrix *x, const double *coef, const double *y,
+                                   double *out) {
+  for (int i = 0; i < x->n; i += LANES) {
+    const int left = x->n - i;
+    vec sum = load_first(y + i, left, 0), error = splat(0);
+    for (int j = 0; j < x->p; j++) {
+      const vec a = load_first(x->column[j] + i, left, 0), b = splat(-coef[j]);
+      const vec a_high = leading_bits(a), b_high = leading_bits(b);
+      add_exactly(a_high * b_high, &sum, &error);
+      add_exactly(a_high * (b - b_high), &sum, &error);
+      add_exactly((a - a_high) * b_high, &sum, &error);
+      add_exactly((a - a_high) * (b - b_high), &sum, &error);
+    }
+    store_first(out + i, left, sum + error);
+  }
+}
+
 KERNEL void vertex_correct(const tl_vertex_rows *given, const double *excess, double noise,
                            double *residual) {
   const tl_vertex_rows rows = *given;
@@ -72,7 +96,8 @@ KERNEL void vertex_duals(const tl_vertex_rows *given, double unit, double cap, d
   }
 }
 
-const tl_vertex_kernels KERNELS(vertex) = {.correct = vertex_correct,
+const tl_vertex_kernels KERNELS(vertex) = {.basis_residuals = vertex_basis_residuals,
+                                           .correct = vertex_correct,
                                            .strays = vertex_strays,
                                            .take_sides = vertex_take_sides,
                                            .working_residuals = vertex_working_residuals,

@@ -152,11 +152,13 @@ void tl_simplex_mend_basis(tl_simplex *s) {
   tl_release(s->context, mark);
 }
 
-/* The white step that puts the basis's original rows on the plane. False if they are already. */
+/* The white step that puts the basis's original rows on the plane. False if they are already.
+ * An error in one of their residuals moves the whole plane, and would give false sides to tied rows
+ * whose own terms are all near zero; so these sums are the most precise. */
 static bool correction(tl_simplex *s, const double *coef, double *step) {
   const tl_matrix rows = tl_matrix_of(s->basis_x, s->p, s->p);
   bool needed = false;
-  s->dense->combine_accurately(&rows, (tl_range){0, s->p}, -1, coef, s->basis_x[s->p], s->factor);
+  tl_vertex(s->context)->basis_residuals(&rows, coef, s->basis_x[s->p], s->factor);
   for (int j = 0; j < s->p; j++) {
     s->factor[j] *= s->basis[j] < 0 ? 0 : s->reciprocal[s->basis[j]];
     needed |= s->factor[j] != 0;

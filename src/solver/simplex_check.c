@@ -12,6 +12,8 @@ static const double CAP_RISE = 100;
 static const double UNRESOLVED = 1e-11;
 /* Of the step from the rounded coefficients to the vertex, as a share of its size. */
 static const double LEFTOVER_PRECISION = 1e-13;
+/* Of the white rows, as a share of their terms before those cancel: 26 bits beyond a double's. */
+static const double WHITE_PRECISION = 0x1p-78;
 /* An edge whose loss rises by less than this many tolerances is flat. */
 static const double FLAT_EDGE = 1e3;
 
@@ -32,9 +34,12 @@ static vertex measure_vertex(tl_simplex *s) {
     const tl_vertex_rows rows = tl_simplex_vertex_rows(s);
     tl_matrix_combine(s->context, &(tl_matrix){rows.n, s->p, s->all.z.column}, 1, leftover, NULL,
                       excess);
-    double largest = 0;
-    for (int j = 0; j < s->p; j++) largest = fmax(largest, fabs(leftover[j]));
-    tl_vertex(s->context)->correct(&rows, excess, LEFTOVER_PRECISION * largest, residual);
+    double noise = 0;
+    for (int j = 0; j < s->p; j++) {
+      const double precision = LEFTOVER_PRECISION + WHITE_PRECISION * s->whitening.magnitude[j];
+      noise = fmax(noise, precision * fabs(leftover[j]));
+    }
+    tl_vertex(s->context)->correct(&rows, excess, noise, residual);
   }
   for (int j = 0; j < s->p; j++)
     if (s->basis[j] >= 0) residual[s->basis[j]] = 0;

@@ -150,3 +150,34 @@ test_that("a group of zeros is fitted beside one whose trend in time cancels hea
     expect_lt(abs(fit$loss - counted$loss), 1e-6)
   })
 })
+
+test_that("a column comes back if only an aliased one had made it aliased", {
+  count <- c(4, 3, 2)
+  time <- 1.7e9 + 60 * 0:2
+  rows <- rep_len(1:3, 3000)
+  x <- cbind(1, time, count, count * time, count^2 * time)[rows, ]
+  expect_lt(native_fit(x, c(1, -2, 7)[rows], 0.5)$loss, 1e-3)
+})
+
+test_that("zeros on a plane that cannot be stored are solved beside trends in time", {
+  time <- 1.7e9 + 60 * 1:100
+  for (seed in c(36, 89, 114, 137, 152, 191, 242, 256, 264)) {
+    counts <- with_seed(seed, matrix(sample(0:4, 800, TRUE), 100))
+    x <- cbind(1, time, counts[, -1], counts[, -1] * time, counts[, 1])
+    expect_lt(native_fit(x, counts[, 1] / 3, 0.5)$loss, 1e-12)
+  }
+})
+
+test_that("screening ends, short of the stack's limit, when repairs bring every tied row back", {
+  for (seed in c(593, 1012, 1034, 1101, 1313, 1833, 1883, 2764, 2999, 3029)) {
+    with_seed(seed, {
+      kinds <- sample(8:16, 1)
+      x <- cbind(1.7e9 + 60 * 1:kinds, rnorm(kinds), matrix(rbinom(3 * kinds, 1, 0.4), kinds))
+      y <- c(1e9 * rnorm(1), rep(36.6, kinds - 1))
+      rows <- sample(kinds, 2000, TRUE)
+      weights <- sample(0:3, 2000, TRUE) + 0
+    })
+    merged <- native_fit(x, y, 0.37, c(rowsum(weights, rows)))
+    expect_equal(native_fit(x[rows, ], y[rows], 0.37, weights)$loss, merged$loss)
+  }
+})

@@ -130,11 +130,17 @@ static bool passes(uint64_t seed) {
   return false;
 }
 
+/* Problems that once failed, tried in every run. */
+static const uint64_t KNOWN[] = {FUZZ_TIED_TIMES + 30371, FUZZ_TIED_TIMES + 133317,
+                                 FUZZ_TIED_TIMES + 164258, FUZZ_TIED_TIMES + 173302};
+enum { KNOWN_COUNT = sizeof KNOWN / sizeof *KNOWN };
+
 int main(int argc, char **argv) {
   const uint64_t count = argc > 1 ? strtoull(argv[1], NULL, 10) : 1000;
   const uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
   unsigned long long failed = 0;
   for (uint64_t seed = first; seed < first + count; seed++) failed += !passes(seed);
-  printf("fuzz: %llu passed, %llu failed\n", count - failed, failed);
+  for (int k = 0; k < KNOWN_COUNT; k++) failed += !passes(KNOWN[k]);
+  printf("fuzz: %llu passed, %llu failed\n", count + KNOWN_COUNT - failed, failed);
   return failed > 0;
 }

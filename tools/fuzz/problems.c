@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+enum { TIMESTAMP = 4, PRODUCT = 6, FIRST_TIED_RESPONSE = 2 };
+
 static bool chance(tl_random *random, double p) { return tl_random_uniform(random) < p; }
 
 static double normal(tl_random *random) {
@@ -26,11 +28,11 @@ static double column_entry(tl_random *random, int kind, double *const *x, int i,
     return chance(random, 0.01);
   case 3:
     return tl_random_below(random, 11) / 10.0;
-  case 4:
+  case TIMESTAMP:
     return 1.7e9 + 60.0 * i;
   case 5:
     return j > 1 ? x[j - 1][i] : 0;
-  case 6:
+  case PRODUCT:
     return j > 1 && fabs(x[j - 1][i] * x[j - 2][i]) < 1e100 ? x[j - 1][i] * x[j - 2][i] : 1;
   case 7:
   case 8:
@@ -40,10 +42,11 @@ static double column_entry(tl_random *random, int kind, double *const *x, int i,
   }
 }
 
-static void fill_design(tl_random *random, double *const *x, int n, int p) {
+static void fill_design(tl_random *random, double *const *x, int n, int p, bool timed) {
   const bool intercept = chance(random, 0.85), discrete = chance(random, 0.4);
   for (int j = 0; j < p; j++) {
-    const int kind = discrete ? 7 + tl_random_below(random, 3) : tl_random_below(random, 10);
+    int kind = discrete ? 7 + tl_random_below(random, 3) : tl_random_below(random, 10);
+    if (timed && chance(random, 0.5)) kind = chance(random, 0.5) ? TIMESTAMP : PRODUCT;
     const double unit = any_unit(random);
     for (int i = 0; i < n; i++)
       x[j][i] = j == 0 && intercept ? 1 : unit * column_entry(random, kind, x, i, j);
@@ -71,8 +74,9 @@ static double response_entry(tl_random *random, int kind, double signal) {
   }
 }
 
-static void fill_response(tl_random *random, double *const *x, int n, int p, double *y) {
-  const int kind = tl_random_below(random, 9), first = tl_random_below(random, p);
+static void fill_response(tl_random *random, double *const *x, int n, int p, bool tied, double *y) {
+  const int least = tied ? FIRST_TIED_RESPONSE : 0;
+  const int kind = least + tl_random_below(random, 9 - least), first = tl_random_below(random, p);
   const double unit = any_unit(random);
   for (int i = 0; i < n; i++) {
     const double signal = fabs(x[first][i]) < 1e6 ? x[first][i] / 3 + x[0][i] * 1e-3 : 0;
@@ -118,14 +122,15 @@ static void generalise(tl_context *context, tl_random *random, tl_problem *probl
 tl_problem fuzz_problem(tl_context *context, uint64_t seed) {
   static const double levels[] = {0.5, 0.5, 0.5, 0.25, 0.75, 0.9, 0.1, 0.37, 0.01, 0.999, 1e-10};
   tl_random random = tl_random_stream(seed, 0);
-  const int most_rows = chance(&random, 0.6) ? 60 : chance(&random, 0.9) ? 1200 : 30000;
+  const bool timed = seed >= FUZZ_TIED_TIMES;
+  const int most_rows = chance(&random, 0.6) ? 60 : chance(&random, 0.9) || timed ? 1200 : 30000;
   const int n = 1 + tl_random_below(&random, most_rows);
   const int p = 1 + tl_random_below(&random, chance(&random, 0.95)  ? 8
                                              : chance(&random, 0.8) ? 40
                                                                     : 100);
   double **x = tl_columns_new(context, n, p), *y = TL_NEW(context, double, n);
-  fill_design(&random, x, n, p);
-  fill_response(&random, x, n, p, y);
+  fill_design(&random, x, n, p, timed);
+  fill_response(&random, x, n, p, timed, y);
   const double tau = levels[tl_random_below(&random, sizeof levels / sizeof *levels)];
   tl_problem problem = {tl_matrix_of(x, n, p), y,
                         tl_quantile_slopes(tau, any_weights(context, &random, n)), NULL};
