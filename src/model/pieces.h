@@ -19,7 +19,7 @@ typedef struct {
 } tl_pieces;
 
 /* `coef` and `error` are p x levels x pieces. A piece that cannot be fitted has NaN for both, and
- * one with ties, aliased columns or a flat direction has NaN errors, which are left to the caller. */
+ * one with ties, aliased columns or a flat direction has NaN errors, for the caller to find. */
 typedef struct {
   double *coef, *error;
   int *rows;   /* in each piece */
