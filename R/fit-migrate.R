@@ -11,7 +11,10 @@ migrated <- function(fit) {
   fit <- unclass(fit)
   # An expectile fit kept its `cluster` as given, to be looked up for each summary.
   if (!is.null(fit[["cluster"]])) fit$dependence <- list(unread = fit[["cluster"]])
-  if (!is.null(fit[["table"]]$sandwich)) fit$table$sandwich <- whitened_sandwich(fit$table$sandwich)
+  if (!is.null(fit[["table"]]$sandwich)) {
+    fit$table$sandwich <- whitened_sandwich(fit$table$sandwich)
+    fit$table$model$cells <- Inf
+  }
   if (class[1L] == "tauline_effect") {
     labels <- if (length(fit$tau) > 1L) level_labels(fit$tau)
     fit$coefficients <- by_level(fit$table$estimate, fit$problem$names[fit$targets], labels)
@@ -35,6 +38,12 @@ whitened_sandwich <- function(old) {
       sides = if (level$perfect) 0 else level$tail
     )
   })
+  if (!is.null(old$clustered)) {
+    old$clustered$notes <- c(old$clustered$notes, paste(
+      "Saved by tauline 0.2.0, whose errors are too small for a term that rests on few clusters.",
+      "To allow for that, give `cluster` again, and the table as `data`."
+    ))
+  }
   list(
     basis = old$basis, whitening = whitening, unit = old$design$unit, levels = levels,
     clustered = old$clustered

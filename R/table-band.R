@@ -77,12 +77,14 @@ sql_on_plane <- function(engine, plane, residual) {
   sprintf("abs(%s) <= %s + %s * abs(y)", residual, limits[1L], limits[2L])
 }
 
+# Without branches, which would go each way at random.
 sql_band_state <- function(engine, residual, edges) {
+  holds <- function(relation, limit) sprintf("CAST(%s %s %s AS INTEGER)", residual, relation, limit)
   if (all(edges == 0)) {
-    return(sql_case(paste(residual, "< 0"), -2L, 2L))
+    return(paste("2 - 4 *", holds("<", 0L)))
   }
   limits <- paste(sql_double(engine, edges), "* reach")
-  sql_case(paste(residual, c("<", ">", "<"), c(limits, "0")), c(-2L, 2L, -1L), "1")
+  paste("1 - 2 *", holds("<", 0L), "-", holds("<", limits[1L]), "+", holds(">", limits[2L]))
 }
 
 #' A query for the rows used, with the standard features and the states s1, s2 ...
@@ -120,31 +122,54 @@ sql_is_near <- function(levels) {
 
 #' Fetch the rows that are near at some level, and sum the others, in one query
 #' @param rate Number from 0 to 1: the inclusion probability of an ordinary near row.
-#' @return A list: `rows`, as a pilot's, with `x` and the matrix of their `states`; and `pulls`, the
-#'   gradient of the other rows' loss at each level, as columns.
+#' @return A list: `rows`, as a pilot's, with `x` and the matrix of their `states`; the groups of the
+#'   other rows, `summed`; and `pulls`, the gradient of their loss at each level. At a rate of 1,
+#'   also the table's `totals` for `estimated_moments()`.
 #' @noRd
 split_table <- function(model, pilot, bands, tau, rate) {
   engine <- model$engine
   states <- sprintf("s%d", seq_along(bands))
-  weighted <- paste0(sql_weight_times(model), pilot$features$sql)
-  features <- sql_numbered(sprintf("SUM(%s)", weighted), "f")
+  # A split that only guides the search needs neither the last digits nor the checksum.
+  features <- (if (rate == 0) pilot$features$plain) %||% pilot$features
+  sums <- sql_numbered(sprintf("SUM(%s%s)", sql_weight_times(model), features$sql), "f")
+  if (!is_weighted_table(model)) sums[["f1"]] <- checksum_sums[["n"]]
   query <- list(
     from = sql_banded_rows(model, pilot, bands), keys = c(model$grouped, states),
-    sums = c(checksum_sums, features)
+    sums = c(sums, if (rate == 1) sql_final_sums(model, length(bands)) else checksum_sums["n"])
   )
   if (rate > 0) query <- fetching_near_rows(query, model, pilot, length(bands), rate)
   purpose <- if (rate < 1) "narrowing the search" else "fetching the rows near the fit"
   groups <- scan_groups(engine, query$from, query$keys, query$sums, purpose, query$rare)
-  confirm_unchanged(model, groups)
+  if (rate == 1) confirm_unchanged(model, groups) else confirm_usable(model, groups, query$keys)
   taken <- !is.na(groups[["y"]] %||% rep(NA, nrow(groups)))
   summed <- groups[!taken, ]
-  rows <- groups[taken, setdiff(names(groups), names(features)[-1L])]
-  names(rows)[names(rows) == "f1"] <- "w"
-  pull <- function(state, level) summed_pull(model, pilot, summed, level - (state < 0))
+  rows <- groups[intersect(c(row_keys(model), states, "n", "tie"), names(groups))]
+  rows[c("w", "stands_for")] <- list(groups$f1, groups[["stands_for"]] %||% groups$f1)
+  rows <- list2DF(lapply(rows, `[`, which(taken)))
+  pull <- function(state, level) summed_pull(model, summed, level - (state < 0), features$back)
   list(
-    rows = rows, states = as.matrix(rows[states]), pulls = Map(pull, summed[states], tau),
-    x = if (any(taken)) block_matrix(model$blocks, rows)[, pilot$free, drop = FALSE]
+    rows = rows, states = as.matrix(rows[states]), summed = summed,
+    pulls = lapply(Map(pull, summed[states], tau), `[`, pilot$free),
+    x = if (any(taken)) block_matrix(model$blocks, rows)[, pilot$free, drop = FALSE],
+    totals = if (rate == 1) lapply(groups[c("squares", "squared_weight")], sum)
   )
+}
+
+# What makes a further pass needless, if the band holds the solution.
+sql_final_sums <- function(model, levels) {
+  times <- sql_weight_times(model)
+  c(
+    checksum_sums, sql_numbered(sprintf("SUM(%sr%d)", times, seq_len(levels)), "residual"),
+    squares = sprintf("SUM(%1$s%1$ssquares)", times),
+    squared_weight = if (is_weighted_table(model)) "SUM(w * w)" else checksum_sums[["n"]]
+  )
+}
+
+confirm_usable <- function(model, groups, keys) {
+  needed <- groups[c(keys, sprintf("f%d", seq_along(model$features)))]
+  if (sum(groups$n) != model$n || !all(is.finite(unlist(needed, use.names = FALSE)))) {
+    stop_table_changed()
+  }
 }
 
 fetching_near_rows <- function(query, model, pilot, levels, rate) {
@@ -158,20 +183,20 @@ fetching_near_rows <- function(query, model, pilot, levels, rate) {
     keys = query$keys, rare = setdiff(row_keys(model), model$grouped),
     sums = c(
       query$sums,
-      stands_for = sprintf("SUM(%s)", sql_if_taken(paste("w /", probability))),
+      stands_for = if (rate < 1) sprintf("SUM(%s)", sql_if_taken(paste("w /", probability))),
       tie = sprintf("MAX(%s)", sql_if_taken(sql_tie_breaker(model)))
     )
   )
 }
 
 # Within a cell the two sides nearly cancel, so they are added before the features are uncentred.
-summed_pull <- function(model, pilot, groups, slopes) {
+summed_pull <- function(model, groups, slopes, back) {
   if (nrow(groups) == 0L) {
-    return(numeric(length(pilot$free)))
+    return(numeric(length(model$names)))
   }
   sums <- as.matrix(groups[sprintf("f%d", seq_along(model$features))]) * slopes
   cells <- cell_totals(model, groups, sums)
-  colSums(column_sums(model, cells$cells)(cells$sums %*% pilot$features$back))[pilot$free]
+  colSums(column_sums(model, cells$cells)(cells$sums %*% back))
 }
 
 #' Add up the rows of `sums` whose groups share a cell

@@ -1,52 +1,69 @@
-# The last pass over a table: the proof that the fit is exact, its loss, and the cross products that
-# its errors need. The engine sums each product of features once, grouped by the rows' sides; if the
-# sample is the whole table, R does.
+# The proof that a fit on a table is exact, and its loss: from what the split gave if that is
+# enough, and else from a pass over all rows.
 
-#' @param bands List: those under which rows were summed, or `NULL` if none was.
-#' @param planes List: the solution at each level.
-#' @return A list: `crossed`, the number of summed rows that changed sides; and if that is zero,
-#'   the `loss` and the `groups` with their sums.
+#' Has the plane moved so little that no summed row can have changed sides?
+#'
+#' In a cell of the grouped factors, the move changes a row's fitted value by g'u, where u is its
+#' standard features. Its reach is at least sqrt(sum(d u^2)), so by the Cauchy-Schwarz inequality
+#' |g'u| <= reach sqrt(sum(g^2 / d)). A summed row lay further off than its reach times an edge.
 #' @noRd
-check_pass <- function(model, pilot, bands, planes, tau) {
+stays_in_band <- function(plane, band, model, pilot, split) {
+  cells <- split$summed
+  if (nrow(cells) == 0L) {
+    return(TRUE)
+  }
+  if (!is.null(band$ties)) { # then summed rows lie on the plane itself
+    return(FALSE)
+  }
+  move <- plane$coefficients - band$coefficients
+  by_column <- column_sums(model, cells)
+  back <- pilot$features$back
+  g <- vapply(seq_len(nrow(back)), FUN.VALUE = numeric(nrow(cells)), function(j) {
+    drop(by_column(back[rep(j, nrow(cells)), , drop = FALSE])[, pilot$free, drop = FALSE] %*% move)
+  })
+  furthest <- sqrt(max(rowSums(g^2 / least_reach(model, pilot, cells))))
+  isTRUE(1.01 * furthest + 4 * (plane$slack + band$slack) < min(abs(band$edges)))
+}
+
+#' The loss at level k, given that no summed row changed sides: theirs is then linear in the plane
+#' @noRd
+split_loss <- function(k, planes, bands, split, tau) {
+  r <- plane_residuals(planes[[k]], split$x, split$rows$y)
+  slopes <- tau[k] - (split$summed[[paste0("s", k)]] < 0)
+  move <- planes[[k]]$coefficients - bands[[k]]$coefficients
+  summed <- sum(slopes * split$summed[[paste0("residual", k)]]) - sum(split$pulls[[k]] * move)
+  summed + sum(split$rows$w * r * (tau[k] - (r < 0)))
+}
+
+#' @param bands List: those under which rows were summed, or `NULL` if none can have changed sides.
+#' @param planes List: the solution at each level.
+#' @param moments See table-moments.R; or `NULL` for this pass to sum them.
+#' @return A list of the `loss` and the `moments`; `NULL` if a summed row changed sides.
+#' @noRd
+check_pass <- function(model, pilot, bands, planes, tau, moments) {
   engine <- model$engine
   levels <- seq_along(tau)
   residuals <- lapply(planes, function(plane) sql_residual(model, pilot, plane$coefficients))
   from <- sql_banded_rows(model, pilot, bands, sql_numbered(residuals, "e"))
   sides <- Map(sql_side, list(engine), planes, paste0("e", levels))
-  screened <- !is.null(bands)
-  features <- if (screened) sql_numbered(pilot$features$sql, "u")
-  states <- if (screened) paste0("s", levels)
+  features <- if (is.null(moments)) sql_numbered(pilot$features$sql, "u")
+  states <- sprintf("s%d", seq_along(bands))
   passed <- c("w", "row_hash", model$grouped, paste0("e", levels), states)
   from <- sql_layer(engine, from, c(passed, features, sql_numbered(sides, "z")), keep = FALSE)
-  keys <- c(model$grouped, paste0("z", levels))
+  keys <- if (is.null(moments)) c(model$grouped, paste0("z", levels))
   sums <- c(
-    checksum_sums, crossed = if (screened) sql_crossed(levels),
+    checksum_sums, crossed = if (!is.null(bands)) sql_crossed(levels),
     sql_numbered(Map(sql_loss, list(engine), levels, tau), "loss"),
-    weight = "SUM(w)", if (screened) sql_moments(model, names(features))
+    if (is.null(moments)) sql_moments(model, names(features))
   )
   groups <- scan_groups(engine, from, keys, sums, "checking every row")
   confirm_unchanged(model, groups)
-  if (sum(groups$crossed) > 0) {
-    return(list(crossed = sum(groups$crossed)))
+  if (sum(groups$crossed) == 0) {
+    list(
+      loss = unname(colSums(groups[paste0("loss", levels)])),
+      moments = moments %||% summed_moments(model, pilot, groups, tau)
+    )
   }
-  loss <- unname(colSums(groups[paste0("loss", levels)]))
-  if (!screened) groups <- sample_moments(model, pilot, planes)
-  list(crossed = 0, loss = loss, groups = groups)
-}
-
-sample_moments <- function(model, pilot, planes) {
-  rows <- pilot$rows
-  sides <- lapply(planes, function(plane) sign(pilot_residuals(pilot, plane)))
-  keys <- c(rows[model$grouped], structure(sides, names = paste0("z", seq_along(sides))))
-  features <- pilot$features$values(rows) * sqrt(rows$squared_weight)
-  upper <- upper.tri(diag(ncol(features)), diag = TRUE)
-  members <- split(seq_len(nrow(rows)), do.call(paste, unname(keys)))
-  sums <- do.call(rbind, lapply(unname(members), function(i) {
-    c(sum(rows$n[i]), sum(rows$w[i]), crossprod(features[i, , drop = FALSE])[upper])
-  }))
-  sums <- lapply(seq_len(ncol(sums)), function(j) sums[, j])
-  names(sums) <- c("n", "weight", paste0("m", seq_len(sum(upper))))
-  list2DF(c(lapply(keys, `[`, vapply(members, `[`, 0L, 1L)), sums))
 }
 
 sql_side <- function(engine, plane, residual) {
@@ -63,42 +80,4 @@ sql_loss <- function(engine, k, level) {
   slopes <- sql_double(engine, c(0, level - 1, level))
   slope <- sql_case(sprintf(c("z%d = 0", "z%d < 0"), k), slopes[1:2], slopes[3L])
   sprintf("SUM(w * e%d * %s)", k, slope)
-}
-
-#' Sums of the products of each two columns, in the order of `upper.tri()`
-#' @param columns Character vector of SQL.
-#' @noRd
-sql_cross_products <- function(columns, multiplier = "") {
-  counts <- seq_along(columns)
-  sprintf("SUM(%s%s * %s)", multiplier, columns[sequence(counts)], rep(columns, counts))
-}
-
-#' @return For each entry of a symmetric matrix, its position among `sql_cross_products()`.
-#' @noRd
-symmetric_positions <- function(size) {
-  outer(seq_len(size), seq_len(size), function(i, j) choose(pmax(i, j), 2) + pmin(i, j))
-}
-
-sql_moments <- function(model, features) {
-  squared <- strrep(sql_weight_times(model), 2L)
-  sql_numbered(sql_cross_products(features, squared), "m")
-}
-
-#' The cross product of the weighted design times `basis`, over some groups of rows
-#' @noRd
-design_moment <- function(model, pilot, groups, basis) {
-  total <- matrix(0, ncol(basis), ncol(basis))
-  if (nrow(groups) == 0L) {
-    return(total)
-  }
-  back <- pilot$features$back
-  positions <- symmetric_positions(ncol(back))
-  cells <- cell_totals(model, groups, as.matrix(groups[paste0("m", seq_len(max(positions)))]))
-  by_column <- column_sums(model, cells$cells)
-  in_basis <- function(sums) by_column(sums %*% back)[, pilot$free, drop = FALSE] %*% basis
-  for (i in seq_len(ncol(back))) {
-    unit <- outer(rep(1, nrow(cells$sums)), seq_len(ncol(back)) == i)
-    total <- total + crossprod(in_basis(unit), in_basis(cells$sums[, positions[i, ], drop = FALSE]))
-  }
-  (total + t(total)) / 2
 }

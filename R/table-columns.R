@@ -187,8 +187,9 @@ sql_mapped <- function(engine, columns, map) {
 #' The features, centred and whitened on a sample; the first is still the constant 1
 #' @param rows Data frame: the sample.
 #' @return A list: `columns`, SQL to add to the rows as u1, u2 ...; `sql`, each feature in terms of
-#'   those; `values`, a function of rows that gives the same in R; and `back`, the matrix that turns
-#'   sums of them into sums of the features.
+#'   those; `values`, a function of rows that gives the same in R; `back`, the matrix that turns
+#'   sums of them into sums of the features; and `plain`, the `sql` and `back` of the features as
+#'   they are, unless sums of those would lose over four digits.
 #' @noRd
 standard_features <- function(model, rows) {
   engine <- model$engine
@@ -205,6 +206,9 @@ standard_features <- function(model, rows) {
   columns <- if (length(sql) + length(model$variables) < most_result_columns) sql_numbered(sql, "u")
   list(
     columns = columns, sql = names(columns) %||% sql, back = back,
-    values = function(rows) centred(rows) %*% map
+    values = function(rows) design_product(centred(rows), map),
+    plain = if (max(sqrt(colSums(back^2)) * abs(map)) < 1e4) {
+      list(sql = features, back = diag(ncol(map)))
+    }
   )
 }

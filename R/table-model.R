@@ -5,8 +5,8 @@
 #   variables   named v1, v2 ...: those of `terms`, then `weights` and `offset`. Each has a `role`.
 #   subset      NULL or a condition in SQL
 #   sizes       the usual size of each number, for hashing
-#   n, weight, dropped, spread   the rows used, their weight, those with a missing value, y's range
-#   checksum    of the rows used; every later pass must find the same
+#   n, weight, dropped   the rows used, their weight, and those with a missing value
+#   checksum    of the rows used; every pass that the result rests on must find the same
 # and the parts of table-columns.R.
 
 most_table_columns <- 1000L
@@ -110,15 +110,16 @@ sql_variables <- function(model, more = NULL) {
 }
 
 # NaN fails the comparison with infinity on every engine, as NULL does.
-sql_complete <- function(model) {
-  tests <- Map(names(model$variables), model$variables, f = function(name, variable) {
+sql_complete <- function(model, except = NULL) {
+  variables <- model$variables[setdiff(names(model$variables), except)]
+  tests <- Map(names(variables), variables, f = function(name, variable) {
     if (variable$kind != "category") {
       return(paste(name, "<=", sql_double(model$engine, Inf)))
     }
     excluded <- if (length(variable$excluded) > 0L) sql_constant(model$engine, variable$excluded)
     c(paste(name, "IS NOT NULL"), sprintf("%s <> %s", name, excluded))
   })
-  sql_all(unlist(tests))
+  if (length(tests) > 0L) sql_all(unlist(tests))
 }
 
 # A row's hash is multiplied by 1 plus this of each of its codes, so the checksum covers them.

@@ -2,10 +2,11 @@
 #
 # A pilot sample is a list:
 #   rows      data frame of distinct rows: `y`, the predictors, `n` (how many the sample held), `w`
-#             (their weight), their inclusion `probability`, and `stands_for`, the Horvitz-Thompson
-#             weight w / probability
+#             (their weight), their inclusion `probability`, and the Horvitz-Thompson sums of their
+#             weights, `stands_for`, and of the squares of those, `squared_weight`
 #   rate      an ordinary row's probability; `oversampling` is SQL for each row's multiple of it
 #   x, free   the design of the rows, without its aliased columns; the positions of those kept
+#   basis     the sparse_whitening() of x
 #   features  see standard_features()
 #   reach     see row_reach()
 #   sizes, spread   the usual size of each column of x, and distance of y from its median
@@ -17,13 +18,14 @@ default_sample_rows <- function(n, p) max(min(0.5 * n^(2 / 3) * p^(1 / 3), 5e6 /
 draw_pilot <- function(model, size) {
   rate <- if (model$n <= 2 * size) 1 else size / model$n
   pilot <- list(rate = rate, oversampling = sql_oversampling(model, rate))
-  probability <- c(probability = sql_inclusion_probability(model$engine, pilot$oversampling, rate))
-  from <- sql_layer(model$engine, sql_model_rows(model), probability)
-  drawn <- if (rate < 1) paste(model$engine$uniform, "< probability")
-  rows <- fetch_distinct(model, sql_select("*", from, drawn), "drawing a sample")
+  probability <- sql_inclusion_probability(model$engine, pilot$oversampling, rate)
+  drawn <- if (rate < 1) paste(model$engine$uniform, "<", probability)
+  from <- sql_layer(model$engine, sql_model_rows(model), c(probability = probability), drawn)
+  rows <- fetch_distinct(model, from, "drawing a sample", rate == 1)
   if (rate == 1) confirm_unchanged(model, rows)
   if (nrow(rows) == 0L) stop_table_changed()
   pilot <- c(pilot, with_full_rank(model, rows, search = rate < 1))
+  pilot$basis <- sparse_whitening(pilot$x)
   pilot$features <- standard_features(model, pilot$rows)
   pilot$reach <- row_reach(model, pilot)
   pilot$sizes <- column_sizes(pilot$x)
@@ -41,7 +43,7 @@ sql_oversampling <- function(model, rate) {
     extra <- pmax(rows_per_level / (rate * pmax(model$variables[[name]]$counts, 1)) - 1, 0)
     if (any(extra > 0)) sql_lookup(engine, name, extra)
   })
-  by_weight <- paste("w *", sql_double(engine, 0.5 * model$n / model$weight))
+  by_weight <- paste0(sql_weight_times(model), sql_double(engine, 0.5 * model$n / model$weight))
   sql_sum(c(sql_double(engine, 0.5), by_weight, unlist(oversampling)))
 }
 
@@ -57,11 +59,13 @@ row_keys <- function(model) c("y", variables_of(model, "predictor"))
 
 #' The rows of a query, equal ones merged
 #' @param from A query with the columns of `sql_model_rows()` and `probability`.
+#' @param whole Flag: are these all the rows, so that their checksum is of use?
 #' @noRd
-fetch_distinct <- function(model, from, purpose) {
+fetch_distinct <- function(model, from, purpose, whole = FALSE) {
   sums <- c(
-    checksum_sums, w = "SUM(w)", squared_weight = "SUM(w * w)", stands_for = "SUM(w / probability)",
-    probability = "MAX(probability)", tie = sprintf("MAX(%s)", sql_tie_breaker(model))
+    if (whole) checksum_sums else checksum_sums["n"], w = "SUM(w)", stands_for = "SUM(w / probability)",
+    squared_weight = "SUM(w * w / probability)", probability = "MAX(probability)",
+    tie = sprintf("MAX(%s)", sql_tie_breaker(model))
   )
   rows <- scan_groups(model$engine, from, row_keys(model), sums, purpose)
   if (!all(vapply(rows, function(column) all(is.finite(column)), NA))) stop_table_changed()
@@ -132,8 +136,9 @@ rows_outside_span <- function(model, x, white) {
 #' This is about the root of its leverage in the sample: the squares of the standard features, and
 #' for each term with factors a part that grows as the row's cell gets rarer. A row that is far out
 #' gets more still, since few rows decide the plane there and later samples add few.
-#' @return A list: `sql`, in terms of `squares`; `oversampling`, SQL for that last factor; `values`,
-#'   for the pilot's rows; and `skew`, which is 1 if all rows are equally far out, and else more.
+#' @return A list: `sql`, in terms of `squares`; `oversampling`, SQL for that last factor; `values`
+#'   and `squares`, for the pilot's rows; the `blocks` with factors, each with its cells' `rarity`;
+#'   and `skew`, which is 1 if all rows are equally far out, and else more.
 #' @noRd
 row_reach <- function(model, pilot) {
   rows <- pilot$rows
@@ -143,6 +148,7 @@ row_reach <- function(model, pilot) {
   oversampling <- sprintf("(1 + squares / %s)", sql_double(model$engine, far_out))
   values <- squares * (1 + squares / far_out)
   sql <- paste("squares *", oversampling)
+  blocks <- list()
   for (block in Filter(function(block) length(block$sizes) > 0L, model$blocks)) {
     cells <- block_cells(block, rows)
     counts <- pmax(totals_by(rows$n, cells, nrow(block$coding)), 0.5)
@@ -150,9 +156,25 @@ row_reach <- function(model, pilot) {
     rarity <- sum(rows$n) / counts / if (sloped) length(features) else 1
     values <- values + rarity[cells] * if (sloped) squares else 1
     sql <- c(sql, sql_block(model$engine, block, rarity, if (sloped) "squares"))
+    blocks <- c(blocks, list(c(block, list(rarity = rarity))))
   }
   list(
     sql = paste0("sqrt", sql_sum(sql)), oversampling = oversampling, values = sqrt(values),
+    squares = squares, blocks = blocks,
     skew = mean(squares^1.5) / mean(squares) / mean(sqrt(squares))
   )
+}
+
+#' @param cells Data frame with the codes of the grouped factors.
+#' @return A matrix d of cells by features: a row with standard features u has a reach of at least
+#'   `sqrt(sum(d * u^2))`.
+#' @noRd
+least_reach <- function(model, pilot, cells) {
+  d <- matrix(1, nrow(cells), length(model$features))
+  for (block in pilot$reach$blocks) {
+    if (!all(names(block$sizes) %in% model$grouped)) next
+    features <- if (length(block$numbers) > 0L) TRUE else 1L
+    d[, features] <- d[, features] + block$rarity[block_cells(block, cells)]
+  }
+  d
 }

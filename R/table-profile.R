@@ -57,23 +57,25 @@ factor_batches <- function(model) {
 most_profile_groups <- 3e5
 
 #' @return A data frame with a row for each combination of the `batch` and `status`: 0 for rows
-#'   that are used, 1 for those of weight zero, 2 for those with a missing value. `NULL` if the
-#'   combinations are too many.
+#'   that are used, 1 for those of weight zero, 2 for those with a missing value, and -j for
+#'   those whose jth number is infinite. `NULL` if the combinations are too many.
 #' @noRd
 profile_pass <- function(model, batch) {
   engine <- model$engine
-  weight <- c(variables_of(model, "weights"), "1")[1L]
-  numbers <- names(model$sizes)
-  status <- sql_case(sql_complete(model), sql_case(paste(weight, "> 0"), 0L, 1L), 2L)
-  # A sum shows any infinite value, for a fraction of the cost of a range.
+  weight <- variables_of(model, "weights")
+  finite <- sql_between(engine, names(model$sizes), -.Machine$double.xmax, .Machine$double.xmax)
+  usable <- sql_case(sprintf("%s > 0", c(weight, "1")[1L]), 0L, 1L)
+  status <- sql_case(
+    c(sql_all(c(finite, sql_complete(model, names(model$sizes)))), sql_complete(model)),
+    c(usable, sql_case(paste("NOT", finite), -seq_along(finite))), 2L
+  )
+  checks <- model$scope$checks$conditions
+  failed <- if (length(checks) > 0L) c(failed = sql_case(checks, seq_along(checks), 0L))
   sums <- c(
     n = "COUNT(*)", checksum = sprintf("SUM(%s)", sql_hash(engine, model$sizes)),
     weight = sprintf("SUM(%s)", weight), lightest = sprintf("MIN(%s)", weight),
-    least = sprintf("MIN(%s)", sql_response(model)), most = sprintf("MAX(%s)", sql_response(model)),
-    sql_numbered(sprintf("SUM(%s)", numbers), "total"), failed = "MAX(failed)"
+    failed = sprintf("MAX(%s)", names(failed))
   )
-  checks <- model$scope$checks$conditions
-  failed <- c(failed = sql_case(c(checks, "1 = 0"), c(seq_along(checks), 0L), 0L))
   from <- sql_layer(engine, sql_variables(model, failed), c(status = status))
   query <- sql_group(from, sql_columns(c("status", batch)), sums)
   groups <- engine_scan(engine, sql_limit(query, most_profile_groups), "counting rows and levels")
@@ -91,12 +93,12 @@ profile_pass <- function(model, batch) {
 profile_totals <- function(model, groups) {
   used <- groups[groups$status == 0, ]
   complete <- groups[groups$status != 2, ]
-  finite <- is.finite(colSums(complete[paste0("total", seq_along(model$sizes))]))
-  if (!all(finite)) {
+  if (any(groups$status < 0)) {
+    infinite <- names(model$sizes)[-max(groups$status[groups$status < 0])]
     stop_tauline(
-      "not_finite", listed(model$variables[[names(model$sizes)[!finite][1L]]]$label), " must be ",
-      "finite, but in some rows it is infinite. Recode these values, or leave their rows out with ",
-      "`subset` or `dplyr::filter()`."
+      "not_finite", listed(model$variables[[infinite]]$label), " must be finite, but in some rows ",
+      "it is infinite. Recode these values, or leave their rows out with `subset` or ",
+      "`dplyr::filter()`."
     )
   }
   if (any(complete$lightest < 0)) {
@@ -107,8 +109,8 @@ profile_totals <- function(model, groups) {
   }
   if (nrow(used) == 0L) stop_no_table_rows()
   list(
-    n = sum(used$n), weight = sum(used$weight), checksum = sum(used$checksum),
-    dropped = sum(groups$n[groups$status == 2]), spread = max(used$most) - min(used$least)
+    n = sum(used$n), weight = sum(used[["weight"]] %||% used$n), checksum = sum(used$checksum),
+    dropped = sum(groups$n[groups$status == 2])
   )
 }
 

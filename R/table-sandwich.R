@@ -1,6 +1,6 @@
 # The default errors of rq(), for a table. They rest on the rows near the fit, which the solver has
-# fetched, and on cross products of all rows, which the last pass has summed. Where the kernel
-# reaches further, one more pass fetches its rows; if they are too many, the pilot's stand in.
+# fetched, and on the cross products of table-moments.R. Where the kernel reaches further, one
+# more pass fetches its rows; if they are too many, the pilot's stand in.
 
 # The kernel's half-width, in standard errors of the fitted values, when not all rows are fetched.
 widest_kernel <- 6
@@ -12,21 +12,18 @@ widest_kernel <- 6
 #'   makes them exactly orthonormal for weights over `unit`; and `levels`, see `table_level()`.
 #' @noRd
 table_sandwich <- function(model, pilot, found, tau, size) {
-  groups <- found$groups
-  basis <- sparse_whitening(pilot$x)
-  moment <- function(rows) design_moment(model, pilot, groups[rows, ], basis)
-  whole <- table_whitening(groups, basis, moment(TRUE))
+  moments <- found$moments
+  whole <- table_whitening(model, pilot$basis, moments)
   estimate <- function(bands, split) {
     rows <- table_sample(pilot, bands, split, whole)
     design <- sample_design(rows, whole)
     lapply(seq_along(tau), function(k) {
       residuals <- plane_residuals(found$planes[[k]], rows$x, rows$y)
       pull <- if (!is.null(rows$pull)) c(crossprod(whole$basis, rows$pull(k, tau[k])))
-      sides <- groups[[paste0("z", k)]]
-      beyond <- if (tau[k] != 0.5) moment(sides == sign(tau[k] - 0.5))
+      beyond <- moments$tails[[k]]
       tail <- if (!is.null(beyond)) congruent(t(whole$whitening) / whole$unit, beyond)
       level <- check_level(residuals, rows$y, tau[k], pull)
-      table_level(design, level, range(sides), tail, rows$in_pilot)
+      table_level(design, level, moments$sides[[k]], tail, rows$in_pilot)
     })
   }
   levels <- estimate(found$bands, found$split)
@@ -35,21 +32,22 @@ table_sandwich <- function(model, pilot, found, tau, size) {
     levels <- estimate(wider, split_table(model, pilot, wider, tau, 1))
   }
   levels <- lapply(levels, `[[<-`, "stand_ins", NULL)
-  list(basis = basis, whitening = whole$whitening, unit = whole$unit, levels = levels)
+  list(basis = pilot$basis, whitening = whole$whitening, unit = whole$unit, levels = levels)
 }
 
 #' The sizes and the basis of a `whitened_rows()` of the whole table
 #' @return Its `whitening` takes the coordinates of `basis` to orthonormal ones.
 #' @noRd
-table_whitening <- function(groups, basis, gram) {
-  unit <- sum(groups$m1) / sum(groups$weight)
+table_whitening <- function(model, basis, moments) {
+  gram <- moments$gram
+  unit <- moments$squared_weight / model$weight
   sizes <- sqrt(diag(gram))
   parts <- eigen(gram / tcrossprod(sizes), symmetric = TRUE)
   values <- pmax(parts$values, 1e-13 * parts$values[1L])
   whitening <- unit * parts$vectors / outer(sizes, sqrt(values))
   list(
     basis = basis %*% whitening, whitening = whitening, unit = unit,
-    n = sum(groups$n), size = sum(groups$weight) / unit
+    n = model$n, size = model$weight / unit
   )
 }
 

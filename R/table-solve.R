@@ -4,7 +4,8 @@
 # 2. Split the table by a band round that plane. If the band holds too many rows, fetch a sample of
 #    them or none: with the exact sums that gives a far better plane, and so a narrower band.
 # 3. Solve the near rows, the others entering through their sums.
-# 4. Check in a last pass that no summed row changed sides. If one did, widen the band and repeat.
+# 4. Prove that no summed row changed sides, by a bound or else by a pass. If one did, widen the
+#    band and repeat.
 #
 # `error` is the standard error of a plane's fitted values, as a share of the rows.
 
@@ -12,20 +13,25 @@ band_standard_errors <- 5
 near_rows_per_sample <- 4
 most_table_rounds <- 25L
 
+# Below this a pass costs little, so the errors get their cross products from all the rows.
+large_table_rows <- 1e6
+
 #' @param size Number: the rows of a sample.
-#' @return A list: `planes`, one for each level; the last `split` and its `bands`; and the results
-#'   of `check_pass()`.
+#' @param large Flag: may the sample give the cross products?
+#' @return A list: `planes`, one for each level; the last `split` and its `bands`; and the `loss`
+#'   and `moments` of `check_pass()`.
 #' @noRd
-solve_table <- function(model, pilot, tau, size) {
+solve_table <- function(model, pilot, tau, size, large = model$n > large_table_rows) {
   if (pilot$rate < 1) {
-    return(screen_table(model, pilot, tau, size))
+    return(screen_table(model, pilot, tau, size, large))
   }
   split <- pilot[c("rows", "x")]
   planes <- lapply(seq_along(tau), exact_plane, pilot, split, tau)
-  c(list(planes = planes, split = split), check_pass(model, pilot, NULL, planes, tau))
+  moments <- sampled_moments(pilot, planes, tau)
+  c(list(planes = planes, split = split), check_pass(model, pilot, NULL, planes, tau, moments))
 }
 
-screen_table <- function(model, pilot, tau, size) {
+screen_table <- function(model, pilot, tau, size, large) {
   planes <- lapply(tau, pilot_plane, pilot = pilot)
   error <- plane_error(pilot, tau * (1 - tau), pilot$rate * model$n)
   # The standard errors need the rows a little further out too.
@@ -38,7 +44,7 @@ screen_table <- function(model, pilot, tau, size) {
     rate <- fetch_rate(pilot, bands, allowed, gain)
     if (rate == 0) bands <- Map(new_band, list(pilot), planes, 0)
     split <- split_table(model, pilot, bands, tau, rate)
-    found <- if (rate == 1) try_exact(model, pilot, bands, split, tau)
+    found <- if (rate == 1) try_exact(model, pilot, bands, split, tau, large)
     if (!is.null(found)) {
       return(found)
     }
@@ -140,7 +146,7 @@ improved_plane <- function(k, pilot, bands, split, tau) {
 
 #' @return What `solve_table()` does, or `NULL` if some band was too narrow.
 #' @noRd
-try_exact <- function(model, pilot, bands, split, tau) {
+try_exact <- function(model, pilot, bands, split, tau, large) {
   far <- !near_in_pilot(bands)
   planes <- list()
   for (k in seq_along(tau)) {
@@ -151,8 +157,14 @@ try_exact <- function(model, pilot, bands, split, tau) {
     }
     planes[[k]] <- plane
   }
-  checked <- check_pass(model, pilot, bands, planes, tau)
-  if (checked$crossed == 0) c(list(planes = planes, split = split, bands = bands), checked)
+  moments <- if (large) estimated_moments(pilot, split, planes, tau)
+  proven <- all(unlist(Map(stays_in_band, planes, bands, list(model), list(pilot), list(split))))
+  checked <- if (proven && !is.null(moments)) {
+    list(loss = vapply(seq_along(tau), split_loss, 0, planes, bands, split, tau), moments = moments)
+  } else {
+    check_pass(model, pilot, if (!proven) bands, planes, tau, moments)
+  }
+  if (!is.null(checked)) c(list(planes = planes, split = split, bands = bands), checked)
 }
 
 #' @return A plane, with `unique`. `NULL` if the rows do not determine it.

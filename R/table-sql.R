@@ -97,6 +97,10 @@ sql_sum <- function(terms) if (length(terms) == 0L) "0" else sql_chain(terms, " 
 
 sql_all <- function(conditions) sql_chain(conditions, " AND ")
 
+sql_between <- function(engine, sql, least, most) {
+  sprintf("(%s BETWEEN %s AND %s)", sql, sql_double(engine, least), sql_double(engine, most))
+}
+
 sql_product <- function(factors) paste(factors, collapse = " * ")
 
 #' The value of the first condition that holds

@@ -121,3 +121,47 @@ test_that("few clusters widen the errors in a tail about as they do in memory", 
   }))
   expect_equal(mean(ratios), 1, tolerance = 0.15)
 })
+
+# Forty states, of which the first few are treated, each with a shock of its own.
+treated_states <- function(treated, size = 50) {
+  with_seed(3, {
+    d <- data.frame(state = rep(sprintf("s%02d", 1:40), each = size), x = rnorm(40 * size))
+    d$treated <- as.double(d$state %in% sprintf("s%02d", seq_len(treated)))
+    transform(d, y = x + rep(rnorm(40), each = size) + rnorm(40 * size), w = 1 + (x > 0), t = 1:size)
+  })
+}
+
+test_that("a term that rests on two clusters is widened as in memory", {
+  d <- treated_states(2)
+  table <- as_table(d)
+  for (cluster in c(~state, ~ state + t)) {
+    fit <- rq(y ~ x + treated, c(0.5, 0.8), table, weights = w, cluster = cluster)
+    in_memory <- rq(y ~ x + treated, c(0.5, 0.8), d, weights = w, cluster = cluster)
+    expect_lt(max(abs(log(std_errors_of(fit) / std_errors_of(in_memory)))), 0.35)
+    expect_output(print(summary(fit)), "treated.*fewer\\s+than\\s+five\\s+clusters")
+  }
+})
+
+test_that("the clusters' degrees of freedom are those of the rows", {
+  d <- treated_states(3)
+  d$g <- letters[1 + d$t %% 3]
+  d$state[1001:2000] <- paste0("small", 1:1000) # too slight to be fetched
+  fit <- rq(y ~ x * g + treated, 0.5, as_table(d), weights = w, cluster = ~state, sample_rows = 400)
+  x <- model.matrix(~ x * g + treated, d)
+  design <- whitened_rows(x, rep(TRUE, 7), as.double(d$w), list(counts = FALSE))
+  in_memory <- native_cluster_degrees(match(d$state, unique(d$state)), design)
+  expect_equal(fit$table$sandwich$clustered$concentration[[1L]]$df, in_memory$df, tolerance = 1e-6)
+})
+
+test_that("a term that rests on one cluster has no error", {
+  table <- as_table(treated_states(1))
+  fit <- rq(y ~ x + treated, data = table, sample_rows = 400)
+  errors <- summary(fit, cluster = ~state)
+  expect_identical(unname(is.na(coef(errors)[, "Std. Error"])), c(FALSE, FALSE, TRUE))
+  expect_output(print(errors), "single\\s+cluster")
+})
+
+test_that("many slight clusters take one pass", {
+  fit <- rq(y ~ x, data = as_table(transform(toy(4000), id = 1:2000)), cluster = ~id)
+  expect_identical(fit$table$scans, 4L)
+})

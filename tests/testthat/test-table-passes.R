@@ -1,0 +1,51 @@
+# The solver as it treats a large table, on rows few enough for a test.
+solve_as_large <- function(formula, data, tau, size, ...) {
+  testthat::skip_if_not_installed("dbplyr")
+  call <- as.call(c(quote(rq), formula = formula, as.list(substitute(list(...)))[-1L]))
+  model <- table_model(call, environment(), as_table(data))
+  pilot <- draw_pilot(model, size)
+  passes <- with_options(list(tauline.progress = TRUE), testthat::capture_messages(
+    found <- solve_table(model, pilot, tau, size, large = TRUE)
+  ))
+  c(found, list(model = model, pilot = pilot, checked = any(grepl("checking", passes))))
+}
+
+test_that("a bound and the sample take the place of the last pass", {
+  d <- toy(6e4)
+  tau <- c(0.5, 0.6)
+  found <- solve_as_large(y ~ x + g, d, tau, 25000, weights = w)
+  expect_false(found$checked)
+  expect_equal(found$loss, unname(rq(y ~ x + g, tau, d, weights = w)$rho), tolerance = 1e-12)
+  x <- model.matrix(~ x + g, d)
+  for (k in 1:2) expect_optimal(x, d$y, tau[k], found$planes[[k]]$coefficients, d$w)
+  gram <- crossprod(d$w * x %*% found$pilot$basis)
+  expect_lt(max(abs(Re(eigen(solve(gram, found$moments$gram))$values) - 1)), 0.08)
+})
+
+test_that("the cross products are summed if a sample would miss far-out rows", {
+  d <- toy(4e4)
+  d$x[777] <- 300
+  found <- solve_as_large(y ~ x, d, 0.5, 8000)
+  expect_true(found$checked)
+  expect_equal(found$moments$gram, crossprod(cbind(1, d$x) %*% found$pilot$basis))
+})
+
+test_that("the bound holds no move that takes a summed row across the plane", {
+  d <- toy(5000)
+  d$g[1:20] <- "b"
+  d$z <- 1e3 + d$z^3
+  found <- solve_as_large(y ~ x + z * g, d, 0.3, 500)
+  band <- found$bands[[1L]]
+  x <- model.matrix(~ x + z * g, d)[!d$y %in% found$split$rows$y, ]
+  r <- d$y[!d$y %in% found$split$rows$y] - drop(x %*% band$coefficients)
+  holds <- function(move) {
+    plane <- new_plane(found$pilot, band$coefficients + move)
+    stays_in_band(plane, band, found$model, found$pilot, found$split)
+  }
+  # For each of the rows that are easiest to reach, the shortest move that reaches it.
+  towards <- x %*% chol2inv(qr.R(qr(x)))
+  leverage <- rowSums(towards * x)
+  moves <- (towards * r / leverage)[order(r^2 / leverage)[1:20], ]
+  expect_false(any(apply(moves, 1L, holds)))
+  expect_true(holds(moves[1L, ] / 20))
+})
