@@ -26,7 +26,8 @@ static bool has_constraints(const tl_problem *problem) {
          !tl_vector_is_finite(slopes->row_hi, problem->x.n);
 }
 
-/* Mostly zeros, as with the dummies of a large factor. A band may miss such a group altogether. */
+/* Mostly zeros, as with the dummies of a large factor. A band may miss such a group altogether,
+ * which is cheap to repair unless the columns are many. */
 static bool has_small_groups(const tl_columns_used *used) {
   const tl_matrix *head = &used->head;
   int zeros = 0;
@@ -55,7 +56,8 @@ tl_status tl_plan_make(tl_context *context, const tl_problem *problem, tl_method
   if (tl_leverage_matters(problem->x.n, out->used.problem.x.p) &&
       tl_leverage_varies(context, &out->used))
     out->spread = tl_row_spread(context, &out->used.problem.x, &out->used.whitening);
-  out->traits.is_irregular = out->spread || has_small_groups(&out->used);
+  out->traits.is_irregular =
+      out->spread || (tl_is_wide(out->used.problem.x.p) && has_small_groups(&out->used));
   return TL_OK;
 }
 

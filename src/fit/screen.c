@@ -34,6 +34,17 @@ static tl_status resume(tl_context *context, const tl_split *split, int restored
                       : tl_screen_from_near(context, kept, band_rows, inner);
 }
 
+/* If the kept rows have no optimum, the band may only have missed a few small groups. */
+static tl_status solve_kept(tl_context *context, tl_split *split, tl_solution *inner) {
+  const tl_screening *kept = &split->kept;
+  const tl_status status = solve_part(context, kept, inner);
+  if (status == TL_OK || tl_split_restore_groups(context, split) == 0) return status;
+  /* Smoothing could miss them again, so the simplex takes over as soon as it does with ties. */
+  return tl_worth_screening_ties(kept->problem.x.n, kept->problem.x.p)
+             ? solve_part(context, kept, inner)
+             : tl_solve_directly(context, kept, inner->coef, inner);
+}
+
 /* Solves on the kept rows and repairs a few misplaced ones. Fails if the band was too narrow. */
 static bool solve_split(tl_context *context, tl_split *split, tl_solution *out) {
   double *dual = out->dual ? TL_NEW(context, double, split->whole->problem.x.n) : NULL;
@@ -41,7 +52,7 @@ static bool solve_split(tl_context *context, tl_split *split, tl_solution *out) 
                        .basis = TL_NEW(context, int, split->kept.problem.x.p),
                        .dual = dual,
                        .decide_unique = out->decide_unique};
-  tl_status status = solve_part(context, &split->kept, &inner);
+  tl_status status = solve_kept(context, split, &inner);
   for (int repairs = 0; status == TL_OK; repairs++) {
     out->iterations += inner.iterations;
     const tl_misplaced misplaced = tl_split_check(context, split, out);

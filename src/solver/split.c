@@ -282,8 +282,7 @@ tl_problem tl_split_summary(tl_context *context, const tl_split *split) {
   const int p = whole->x.p;
   double constant = 0, kinks = 0;
   for (int i = 0; i < whole->x.n; i++)
-    constant += (has_bit(split->above, i) | has_bit(split->below, i)) * dual_set_aside(split, i) *
-                whole->y[i];
+    constant += tl_is_set_aside(split, i) * dual_set_aside(split, i) * whole->y[i];
   /* The kept rows balance the pull, so this scale gives the row about their length. */
   for (int i = 0; i < kept->x.n; i++)
     kinks += tl_slope_hi(&kept->slopes, i) - tl_slope_lo(&kept->slopes, i);

@@ -24,6 +24,10 @@ typedef struct {
   int capacity;
 } tl_split;
 
+static inline bool tl_is_set_aside(const tl_split *split, int row) {
+  return (split->above[row / 8] | split->below[row / 8]) >> (row % 8) & 1;
+}
+
 /* What tl_split_check() found. */
 typedef struct {
   int count, *rows; /* set aside on the wrong side */
@@ -40,6 +44,9 @@ tl_misplaced tl_split_check(tl_context *context, const tl_split *split, tl_solut
 
 /* Brings rows back, after those already kept. */
 void tl_split_restore(tl_context *context, tl_split *split, const int *rows, int count);
+
+/* Brings back each small group whose coefficient the rows kept leave unbounded. Counts the rows. */
+int tl_split_restore_groups(tl_context *context, tl_split *split);
 
 /* One row that can stand for the pull, if the whole has none. Its cost is the linear cost of the
  * rows set aside, cut off at zero: still no more than their true cost, but bounded below. */

@@ -181,3 +181,16 @@ test_that("screening ends, short of the stack's limit, when repairs bring every 
     expect_equal(native_fit(x[rows, ], y[rows], 0.37, weights)$loss, merged$loss)
   }
 })
+
+test_that("small groups of unlike scale, which a band may miss, are fitted in the tails", {
+  with_seed(1, {
+    group <- sample(40, 5000, TRUE)
+    x <- cbind(1, rnorm(5000), diag(40)[group, -1])
+    y <- x[, 2] + exp(rnorm(40))[group] * rt(5000, 3)
+  })
+  for (tau in c(0.05, 0.5, 0.9)) {
+    fit <- native_fit(x, y, tau, dual = TRUE, drop = TRUE)
+    expect_optimal(x, y, tau, fit$coefficients)
+    expect_lt(max(abs(crossprod(x, fit$dual))), 1e-7)
+  }
+})
