@@ -43,7 +43,8 @@ conditional_model <- function(fit, rows, second) {
 pooled_laws <- function(groups, tau) {
   # The levels are a tenth apart in normal scores, and reach well beyond those that are asked for.
   reach <- ceiling(10 * min(max(3, abs(qnorm(tau)) + 1), 6))
-  levels <- pnorm(seq(-reach, reach) / 10)
+  # They avoid 0.5, where the order of the rows would choose among several optima.
+  levels <- pnorm(seq(-reach, reach) / 10 + 10 * tie_breaker)
   processes <- lapply(groups, function(group) {
     weights <- if (min(group$shares) < max(group$shares)) group$shares / max(group$shares)
     planes <- native_fit(group$x, group$y, levels, weights, residuals = FALSE)$coefficients

@@ -63,6 +63,11 @@ mixed_likelihood <- function(theta, problem, tau, posterior = NULL, by_row = FAL
   posterior <- posterior %||%
     list(mean = matrix(0, q, count), root = matrix(diag(q - 1L), (q - 1L)^2, count))
   residuals <- c(problem$y - problem$x %*% at$fixed) / at$scale
+  if (all(at$root == 0)) {
+    # Without effects the plane passes through some rows, and rounding must not pick their scores.
+    rounding <- 1e-12 * c(abs(problem$x) %*% abs(at$fixed)) / at$scale
+    residuals[abs(residuals) <= rounding] <- 0
+  }
   loadings <- problem$z %*% (at$root / at$scale)
   found <- native_mixed_integrate(residuals, loadings, tau, problem, problem$rule, posterior)
   importance <- problem$importance[problem$group]
