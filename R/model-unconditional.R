@@ -92,8 +92,15 @@ declared_traits.tauline_unconditional <- function(fit) {
   new_traits(
     list(influence = unconditional_errors, boot = refit_errors), unconditional_refit,
     cluster = if (grouped) first_groups, notes = notes, residuals = NULL, linear = FALSE,
-    observed = FALSE, absorbed = grouped
+    observed = FALSE, absorbed = grouped, restrictions = grouped_restrictions
   )
+}
+
+#' @export
+fit_design.tauline_unconditional <- function(fit, ...) {
+  rows <- estimate_rows(fit)
+  rows$x <- some_columns(rows$x, is.null(fit[["groups"]]) | rows$assign > 0L)
+  rows
 }
 
 unconditional_errors <- function(fit, dependence) {

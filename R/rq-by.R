@@ -37,7 +37,7 @@
 #'   variables of `by`; `end`, the row of the data at which a window ends; `response`; and `nobs`.
 #'
 #'   `coef()` adds `tau` and a column for each term. `summary()` and `tidy()` have a row for each
-#'   piece, level and term, with tests, intervals and any `note`.
+#'   piece, level and term, with tests, intervals and any `note`. `glance()` gives `pieces`.
 #'
 #'   `predict()` gives a column for each level and response. A row gets the fit of its own group.
 #'   With windows, a row of the fit gets that of the last window that ended *before* it, which makes
@@ -96,7 +96,9 @@ by_variables <- function(by) {
   labels <- vapply(variables, frame_label, "")
   taken <- intersect(labels, c("end", "response", "nobs", "term", "tau", "note", test_columns))
   if (length(taken) > 0L) {
-    stop_tauline("by", "`by` has ", listed(taken), ", which names a column of the result. Rename it.")
+    stop_tauline(
+      "by", "`by` has ", listed(taken), ", which names a column of the result. Rename it."
+    )
   }
   setNames(variables, labels)
 }

@@ -86,7 +86,7 @@ A list of class \code{"tauline_by"}. Its \code{pieces} is a data frame with a ro
 variables of \code{by}; \code{end}, the row of the data at which a window ends; \code{response}; and \code{nobs}.
 
 \code{coef()} adds \code{tau} and a column for each term. \code{summary()} and \code{tidy()} have a row for each
-piece, level and term, with tests, intervals and any \code{note}.
+piece, level and term, with tests, intervals and any \code{note}. \code{glance()} gives \code{pieces}.
 
 \code{predict()} gives a column for each level and response. A row gets the fit of its own group.
 With windows, a row of the fit gets that of the last window that ended \emph{before} it, which makes
