@@ -10,7 +10,9 @@ options(tauline.progress = FALSE, tauline.threads = 2)
 
 arguments <- commandArgs(TRUE)
 picked <- function(jobs) jobs[grepl(c(arguments, "")[2], names(jobs))]
-estimators <- model_calls[setdiff(Filter(can_run, names(model_calls)), "table")]
+estimators <- c(
+  model_calls[setdiff(Filter(can_run, names(model_calls)), "table")], distribution_calls
+)
 
 # Prints one line, and returns whether it passed.
 verdict <- function(name, passed, ...) {
@@ -44,7 +46,15 @@ inference <- alist(
   fine_curve = rqss(y ~ qss(z, lambda = 1), 0.4, d),
   surface_values = predict(rqss(y ~ qss(cbind(x, z), lambda = 2), 0.4, d), d),
   iv_set = iv_confidence_set(rq_iv(y ~ 1 | x ~ z, 0.4, d)),
-  fan = forecast_fan(dynrq(y ~ L(y), 0.4, d), nsim = 10 * draws)
+  fan = forecast_fan(dynrq(y ~ L(y), 0.4, d), nsim = 10 * draws),
+  mass_point = summary(rq(round(y / 4) ~ g, 0.4, d)),
+  tail_intervals = confint(rq(y ~ x + g, 0.06, d)),
+  latent_errors = summary(rq_mismeasured(y ~ w + x, 0.4, d, error_sd = c(w = 0.1))),
+  mixed_errors = summary(rq_mixed(y ~ x + (1 | id), 0.4, d)),
+  additive_errors = summary(rq_gam(y ~ s(x, k = 6), 0.4, d)),
+  rif_errors = summary(rq_unconditional(y ~ x + g, 0.41, d)),
+  pooled_errors = summary(rq_decompose(y ~ x, 0.41, d, group = ~ I(w > 1))),
+  caviar_errors = summary(rq_caviar(y, 0.2))
 )
 
 every_job <- function() {
@@ -94,6 +104,7 @@ run_torture <- function() {
     long$d$y[1] <- NA
     for (job in inference[c("errors", "fine_curve")]) eval(job, long)
     akj(long$y)
+    tauline:::native_hashes(list(long$y))
     tauline:::available_memory()
     tauline:::native_polygons(cbind(cos(1:12 / 2), sin(1:12 / 2)), matrix(-1, 12, 2))
     tauline:::native_smoothed_scores(scope$y - 5, 0.4, list(kernel = "Gaussian", h = 1))

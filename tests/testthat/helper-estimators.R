@@ -64,6 +64,9 @@ distribution_calls <- alist(
   mixture = rq_mixture(I(y + 12 * (w > 1.2)) ~ x, 0.41, d, starts = 2)
 )
 
+# Calls on one series.
+series_calls <- alist(spectrum = rq_spectrum(d$y), caviar = rq_caviar(d$y, 0.2))
+
 # Calls on a matrix `X`, whose first column is the intercept, and on `y`, `w` and `seen`.
 matrix_calls <- alist(
   rq.fit(X, y), rq.wfit(X, y, 0.4, w), rq.fit.br(X, y, ci = TRUE), rq.fit.fnb(X, y),
@@ -141,7 +144,7 @@ saved_numbers <- function(fit, new) {
   or_nothing <- function(code) tryCatch(code, tauline_error = function(e) NULL)
   utils::capture.output(print(fit), or_nothing(print(summary(fit))))
   list(
-    coef = numbers_in(coef(fit)), predict = numbers_in(predict(fit, new)),
+    coef = numbers_in(coef(fit)), predict = numbers_in(or_nothing(predict(fit, new))),
     confint = numbers_in(or_nothing(confint(fit)))
   )
 }

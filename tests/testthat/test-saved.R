@@ -58,7 +58,7 @@ test_that("saved fits print, summarise and predict in a new R process", {
     }
     # A table's fit keeps its errors. Others must give those of the same fit made today; some come
     # from refits, which rounding can send to another of several optima.
-    call <- c(models, saved_variants)[[name]]
+    call <- c(models, distribution_calls, series_calls, saved_variants)[[name]]
     today <- stored
     if (!endsWith(name, "table")) today <- saved_numbers(fit_on(call, d), saved[[name]]$new)
     if (isTRUE(all.equal(today$coef, stored$coef))) {
