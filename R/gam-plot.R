@@ -2,7 +2,7 @@
 
 #' @rdname summary.tauline_gam
 #' @export
-plot.tauline_gam <- function(x, which = NULL, select = NULL, bands = NULL, level = 0.9,
+plot.tauline_gam <- function(x, which = NULL, select = NULL, bands = NULL, level = 0.95,
                              errors = list(), ...) {
   if (!shows_terms(x, which, select, ...names())) {
     return(plot.tauline_estimate(
@@ -16,7 +16,7 @@ plot.tauline_gam <- function(x, which = NULL, select = NULL, bands = NULL, level
 }
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.tauline_gam <- function(object, which = NULL, select = NULL, bands = NULL, level = 0.9,
+autoplot.tauline_gam <- function(object, which = NULL, select = NULL, bands = NULL, level = 0.95,
                                  errors = list(), ...) {
   if (!shows_terms(object, which, select, ...names())) {
     return(autoplot.tauline_estimate(

@@ -163,7 +163,7 @@ predict_by_level.tauline_mixed <- function(fit, design) {
 #' @param object,x A fit of `rq_mixed()`.
 #' @param newdata `NULL`, or a data frame of the rows to predict.
 #' @param effects Flag: add the predicted effects of each row's group?
-#' @param ... For `predict()`, the arguments of [predict.tauline_fit()].
+#' @param type,interval,se.fit,... For `predict()`, the arguments of [predict.tauline_fit()].
 #' @export
 predict.tauline_mixed <- function(object, newdata = NULL, type = "none", interval = "none", ...,
                                   se.fit = FALSE, effects = TRUE) {

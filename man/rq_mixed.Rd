@@ -40,7 +40,7 @@ rq_mixed(
 
 \item{newdata}{\code{NULL}, or a data frame of the rows to predict.}
 
-\item{...}{For \code{predict()}, the arguments of \code{\link[=predict.tauline_fit]{predict.tauline_fit()}}.}
+\item{type, interval, se.fit, ...}{For \code{predict()}, the arguments of \code{\link[=predict.tauline_fit]{predict.tauline_fit()}}.}
 
 \item{effects}{Flag: add the predicted effects of each row's group?}
 

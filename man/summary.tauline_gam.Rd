@@ -11,7 +11,7 @@
   which = NULL,
   select = NULL,
   bands = NULL,
-  level = 0.9,
+  level = 0.95,
   errors = list(),
   ...
 )
