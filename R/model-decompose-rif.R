@@ -28,10 +28,10 @@ with_details <- function(model, samples, laws, tau) {
     rbind(t(t(in_term) * composition)[-1L, , drop = FALSE], t(t(in_term) * structure))
   }
   by_slopes <- list(by_term(m[[2L]] - m[[1L]]), by_term(0, -m[[3L]]), by_term(0, m[[3L]]))
-  regressors <- lapply(samples, rif_regressors)
   kernels <- lapply(laws, rif_kernels, tau)
   at_level <- function(k) lapply(kernels, `[[`, k)
-  regressions <- last_result(function(k) Map(rif_regression, samples, regressors, at_level(k)))
+  fitted <- Map(rif_regressions, samples, lapply(samples, rif_regressors), kernels)
+  regressions <- function(k) lapply(fitted, `[[`, k)
   slopes <- function(k) lapply(regressions(k), `[[`, "coefficients")
   shares <- function(k) c(Reduce(`+`, Map(`%*%`, by_slopes, slopes(k))))
   unknown <- vapply(seq_along(tau), FUN.VALUE = logical(nrow(by_term())), function(k) {
@@ -41,7 +41,10 @@ with_details <- function(model, samples, laws, tau) {
   parts <- function(k) {
     g <- slopes(k)
     by_means <- list(by_term(-g[[1L]]), by_term(g[[1L]]), by_term(0, g[[3L]] - g[[2L]]))
-    scores <- Reduce(`+`, Map(share_influence, samples, regressions(k), by_slopes, by_means, m))
+    through <- function(j) {
+      share_influence(samples[[j]], fitted[[j]][[k]], by_slopes[[j]], by_means[[j]], m[[j]])
+    }
+    scores <- through(1L) + through(2L) + through(3L)
     own <- lapply(seq_len(ncol(scores)), function(j) {
       list(score = scores[, j], width = 1 + abs(shares(k)[j]), room = Inf)
     })
@@ -64,8 +67,7 @@ with_details <- function(model, samples, laws, tau) {
 #' @param by_slopes,by_means Matrices: the shares' derivatives in its coefficients and its `means`.
 #' @noRd
 share_influence <- function(sample, regression, by_slopes, by_means, means) {
-  terms <- regression$terms()
   by_means[, 1L] <- by_means[, 1L] - by_means %*% means # the intercept's column centres the others
-  map <- cbind(by_slopes %*% terms$map, by_means)
-  sample$mean_influence(design_product(c(terms$values, list(sample$x)), t(map)))
+  map <- cbind(by_slopes %*% regression$map, by_means)
+  sample$mean_influence(list(regression$terms(), sample$x), t(map))
 }

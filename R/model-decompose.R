@@ -84,7 +84,7 @@ decomposition_model <- function(fit, rows) {
   if (fit$method == "conditional") {
     return(conditional_model(fit, rows, second))
   }
-  found <- balancing(rows, second, "treated")
+  found <- balancing(rows, second, "treated", fit[["logit"]])
   samples <- list(
     subpopulation(rows, !second), subpopulation(rows, found$factors * !second, found$first_step),
     subpopulation(rows, second)

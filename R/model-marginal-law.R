@@ -27,19 +27,21 @@ with_shares <- function(rows, multipliers = NULL) {
 
 #' Some of the rows, or all of them reweighted
 #' @param factors Numeric vector that multiplies the weights. It may be negative in places.
-#' @param first_step `NULL`, or a function of the rows' terms in a mean, a matrix: what estimating
-#'   the factors adds to their influence.
+#' @param first_step `NULL`, or a function of the factors, `values` and `by`: what estimating the
+#'   factors adds to the influence below.
 #' @return `rows` with new `shares` and `single`, their `size`, and `mean_influence`: a function of
-#'   a matrix of centred values that gives each row's influence on their means.
+#'   `values` and a matrix `by`, whose product is centred, that gives each row's influence on its
+#'   means.
 #' @noRd
 subpopulation <- function(rows, factors, first_step = NULL) {
   factors <- factors / sum(factors * rows$shares)
   rows[c("shares", "single")] <- list(factors * rows$shares, factors * rows$single)
   rows$size <- 1 / sum(rows$shares * rows$single)
-  rows$mean_influence <- function(centred) {
-    # A heavy row draws the mean towards itself, which hides that much of its deviation.
-    own <- factors / pmax.int(1 - rows$single, 0.5) * centred
-    if (is.null(first_step)) own else own + first_step(factors * centred)
+  # A heavy row draws the mean towards itself, which hides that much of its deviation.
+  delayedAssign("enlarged", factors / pmax.int(1 - rows$single, 0.5))
+  rows$mean_influence <- function(values, by = diag(1)) {
+    own <- function() enlarged * design_product(values, by)
+    if (is.null(first_step)) own() else own() + first_step(factors, values, by)
   }
   rows
 }

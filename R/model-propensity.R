@@ -4,36 +4,44 @@
 #'
 #' Where the columns separate the groups there is no maximum, and the scores go to 0 and 1.
 #' @param chosen Logical vector.
-#' @return A list: each row's `score` and one less that, `rest`; and `first_step`, which takes the
-#'   derivatives of the logarithms of some weights in the linear predictor, and gives the function
-#'   that `subpopulation()` needs.
+#' @param start `NULL`, or coefficients to set out from.
+#' @return A list: the coefficients, `logit`; each row's `score` and one less that, `rest`; and
+#'   `first_step`, which takes the derivatives of the logarithms of some weights in the linear
+#'   predictor, and gives the function that `subpopulation()` needs.
 #' @noRd
-propensity <- function(rows, chosen) {
+propensity <- function(rows, chosen, start = NULL) {
   x <- rows$x
   basis <- white_basis(rows)
   sign <- 2 * chosen - 1
-  at <- function(index) {
-    odds <- exp(-pmax.int(pmin.int(sign * index, 300), -300)) # against what was chosen
-    list(index = index, odds = odds, loss = sum(rows$shares * log1p(odds)))
+  at <- function(logit) {
+    odds <- exp(-sign * c(design_product(x, logit))) # against what was chosen
+    if (min(odds) < 1e-130 || max(odds) > 1e130) odds <- pmax.int(pmin.int(odds, 1e130), 1e-130)
+    list(logit = logit, odds = odds, loss = sum(rows$shares * log1p(odds)))
   }
-  solved <- function(terms) basis %*% inverse %*% crossprod(basis, crossprod(x, terms))
-  now <- at(numeric(nrow(x)))
+  solved <- function(totals) basis %*% inverse %*% crossprod(basis, totals)
+  now <- at(start %||% numeric(ncol(x)))
   for (iteration in seq_len(100L)) {
     missed <- now$odds / (1 + now$odds)
     inverse <- invert_hessian(rows_gram(x, rows$shares * missed / (1 + now$odds), basis))$bread
-    step <- c(design_product(x, solved(rows$shares * sign * missed)))
-    if (sum(rows$shares * sign * missed * step) < 1e-18) break
+    gradient <- column_totals(x, rows$shares * sign * missed)
+    step <- c(solved(gradient))
+    if (sum(gradient * step) < 1e-18) break
     for (halving in 0:30) {
-      tried <- at(now$index + step / 2^halving)
+      tried <- at(now$logit + step / 2^halving)
       if (tried$loss <= now$loss * (1 + 1e-12)) break
     }
     now <- tried
   }
   first_step <- function(slope) {
-    function(terms) sign * missed * design_product(x, solved(rows$shares * slope * terms))
+    function(factors, values, by) {
+      pulls <- rows$shares * slope * factors * x
+      totals <- do.call(cbind, lapply(as_blocks(values), crossprod, x = pulls)) %*% by
+      sign * missed * design_product(x, solved(totals))
+    }
   }
-  odds <- now$odds^sign
-  list(score = 1 / (1 + odds), rest = odds / (1 + odds), first_step = first_step)
+  odds <- now$odds
+  odds[!chosen] <- 1 / odds[!chosen]
+  list(logit = now$logit, score = 1 / (1 + odds), rest = odds / (1 + odds), first_step = first_step)
 }
 
 # The combinations of the rows' columns that are orthonormal under their shares.
@@ -46,8 +54,8 @@ white_basis <- function(rows) {
 #' @param on String: "all" for those of all the rows, or "treated" for those of the chosen.
 #' @return A `propensity()` with the weights as `factors`, and their `first_step` function.
 #' @noRd
-balancing <- function(rows, chosen, on) {
-  found <- propensity(rows, chosen)
+balancing <- function(rows, chosen, on, start = NULL) {
+  found <- propensity(rows, chosen, start)
   factors <- chosen / found$score + (!chosen) / found$rest
   found$factors <- if (on == "all") factors else factors * found$score
   found$first_step <- found$first_step((if (on == "all") found$score else 1) - chosen)
@@ -76,8 +84,8 @@ check_overlap <- function(rows, chosen, found, on, split, remedy) {
   }
 }
 
-#' @return A list: the `propensity` scores; the `balance` of each column, as its standardised
-#'   difference between the two sides before and after weighting; and `notes` on both.
+#' @return A list: the `propensity` scores and their `logit`; the `balance` of each column, as its
+#'   standardised difference between the two sides before and after weighting; and `notes` on both.
 #' @noRd
 overlap_report <- function(rows, chosen, found, split) {
   sides <- function(factors) {
@@ -115,5 +123,5 @@ overlap_report <- function(rows, chosen, found, split) {
     )
   )
   if (!any(is.finite(balance$after))) notes <- NULL
-  list(propensity = found$score, balance = balance, notes = notes)
+  list(propensity = found$score, logit = found$logit, balance = balance, notes = notes)
 }

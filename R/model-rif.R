@@ -26,7 +26,7 @@ rif_kernels <- function(law, tau, bandwidth = NULL) {
 #' 0.2%. A heap with none is a true mass point.
 #' @param reach Number: half the distance beyond which heaps are not neighbours.
 #' @param given `NULL`, or the bandwidth to use whatever the heaps.
-#' @return A list of the fields of `tl_rif_kernel`, and the flag `on_atom`.
+#' @return A list of the fields of `tl_quantile_kernel`, and the flag `on_atom`.
 #' @noRd
 heaped_kernel <- function(law, mass, tau, bandwidth, reach, given) {
   at <- law_place(law, tau)
@@ -50,17 +50,20 @@ heaped_kernel <- function(law, mass, tau, bandwidth, reach, given) {
   if (!is_heap(mass[heap], sum(heights) * mass[heap] / max(heights), law$size)) {
     return(kernel)
   }
-  alike <- setdiff(which(mass >= mass[heap] / 4), heap)
-  spacing <- min(abs(law$values[alike] - law$values[heap]), Inf)
+  alike <- which(mass >= mass[heap] / 4)
+  spacing <- min(abs(law$values[alike[alike != heap]] - law$values[heap]), Inf)
   # Nothing is rounded to the least or greatest value from beyond it: that is a floor or a cap.
   if (spacing > 2 * reach || heap %in% c(1L, length(mass))) {
     return(replace(kernel, c("on_atom", "atom"), list(heap == at, law$values[heap])))
   }
   width <- given %||% max(bandwidth, 0.6 * spacing)
-  excess <- function(shift) sum(mass * pnorm((q - law$values) / width + shift)) - tau
-  centre <- q + width * uniroot(excess, c(-1, 1), extendInt = "upX", tol = 1e-10)$root
-  kernel[c("quantile", "centre", "bandwidth", "smoothed")] <- list(centre, centre, width, TRUE)
-  kernel
+  smoothed <- function(shift) {
+    centre <- q + width * shift
+    fields <- list(quantile = centre, centre = centre, bandwidth = width, smoothed = TRUE)
+    replace(kernel, names(fields), fields)
+  }
+  shortfall <- function(shift) c(crossprod(mass, native_rif_scores(law$values, smoothed(shift))))
+  smoothed(uniroot(shortfall, c(-1, 1), extendInt = "downX", tol = 1e-10)$root)
 }
 
 #' Least squares on the columns of a `subpopulation()`, once any effects are absorbed
@@ -87,34 +90,40 @@ rif_regressors <- function(rows, absorb = NULL) {
   )
 }
 
-#' One level's regression
-#' @param kernel A `heaped_kernel()`.
-#' @return A list: the `coefficients`, 0 if aliased, and the `density`. The function `terms` gives
-#'   blocks of centred `values`, and a `map` from the errors of their means to the coefficients'.
-#'   The last two columns are the errors of the density and of the quantile.
+#' The regression at each level
+#' @param kernels List of `heaped_kernel()`s.
+#' @return A list with, for each: the `coefficients`, 0 if aliased; the `density`; the function
+#'   `terms`, which gives a matrix of centred values, or with weights their Gram matrix; and a `map`
+#'   from the errors of their means to the coefficients'. The last two columns are the errors of the
+#'   density and of the quantile.
 #' @noRd
-rif_regression <- function(rows, regressors, kernel) {
-  z <- regressors$z
-  own <- seq_len(ncol(z))
-  found <- native_rif_scores(z, rows$y, rows$shares, kernel)
-  density <- max(found$sums[2L * ncol(z) + 1L], 1e-30 / kernel$bandwidth)
-  slopes <- found$sums[own] / density
+rif_regressions <- function(rows, regressors, kernels) {
+  sums <- native_rif_sums(regressors$z, rows$y, rows$shares, kernels)
+  lapply(seq_along(kernels), function(k) {
+    rif_regression(rows$y, regressors, kernels[[k]], sums[, k])
+  })
+}
+
+rif_regression <- function(y, regressors, kernel, sums) {
+  p <- ncol(regressors$z)
+  density <- max(sums[2L * p + 1L], 1e-30 / kernel$bandwidth)
+  slopes <- sums[seq_len(p)] / density
   white <- slopes + kernel$quantile * regressors$level
-  terms <- function() {
-    response <- if (is.null(regressors$absorb)) {
-      found$scores + density * kernel$quantile
-    } else {
-      c(regressors$absorb(cbind(found$scores)))
-    }
-    rise <- found$sums[2L * ncol(z) + 2L]
-    by_quantile <- regressors$level - (found$sums[ncol(z) + own] + slopes * rise) / density
-    residuals <- native_rif_terms(z, response, density * white, regressors$leverage())
-    list(
-      values = list(residuals, found$heights - density, found$scores),
-      map = regressors$back %*% cbind(diag(ncol(z)), -slopes, by_quantile) / density
+  by_quantile <- regressors$level - (sums[p + seq_len(p)] + slopes * sums[2L * p + 2L]) / density
+  terms <- function(weights = NULL) {
+    fit <- list(
+      coefficients = density * white, leverage = regressors$leverage(), density = density,
+      shift = if (is.null(regressors$absorb)) density * kernel$quantile else 0
     )
+    if (!is.null(regressors$absorb)) {
+      fit$response <- c(regressors$absorb(cbind(native_rif_scores(y, kernel))))
+    }
+    native_rif_terms(regressors$z, y, kernel, fit, weights)
   }
-  list(coefficients = c(regressors$back %*% white), density = density, terms = terms)
+  list(
+    coefficients = c(regressors$back %*% white), density = density, terms = terms,
+    map = regressors$back %*% cbind(diag(p), -slopes, by_quantile) / density
+  )
 }
 
 rif_notes <- function(kernel) {

@@ -80,13 +80,13 @@ treatment_model <- function(fit, rows) {
   role <- names(fit$splits)[length(fit$splits)]
   treated <- in_second(fit, rows, "treatment")
   offered <- in_second(fit, rows, role)
-  found <- balancing(rows, offered, fit$on)
+  found <- balancing(rows, offered, fit$on, fit[["logit"]])
   if (role == "instrument") {
     uptake <- compliance(rows, treated, offered, found)
     # An instrument may as well be coded so that its first value encourages treatment.
     if (uptake$share < 0) {
       offered <- !offered
-      found <- balancing(rows, offered, fit$on)
+      found <- balancing(rows, offered, fit$on, -found$logit)
     }
   }
   signed <- found$factors * (2 * offered - 1)
@@ -100,6 +100,7 @@ treatment_model <- function(fit, rows) {
     if (role == "instrument" && uptake$reversed) split$labels <- rev(split$labels)
     report <- overlap_report(rows, offered, found, split)
     if (role == "instrument") {
+      if (uptake$reversed) report$logit <- -report$logit # as the instrument is coded
       report$compliers <- abs(uptake$share)
       note <- sprintf("Compliers are %.1f%% of the rows.", 100 * report$compliers)
       report$notes <- c(note, report$notes)

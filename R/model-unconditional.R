@@ -75,10 +75,10 @@ unconditional_regressors <- function(fit, rows) {
 unconditional_levels <- function(fit, rows, tau, bandwidth) {
   regressors <- unconditional_regressors(fit, rows)
   kernels <- rif_kernels(sample_law(subpopulation(rows, 1)), tau, bandwidth)
-  found <- over_levels(seq_along(tau), length(regressors$free) + 1L, function(k) {
-    level <- rif_regression(rows, regressors, kernels[[k]])
-    replace(c(level$density, level$coefficients), kernels[[k]]$on_atom, NA)
-  })
+  found <- do.call(cbind, lapply(rif_regressions(rows, regressors, kernels), function(level) {
+    c(level$density, level$coefficients)
+  }))
+  found[, vapply(kernels, `[[`, NA, "on_atom")] <- NA
   coefficients <- replace(found[-1L, , drop = FALSE], !regressors$free, NA)
   list(coefficients = coefficients, density = found[1L, ], kernels = kernels)
 }
@@ -115,18 +115,25 @@ unconditional_errors <- function(fit, dependence) {
   }, 0)
   inflation <- 1 / sqrt(max(1 - sum(absorbed) / repeated_rows(fit, dependence), 0.01))
   ends <- range(rows$y)
-  list(label = "influence functions", influence = function(k) {
-    tau <- fit[["tau"]][k]
-    kernel <- fit$kernels[[k]]
-    terms <- rif_regression(rows, regressors, kernel)$terms()
-    own <- seq_len(ncol(regressors$z))
-    terms$map[, own] <- inflation * terms$map[, own]
+  own <- seq_len(ncol(regressors$z))
+  levels <- rif_regressions(rows, regressors, fit$kernels)
+  squares <- rows$shares * rows$single
+  is_independent <- is.null(dependence$sums)
+  influence <- function(k) {
     findings <- c(
-      tail_finding(tau, size, length(own), ends - kernel$quantile),
+      tail_finding(fit[["tau"]][k], size, length(own), ends - fit$kernels[[k]]$quantile),
       if (length(own) + sum(absorbed) >= length(rows$y) && !dependence$counts) perfect_finding()
     )
-    mapped(mean_influence(terms$values, rows$weights, dependence, findings = findings), terms$map)
-  })
+    map <- levels[[k]]$map
+    map[, own] <- inflation * map[, own]
+    if (is_independent) { # then the terms' Gram matrix is all that is needed
+      middle <- levels[[k]]$terms(squares)
+      return(list(map = map, bread = diag(ncol(map)), middle = middle, findings = findings))
+    }
+    mapped(mean_influence(levels[[k]]$terms(), rows$weights, dependence, findings = findings), map)
+  }
+  joint <- function() rows_gram(lapply(levels, function(level) level$terms()), squares)
+  list(label = "influence functions", influence = influence, middle = if (is_independent) joint)
 }
 
 unconditional_refit <- function(fit) {

@@ -1,19 +1,26 @@
 # RIF regressions, counterfactual distributions and mixtures of regressions. A `process` is a list
 # of rising `levels` and their `planes`, a column each and without NA; see src/model/pooled.h.
 
-#' @param kernel List with the fields of `tl_rif_kernel` in src/model/rif.h.
-#' @return A list of the `scores`, `heights` and `sums` described there.
+#' @param kernel List with the fields of `tl_quantile_kernel` in src/kernel/convolution.h.
+#' @return Each row's score: the level less the row's share under the quantile.
 #' @noRd
-native_rif_scores <- function(z, y, weights, kernel) {
-  checked(.Call(ffi_rif_scores, c(kernel, list(z = z, y = y, weights = weights)), runtime()))
+native_rif_scores <- function(y, kernel) {
+  checked(.Call(ffi_rif_scores, list(y = y, kernel = kernel), runtime()))$scores
 }
 
-#' @return The matrix `z` times its adjusted residuals; see src/model/rif.h.
+#' @return A matrix with a column for each of the `kernels`; see src/model/rif.h.
 #' @noRd
-native_rif_terms <- function(z, response, coefficients, leverage) {
-  checked(.Call(ffi_rif_terms, list(
-    z = z, response = response, coefficients = coefficients, leverage = leverage
-  ), runtime()))$terms
+native_rif_sums <- function(z, y, weights, kernels) {
+  args <- list(z = z, y = y, weights = weights, kernels = kernels)
+  checked(.Call(ffi_rif_sums, args, runtime()))$sums
+}
+
+#' @param fit List with the fields of `tl_rif_fit` in src/model/rif.h.
+#' @return The terms described there; or, given `weights`, only their Gram matrix.
+#' @noRd
+native_rif_terms <- function(z, y, kernel, fit, weights = NULL) {
+  args <- c(fit, list(z = z, y = y, kernels = list(kernel), weights = weights))
+  checked(.Call(ffi_rif_terms, args, runtime()))$value
 }
 
 #' @param y Double vector: one value, or one for each row.

@@ -68,6 +68,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_recursive, 2),
   ENTRY(ffi_regression_mixture, 2),
   ENTRY(ffi_rif_scores, 2),
+  ENTRY(ffi_rif_sums, 2),
   ENTRY(ffi_rif_terms, 2),
   ENTRY(ffi_score_climb, 2),
   ENTRY(ffi_smoothed, 2),

@@ -8,30 +8,59 @@
 
 #include <string.h>
 
-static SEXP rif_scores(tl_context *context, SEXP args) {
+static tl_quantile_kernel r_kernel(SEXP kernel) {
+  return (tl_quantile_kernel){.tau = r_number(kernel, "tau"),
+                              .quantile = r_number(kernel, "quantile"),
+                              .ties = r_number(kernel, "ties"),
+                              .centre = r_number(kernel, "centre"),
+                              .bandwidth = r_number(kernel, "bandwidth"),
+                              .atom = r_doubles(kernel, "atom", 1)[0],
+                              .smoothed = r_flag(kernel, "smoothed")};
+}
+
+static tl_rif_problem r_rif_problem(tl_context *context, SEXP args) {
   const tl_matrix z = r_matrix(context, args, "z");
-  const tl_rif_kernel kernel = {.tau = r_number(args, "tau"),
-                                .quantile = r_number(args, "quantile"),
-                                .ties = r_number(args, "ties"),
-                                .centre = r_number(args, "centre"),
-                                .bandwidth = r_number(args, "bandwidth"),
-                                .atom = r_doubles(args, "atom", 1)[0],
-                                .smoothed = r_flag(args, "smoothed")};
-  SEXP result = R_RESULT(context, "scores", "heights", "sums");
-  tl_rif_scores(context, &z, r_doubles(args, "y", z.n), r_doubles(args, "weights", z.n), &kernel,
-                r_new_doubles(result, "scores", z.n, R_VECTOR),
-                r_new_doubles(result, "heights", z.n, R_VECTOR),
-                r_new_doubles(result, "sums", 2 * z.p + 2, R_VECTOR));
+  const int count = r_length(args, "kernels");
+  tl_quantile_kernel *kernels = TL_NEW(context, tl_quantile_kernel, count);
+  for (int k = 0; k < count; k++) kernels[k] = r_kernel(VECTOR_ELT(r_field(args, "kernels"), k));
+  return (tl_rif_problem){z, r_doubles(args, "y", z.n), kernels, count};
+}
+
+static SEXP rif_scores(tl_context *context, SEXP args) {
+  const tl_quantile_kernel kernel = r_kernel(r_field(args, "kernel"));
+  const int n = r_length(args, "y");
+  SEXP result = R_RESULT(context, "scores");
+  tl_rif_scores(context, &kernel, n, r_doubles(args, "y", n),
+                r_new_doubles(result, "scores", n, R_VECTOR));
   return r_finish(result, TL_OK);
 }
 
 SEXP ffi_rif_scores(SEXP args, SEXP runtime) { return r_with_context(rif_scores, args, runtime); }
 
+static SEXP rif_sums(tl_context *context, SEXP args) {
+  const tl_rif_problem problem = r_rif_problem(context, args);
+  SEXP result = R_RESULT(context, "sums");
+  tl_rif_sums(context, &problem, r_doubles(args, "weights", problem.z.n),
+              r_new_doubles(result, "sums", 2 * problem.z.p + 2, problem.count));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_rif_sums(SEXP args, SEXP runtime) { return r_with_context(rif_sums, args, runtime); }
+
 static SEXP rif_terms(tl_context *context, SEXP args) {
-  const tl_matrix z = r_matrix(context, args, "z");
-  SEXP result = R_RESULT(context, "terms");
-  tl_rif_terms(context, &z, r_doubles(args, "response", z.n), r_doubles(args, "coefficients", z.p),
-               r_doubles(args, "leverage", z.n), r_new_doubles(result, "terms", z.n, z.p));
+  const tl_rif_problem problem = r_rif_problem(context, args);
+  const int n = problem.z.n, size = problem.z.p + 2;
+  const tl_rif_fit fit = {.response = r_optional_doubles(args, "response", n),
+                          .coef = r_doubles(args, "coefficients", problem.z.p),
+                          .leverage = r_doubles(args, "leverage", n),
+                          .shift = r_number(args, "shift"),
+                          .density = r_number(args, "density")};
+  const double *weight = r_optional_doubles(args, "weights", n);
+  SEXP result = R_RESULT(context, "value");
+  if (weight)
+    tl_rif_gram(context, &problem, &fit, weight, r_new_doubles(result, "value", size, size));
+  else
+    tl_rif_terms(context, &problem, &fit, r_new_doubles(result, "value", n, size));
   return r_finish(result, TL_OK);
 }
 

@@ -64,6 +64,7 @@ SEXP ffi_rank_scores(SEXP args, SEXP runtime);
 SEXP ffi_recursive(SEXP args, SEXP runtime);
 SEXP ffi_regression_mixture(SEXP args, SEXP runtime);
 SEXP ffi_rif_scores(SEXP args, SEXP runtime);
+SEXP ffi_rif_sums(SEXP args, SEXP runtime);
 SEXP ffi_rif_terms(SEXP args, SEXP runtime);
 SEXP ffi_score_climb(SEXP args, SEXP runtime);
 SEXP ffi_smoothed(SEXP args, SEXP runtime);

@@ -118,10 +118,28 @@ KERNEL tl_jet cauchy_mixture(int n, const double *centre, const double *precisio
   return mix(cauchy_jets, n, centre, precision, mass, point);
 }
 
+KERNEL void quantile_scores(const tl_quantile_kernel *kernel, int n, const double *y, double *score,
+                            double *height, double *slope) {
+  const tl_quantile_kernel k = *kernel;
+  const double precision = 1 / k.bandwidth;
+  for (int i = 0; i < n; i += LANES) {
+    const vec value = load_first(y + i, n - i, 0);
+    const vec u = vec_max(splat(-9), vec_min(splat(9), (value - k.centre) * precision));
+    vec bell, under = (1 - gaussian_shape(u, &bell)) / 2;
+    if (!k.smoothed)
+      under = choose(value < k.quantile, splat(1), keep_where(value == k.quantile, splat(k.ties)));
+    bell = keep_where((vec_abs(u) < 9) & (value != k.atom), bell * (precision / 2));
+    store_first(score + i, n - i, k.tau - under);
+    store_first(height + i, n - i, bell);
+    store_first(slope + i, n - i, bell * u * precision);
+  }
+}
+
 const tl_convolution_kernels KERNELS(convolution) = {
     .gaussian = {gaussian_scores, gaussian_along},
     .logistic = {logistic_scores, logistic_along},
     .parabolic = {parabolic_scores, parabolic_along},
     .triangular = {triangular_scores, triangular_along},
     .normal_mixture = normal_mixture,
-    .cauchy_mixture = cauchy_mixture};
+    .cauchy_mixture = cauchy_mixture,
+    .quantile_scores = quantile_scores};

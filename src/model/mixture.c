@@ -158,27 +158,41 @@ static tl_status fit_component(tl_context *context, const tl_mixture_problem *pr
   return TL_OK;
 }
 
+/* Vertices and modes jump, so full steps can circle a solution for ever. The step's length is
+ * halved when the memberships turn back, and grows again while they do not. */
+typedef struct {
+  double length;
+  double *last; /* the previous full step, laid out as the memberships */
+} damping;
+
 static void update_memberships(const tl_mixture_problem *problem, double *const *density,
-                               tl_mixture_fit *fit) {
+                               damping *step, tl_mixture_fit *fit) {
   const int n = problem->x.n;
-  double size = 0;
+  double size = 0, distance = 0, agreement = 0;
   for (int i = 0; i < n; i++) size += problem->weight[i];
-  fit->change = fit->log_likelihood = 0;
+  fit->log_likelihood = 0;
   for (int i = 0; i < n; i++) {
     double total = 1e-300;
     for (int k = 0; k < problem->components; k++) total += density[k][i];
     fit->log_likelihood += problem->weight[i] * log(total / size);
     for (int k = 0; k < problem->components; k++) {
-      double *membership = fit->memberships + tl_offset(n, k) + i;
-      fit->change += problem->weight[i] * fabs(density[k][i] / total - *membership) / (2 * size);
-      *membership = density[k][i] / total;
+      const size_t cell = tl_offset(n, k) + i;
+      const double move = density[k][i] / total - fit->memberships[cell];
+      distance += problem->weight[i] * fabs(move);
+      agreement += problem->weight[i] * move * step->last[cell];
+      step->last[cell] = move;
     }
   }
+  step->length = agreement < 0 ? step->length / 2 : fmin(1.1 * step->length, 1);
+  fit->change = step->length * distance / (2 * size);
+  for (size_t cell = 0; cell < tl_offset(n, problem->components); cell++)
+    fit->memberships[cell] += step->length * step->last[cell];
 }
 
 tl_status tl_mixture_solve(tl_context *context, const tl_mixture_problem *problem,
                            tl_mixture_fit *fit) {
   double **density = tl_columns_new(context, problem->x.n, problem->components);
+  damping steps = {1, TL_ZEROS(context, double, tl_offset(problem->x.n, problem->components))};
   fit->change = 1;
   for (int step = 0; step < problem->max_steps && fit->change > problem->tolerance; step++) {
     for (int k = 0; k < problem->components; k++) {
@@ -187,7 +201,7 @@ tl_status tl_mixture_solve(tl_context *context, const tl_mixture_problem *proble
       if (status != TL_OK) return status;
       tl_release(context, mark);
     }
-    update_memberships(problem, density, fit);
+    update_memberships(problem, density, &steps, fit);
     tl_poll(context);
   }
   return TL_OK;

@@ -1,90 +1,113 @@
 #include "model/rif.h"
 
 #include "kernel/dense.h"
+#include "linalg/matrix.h"
 #include "linalg/pass.h"
 
 #include <math.h>
+#include <string.h>
 
-/* In bandwidths; the kernel has 2e-9 of its mass beyond. */
-static const double REACH = 6;
-static const double ROOT_TWO_PI = 2.50662827463100050242;
+/* The cost of a row's score and height, in multiply-adds. */
+static const double SCORE_WORK = 10;
 
-typedef struct {
-  const tl_matrix *z;
-  const double *y, *weight;
-  const tl_rif_kernel *kernel;
-  double *score, *height;
-} scoring;
-
-static void score_block(tl_context *worker, const void *data, tl_range rows, double *sums) {
-  const scoring *job = data;
-  const tl_rif_kernel kernel = *job->kernel;
-  const tl_dense_kernels *dense = tl_dense(worker);
-  const double *y = job->y + rows.from, *weight = job->weight + rows.from;
-  const double precision = 1 / kernel.bandwidth;
-  double *score = job->score + rows.from, *height = job->height + rows.from;
-  double weighted[TL_BLOCK_ROWS], density = 0, slope = 0;
-  int near[TL_BLOCK_ROWS], count = 0;
-  for (int i = 0; i < rows.count; i++) {
-    score[i] = kernel.tau - (y[i] < kernel.quantile);
-    height[i] = 0;
-    near[count] = i;
-    count += (fabs(y[i] - kernel.centre) * precision < REACH) | (y[i] == kernel.quantile);
+void tl_rif_scores(tl_context *context, const tl_quantile_kernel *kernel, int n, const double *y,
+                   double *score) {
+  double height[TL_BLOCK_ROWS], slope[TL_BLOCK_ROWS];
+  for (int from = 0; from < n; from += TL_BLOCK_ROWS) {
+    const int count = n - from < TL_BLOCK_ROWS ? n - from : TL_BLOCK_ROWS;
+    tl_convolution(context)->quantile_scores(kernel, count, y + from, score + from, height, slope);
   }
-  for (int k = 0; k < count; k++) {
-    const int i = near[k];
-    const double distance = (y[i] - kernel.centre) * precision;
-    if (kernel.smoothed)
-      score[i] = kernel.tau - 0.5 * erfc(distance / sqrt(2));
-    else if (y[i] == kernel.quantile)
-      score[i] -= kernel.ties;
-    if (y[i] != kernel.atom) height[i] = exp(-0.5 * distance * distance) * precision / ROOT_TWO_PI;
-    density += weight[i] * height[i];
-    slope += weight[i] * height[i] * distance * precision;
-  }
-  const int p = job->z->p;
-  dense->multiply_each(rows.count, weight, score, weighted);
-  dense->accumulate(job->z, rows, weighted, sums);
-  dense->multiply_each(rows.count, weight, height, weighted);
-  dense->accumulate(job->z, rows, weighted, sums + p);
-  sums[2 * p] += density;
-  sums[2 * p + 1] += slope;
 }
 
-void tl_rif_scores(tl_context *context, const tl_matrix *z, const double *y, const double *weight,
-                   const tl_rif_kernel *kernel, double *score, double *height, double *sums) {
-  const scoring job = {z, y, weight, kernel, score, height};
-  const size_t length = 2 * (size_t)z->p + 2;
-  for (size_t j = 0; j < length; j++) sums[j] = 0;
-  tl_run_pass(context, &(tl_pass){score_block, &job, z->n, TL_BLOCK_ROWS, 2.0 * z->p + 20, length},
+typedef struct {
+  const tl_rif_problem *problem;
+  const tl_rif_fit *fit;
+  const double *weight;
+  double *terms;
+} rif_job;
+
+static void sum_block(tl_context *worker, const void *data, tl_range rows, double *sums) {
+  const rif_job *job = data;
+  const tl_rif_problem *problem = job->problem;
+  const tl_dense_kernels *dense = tl_dense(worker);
+  const double *weight = job->weight + rows.from;
+  const int p = problem->z.p;
+  double score[TL_BLOCK_ROWS], height[TL_BLOCK_ROWS], slope[TL_BLOCK_ROWS];
+  for (int k = 0; k < problem->count; k++, sums += 2 * p + 2) {
+    tl_convolution(worker)->quantile_scores(problem->kernels + k, rows.count,
+                                            problem->y + rows.from, score, height, slope);
+    sums[2 * p] += dense->dot(rows.count, weight, height);
+    sums[2 * p + 1] += dense->dot(rows.count, weight, slope);
+    dense->multiply_each(rows.count, weight, score, score);
+    dense->accumulate(&problem->z, rows, score, sums);
+    dense->multiply_each(rows.count, weight, height, height);
+    dense->accumulate(&problem->z, rows, height, sums + p);
+  }
+}
+
+void tl_rif_sums(tl_context *context, const tl_rif_problem *problem, const double *weight,
+                 double *sums) {
+  const rif_job job = {.problem = problem, .weight = weight};
+  const size_t length = tl_offset(2 * problem->z.p + 2, problem->count);
+  const double work = (double)length + SCORE_WORK * problem->count;
+  memset(sums, 0, length * sizeof(double));
+  tl_run_pass(context, &(tl_pass){sum_block, &job, problem->z.n, TL_BLOCK_ROWS, work, length},
               sums);
 }
 
-typedef struct {
-  const tl_matrix *z;
-  const double *response, *coef, *leverage;
-  double *out;
-} scaling;
-
-static void scale_block(tl_context *worker, const void *data, tl_range rows, double *unused) {
-  (void)unused;
-  const scaling *job = data;
+/* The columns `out` start at the block's first row. */
+static void block_terms(tl_context *worker, const rif_job *job, tl_range rows, double *const *out) {
+  const tl_matrix *z = &job->problem->z;
+  const tl_rif_fit fit = *job->fit;
   const tl_dense_kernels *dense = tl_dense(worker);
-  const double *leverage = job->leverage + rows.from;
-  double residual[TL_BLOCK_ROWS];
-  dense->combine(job->z, rows, -1, job->coef, job->response + rows.from, residual);
+  const double *leverage = fit.leverage + rows.from;
+  double *height = out[z->p], *score = out[z->p + 1];
+  double slope[TL_BLOCK_ROWS], residual[TL_BLOCK_ROWS];
+  tl_convolution(worker)->quantile_scores(job->problem->kernels, rows.count,
+                                          job->problem->y + rows.from, score, height, slope);
+  dense->combine(z, rows, -1, fit.coef, fit.response ? fit.response + rows.from : score, residual);
   for (int i = 0; i < rows.count; i++) {
-    const double square = residual[i] * residual[i] / (1 - leverage[i]);
-    residual[i] = copysign(sqrt(square > leverage[i] ? square : leverage[i]), residual[i]);
+    const double raw = residual[i] + fit.shift, square = raw * raw / (1 - leverage[i]);
+    residual[i] = copysign(sqrt(square > leverage[i] ? square : leverage[i]), raw);
+    height[i] -= fit.density;
   }
-  for (int j = 0; j < job->z->p; j++)
-    dense->multiply_each(rows.count, job->z->column[j] + rows.from, residual,
-                         job->out + tl_offset(job->z->n, j) + rows.from);
+  for (int j = 0; j < z->p; j++)
+    dense->multiply_each(rows.count, z->column[j] + rows.from, residual, out[j]);
 }
 
-void tl_rif_terms(tl_context *context, const tl_matrix *z, const double *response,
-                  const double *coef, const double *leverage, double *out) {
-  const scaling job = {z, response, coef, leverage, out};
-  tl_run_pass(context, &(tl_pass){scale_block, &job, z->n, TL_BLOCK_ROWS, 2.0 * z->p + 10, 0},
-              NULL);
+static void write_block(tl_context *worker, const void *data, tl_range rows, double *unused) {
+  (void)unused;
+  const rif_job *job = data;
+  const tl_matrix *z = &job->problem->z;
+  double **out = TL_NEW(worker, double *, z->p + 2);
+  for (int j = 0; j < z->p + 2; j++) out[j] = job->terms + tl_offset(z->n, j) + rows.from;
+  block_terms(worker, job, rows, out);
+}
+
+void tl_rif_terms(tl_context *context, const tl_rif_problem *problem, const tl_rif_fit *fit,
+                  double *terms) {
+  const rif_job job = {.problem = problem, .fit = fit, .terms = terms};
+  const double work = 2.0 * problem->z.p + 2 * SCORE_WORK;
+  tl_run_pass(context, &(tl_pass){write_block, &job, problem->z.n, TL_BLOCK_ROWS, work, 0}, NULL);
+}
+
+static void gram_block(tl_context *worker, const void *data, tl_range rows, double *gram) {
+  const rif_job *job = data;
+  const int size = job->problem->z.p + 2;
+  double **columns = tl_columns_new(worker, rows.count, size);
+  block_terms(worker, job, rows, columns);
+  const tl_matrix terms = tl_matrix_of(columns, rows.count, size);
+  tl_dense(worker)->gram(&terms, (tl_range){0, rows.count}, job->weight + rows.from, gram);
+}
+
+void tl_rif_gram(tl_context *context, const tl_rif_problem *problem, const tl_rif_fit *fit,
+                 const double *weight, double *gram) {
+  const rif_job job = {.problem = problem, .fit = fit, .weight = weight};
+  const int size = problem->z.p + 2;
+  const size_t length = tl_offset(size, size);
+  const double work = 0.5 * (double)length + 2 * SCORE_WORK;
+  memset(gram, 0, length * sizeof(double));
+  tl_run_pass(context, &(tl_pass){gram_block, &job, problem->z.n, TL_BLOCK_ROWS, work, length},
+              gram);
+  tl_mirror_upper(size, gram);
 }

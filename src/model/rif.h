@@ -3,24 +3,40 @@
 #define TL_MODEL_RIF_H
 
 #include "base/context.h"
+#include "kernel/convolution.h"
+
+/* Each row's score: tau less its share under the quantile. */
+void tl_rif_scores(tl_context *context, const tl_quantile_kernel *kernel, int n, const double *y,
+                   double *score);
 
 typedef struct {
-  double tau, quantile;
-  double ties;              /* how much of a row at the quantile counts as under it */
-  double centre, bandwidth; /* of the normal kernel */
-  double atom;              /* a value that the kernel leaves out, or NaN */
-  bool smoothed;            /* is a row's share under the quantile the kernel's integral? */
-} tl_rif_kernel;
+  tl_matrix z;
+  const double *y;
+  const tl_quantile_kernel *kernels;
+  int count; /* of kernels, one for each level */
+} tl_rif_problem;
 
-/* Each row's `score`, tau less its share under the quantile, and the kernel's `height` there. With
- * weights w, the 2 p + 2 `sums` are Z'(w score), Z'(w height), the density and its slope. */
-void tl_rif_scores(tl_context *context, const tl_matrix *z, const double *y, const double *weight,
-                   const tl_rif_kernel *kernel, double *score, double *height, double *sums);
+/* With weights w, each level's 2 p + 2 `sums` are Z'(w score), Z'(w height), the density and its
+ * slope. */
+void tl_rif_sums(tl_context *context, const tl_rif_problem *problem, const double *weight,
+                 double *sums);
 
-/* out = each row of Z times its residual, response - Z coef, enlarged for its leverage l as in HC2.
- * A small group can lie wholly on one side of the quantile and have no residuals, so none counts
- * for less than sqrt(l): the group gets the variance of one row on the other side. */
-void tl_rif_terms(tl_context *context, const tl_matrix *z, const double *response,
-                  const double *coef, const double *leverage, double *out);
+/* The fit at the problem's first level. Its residuals are response + shift - Z coef. */
+typedef struct {
+  const double *response; /* NULL for the scores */
+  const double *coef, *leverage;
+  double shift, density;
+} tl_rif_fit;
+
+/* The p + 2 columns of `terms` are Z times the residuals, the heights less the density, and the
+ * scores. A residual is enlarged for its leverage l as in HC2. A small group can lie wholly on one
+ * side of the quantile and have no residuals, so none counts for less than sqrt(l): the group gets
+ * the variance of one row on the other side. */
+void tl_rif_terms(tl_context *context, const tl_rif_problem *problem, const tl_rif_fit *fit,
+                  double *terms);
+
+/* The weighted Gram matrix of those terms, which are never held whole. */
+void tl_rif_gram(tl_context *context, const tl_rif_problem *problem, const tl_rif_fit *fit,
+                 const double *weight, double *gram);
 
 #endif

@@ -74,3 +74,13 @@ test_that("the conditional method keeps mass points, and refuses rows without co
     )
   }
 })
+
+test_that("RIF errors of independent rows are those of clusters of one row, across levels too", {
+  set.seed(1)
+  d <- data.frame(x = rnorm(3000), w = runif(3000, 1, 3), id = 1:3000)
+  d$y <- d$x + rnorm(3000)
+  for (digits in c(0, 9)) {
+    fit <- rq_unconditional(round(y, digits) ~ x, 1:3 / 4, d, weights = w)
+    expect_equal(1e4 * vcov(fit), 1e4 * vcov(fit, cluster = d$id), tolerance = 0.01)
+  }
+})

@@ -41,3 +41,12 @@ test_that("the thread count changes no draw", {
   errors <- function(count) withr::with_options(list(tauline.threads = count), vcov(fit, R = 20))
   expect_identical(errors(1), errors(2))
 })
+
+test_that("memberships settle where lines meet and the errors are skewed", {
+  set.seed(1)
+  for (sample in 1:10) {
+    d <- data.frame(x = runif(500), sign = ifelse(runif(500) < 0.35, -1, 1))
+    d$y <- 10 * d$sign * (d$x - 1) + 2 * (rexp(500) - qexp(0.25))
+    expect_true(rq_mixture(y ~ x, 0.25, d)$settled)
+  }
+})
