@@ -1,16 +1,17 @@
 #' Quantile regression on a table in a database
 #'
 #' [rq()] takes a lazy table from `dplyr::tbl()` as `data`. The rows stay in the engine, which may
-#' be DuckDB, PostgreSQL, SQLite or Spark. The fit is the same optimum as in memory, and a last pass
-#' over the whole table checks that. It only reads, and usually makes four or five passes, however
-#' many levels there are. `vignette("tables")` shows it on Parquet files.
+#' be DuckDB, PostgreSQL, SQLite or Spark. The fit is the same optimum as in memory, and is
+#' proved so for every row. It only reads, and usually makes three to five passes, however many
+#' levels there are. `vignette("tables")` shows it on Parquet files.
 #'
 #' @section Arguments of `rq()`:
 #' `formula`, `tau`, `subset`, `weights`, `offset` and `contrasts` work as in memory. `subset` must
 #' be a condition, and `weights` an expression in the table's columns. Rows with a NULL or NaN are
 #' left out, unless `na.action` is `na.fail`. There is one `method`, and no whole process. Besides:
 #' * `cluster`: a formula such as `~ id` or `~ firm + year`. The fit then keeps clustered standard
-#'   errors as its default. This takes one pass more, or three for two ways.
+#'   errors as its default. This takes one pass more, or three for two ways; and two more for each
+#'   way in which some cluster has a hundredth of the leverage, as when the clusters are few.
 #' * `sample_rows`: a whole number, about how many rows a sample brings into R. The rows near the
 #'   fit may be four times as many. Fewer need less memory and more passes. The default grows with
 #'   the table, from 25,000 to 230,000 for 100 million rows and ten columns.
@@ -46,16 +47,19 @@
 #' of up to twice `sample_rows` gets the very errors that it would in memory. A larger one has a
 #' narrower kernel, and its errors differ by the noise of estimating a density. If the spread of
 #' the response varies widely, fetching the kernel's rows takes one pass more; if those are too
-#' many, the sample stands in for some, and the errors vary a little from fit to fit. Nested fits
-#' are matched by the names of their coefficients.
+#' many, the sample stands in for some. Above a million rows the sample also gives the design's
+#' cross product, where its noise adds less than about 1% to an error. In both cases the errors vary
+#' a little from fit to fit. Nested fits are matched by the names of their coefficients.
 #'
 #' `summary(fit, cluster = ~ id)` goes back to the table, which must not have changed. Give it as
-#' `data` if the expression in the call no longer finds it. With few clusters, the correction for
-#' their leverage is one factor for all of them, so it only approximates that in memory.
+#' `data` if the expression in the call no longer finds it. As in memory, the error of a term that
+#' rests on few clusters, such as a treatment of two states, is widened, and that of a term that
+#' rests on one is withheld. The correction for each cluster's pull on the fit only approximates
+#' that in memory.
 #'
 #' @section Changes during a fit:
-#' Each pass counts the rows and sums a hash of them. If two passes differ, or the connection is
-#' lost, the result is an error.
+#' The first pass, and each one that the result rests on, counts the rows and sums a hash of them.
+#' If two differ, or the connection is lost, the result is an error.
 #'
 #' @param object A fit on a table.
 #' @param newdata A data frame, or a lazy table in any of the engines.

@@ -17,7 +17,7 @@ most_table_rounds <- 25L
 large_table_rows <- 1e6
 
 #' @param size Number: the rows of a sample.
-#' @param large Flag: may the sample give the cross products?
+#' @param large Flag: is it worth much to spare a pass?
 #' @return A list: `planes`, one for each level; the last `split` and its `bands`; and the `loss`
 #'   and `moments` of `check_pass()`.
 #' @noRd
@@ -36,11 +36,13 @@ screen_table <- function(model, pilot, tau, size, large) {
   error <- plane_error(pilot, tau * (1 - tau), pilot$rate * model$n)
   # The standard errors need the rows a little further out too.
   margin <- 0.7 * widest_kernel * sqrt(tau * (1 - tau) * ncol(pilot$x) / model$n)
+  # The share of the rows in a band. A large table's holds the kernel even if the plane is precise.
+  share <- function(error) 2 * pmax(band_standard_errors * error + margin, 2 * margin * large)
   allowed <- near_rows_per_sample * size
   for (round in seq_len(most_table_rounds)) {
-    counts <- 2 * (band_standard_errors * error + margin) * sum(pilot$rows$n)
-    bands <- Map(new_band, list(pilot), planes, counts)
-    gain <- if (round == 1L) max(refined_error(pilot, error, 0, model$n) / error) else 1
+    bands <- Map(new_band, list(pilot), planes, share(error) * sum(pilot$rows$n))
+    narrowed <- if (round == 1L) refined_error(pilot, error, 0, model$n) else error
+    gain <- max(share(narrowed) / share(error))
     rate <- fetch_rate(pilot, bands, allowed, gain)
     if (rate == 0) bands <- Map(new_band, list(pilot), planes, 0)
     split <- split_table(model, pilot, bands, tau, rate)
@@ -84,7 +86,10 @@ fetch_rate <- function(pilot, bands, allowed, gain) {
   # A row that the sample holds twice is a common one, whose copies the engine will merge.
   rows <- pilot$rows[near_in_pilot(bands), c("n", "probability")]
   expected <- sum(ifelse(rows$n > 1, 1, 1 / rows$probability))
-  if (expected <= allowed) 1 else if (gain * expected <= allowed / 2) 0 else allowed / 4 / expected
+  if (expected <= allowed) {
+    return(1)
+  }
+  if (gain * expected <= 0.9 * allowed) 0 else allowed / 4 / expected
 }
 
 pilot_plane <- function(pilot, level) {

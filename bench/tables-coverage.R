@@ -26,3 +26,22 @@ report("tables-coverage", do.call(rbind, lapply(c(300, 10000), function(n) {
     coverage = means[, "held"], against_memory = round(means[, "ratio"], 2), row.names = NULL
   )
 })))
+
+# A treatment of a few of forty states, each with a shock of its own. It has no effect.
+treatment <- function(treated) {
+  d <- data.frame(state = rep(1:40, 30), x = rnorm(1200))
+  d$treated <- as.double(d$state <= treated)
+  d$y <- d$x + rnorm(40)[d$state] + rnorm(1200)
+  table <- dplyr::copy_to(connection, d, overwrite = TRUE)
+  vapply(list(table = table, memory = d), FUN.VALUE = logical(2), function(data) {
+    fit <- rq(y ~ x + treated, tau, data, cluster = ~state)
+    b <- coef(fit)["treated", ]
+    abs(b) < qt(0.975, 39) * sqrt(diag(vcov(fit)))[c(3, 6)]
+  })
+}
+
+set.seed(2)
+report("tables-clusters", do.call(rbind, lapply(c(2, 5), function(treated) {
+  held <- rowMeans(replicate(samples, treatment(treated)), dims = 2, na.rm = TRUE)
+  data.frame(treated, samples, tau, held, row.names = NULL)
+})))
