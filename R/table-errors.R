@@ -48,7 +48,8 @@ table_errors <- function(fit, dependence, data = NULL) {
     }
     span <- level_span(k, sum(free))
     influence$bread <- clustered$widening[k] * level$bread
-    c(influence, list(middle = middle[span, span, drop = FALSE], concentration = clustered$concentration))
+    influence$concentration <- clustered$concentration
+    c(influence, list(middle = middle[span, span, drop = FALSE]))
   }
   list(
     label = "kernel sandwich", influence = influence, middle = middle,

@@ -63,7 +63,8 @@ row_keys <- function(model) c("y", variables_of(model, "predictor"))
 #' @noRd
 fetch_distinct <- function(model, from, purpose, whole = FALSE) {
   sums <- c(
-    if (whole) checksum_sums else checksum_sums["n"], w = "SUM(w)", stands_for = "SUM(w / probability)",
+    if (whole) checksum_sums else checksum_sums["n"],
+    w = "SUM(w)", stands_for = "SUM(w / probability)",
     squared_weight = "SUM(w * w / probability)", probability = "MAX(probability)",
     tie = sprintf("MAX(%s)", sql_tie_breaker(model))
   )

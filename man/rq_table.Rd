@@ -26,9 +26,9 @@ it would refuse, gives NULL.
 }
 \description{
 \code{\link[=rq]{rq()}} takes a lazy table from \code{dplyr::tbl()} as \code{data}. The rows stay in the engine, which may
-be DuckDB, PostgreSQL, SQLite or Spark. The fit is the same optimum as in memory, and a last pass
-over the whole table checks that. It only reads, and usually makes four or five passes, however
-many levels there are. \code{vignette("tables")} shows it on Parquet files.
+be DuckDB, PostgreSQL, SQLite or Spark. The fit is the same optimum as in memory, and is
+proved so for every row. It only reads, and usually makes three to five passes, however many
+levels there are. \code{vignette("tables")} shows it on Parquet files.
 }
 \section{Arguments of \code{rq()}}{
 
@@ -37,7 +37,8 @@ be a condition, and \code{weights} an expression in the table's columns. Rows wi
 left out, unless \code{na.action} is \code{na.fail}. There is one \code{method}, and no whole process. Besides:
 \itemize{
 \item \code{cluster}: a formula such as \code{~ id} or \code{~ firm + year}. The fit then keeps clustered standard
-errors as its default. This takes one pass more, or three for two ways.
+errors as its default. This takes one pass more, or three for two ways; and two more for each
+way in which some cluster has a hundredth of the leverage, as when the clusters are few.
 \item \code{sample_rows}: a whole number, about how many rows a sample brings into R. The rows near the
 fit may be four times as many. Fewer need less memory and more passes. The default grows with
 the table, from 25,000 to 230,000 for 100 million rows and ten columns.
@@ -80,18 +81,21 @@ The standard errors are the default ones of \code{\link[=summary.rq]{summary.rq(
 of up to twice \code{sample_rows} gets the very errors that it would in memory. A larger one has a
 narrower kernel, and its errors differ by the noise of estimating a density. If the spread of
 the response varies widely, fetching the kernel's rows takes one pass more; if those are too
-many, the sample stands in for some, and the errors vary a little from fit to fit. Nested fits
-are matched by the names of their coefficients.
+many, the sample stands in for some. Above a million rows the sample also gives the design's
+cross product, where its noise adds less than about 1\% to an error. In both cases the errors vary
+a little from fit to fit. Nested fits are matched by the names of their coefficients.
 
 \code{summary(fit, cluster = ~ id)} goes back to the table, which must not have changed. Give it as
-\code{data} if the expression in the call no longer finds it. With few clusters, the correction for
-their leverage is one factor for all of them, so it only approximates that in memory.
+\code{data} if the expression in the call no longer finds it. As in memory, the error of a term that
+rests on few clusters, such as a treatment of two states, is widened, and that of a term that
+rests on one is withheld. The correction for each cluster's pull on the fit only approximates
+that in memory.
 }
 
 \section{Changes during a fit}{
 
-Each pass counts the rows and sums a hash of them. If two passes differ, or the connection is
-lost, the result is an error.
+The first pass, and each one that the result rests on, counts the rows and sums a hash of them.
+If two differ, or the connection is lost, the result is an error.
 }
 
 \examples{

@@ -127,7 +127,8 @@ treated_states <- function(treated, size = 50) {
   with_seed(3, {
     d <- data.frame(state = rep(sprintf("s%02d", 1:40), each = size), x = rnorm(40 * size))
     d$treated <- as.double(d$state %in% sprintf("s%02d", seq_len(treated)))
-    transform(d, y = x + rep(rnorm(40), each = size) + rnorm(40 * size), w = 1 + (x > 0), t = 1:size)
+    d$y <- d$x + rep(rnorm(40), each = size) + rnorm(40 * size)
+    transform(d, w = 1 + (x > 0), t = 1:size)
   })
 }
 
