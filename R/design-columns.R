@@ -122,8 +122,7 @@ text_factor <- function(x, label) {
   if (is.matrix(x) && ncol(x) > 1L) {
     stop_tauline("data", listed(label), " is a matrix of text. Convert it to numbers.")
   }
-  levels <- sort(unique(as.vector(x)))
-  structure(match(x, levels), levels = levels, class = "factor")
+  sorted_factor(as.vector(x))
 }
 
 without_unused_levels <- function(x, label) {

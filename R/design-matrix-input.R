@@ -29,14 +29,14 @@ as_double_matrix <- function(x, name) {
 
 #' @return `n` doubles.
 #' @noRd
-check_response_vector <- function(y, n, name = "y") {
+check_response_vector <- function(y, n) {
   if (is.double(y) && length(y) == n && bare_numbers(list(y))) {
     return(y)
   }
   if (is.data.frame(y) && length(y) == 1L) y <- y[[1L]]
   y <- plain_column(y)
   if (!any(is.double(y), is.numeric(y), is.logical(y)) || length(y) != n) {
-    stop_argument(y, name, paste("a numeric vector of", n, "values, one for each row of `x`"))
+    stop_argument(y, "y", paste("a numeric vector of", n, "values, one for each row of `x`"))
   }
   as_numbers(y)
 }

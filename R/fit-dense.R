@@ -62,10 +62,8 @@ solve_dense <- function(x, y, tau, weights, method, options, whole = TRUE, drop 
 solve_with_rhs <- function(x, y, tau, weights, rhs, solver = "screen", ...) {
   w <- weights %||% 1
   totals <- column_totals(x, weights)
-  if (!is.numeric(rhs) || length(rhs) != length(totals) || !all(is.finite(rhs))) {
-    stop_argument(rhs, "rhs", paste(length(totals), "finite numbers, one for each column"))
-  }
-  native_solve(x, y, (tau - 1) * w, tau * w, (1 - tau) * totals - as.double(rhs), solver, ...)
+  pull <- (1 - tau) * totals - check_numbers(rhs, length(totals), "column")
+  native_solve(x, y, (tau - 1) * w, tau * w, pull, solver, ...)
 }
 
 #' The fields `x`, `y`, `dual` and `dsol`, which are large and seldom read

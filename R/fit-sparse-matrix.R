@@ -143,10 +143,7 @@ solve_sparse_levels <- function(a, data, constraints = NULL, rhs = NULL, max_ite
 pull_of_rhs <- function(a, data, rhs) {
   if (length(data$tau) > 1L) stop_tauline("argument", "`rhs` needs one level in `tau`.")
   if (isS4(rhs)) rhs <- as_dense(check_sparse_matrix(rhs, "rhs"))
-  if (!is.numeric(rhs) || length(rhs) != a$p || !all(is.finite(rhs))) {
-    stop_argument(rhs, "rhs", paste(a$p, "finite numbers, one for each column"))
-  }
   usual <- (1 - data$tau) * sparse_totals(a, data$weights %||% rep(1, a$n))
-  pull <- usual - as.double(rhs)
+  pull <- usual - check_numbers(rhs, a$p, "column", "rhs")
   replace(pull, abs(pull) <= 1e-13 * abs(usual), 0)
 }

@@ -11,7 +11,8 @@
 #' @param notes `NULL`, or a function of the fit that gives remarks for its summary: one character
 #'   vector, or a list with one for each level.
 #' @param pseudo_r2 `NULL`, or a function of the fit that gives it at each level.
-#' @param loss String: "check", "expectile", or "count" if the levels are expected numbers of events.
+#' @param loss String: "check", "expectile", "shortfall", or "count" if the levels are expected
+#'   numbers of events.
 #' @param response Function of a model frame, as for `frame_design()`.
 #' @param residuals `NULL`, or a function of the fit and a level's number: the residuals of the rows
 #'   in use, from which mass points and thin tails are found. `NA` for a row that tells nothing.
@@ -63,8 +64,24 @@ batched <- function(together, fit) {
 }
 
 loss_word <- function(fit) {
-  words <- c(check = "Quantile", expectile = "Expectile", count = "Event count")
+  words <- c(
+    check = "Quantile", expectile = "Expectile", shortfall = "Shortfall", count = "Event count"
+  )
   words[[if (is.null(fit)) "check" else traits(fit)$loss]]
+}
+
+#' @return `NULL`, or a string: why the fit's level is not the share of the responses below it.
+#' @noRd
+why_no_quantiles <- function(fit) {
+  switch(traits(fit)$loss,
+    expectile = "an expectile has no set share of the responses below it",
+    shortfall = "a shortfall is the mean of a tail, and has no set share of the responses below it"
+  )
+}
+
+check_quantiles <- function(fit, purpose) {
+  reason <- why_no_quantiles(fit)
+  if (!is.null(reason)) stop_tauline("fit", purpose, " needs a fit of quantiles: ", reason, ".")
 }
 
 is_plain_quantile <- function(fit) traits(fit)$plain && traits(fit)$loss == "check"

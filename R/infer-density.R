@@ -41,14 +41,13 @@ inner_bandwidth <- function(tau, n, hs = TRUE) {
 
 #' Hendricks and Koenker's difference quotients, from fits on both sides of each level
 #' @param n Number: the sample size.
-#' @param levels Integer vector: the levels that will be asked for.
 #' @return A function of a level's number, which gives a density for each row.
 #' @noRd
-nid_densities <- function(problem, hs, n, levels = seq_along(problem$tau)) {
+nid_densities <- function(problem, hs, n) {
   tau <- problem$tau
   h <- inner_bandwidth(tau, n, hs)
   ends <- cbind(pmax.int(tau - h, level_margin / 4), pmin.int(tau + h, 1 - level_margin / 4))
-  wanted <- sorted_distinct(c(ends[levels, ]))
+  wanted <- sorted_distinct(c(ends))
   fits <- native_fit(problem$x, problem$y, wanted, problem$weights, residuals = FALSE)
   planes <- replace(fits$coefficients, is.na(fits$coefficients), 0)
   function(k) {
@@ -62,13 +61,6 @@ nid_densities <- function(problem, hs, n, levels = seq_along(problem$tau)) {
     density[rise <= max(noise, sqrt(.Machine$double.eps) * mean(rise))] <- 0
     `dim<-`(density, NULL)
   }
-}
-
-#' The same for one level. The problem's weights are repeats if it has `counts = TRUE`.
-#' @noRd
-nid_density <- function(problem, k, hs = TRUE) {
-  repeats <- if (isTRUE(problem$counts)) problem$weights
-  nid_densities(problem, hs, sum(repeats %||% length(problem$y)), levels = k)(k)
 }
 
 #' Powell's Gaussian kernel, on residuals that are multiplied by their weights

@@ -45,13 +45,16 @@ fit_dependence <- function(fit, cluster = NULL, lag = NULL, counts = NULL) {
     if (!is.null(cluster)) stop_beside_survey("cluster")
     return(new_dependence(fit, kept$clusters, lag, counts, kept$survey))
   }
+  # Either one replaces all that the fit has, but `FALSE` sets aside only its own kind.
+  if (is.null(lag) && (is.null(cluster) || isFALSE(cluster))) lag <- kept$lag
+  if (isFALSE(lag)) lag <- NULL
   if (is.null(lag)) cluster <- cluster %||% kept$unread
-  if (!is.null(cluster) || !is.null(lag)) {
-    clusters <- if (!isFALSE(cluster)) cluster_ids(fit, cluster)
-    return(new_dependence(fit, clusters, if (!isFALSE(lag)) lag, counts))
+  clusters <- if (is.null(cluster) && is.null(lag)) {
+    kept$clusters %||% if (!is.null(traits(fit)$cluster)) traits(fit)$cluster(fit)
+  } else if (!isFALSE(cluster)) {
+    cluster_ids(fit, cluster)
   }
-  usual <- if (is.null(kept$lag)) traits(fit)$cluster
-  new_dependence(fit, kept$clusters %||% if (!is.null(usual)) usual(fit), kept$lag, counts)
+  new_dependence(fit, clusters, lag, counts)
 }
 
 #' @param clusters `NULL`, or a list of one or two vectors of codes over the rows in use.
@@ -116,9 +119,11 @@ refuse_dependence <- function(dependence, method, kinds = c("cluster", "lag")) {
 
 #' @return Number: the rows in use, with their repeats.
 #' @noRd
-repeated_rows <- function(fit, dependence) {
+repeated_rows <- function(fit, dependence = .subset2(fit, "dependence")) {
   if (isTRUE(dependence$counts)) sum(fit[["weights"]]) else nobs(fit)
 }
+
+has_counts <- function(fit) isTRUE(.subset2(fit, "dependence")$counts)
 
 # Clusters -----------------------------------------------------------------------------------------
 

@@ -44,21 +44,23 @@ prediction_folds <- 10L
 #' @return A list: the two `planes`, and the `margin` by which to widen them.
 #' @noRd
 fitted_band <- function(fit, model, level) {
-  n <- nobs(fit)
+  n <- repeated_rows(fit)
   tau <- interval_levels(level, model, n)
   band <- list(planes = model$refit(tau = tau), margin = 0)
   if (n * (1 - level) / 2 < model$tail_rows && n > 1L) {
     data <- fit_design(fit, blocks = TRUE)
     fold <- with_private_stream(sample(rep_len(seq_len(prediction_folds), n)))
-    misses <- lapply(split(seq_len(n), fold), held_out_misses, model, data, tau)
+    counts <- row_repeats(fit)
+    misses <- lapply(split(rep(seq_along(counts), counts), fold), function(rows) {
+      kept <- 1 - tabulate(rows, length(counts)) / counts
+      band_misses(model, data, model$refit(kept, tau))[rows]
+    })
     band$margin <- max(0, conformal_margin(unlist(misses, use.names = FALSE), level, model))
   }
   band
 }
 
-held_out_misses <- function(rows, model, data, tau) {
-  band_misses(model, data, model$refit(replace(rep(1, length(data$y)), rows, 0), tau))[rows]
-}
+row_repeats <- function(fit) if (has_counts(fit)) used_weights(fit) else rep(1, nobs(fit))
 
 #' How far each response lies outside two planes; negative between them, `NA` where they have none
 #' @noRd
@@ -71,33 +73,39 @@ band_misses <- function(model, data, planes) {
 #' @return A list like that of `fitted_band()`.
 #' @noRd
 conformal_band <- function(fit, model, level, calibration) {
-  refit <- model$refit
-  n <- nobs(fit)
+  n <- repeated_rows(fit)
   if (is.list(calibration)) {
-    planes <- refit(tau = interval_levels(level, model, n))
-    held <- new_design(fit, calibration, na.action = na.omit, response = TRUE)
-    held$y <- held$y - (held$offset %||% 0)
-    misses <- band_misses(model, held, planes)
+    planes <- model$refit(tau = interval_levels(level, model, n))
+    data <- new_design(fit, calibration, na.action = na.omit, response = TRUE)
+    data$y <- data$y - (data$offset %||% 0)
+    held <- rep(1, length(data$y))
   } else {
     share <- check_number(calibration, 0, 1, open = TRUE)
-    rows <- with_private_stream(sample.int(n, min(round(share * n), n - 1L)))
-    planes <- refit(replace(rep(1, n), rows, 0), interval_levels(level, model, n - length(rows)))
-    misses <- band_misses(model, fit_design(fit, blocks = TRUE), planes)[rows]
+    counts <- row_repeats(fit)
+    held <- with_private_stream(if (has_counts(fit)) {
+      as.double(stats::rbinom(length(counts), counts, share))
+    } else {
+      tabulate(sample.int(n, min(round(share * n), n - 1L)), n)
+    })
+    planes <- model$refit(1 - held / counts, interval_levels(level, model, n - sum(held)))
+    data <- fit_design(fit, blocks = TRUE)
   }
-  list(planes = planes, margin = conformal_margin(misses, level, model))
+  misses <- band_misses(model, data, planes)
+  list(planes = planes, margin = conformal_margin(misses, level, model, held))
 }
 
 # A plane that the rows do not identify misses by any amount.
 # A row whose group had no rows to fit would get no interval, so it says nothing of those that do.
-conformal_margin <- function(misses, level, model) {
-  if (isTRUE(model$grouped)) misses <- misses[!is.na(misses)]
+conformal_margin <- function(misses, level, model, repeats = rep(1, length(misses))) {
+  if (isTRUE(model$grouped)) repeats[is.na(misses)] <- 0
   misses[is.na(misses)] <- Inf
-  rank <- ceiling(level * (length(misses) + 1) - 1e-9)
-  if (rank <= length(misses)) {
-    return(sort(misses, partial = rank)[rank])
+  rank <- ceiling(level * (sum(repeats) + 1) - 1e-9)
+  if (rank <= sum(repeats)) {
+    rising <- order(misses)
+    return(misses[rising[which.max(cumsum(repeats[rising]) >= rank)]])
   }
   warn_tauline(
-    "calibration", "With ", length(misses), " rows to judge by, only an infinite interval can ",
+    "calibration", "With ", sum(repeats), " rows to judge by, only an infinite interval can ",
     "guarantee `level = ", level, "`. That takes ", ceiling(level / (1 - level) - 1e-9), " rows."
   )
   Inf
@@ -113,12 +121,5 @@ refitted_interval <- function(fit, level, quantiles) {
   outer[["coefficients"]] <- by_level(
     refitter(fit)(tau = outer[["tau"]]), rownames(coef_by_level(fit)), level_labels(outer[["tau"]])
   )
-  ends <- quantiles(outer)
-  centre <- as.matrix(quantiles(fit))
-  tables <- vapply(seq_len(ncol(centre)), FUN.VALUE = matrix(0, nrow(ends), 3L), function(k) {
-    cbind(centre[, k], pmin(ends[, 1L], ends[, 2L]), pmax(ends[, 1L], ends[, 2L]))
-  })
-  labels <- list(rownames(centre), c("fit", "lower", "higher"), colnames(centre))
-  kept <- seq_len(2L + (ncol(centre) > 1L))
-  array(tables, c(nrow(ends), 3L, ncol(centre))[kept], labels[kept])
+  interval_array(as.matrix(quantiles(fit)), sorted_ends(quantiles(outer)))
 }

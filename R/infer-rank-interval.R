@@ -100,8 +100,8 @@ partial_norms <- function(problem, iid, counts) {
 #' Densities of the weighted residuals at one level, up to a factor, and never quite zero
 #' @noRd
 rank_densities <- function(problem, counts = FALSE) {
-  problem$counts <- counts
-  density <- nid_density(problem, 1L) / if (counts) 1 else problem$weights %||% 1
+  n <- if (counts) total_weight(problem) else length(problem$y)
+  density <- nid_densities(problem, TRUE, n)(1L) / if (counts) 1 else problem$weights %||% 1
   largest <- max(density)
   if (largest > 0) pmax(density / largest, 1e-12) else rep(1, length(density))
 }

@@ -84,9 +84,7 @@ rq.test.rank <- function(x0, x1, y, v = NULL, score = "wilcoxon", weights = NULL
   if (!check_flag(iid) && !identical(scores$jumps, 1)) {
     stop_tauline("argument", "`iid = FALSE` needs `score = \"tau\"`.")
   }
-  if (!is.numeric(delta0) || length(delta0) != NCOL(x1) || !all(is.finite(delta0))) {
-    stop_argument(delta0, "delta0", paste(NCOL(x1), "numbers, one for each column of `x1`"))
-  }
+  check_numbers(delta0, NCOL(x1), "column of `x1`")
   added <- partialled_columns(pair, iid)
   found <- problem_ranks(pair$null, scores)
   # If every rank is tied, none can be related to anything.

@@ -72,14 +72,16 @@ linear_form <- function(fit, grid) {
 
 # marginaleffects refuses quantreg's fits at several levels here. The methods below handle ours.
 #' @exportS3Method marginaleffects::sanitize_model_specific
-sanitize_model_specific.tauline_estimate <- function(model, ...) {
+sanitize_model_specific.tauline_estimate <- function(model, ..., calling_function = NULL) {
   if (!is.null(traits(model)$link)) {
     stop_tauline("fit", "These quantiles are steps, so they have no slopes. Use predict().")
   }
   if (!identical(traits(model)$inferred, identity)) {
     stop_tauline("fit", "A contour is a region, so it has no slopes. Use predict().")
   }
-  model
+  # Group effects cancel from slopes and comparisons, but not from predictions.
+  needs_effects <- traits(model)$absorbed && identical(calling_function, "predictions")
+  `attr<-`(model, "tauline_needs_effects", if (needs_effects) TRUE)
 }
 
 #' @exportS3Method marginaleffects::get_coef
@@ -101,10 +103,12 @@ get_vcov.tauline_estimate <- function(model, vcov = NULL, ...) {
   if (isFALSE(vcov)) {
     return(NULL)
   }
-  if (NROW(coef(model)) > nrow(coef_by_level(model))) {
+  has_curves <- NROW(coef(model)) > nrow(coef_by_level(model))
+  if (has_curves || isTRUE(attr(model, "tauline_needs_effects"))) {
     warn_tauline(
-      "se", "vcov() of an rqss() fit leaves out its curves, so there are no standard errors. ",
-      "Set `vcov = FALSE`, or use predict() with `interval`."
+      "se", "vcov() of this fit leaves out its ", if (has_curves) "curves" else "group effects",
+      ", so there are no standard errors. Set `vcov = FALSE`, or use ",
+      if (has_curves) "predict() with `interval`." else "slopes or comparisons."
     )
     return(NULL)
   }

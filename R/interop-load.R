@@ -47,8 +47,8 @@
 #' Recent versions of mice take the rows' degrees of freedom, so with few clusters set `dfcom`.
 #' ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
 #' or for tail fits. modelsummary leaves an interval with an infinite end blank.
-#' marginaleffects gives no standard errors for [rqss()] fits. With fixed effects its errors hold
-#' for slopes and comparisons, but not for predictions, as they take the effects as known.
+#' marginaleffects gives no standard errors for [rqss()] fits, nor for predictions under fixed
+#' effects.
 #'
 #' The parsnip engine has the modes `"quantile regression"` and `"regression"`, which fits the
 #' median, and takes case weights. Its `penalty` is the `lambda` of [rq()], so it needs

@@ -29,9 +29,7 @@ lmtest_errors <- function(fit, vcov., df, ..., level = 0.95) {
 
 estimated_bounds <- function(errors, tau, parm, level) {
   level <- check_number(level, 0, 1, open = TRUE)
-  bounds <- as.matrix(requested_tests(errors, tau, level)[c("conf.low", "conf.high")])
-  percent <- format(50 * (1 + c(-level, level)), trim = TRUE, scientific = FALSE, digits = 3L)
-  dimnames(bounds) <- list(stacked_names(errors$coefficients), paste(percent, "%"))
+  bounds <- bounds_matrix(requested_tests(errors, tau, level), errors$coefficients, level)
   bounds <- bounds[!is.na(c(errors$coefficients)), , drop = FALSE]
   bounds[chosen_terms(rownames(bounds), parm, TRUE), , drop = FALSE]
 }

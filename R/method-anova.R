@@ -109,8 +109,9 @@ anova_arguments <- function(object, ...) {
   if (any(vapply(given[is_fit], inherits, NA, "tauline_process"))) {
     stop_tauline("anova", "`anova()` needs fits at given levels. Refit, or see `KhmaladzeTest()`.")
   }
-  if (length(unique(vapply(given[is_fit], loss_word, ""))) > 1L) {
-    stop_tauline("anova", "Quantile and expectile fits cannot be compared: their losses differ.")
+  kinds <- unique(paste0(tolower(vapply(given[is_fit], loss_word, "")), "s"))
+  if (length(kinds) > 1L) {
+    stop_tauline("anova", "The fits cannot be compared: they estimate ", listed(kinds, ""), ".")
   }
   list(fits = unname(given[is_fit]), options = given[!is_fit])
 }

@@ -7,7 +7,8 @@
 #'
 #' `logLik()` is that of asymmetric Laplace errors with the best scale,
 #' \eqn{n (\log(\tau (1 - \tau)) - 1 - \log(\rho / n))}, where \eqn{\rho} is the weighted loss and
-#' \eqn{n} counts the rows of positive weight. Its degrees of freedom are the free coefficients.
+#' \eqn{n} counts the rows of positive weight, with their repeats under `counts = TRUE`. Its degrees
+#' of freedom are the free coefficients.
 #'
 #' @param object,fit A fit.
 #' @param tau `NULL` for all the fitted levels, or some of them.
@@ -112,7 +113,7 @@ nobs.tauline_estimate <- function(object, ...) .subset2(migrated(object), "nobs"
 
 #' @export
 df.residual.tauline_estimate <- function(object, ...) {
-  repeated_rows(object, .subset2(object, "dependence")) - max(fit_rank(migrated(object)))
+  repeated_rows(object) - max(fit_rank(migrated(object)))
 }
 
 #' @export
@@ -147,7 +148,7 @@ model.matrix.tauline_fit <- function(object, data = NULL, ...) {
 #' @rdname tauline_fit
 #' @export
 logLik.tauline_fit <- function(object, ...) {
-  n <- nobs(object)
+  n <- repeated_rows(object)
   tau <- object[["tau"]]
   if (is.null(object[["rho"]])) {
     stop_tauline("fit", "A fit of class \"", class(object)[1L], "\" has no likelihood.")
@@ -186,12 +187,13 @@ extractAIC.tauline_fit <- function(fit, scale = 0, k = 2, ...) {
   if (check_number(scale) != 0) stop_argument(scale, "scale", "0, as the scale is estimated")
   likelihood <- logLik(fit)
   df <- attr(likelihood, "df")
-  c(df, -2 * as.double(likelihood) + (if (check_number(k) < 0) log(nobs(fit)) else k) * df)
+  c(df, if (check_number(k) == 0) -2 * as.double(likelihood) else criterion(fit, k, likelihood))
 }
 
 criterion <- function(fit, k, likelihood = logLik(fit)) {
   df <- if (length(likelihood) > 1L) fit_rank(fit) else attr(likelihood, "df")
-  -2 * as.double(likelihood) + (if (k <= 0) log(nobs(fit)) else k) * df
+  if (k <= 0) k <- log(attr(likelihood, "nobs") %||% nobs(fit))
+  -2 * as.double(likelihood) + k * df
 }
 
 #' @param typed The call `list(...)` of the fits as the user wrote them.

@@ -26,9 +26,7 @@
 centile <- function(fit, newdata = NULL, type = c("level", "z"), y = NULL) {
   fit <- at_some_levels(check_fit(fit), 1:99 / 100)
   type <- check_choice(type, c("level", "z"))
-  if (traits(fit)$loss == "expectile") {
-    stop_tauline("fit", "An expectile has no set share of the responses below it. Fit quantiles.")
-  }
+  check_quantiles(fit, "`centile()`")
   q <- as.matrix(predict(fit, newdata))
   z <- qnorm(snap_to_ends(fit[["tau"]]))
   known <- if (ncol(q) == length(z)) is.finite(z) & (colSums(!is.na(q)) > 0L | all(is.na(q)))
@@ -62,7 +60,7 @@ shown_response <- function(fit, newdata) {
 #' @noRd
 z_scores <- function(y, q, z) {
   m <- length(z)
-  q <- matrix(q[order(row(q), q)], ncol = m, byrow = TRUE)
+  q <- rearrange(unname(q))
   at <- function(k) q[cbind(seq_along(y), k)]
   below <- rowSums(q < y)
   reached <- rowSums(q <= y)

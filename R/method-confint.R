@@ -39,10 +39,13 @@ confint.tauline_estimate <- function(object, parm = NULL, level = 0.95, se = NUL
   rows <- seq_len(nrow(b))
   if (!missing(parm)) rows <- match(chosen_terms(rownames(b), parm, TRUE), rownames(b))
   table <- coefficient_table(object, se, ..., level = level, uniform = uniform)
+  rows <- c(outer(rows, nrow(b) * (seq_len(ncol(b)) - 1L), `+`))
+  bounds_matrix(table, b, level)[rows, , drop = FALSE]
+}
+
+bounds_matrix <- function(table, b, level) {
   percent <- format(50 * (1 + c(-level, level)), trim = TRUE, scientific = FALSE, digits = 3L)
-  bounds <- cbind(table$conf.low, table$conf.high)
-  dimnames(bounds) <- list(stacked_names(b), paste(percent, "%"))
-  bounds[c(outer(rows, nrow(b) * (seq_len(ncol(b)) - 1L), `+`)), , drop = FALSE]
+  `dimnames<-`(cbind(table$conf.low, table$conf.high), list(stacked_names(b), paste(percent, "%")))
 }
 
 #' Estimates, tests and intervals as a data frame, level after level

@@ -107,7 +107,7 @@ constant_p_value <- function(estimate, cov, df, extremes) {
 #' Each coefficient at the higher of two levels less that at the lower, with an error that allows
 #' for their correlation. Between the quartiles it is the effect on the interquartile range, as in
 #' Stata's `iqreg`. Where a level's interval does not come from its standard error, as on a mass
-#' point, the two intervals are combined by Bonferroni's bound.
+#' point, the two intervals are combined by Bonferroni's bound, and there is no `statistic`.
 #'
 #' @inheritParams curve_test
 #' @param tau Numeric vector: two of the fitted levels. The default is the lowest and the highest.
@@ -132,7 +132,7 @@ level_difference <- function(fit, tau = NULL, parm = NULL, level = 0.95, ...) {
   for (j in intersect(which(inverted_terms(errors, pair)), curves$rows)) {
     ends <- all_interval_ends(errors, curves$tests, (1 + level) / 2)[j, , pair]
     p <- if (anyNA(ends)) NA else overlap_p_value(errors, curves$tests, j, pair)
-    table[j, 4:6] <- c(p, ends[, 2L] - rev(ends[, 1L]))
+    table[j, 3:6] <- c(NA, p, ends[, 2L] - rev(ends[, 1L]))
   }
   dimnames(table) <- list(NULL, test_columns)
   levels <- list(from = fit[["tau"]][pair[1L]], to = fit[["tau"]][pair[2L]])

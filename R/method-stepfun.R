@@ -8,6 +8,7 @@ conditional_functions <- function(quantiles, fit, type, ...) {
   if (length(tau) < 2L) {
     stop_tauline("tau", "A function needs several levels. Fit more, or all with `tau = -1`.")
   }
+  if (type %in% c("Fhat", "fhat")) check_quantiles(fit, "A distribution or density function")
   if (type == "fhat") {
     return(conditional_densities(quantiles, tau, ...))
   }
@@ -38,7 +39,8 @@ distribution_steps <- function(q, tau, whole) {
 #' sorts its steps by height and keeps their widths. It changes nothing that already rises.
 #'
 #' @param f A step function or a list of them, as from `predict(stepfun = TRUE)`; or a numeric
-#'   matrix of predictions with a column for each level, whose rows are then sorted.
+#'   matrix of predictions with a column for each level, whose rows are then sorted. A missing
+#'   value stays at its level.
 #' @param xmin,xmax Numbers: the range over which to rearrange. The default is the outer knots.
 #' @return An object like `f`. A function keeps its continuity from the left or the right.
 #' @examples
@@ -54,7 +56,9 @@ rearrange <- function(f, xmin = NULL, xmax = NULL) {
   }
   if (is.matrix(f) && is.numeric(f)) {
     warn_idle(list(xmin = xmin, xmax = xmax), "it applies only to step functions")
-    f[] <- matrix(f[order(row(f), f)], nrow(f), byrow = TRUE)
+    known <- which(!is.na(f))
+    rows <- row(f)[known]
+    f[known[order(rows)]] <- f[known][order(rows, f[known])]
     return(f)
   }
   if (!is.stepfun(f)) stop_argument(f, "f", "a step function, a list of them or a numeric matrix")

@@ -69,7 +69,7 @@ solve_shortfall <- function(x, y, tau, weights) {
 declared_traits.tauline_shortfall <- function(fit) {
   new_traits(
     list(sandwich = shortfall_errors, boot = refit_errors),
-    refit = shortfall_refit, observed = FALSE,
+    refit = shortfall_refit, loss = "shortfall", observed = FALSE,
     residuals = function(fit, k) c(quantile_residuals(fit, fit_design(fit), k)),
     notes = function(fit) {
       as.list(paste("The mean", ifelse(fit[["tau"]] > 0.5, "above", "below"), "the quantile."))

@@ -62,13 +62,14 @@ diagnostic_chart <- function(fit) {
   fit <- at_some_levels(check_coverage(fit), c(0.1, 0.5, 0.9))
   tau <- fit[["tau"]]
   residuals <- own_residuals(fit)
-  weights <- relative_weights(fit[["weights"]], nrow(residuals))
+  weights <- fit[["weights"]]
+  if (!has_counts(fit)) weights <- relative_weights(weights, nrow(residuals))
   rows <- if (is.null(weights)) seq_len(nrow(residuals)) else which(weights > 0)
   fitted <- rowMeans(matrix(fit[["fitted.values"]], nrow(residuals)))[rows]
   residuals <- residuals[rows, , drop = FALSE]
   panels <- c("Coverage by fitted value", "Coverage by row")
   shares <- lapply(list(fitted, rows), function(x) {
-    coverage_table(residuals, tau, weights[rows], list(tenth = tenths(x)))
+    coverage_table(residuals, tau, weights[rows], list(tenth = tenths(x)), has_counts(fit))
   })
   layers <- Map(shares, panels, f = function(table, panel) {
     share_layers(table, as.integer(table$tenth), level_series(table$tau), panel)

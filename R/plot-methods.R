@@ -14,7 +14,7 @@
 #'
 #' @param x,object A fit or its summary.
 #' @param parm Names or numbers of the coefficients to show. The default is all.
-#' @param ols Flag: show least squares too? By default it is shown for linear models.
+#' @param ols Flag: show least squares too? By default it is shown for plain linear fits.
 #' @param mfrow,mar Layout and margins of the panels, as in [par()]. A page holds up to twelve.
 #' @param ylim Two numbers; or, in base graphics, a matrix with such a column for each panel.
 #' @param main One title, or one for each panel.
@@ -33,9 +33,9 @@
 #'   none. The default is the first factor with at most twelve levels.
 #' @param data The data of the fit. They are needed only if the formula transforms its variables
 #'   and the data can no longer be found.
-#' @param bands Flag: draw confidence bands? By default they are drawn for linear models: always
-#'   for coefficients, and for up to three curves. Other models get them for coefficients at one
-#'   level.
+#' @param bands Flag: draw confidence bands? By default they are drawn for coefficients and for up
+#'   to three curves, unless the fit's default errors need resampling; at one level, coefficients
+#'   have their intervals even then.
 #' @param level Number: the coverage of the bands; by default that of `confint()`, 95%. Rank
 #'   intervals keep that of their summary.
 #' @param errors Named list of arguments to `summary()` for the bands, such as `se` or `cluster`.

@@ -32,8 +32,7 @@ most_latex_columns <- 9L
 latex_summary <- function(cells, title, notes) {
   layout <- list(rows = attr(cells, "rows"))
   cells[] <- gsub("(^|[[ ])-", "\\1$-$", gsub("{[}", "{}[", escape_latex(cells), fixed = TRUE))
-  blocks <- split(seq_len(ncol(cells)), (seq_len(ncol(cells)) - 1L) %/% most_latex_columns)
-  tables <- lapply(blocks, function(at) {
+  tables <- lapply(in_batches(ncol(cells), most_latex_columns), function(at) {
     block <- structure(cells[, at, drop = FALSE], align = rep("r", length(at)))
     c(latex_lines(block, layout), "\\par\\smallskip")
   })

@@ -86,7 +86,7 @@ complete_sample <- function(x) {
 #'
 #' @param x Numeric vector, matrix or array.
 #' @param type String: `"symmetric"` centres the noise on zero, and `"right"` makes it positive.
-#' @param value Positive number: the width of the noise. The default is the least gap between
+#' @param value Number: the width of the noise. The default is the least gap between
 #'   distinct values; for counts, use 1.
 #' @return `x` with the noise added.
 #' @examples

@@ -13,14 +13,14 @@
 #' @param by Optional groups: names of variables, a one-sided formula, or a vector or list of
 #'   vectors with a value for each row.
 #' @param weights Optional numeric vector, one for each row. The default is the fit's weights on
-#'   its own rows, and none on `newdata`.
+#'   its own rows, and none on `newdata` unless that is a survey design.
 #' @param bins Whole number. A numeric variable in `by` with more than twice this many values is cut
 #'   at its quantiles into this many groups.
 #' @param x,object A result of `quantile_coverage()`.
 #' @param ... Graphical arguments, as for [plot.tauline_estimate()].
 #' @return A data frame of class `"tauline_coverage"`, with a row for each group and level: the
 #'   grouping variables, `tau`, the shares `below` and `at_or_below`, and the number of rows, `n`.
-#'   With weights, `n` is the effective number, `sum(w)^2 / sum(w^2)`.
+#'   With weights, `n` is the effective number, `sum(w)^2 / sum(w^2)`; with a fit's counts, their sum.
 #' @seealso [pinball_loss()]
 #' @examples
 #' fit <- rq(foodexp ~ income, c(0.1, 0.5, 0.9), engel[1:150, ])
@@ -33,17 +33,19 @@ quantile_coverage <- function(fit, newdata = NULL, by = NULL, weights = NULL, bi
   newdata <- check_data(newdata, "newdata")
   residuals <- if (is.null(newdata)) own_residuals(fit) else new_residuals(fit, newdata)
   n <- nrow(residuals)
-  weights <- relative_weights(weights %||% if (is.null(newdata)) fit[["weights"]], n)
+  counts <- is.null(newdata) && is.null(weights) && has_counts(fit)
+  survey <- attr(newdata, "tauline_survey")
+  if (!is.null(survey)) weights <- weights %||% sampling_weights(survey)
+  if (is.null(newdata)) weights <- weights %||% fit[["weights"]]
+  if (!counts) weights <- relative_weights(weights, n)
   groups <- lapply(coverage_groups(fit, newdata, by, n), binned, check_count(bins), n)
-  coverage_table(residuals, fit[["tau"]], weights, groups)
+  coverage_table(residuals, fit[["tau"]], weights, groups, counts)
 }
 
 #' @return `NULL`, or a string: why the share of responses below this fit says nothing about it.
 #' @noRd
 why_no_coverage <- function(fit) {
-  if (traits(fit)$loss == "expectile") {
-    "an expectile has no set share of the responses below it"
-  } else if (!traits(fit)$observed) {
+  why_no_quantiles(fit) %||% if (!traits(fit)$observed) {
     "the response whose quantiles it describes is censored or hidden, or has several columns"
   }
 }
@@ -127,8 +129,9 @@ binned <- function(x, bins, n) {
 
 #' @param residuals n x m matrix.
 #' @param groups Named list of factors.
+#' @param counts Flag: do the weights count repeated rows?
 #' @noRd
-coverage_table <- function(residuals, tau, weights, groups) {
+coverage_table <- function(residuals, tau, weights, groups, counts = FALSE) {
   n <- nrow(residuals)
   cell <- if (length(groups) > 0L) as.integer(as_groups(groups, n)) else rep(1L, n)
   weights <- weights %||% rep(1, n)
@@ -145,7 +148,7 @@ coverage_table <- function(residuals, tau, weights, groups) {
   table <- list2DF(c(lapply(groups, function(x) rep(x[first], each = length(tau))), list(
     tau = rep(tau, length(first)), below = sum_by_cell((residuals < 0) + 0) / total,
     at_or_below = sum_by_cell((residuals <= 0) + 0) / total,
-    n = total^2 / rep(sum_by_cell(weights), each = length(tau))
+    n = if (counts) total else total^2 / rep(sum_by_cell(weights), each = length(tau))
   )))
   names(table) <- rev(make.unique(rev(names(table))))
   class(table) <- c("tauline_coverage", "data.frame")

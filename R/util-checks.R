@@ -30,6 +30,16 @@ check_number <- function(x, lower = -Inf, upper = Inf, open = FALSE,
   as.double(x)
 }
 
+#' @param each String: what there is one number for.
+#' @return `n` finite doubles.
+#' @noRd
+check_numbers <- function(x, n, each, name = deparse1(substitute(x))) {
+  if (!is.numeric(x) || length(x) != n || !all(is.finite(x))) {
+    stop_argument(x, name, paste(n, "finite numbers, one for each", each))
+  }
+  as.double(x)
+}
+
 #' @return One integer.
 #' @noRd
 check_count <- function(x, lower = 1L, upper = Inf, name = deparse1(substitute(x))) {

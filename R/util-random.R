@@ -30,12 +30,7 @@ stream_state <- function() {
   globalenv()$.Random.seed
 }
 
-# Runs `code` from an earlier state of R's stream, and then puts the stream back.
+# Runs `code` from any earlier state of R's stream, and then puts the stream back.
 from_stream_state <- function(state, code) {
-  if (!is.null(state)) {
-    now <- stream_state()
-    on.exit(assign(".Random.seed", now, globalenv()))
-    assign(".Random.seed", state, globalenv())
-  }
-  code
+  if (is.null(state)) code else with_private_stream(code, state)
 }
