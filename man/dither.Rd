@@ -11,7 +11,7 @@ dither(x, type = "symmetric", value = NULL)
 
 \item{type}{String: \code{"symmetric"} centres the noise on zero, and \code{"right"} makes it positive.}
 
-\item{value}{Positive number: the width of the noise. The default is the least gap between
+\item{value}{Number: the width of the noise. The default is the least gap between
 distinct values; for counts, use 1.}
 }
 \value{

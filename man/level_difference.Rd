@@ -25,7 +25,7 @@ A data frame with the columns \code{term}, \code{from}, \code{to}, \code{estimat
 Each coefficient at the higher of two levels less that at the lower, with an error that allows
 for their correlation. Between the quartiles it is the effect on the interquartile range, as in
 Stata's \code{iqreg}. Where a level's interval does not come from its standard error, as on a mass
-point, the two intervals are combined by Bonferroni's bound.
+point, the two intervals are combined by Bonferroni's bound, and there is no \code{statistic}.
 }
 \examples{
 level_difference(rq(foodexp ~ income, c(0.25, 0.5, 0.75), engel))

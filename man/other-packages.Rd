@@ -58,8 +58,8 @@ of a \code{\link[=dynrq]{dynrq()}} fit have syntactic names in emmeans, such as 
 Recent versions of mice take the rows' degrees of freedom, so with few clusters set \code{dfcom}.
 ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
 or for tail fits. modelsummary leaves an interval with an infinite end blank.
-marginaleffects gives no standard errors for \code{\link[=rqss]{rqss()}} fits. With fixed effects its errors hold
-for slopes and comparisons, but not for predictions, as they take the effects as known.
+marginaleffects gives no standard errors for \code{\link[=rqss]{rqss()}} fits, nor for predictions under fixed
+effects.
 
 The parsnip engine has the modes \code{"quantile regression"} and \code{"regression"}, which fits the
 median, and takes case weights. Its \code{penalty} is the \code{lambda} of \code{\link[=rq]{rq()}}, so it needs

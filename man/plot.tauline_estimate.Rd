@@ -90,7 +90,7 @@ autoplot.tauline_summaries(
 
 \item{parm}{Names or numbers of the coefficients to show. The default is all.}
 
-\item{ols}{Flag: show least squares too? By default it is shown for linear models.}
+\item{ols}{Flag: show least squares too? By default it is shown for plain linear fits.}
 
 \item{mfrow, mar}{Layout and margins of the panels, as in \code{\link[=par]{par()}}. A page holds up to twelve.}
 
@@ -121,9 +121,9 @@ none. The default is the first factor with at most twelve levels.}
 \item{data}{The data of the fit. They are needed only if the formula transforms its variables
 and the data can no longer be found.}
 
-\item{bands}{Flag: draw confidence bands? By default they are drawn for linear models: always
-for coefficients, and for up to three curves. Other models get them for coefficients at one
-level.}
+\item{bands}{Flag: draw confidence bands? By default they are drawn for coefficients and for up
+to three curves, unless the fit's default errors need resampling; at one level, coefficients
+have their intervals even then.}
 
 \item{level}{Number: the coverage of the bands; by default that of \code{confint()}, 95\%. Rank
 intervals keep that of their summary.}

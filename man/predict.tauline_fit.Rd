@@ -76,9 +76,9 @@ rows for each coefficient lie in each tail, ten-fold cross-validation widens it 
 \code{type = "conformal"} covers a new row with probability at least \code{level}, even if the model is
 wrong, provided that the rows are exchangeable. That is on average over the predictors, not at
 each value of them. It fits both ends on half the rows and widens them by a quantile of their
-misses on the other half, each row counting once whatever its weight. The argument \code{calibration}
-sets the share held out, or gives a data frame of further rows to use instead. The split is the
-same on every call. \code{\link[=summary.tauline_estimate]{summary.tauline_estimate()}} reports the coverage of both kinds.
+misses on the other half, each row counting once unless the fit has \code{counts = TRUE}. The argument
+\code{calibration} sets the share held out, or gives a data frame of further rows to use instead. The
+split is the same on every call.
 
 A fit with a bar in its formula has both kinds of prediction interval, for the groups that it
 has seen, and no confidence interval. In short panels they cover on average over the groups.

@@ -26,7 +26,7 @@ of the fit. Rows with a missing value are left out.}
 vectors with a value for each row.}
 
 \item{weights}{Optional numeric vector, one for each row. The default is the fit's weights on
-its own rows, and none on \code{newdata}.}
+its own rows, and none on \code{newdata} unless that is a survey design.}
 
 \item{bins}{Whole number. A numeric variable in \code{by} with more than twice this many values is cut
 at its quantiles into this many groups.}
@@ -34,7 +34,7 @@ at its quantiles into this many groups.}
 \value{
 A data frame of class \code{"tauline_coverage"}, with a row for each group and level: the
 grouping variables, \code{tau}, the shares \code{below} and \code{at_or_below}, and the number of rows, \code{n}.
-With weights, \code{n} is the effective number, \code{sum(w)^2 / sum(w^2)}.
+With weights, \code{n} is the effective number, \code{sum(w)^2 / sum(w^2)}; with a fit's counts, their sum.
 }
 \description{
 A good fit at level \code{tau} has about that share of the responses below it, overall and in any

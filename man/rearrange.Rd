@@ -8,7 +8,8 @@ rearrange(f, xmin = NULL, xmax = NULL)
 }
 \arguments{
 \item{f}{A step function or a list of them, as from \code{predict(stepfun = TRUE)}; or a numeric
-matrix of predictions with a column for each level, whose rows are then sorted.}
+matrix of predictions with a column for each level, whose rows are then sorted. A missing
+value stays at its level.}
 
 \item{xmin, xmax}{Numbers: the range over which to rearrange. The default is the outer knots.}
 }

@@ -55,7 +55,8 @@ column or an element for each.
 \details{
 \code{logLik()} is that of asymmetric Laplace errors with the best scale,
 \eqn{n (\log(\tau (1 - \tau)) - 1 - \log(\rho / n))}, where \eqn{\rho} is the weighted loss and
-\eqn{n} counts the rows of positive weight. Its degrees of freedom are the free coefficients.
+\eqn{n} counts the rows of positive weight, with their repeats under \code{counts = TRUE}. Its degrees
+of freedom are the free coefficients.
 }
 \examples{
 fit <- rq(mpg ~ wt + hp + qsec, data = mtcars)
