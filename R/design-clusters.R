@@ -128,10 +128,14 @@ outside_clusters <- function(fit, variables, formula) {
   lapply(found, on_frame_rows, fit = fit, source = source)
 }
 
-stop_no_clusters <- function(reason) {
+stop_no_clusters <- function(reason, name = "cluster") {
   stop_tauline(
-    "cluster", "`cluster` cannot be matched with the data of the fit: ", reason,
-    ". Give `cluster` when fitting, or pass a vector with a value for each row of the fit."
+    name, "`", name, "` cannot be matched with the data of the fit: ", reason,
+    if (name == "cluster") {
+      ". Give `cluster` when fitting, or pass a vector with a value for each row of the fit."
+    } else {
+      ". Pass the data as `newdata`."
+    }
   )
 }
 
@@ -140,13 +144,13 @@ lost_words <- "they are no longer to be found, or have changed since the fit"
 #' A vector over the rows of the data, cut down to those of the model frame if its length fits
 #' @param source `NULL`, or the result of `fit_source()`.
 #' @noRd
-on_frame_rows <- function(fit, values, source = NULL) {
+on_frame_rows <- function(fit, values, source = NULL, name = "cluster") {
   size <- NROW(fit[["model"]] %||% fit[["residuals"]])
   rows <- complete_rows(fit, size)
   if (is.null(source) && has_subset(fit)) {
     # A vector as long as the frame needs no data, unless the subset may have reordered them.
     in_order <- length(values) == size && !is.unsorted(attr(model.frame(fit), "row.names"))
-    if (!in_order) source <- fit_source(fit) %||% stop_no_clusters(lost_words)
+    if (!in_order) source <- fit_source(fit) %||% stop_no_clusters(lost_words, name)
   }
   if (identical(length(values), source$n)) rows <- source
   if (length(values) == rows$n) values[rows$rows] else values

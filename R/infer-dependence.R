@@ -46,7 +46,7 @@ fit_dependence <- function(fit, cluster = NULL, lag = NULL, counts = NULL) {
     return(new_dependence(fit, kept$clusters, lag, counts, kept$survey))
   }
   # Either one replaces all that the fit has, but `FALSE` sets aside only its own kind.
-  if (is.null(lag) && (is.null(cluster) || isFALSE(cluster))) lag <- kept$lag
+  if (isFALSE(cluster %||% FALSE)) lag <- lag %||% kept$lag
   if (isFALSE(lag)) lag <- NULL
   if (is.null(lag)) cluster <- cluster %||% kept$unread
   clusters <- if (is.null(cluster) && is.null(lag)) {

@@ -29,7 +29,8 @@ lmtest_errors <- function(fit, vcov., df, ..., level = 0.95) {
 
 estimated_bounds <- function(errors, tau, parm, level) {
   level <- check_number(level, 0, 1, open = TRUE)
-  bounds <- bounds_matrix(requested_tests(errors, tau, level), errors$coefficients, level)
+  tests <- requested_tests(errors, tau, level)
+  bounds <- bounds_matrix(tests, errors$coefficients, errors[["level"]] %||% level)
   bounds <- bounds[!is.na(c(errors$coefficients)), , drop = FALSE]
   bounds[chosen_terms(rownames(bounds), parm, TRUE), , drop = FALSE]
 }

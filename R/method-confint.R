@@ -40,7 +40,7 @@ confint.tauline_estimate <- function(object, parm = NULL, level = 0.95, se = NUL
   if (!missing(parm)) rows <- match(chosen_terms(rownames(b), parm, TRUE), rownames(b))
   table <- coefficient_table(object, se, ..., level = level, uniform = uniform)
   rows <- c(outer(rows, nrow(b) * (seq_len(ncol(b)) - 1L), `+`))
-  bounds_matrix(table, b, level)[rows, , drop = FALSE]
+  bounds_matrix(table, b, attr(table, "level") %||% level)[rows, , drop = FALSE]
 }
 
 bounds_matrix <- function(table, b, level) {
@@ -52,7 +52,7 @@ bounds_matrix <- function(table, b, level) {
 #' @param fit An estimate, or its summary. One with other columns keeps the usual table as `tests`.
 #' @inheritParams confint.tauline_estimate
 #' @return The columns `term`, `tau`, `estimate`, `std.error`, `statistic`, `p.value`, `conf.low`
-#'   and `conf.high`. The bounds in a summary keep their own coverage, as the attribute `level`.
+#'   and `conf.high`. Bounds that have a coverage of their own give it as the attribute `level`.
 #' @noRd
 coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE) {
   level <- check_number(level, 0, 1, open = TRUE)
@@ -71,7 +71,8 @@ coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE
     errors_at(fit, se, level, ...)
   }
   levels <- lapply(seq_along(fit[["tau"]]), function(k) level_tests(errors, k, fit[["tau"]][k]))
-  stacked_tests(levels, if (uniform) uniform_levels(errors, level) else level)
+  table <- stacked_tests(levels, if (uniform) uniform_levels(errors, level) else level)
+  structure(table, level = errors[["level"]])
 }
 
 # A method that gives only bounds is asked for those of this coverage.

@@ -110,7 +110,7 @@ augment.tauline_fit <- function(x, data = NULL, newdata = NULL, ...) {
   if (!is.null(y)) added <- c(list(.resid = y - added$.fitted), added)
   if (own_rows && is.numeric(x[["residuals"]])) added$.resid <- x[["residuals"]]
   m <- length(x[["tau"]])
-  at <- if (own_rows) matching_rows(rows, model.frame(x)) else seq_len(nrow(rows))
+  at <- if (own_rows) matching_rows(rows, x) else seq_len(nrow(rows))
   added <- lapply(added, function(column) c(t(matrix(column, ncol = m)[at, , drop = FALSE])))
   if (is.character(attr(rows, "row.names"))) rows <- cbind(.rownames = row.names(rows), rows)
   repeated <- take_columns(rows[!names(rows) %in% names(added)], rep(seq_along(at), each = m))
@@ -145,12 +145,14 @@ known_response <- function(fit, newdata) {
 
 #' @return For each of `rows`, its position in the model frame or `NA`.
 #' @noRd
-matching_rows <- function(rows, frame) {
-  if (nrow(rows) == nrow(frame)) {
+matching_rows <- function(rows, fit) {
+  labels <- attr(model.frame(fit), "row.names")
+  at <- match(attr(rows, "row.names"), labels)
+  in_order <- !has_subset(fit) || all(is.na(at)) || (is.integer(labels) && !is.unsorted(labels))
+  if (in_order && nrow(rows) == length(labels)) {
     return(seq_len(nrow(rows)))
   }
-  at <- match(attr(rows, "row.names"), attr(frame, "row.names"))
-  if (sum(!is.na(at)) != nrow(frame)) {
+  if (sum(!is.na(at)) != length(labels)) {
     stop_tauline("data", "`data` lacks rows that the fit used. Pass other rows as `newdata`.")
   }
   at

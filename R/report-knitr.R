@@ -20,7 +20,7 @@ knitted <- function(summaries) {
   }
   # The fence keeps pandoc from reading names as Markdown. It is of tildes, as `collapse = TRUE`
   # would merge backticks with those of the code that follows.
-  if ((latex || html) && !is.null(knitr::pandoc_to())) {
+  if (any(latex, html) && !is.null(knitr::pandoc_to())) {
     text <- c(if (latex) "~~~{=latex}" else "~~~{=html}", text, "~~~")
   }
   knitr::asis_output(paste(c("", "", text, ""), collapse = "\n"))

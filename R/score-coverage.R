@@ -20,7 +20,8 @@
 #' @param ... Graphical arguments, as for [plot.tauline_estimate()].
 #' @return A data frame of class `"tauline_coverage"`, with a row for each group and level: the
 #'   grouping variables, `tau`, the shares `below` and `at_or_below`, and the number of rows, `n`.
-#'   With weights, `n` is the effective number, `sum(w)^2 / sum(w^2)`; with a fit's counts, their sum.
+#'   With weights, `n` is the effective number, `sum(w)^2 / sum(w^2)`; with a fit's counts, it is
+#'   their sum.
 #' @seealso [pinball_loss()]
 #' @examples
 #' fit <- rq(foodexp ~ income, c(0.1, 0.5, 0.9), engel[1:150, ])
@@ -36,7 +37,10 @@ quantile_coverage <- function(fit, newdata = NULL, by = NULL, weights = NULL, bi
   counts <- is.null(newdata) && is.null(weights) && has_counts(fit)
   survey <- attr(newdata, "tauline_survey")
   if (!is.null(survey)) weights <- weights %||% sampling_weights(survey)
-  if (is.null(newdata)) weights <- weights %||% fit[["weights"]]
+  if (is.null(newdata)) {
+    weights <- if (!is.null(weights)) on_frame_rows(fit, weights, name = "weights")
+    weights <- weights %||% fit[["weights"]]
+  }
   if (!counts) weights <- relative_weights(weights, n)
   groups <- lapply(coverage_groups(fit, newdata, by, n), binned, check_count(bins), n)
   coverage_table(residuals, fit[["tau"]], weights, groups, counts)
@@ -88,8 +92,7 @@ coverage_groups <- function(fit, newdata, by, n) {
   }
   if (!inherits(by, "formula") && !(is.character(by) && length(by) < n)) {
     groups <- if (is.list(by)) as.list(by) else list(group = by)
-    omitted <- if (is.null(newdata)) fit[["na.action"]]
-    groups <- lapply(groups, without_omitted, omitted, n)
+    if (is.null(newdata)) groups <- lapply(groups, on_frame_rows, fit = fit, name = "by")
     return(setNames(groups, make.names(names(groups) %||% rep("group", length(groups)), TRUE)))
   }
   wanted <- variable_names(by, "by")

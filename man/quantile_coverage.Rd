@@ -34,7 +34,8 @@ at its quantiles into this many groups.}
 \value{
 A data frame of class \code{"tauline_coverage"}, with a row for each group and level: the
 grouping variables, \code{tau}, the shares \code{below} and \code{at_or_below}, and the number of rows, \code{n}.
-With weights, \code{n} is the effective number, \code{sum(w)^2 / sum(w^2)}; with a fit's counts, their sum.
+With weights, \code{n} is the effective number, \code{sum(w)^2 / sum(w^2)}; with a fit's counts, it is
+their sum.
 }
 \description{
 A good fit at level \code{tau} has about that share of the responses below it, overall and in any

@@ -80,3 +80,18 @@ test_that("marginaleffects gets no errors for predictions that need the group ef
   slope <- marginaleffects::avg_slopes(fit, variables = "x", newdata = d)
   expect_equal(slope$std.error, sqrt(vcov(fit)[["x", "x"]]), tolerance = 1e-3)
 })
+
+test_that("values for the rows of the data follow a subset that reorders them", {
+  sorted <- rq(y ~ x, 0.37, d, subset = order(x))
+  plain <- rq(y ~ x, 0.37, d)
+  expect_equal(
+    quantile_coverage(sorted, by = d$y > 0, weights = d$count),
+    quantile_coverage(plain, by = d$y > 0, weights = d$count)
+  )
+  expect_equal(augment.tauline_fit(sorted, d), augment.tauline_fit(plain, d))
+})
+
+test_that("bounds are labelled with the coverage that they have", {
+  fit <- rq(y ~ x, data = d)
+  expect_equal(confint(fit, se = "rank", alpha = 0.5), confint(fit, level = 0.5, se = "rank"))
+})
