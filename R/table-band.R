@@ -123,8 +123,8 @@ sql_is_near <- function(levels) {
 #' Fetch the rows that are near at some level, and sum the others, in one query
 #' @param rate Number from 0 to 1: the inclusion probability of an ordinary near row.
 #' @return A list: `rows`, as a pilot's, with `x` and the matrix of their `states`; the groups of
-#'   the other rows, `summed`; and `pulls`, the gradient of their loss at each level. At a rate of 1,
-#'   also the table's `totals` for `estimated_moments()`.
+#'   the other rows, `summed`; and `pulls`, the gradient of their loss at each level. At a rate
+#'   of 1, also the table's `totals` for `estimated_moments()`.
 #' @noRd
 split_table <- function(model, pilot, bands, tau, rate) {
   engine <- model$engine
