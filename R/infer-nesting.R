@@ -50,6 +50,7 @@ estimated_design <- function(fit) {
   if (column_count(design$x) != length(kept)) {
     return(NULL)
   }
+  design$y[!is.finite(design$y)] <- 0 # an unseen outcome, or an open end
   x <- some_columns(design$x, kept)
   design$x <- if (is_sparse(x)) within_memory(x$n, x$p, as_dense(x)) else x
   colnames(design$x) <- rownames(coef_by_level(fit))[kept]

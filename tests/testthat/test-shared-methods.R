@@ -95,3 +95,11 @@ test_that("bounds are labelled with the coverage that they have", {
   fit <- rq(y ~ x, data = d)
   expect_equal(confint(fit, se = "rank", alpha = 0.5), confint(fit, level = 0.5, se = "rank"))
 })
+
+test_that("nested models can be compared where some outcomes are unseen", {
+  d$seen <- d$count + 2 * sin(seq_len(600)) > 3
+  d$y[!d$seen] <- NA
+  larger <- rq_selection(y ~ x, 0.4, d, selection = seen ~ count)
+  test <- anova(larger, update(larger, . ~ 1))$table
+  expect_equal(test$Tn, coef(summary(larger))[["x", "t value"]]^2)
+})
