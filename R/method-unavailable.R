@@ -10,6 +10,10 @@ predict.tauline_estimate <- function(object, ...) stop_unavailable(object, "pred
 #' @export
 fitted.tauline_estimate <- function(object, ...) stop_unavailable(object, "fitted values")
 
+#' Intervals and recurrent events have no one response to take the fit from
+#' @rawNamespace S3method(residuals,tauline_interval,residuals.tauline_estimate)
+#' @rawNamespace S3method(residuals,tauline_recurrent,residuals.tauline_estimate)
+#' @noRd
 #' @export
 residuals.tauline_estimate <- function(object, ...) stop_unavailable(object, "residuals")
 

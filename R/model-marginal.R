@@ -55,7 +55,7 @@ new_marginal <- function(design, tau, class, build, contrast, laws, lag, counts,
   terms <- rownames(contrast)
   fit <- new_estimate(
     design, rep(NA_real_, length(terms) * length(tau)), terms, tau, c(class, "tauline_marginal"),
-    contrast = contrast, laws = laws, ...
+    contrast = contrast, laws = laws, assign = NULL, ...
   )
   fit <- with_dependence(fit, lag, counts)
   model <- build(fit, estimate_rows(fit))

@@ -70,9 +70,11 @@ print.tauline_mixture <- function(x, ...) print_with_notes(x, ...)
 
 #' @export
 predict.tauline_mixture <- function(object, newdata = NULL, ...) {
-  warn_dots(...)
+  refuse_dots(...)
   frame <- frame_for(object, newdata, na.pass, FALSE)
   x <- design_columns(attr(frame$frame, "terms"), frame$frame, object[["contrasts"]])$x
   values <- design_product(x, matrix(coef(object), ncol(x))) + (frame$offset %||% 0)
-  by_component(values, row_labels(frame$frame), colnames(object$memberships), object[["tau"]])
+  rownames(values) <- row_labels(frame$frame)
+  if (is.null(newdata)) values <- napredict(object[["na.action"]], values)
+  by_component(values, rownames(values), colnames(object$memberships), object[["tau"]])
 }

@@ -31,7 +31,10 @@ model_calls <- alist(
   competing = crq(survival::Surv(y, factor(seen * (1 + (w > 1.3)))) ~ x + g, 0.3, d, cause = "1"),
   late_entry = crq(survival::Surv(y - 9 * w, y, seen) ~ x + g, 0.4, d),
   intervals = crq(survival::Surv(y - w, y + 1 - w / 2, type = "interval2") ~ x + g, 0.4, d),
-  recurrent = rq_recurrent(survival::Surv(0 * y, exp(y), seen) ~ x + g, 0.5, d, id = ~z),
+  recurrent = rq_recurrent(
+    survival::Surv(0 * y, exp(y), seen) ~ x + g, 0.5, d,
+    id = ~ seq_along(z)
+  ),
   selection = rq_selection(y ~ x + g, 0.4, d, selection = I(seen & w + count / 9 > 1) ~ w),
   mismeasured = rq_mismeasured(y ~ w + x + g, 0.4, d, error_sd = c(w = 0.1)),
   nonlinear = nlrq(y ~ a * exp(b * x), d, list(a = 4, b = 0.01), 0.4),

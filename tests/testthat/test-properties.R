@@ -225,12 +225,27 @@ test_that("every method works, or refuses in the package's words", {
     predict(fit, d[1:2, ]), fitted(fit), residuals(fit), generics::glance(fit), logLik(fit),
     anova(fit, fit), update(fit)
   )
-  for (name in names(but(others, names(series_calls)))) {
-    fit <- fit_on(others[[name]], d)
+  calls <- c(others, estimators[names(estimators) %in% c("intervals", "recurrent")])
+  for (name in names(calls)) {
+    fit <- fit_on(calls[[name]], d)
     for (method in methods) {
       expect_false(is.null(tryCatch(eval(method), tauline_error = identity)), label = name)
     }
   }
+})
+
+test_that("anova() of a contrast of quantiles tests its terms, not the design's columns", {
+  for (call in c(distribution_calls$did, quote(rq_decompose(y ~ x + z, 0.41, d, group = ~seen)))) {
+    fit <- fit_on(call, d)
+    expect_equal(anova(fit)$table$Tn, generics::tidy(fit)$statistic^2)
+  }
+})
+
+test_that("a mixture's predictions are padded by `na.exclude`", {
+  call <- with_arguments(distribution_calls$mixture, na.action = na.exclude)
+  padded <- predict(fit_on(call, transform(d, x = replace(x, 3, NA))))
+  expect_equal(padded[-3, ], predict(fit_on(call, d[-3, ])))
+  expect_true(all(is.na(padded[3, ])))
 })
 
 test_that("nested unconditional fits are compared by the Wald test of what one lacks", {
