@@ -229,7 +229,7 @@ test_that("update() changes the part of a formula that is meant", {
 })
 
 test_that("a bar or an intercept out of place changes no model silently", {
-  expect_error(rq(y ~ x + (1 | count), data = d), "rq_panel", class = "tauline_error_formula")
+  expect_error(rq(y ~ x + (1 | count), data = d), "rq_mixed", class = "tauline_error_formula")
   expect_error(rq_iv(y ~ g | count | x ~ z, data = d), "no fixed effects")
   expect_error(rq_iv(y ~ g | x ~ 1, data = d), "instrument")
   expect_equal(coef(rq_iv(y ~ g | x ~ z + 1, data = d)), coef(rq_iv(y ~ g | x ~ z, data = d)))
