@@ -96,7 +96,8 @@ test_that("rows with a missing value are left out", {
 
 test_that("data that cannot be fitted are refused by name", {
   expect_all_refuse(using("g"), transform(d, g = factor("a")), "`g` has only the level")
-  linear <- but(frame_models, "nonlinear")
+  # In rq_by(), an infinite value spoils only its own piece, which says so.
+  linear <- but(frame_models, "nonlinear", "pieces")
   text <- transform(d, x = as.character(x + z / 100))
   expect_all_refuse(frame_models, text, "`(cbind.)?x.* text|text.*`x`")
   expect_all_refuse(frame_models, d[0, ], "no rows")
