@@ -53,9 +53,9 @@ cluster_findings <- function(way) {
 
 #' Under `lag = "auto"`, the directions in which rows stay correlated for too long
 #'
-#' An autocorrelation exp(-2 k / m) at lag k makes m rows count as one. That is too many if m exceeds
-#' the window, or leaves the tail fewer than four. The ranks of the residuals show it better than
-#' scores do, which in a tail are nearly all the same.
+#' An autocorrelation exp(-2 k / m) at lag k makes m rows count as one. That is too many if m
+#' exceeds the window, or leaves the tail fewer than four. The ranks of the residuals show it better
+#' than scores do, which in a tail are nearly all the same.
 #' @noRd
 persistence_finding <- function(influence, dependence) {
   design <- influence$design

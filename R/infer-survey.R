@@ -37,14 +37,15 @@ survey_label <- function(design) {
   }
 }
 
-#' @param terms Matrix, or a list of them side by side: each row in use's weighted contribution to some totals.
+#' @param terms Matrix, or a list of blocks: each row's weighted contribution to some totals.
 #' @noRd
 total_variance <- function(terms, survey) {
   if (is.list(terms)) terms <- do.call(cbind, terms)
   weights <- sampling_weights(survey$design)
   values <- matrix(0, length(weights), ncol(terms))
   values[survey$rows, ] <- terms / weights[survey$rows]
-  total <- from_survey_package(survey::svytotal(values, survey$design), "options(survey.lonely.psu)")
+  way_out <- "options(survey.lonely.psu)"
+  total <- from_survey_package(survey::svytotal(values, survey$design), way_out)
   matrix(vcov(total), ncol(terms))
 }
 

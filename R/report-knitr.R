@@ -6,18 +6,19 @@ knit_print.tauline_summary <- function(x, ...) knitted(list(x))
 #' @exportS3Method knitr::knit_print
 knit_print.tauline_summaries <- function(x, ...) knitted(x)
 
+knitted_smooths <- function(summary, render) {
+  smooths <- summary[["smooths"]] %||% summary[["qsstab"]]
+  title <- paste0("Smooth terms at ", level_names(summary[["tau"]]), ", with approximate tests")
+  if (NROW(smooths) > 0L) c(render(column_cells(smooths), title, NULL), "")
+}
+
 knitted <- function(summaries) {
   latex <- knitr::is_latex_output()
   html <- !latex && knitr::is_html_output(excludes = c("markdown", "gfm"))
   render <- if (latex) latex_summary else if (html) html_summary else markdown_summary
   cells <- if (length(summaries) > 1L) level_cells(summaries) else term_cells(summaries[[1L]])
   text <- c(render(cells, summary_title(summaries), summary_notes(summaries)), "")
-  for (s in summaries) {
-    smooths <- s[["smooths"]] %||% s[["qsstab"]]
-    if (NROW(smooths) == 0L) next
-    title <- paste0("Smooth terms at ", level_names(s[["tau"]]), ", with approximate tests")
-    text <- c(text, render(column_cells(smooths), title, NULL), "")
-  }
+  text <- c(text, unlist(lapply(summaries, knitted_smooths, render)))
   # The fence keeps pandoc from reading names as Markdown. It is of tildes, as `collapse = TRUE`
   # would merge backticks with those of the code that follows.
   if (any(latex, html) && !is.null(knitr::pandoc_to())) {

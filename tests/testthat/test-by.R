@@ -58,7 +58,7 @@ test_that("a bad group is NA with its reason, and the rest stand", {
   fit <- rq_by(y ~ x + g, 0.413, d, by = ~id)
   known <- !is.na(coef(fit)[-(1:3)])
   # Without its first level, a factor's contrasts and the intercept would mean something else.
-  expect_equal(unname(known[2:3, ]), rbind(c(FALSE, TRUE, FALSE, FALSE), c(TRUE, TRUE, TRUE, FALSE)))
+  expect_equal(unname(known[2:3, ]), rbind(1:4 == 2, 1:4 != 4))
   table <- summary(fit)
   expect_true(all(is.na(table$std.error[table$id %in% c(1, 4)])))
   expect_match(table$note[table$id == 4], "must be finite")

@@ -21,7 +21,8 @@ test_that("bad formulas and data", {
     rq(y ~ x, data = d, method = "simplex"), rq(y ~ x, data = d, wieghts = w),
     rq(y ~ x + (x | id), data = d), rq(y ~ x || id, data = d), rq(y ~ lag(x), data = d),
     rq(y ~ x | id, -1, d), rq(y ~ x | id, data = d, noncrossing = TRUE),
-    rq(y ~ x, data = d, R = cbind(0, c(1, -1)), r = c(1, 1)), rq(y ~ x, data = d, R = diag(3), r = 0)
+    rq(y ~ x, data = d, R = cbind(0, c(1, -1)), r = c(1, 1)),
+    rq(y ~ x, data = d, R = diag(3), r = 0)
   )
 })
 
