@@ -53,6 +53,8 @@ inference <- alist(
   mixed_errors = summary(rq_mixed(y ~ x + (1 | id), 0.4, d)),
   additive_errors = summary(rq_gam(y ~ s(x, k = 6), 0.4, d)),
   rif_errors = summary(rq_unconditional(y ~ x + g, 0.41, d)),
+  absorbed_errors = summary(rq_unconditional(y ~ x | id, 0.41, d)),
+  crossing_levels = rq(y ~ x + g + z + w, 4:8 / 12, d, noncrossing = TRUE),
   pooled_errors = summary(rq_decompose(y ~ x, 0.41, d, group = ~ I(w > 1))),
   caviar_errors = summary(rq_caviar(y, 0.2))
 )

@@ -241,6 +241,18 @@ test_that("anova() of a contrast of quantiles tests its terms, not the design's 
   }
 })
 
+test_that("nested fits are compared when outcomes are unseen or intervals are open", {
+  skip_if_not_installed("survival")
+  open <- quote(survival::Surv(ifelse(z < 3, NA, y - w), y + 1, type = "interval2"))
+  calls <- list(with_arguments(estimators$selection, theta = 0.1), bquote(crq(.(open) ~ x, 0.4, d)))
+  for (call in calls) {
+    smaller <- fit_on(call, d)
+    larger <- update(smaller, . ~ . + z)
+    table <- generics::tidy(larger)
+    expect_equal(anova(larger, smaller)$table$Tn, table$statistic[table$term == "z"]^2)
+  }
+})
+
 test_that("a mixture's predictions are padded by `na.exclude`", {
   call <- with_arguments(distribution_calls$mixture, na.action = na.exclude)
   padded <- predict(fit_on(call, transform(d, x = replace(x, 3, NA))))
