@@ -123,7 +123,7 @@ expectile_refit <- function(fit) {
 #' @export
 logLik.tauline_expectile <- function(object, ...) {
   warn_dots(...)
-  n <- nobs(object)
+  n <- repeated_rows(object)
   tau <- object[["tau"]]
   height <- 2 / (1 / sqrt(tau) + 1 / sqrt(1 - tau))
   value <- n * (log(height) - (log(2 * pi * object[["rho"]] / n) + 1) / 2)

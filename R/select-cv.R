@@ -76,6 +76,12 @@ rq_cv.tauline_levels <- rq_cv.tauline_steps
 validate_steps <- function(fit, nfolds, foldid, cluster, forward, call) {
   problem <- first_level(fit)$problem
   used <- rep_len((problem$weights %||% 1) > 0, length(problem$y))
+  if (isTRUE(problem[["reordered"]]) && max(length(foldid), length(cluster)) > 2L) {
+    stop_tauline(
+      "argument", "`subset` reorders the rows, so `foldid` or `cluster` cannot be matched to ",
+      "them. Take those rows from `data` first."
+    )
+  }
   omitted <- problem$model$na.action
   if (is.atomic(cluster)) cluster <- without_omitted(cluster, omitted, length(used))
   clusters <- matrix_clusters(cluster, problem$weights, length(used)) %||% problem$clusters

@@ -53,8 +53,15 @@ formula_problem <- function(call, env, name, formula, data) {
     names = design$names[slopes], named = TRUE, intercept = !all(slopes), call = call,
     assign = design$assign[slopes], offset = design$offset, rows = row_labels(design$frame),
     clusters = frame_clusters(design$frame),
+    reordered = !is.null(call[["subset"]]) && is_reordered(design$frame, data),
     model = design[c("terms", "xlevels", "contrasts", "call", "na.action")]
   ))
+}
+
+is_reordered <- function(frame, data) {
+  rows <- row.names(frame)
+  places <- if (is.data.frame(data)) match(rows, row.names(data)) else attr(frame, "row.names")
+  !isFALSE(is.unsorted(places))
 }
 
 #' The problem of a default method, whose `x` is a matrix or comes from the formula method

@@ -45,6 +45,7 @@ rq_cv.tauline_fit <- function(x, nfolds = 10, foldid = NULL, ..., cluster = NULL
   clusters <- if (is.null(cluster) && is.null(foldid)) kept$clusters
   if (!is.null(cluster) && !isFALSE(cluster)) clusters <- cluster_ids(fit, cluster)
   used <- (fit[["weights"]] %||% rep(1, nobs(fit))) > 0
+  if (is.atomic(foldid) && !is.null(foldid)) foldid <- on_frame_rows(fit, foldid, name = "foldid")
   folds <- new_folds(
     used, fit[["na.action"]], if (!missing(nfolds)) nfolds, foldid, clusters,
     forward %||% !is.null(kept$lag)

@@ -253,6 +253,23 @@ test_that("nested fits are compared when outcomes are unseen or intervals are op
   }
 })
 
+test_that("folds follow a `subset` that reorders the rows, or are refused", {
+  folds <- d$count %% 3
+  held_out <- function(fit) rq_cv(fit, foldid = folds)$predicted
+  reversed <- held_out(rq(y ~ z, 0.413, d, subset = 121:1))
+  expect_equal(rev(c(reversed)), c(held_out(rq(y ~ z, 0.413, d))))
+  expect_error(rq_cv(y ~ x + z, 0.4, d, subset = 121:1, foldid = folds), "reorders")
+  shuffled <- d[order(d$w), ]
+  expect_s3_class(rq_cv(y ~ x + z, 0.4, shuffled, subset = z > 0, foldid = folds), "tauline_cv")
+})
+
+test_that("the likelihood of expectiles counts repeated rows", {
+  expect_equal(
+    c(logLik(expectile_reg(y ~ x, 0.4, d, weights = copies, counts = TRUE))),
+    c(logLik(expectile_reg(y ~ x, 0.4, d[rep(seq_len(121), d$copies), ])))
+  )
+})
+
 test_that("a mixture's predictions are padded by `na.exclude`", {
   call <- with_arguments(distribution_calls$mixture, na.action = na.exclude)
   padded <- predict(fit_on(call, transform(d, x = replace(x, 3, NA))))
