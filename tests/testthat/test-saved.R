@@ -4,7 +4,9 @@ files <- dir(test_path("fixtures"), "[.]rds$", full.names = TRUE)
 names(files) <- sub("[.]rds$", "", basename(files))
 saved <- lapply(files, readRDS)
 d <- catalogue_data(80)
-models <- model_calls[Filter(can_run, names(model_calls))]
+models <- c(
+  model_calls[Filter(can_run, names(model_calls))], distribution_calls, series_calls["caviar"]
+)
 
 # Saved fits that hold other fields than their class's entry in the catalogue.
 saved_variants <- alist(
@@ -58,7 +60,7 @@ test_that("saved fits print, summarise and predict in a new R process", {
     }
     # A table's fit keeps its errors. Others must give those of the same fit made today; some come
     # from refits, which rounding can send to another of several optima.
-    call <- c(models, distribution_calls, series_calls, saved_variants)[[name]]
+    call <- c(models, saved_variants)[[name]]
     today <- stored
     if (!endsWith(name, "table")) today <- saved_numbers(fit_on(call, d), saved[[name]]$new)
     if (isTRUE(all.equal(today$coef, stored$coef))) {
