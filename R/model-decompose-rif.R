@@ -41,14 +41,12 @@ with_details <- function(model, samples, laws, tau) {
   parts <- function(k) {
     g <- slopes(k)
     by_means <- list(by_term(-g[[1L]]), by_term(g[[1L]]), by_term(0, g[[3L]] - g[[2L]]))
-    through <- function(j) {
-      share_influence(samples[[j]], fitted[[j]][[k]], by_slopes[[j]], by_means[[j]], m[[j]])
-    }
-    scores <- through(1L) + through(2L) + through(3L)
-    own <- lapply(seq_len(ncol(scores)), function(j) {
-      list(score = scores[, j], width = 1 + abs(shares(k)[j]), room = Inf)
-    })
-    c(model$parts(k), own)
+    products <- Map(share_products, samples, regressions(k), by_slopes, by_means, m)
+    own <- list(
+      score = native_sum_products(do.call(c, products)), width = 1 + abs(shares(k)),
+      room = rep(Inf, nrow(by_term()))
+    )
+    c(model$parts(k), list(own))
   }
   describe <- function() {
     notes <- lapply(seq_along(tau), function(k) unique(unlist(lapply(at_level(k), rif_notes))))
@@ -63,11 +61,11 @@ with_details <- function(model, samples, laws, tau) {
   )
 }
 
-#' The rows' influence on the shares through one sample
+#' The rows' influence on the shares through one sample, as its `products`
 #' @param by_slopes,by_means Matrices: the shares' derivatives in its coefficients and its `means`.
 #' @noRd
-share_influence <- function(sample, regression, by_slopes, by_means, means) {
+share_products <- function(sample, regression, by_slopes, by_means, means) {
   by_means[, 1L] <- by_means[, 1L] - by_means %*% means # the intercept's column centres the others
   map <- cbind(by_slopes %*% regression$map, by_means)
-  sample$mean_influence(list(regression$terms(), sample$x), t(map))
+  sample$products(list(regression$terms(), sample$x), t(map))
 }

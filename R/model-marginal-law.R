@@ -27,11 +27,11 @@ with_shares <- function(rows, multipliers = NULL) {
 
 #' Some of the rows, or all of them reweighted
 #' @param factors Numeric vector that multiplies the weights. It may be negative in places.
-#' @param first_step `NULL`, or a function of the factors, `values` and `by`: what estimating the
-#'   factors adds to the influence below.
-#' @return `rows` with new `shares` and `single`, their `size`, and `mean_influence`: a function of
-#'   `values` and a matrix `by`, whose product is centred, that gives each row's influence on its
-#'   means.
+#' @param first_step `NULL`, or a function of the factors, `values` and `by`: the product that
+#'   estimating the factors adds to those below.
+#' @return `rows` with new `shares` and `single`, their `size`, and `products`: a function of
+#'   `values` and a matrix `by`, whose product is centred. The `native_sum_products()` of its result
+#'   is each row's influence on the means of that product.
 #' @noRd
 subpopulation <- function(rows, factors, first_step = NULL) {
   factors <- factors / sum(factors * rows$shares)
@@ -39,9 +39,9 @@ subpopulation <- function(rows, factors, first_step = NULL) {
   rows$size <- 1 / sum(rows$shares * rows$single)
   # A heavy row draws the mean towards itself, which hides that much of its deviation.
   delayedAssign("enlarged", factors / pmax.int(1 - rows$single, 0.5))
-  rows$mean_influence <- function(values, by = diag(1)) {
-    own <- function() enlarged * design_product(values, by)
-    if (is.null(first_step)) own() else own() + first_step(factors, values, by)
+  rows$products <- function(values, by = diag(1)) {
+    own <- list(scale = enlarged, x = values, by = by)
+    c(list(own), if (!is.null(first_step)) list(first_step(factors, values, by)))
   }
   rows
 }
@@ -60,7 +60,7 @@ sample_law <- function(rows) {
   if (!is.null(count)) upto <- round(upto * count) / count
   influence <- function(cut) {
     under <- if (cut$strict) rows$y < cut$value else rows$y <= cut$value
-    c(rows$mean_influence(under - sum(rows$shares[under])))
+    drop(native_sum_products(rows$products(under - sum(rows$shares[under]))))
   }
   list(
     values = values[last], below = c(min(upto[1L], 0), upto[-length(upto)]), upto = upto,

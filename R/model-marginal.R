@@ -3,8 +3,9 @@
 # gives a model: a list with
 #   quantiles   function of a level's number and a matrix of `shifts`, with a row for each part and
 #               a column for each draw: the quantiles, had each part's share been that much larger
-#   parts       function of a level's number: a `law_part()` for each share that is estimated
-#   count       the number of parts
+#   parts       function of a level's number: a `law_part()` for each share that is estimated; one
+#               whose `score` is a matrix stands for as many as that has columns
+#   count       the number of shares
 #   missing     NULL, or a logical matrix, quantiles by levels: those that are not identified
 #   findings    NULL, or a function of the dependence: those that concern every level
 #   describe    function that checks the data, and gives further fields of the estimate

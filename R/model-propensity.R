@@ -36,7 +36,7 @@ propensity <- function(rows, chosen, start = NULL) {
     function(factors, values, by) {
       pulls <- rows$shares * slope * factors * x
       totals <- do.call(cbind, lapply(as_blocks(values), crossprod, x = pulls)) %*% by
-      sign * missed * design_product(x, solved(totals))
+      list(scale = sign * missed, x = x, by = solved(totals))
     }
   }
   odds <- now$odds
@@ -93,13 +93,15 @@ overlap_report <- function(rows, chosen, found, split) {
   }
   raw <- sides(1)
   weighted <- sides(found$factors)
-  x <- rows$x[, rows$assign > 0L, drop = FALSE]
-  means <- function(sides) lapply(sides, function(side) column_totals(x, side$shares))
+  x <- rows$x # its first column is the intercept's
+  means <- function(sides) lapply(sides, function(side) column_totals(x, side$shares)[-1L])
   variance <- Map(raw, means(raw), f = function(side, mean) {
-    vapply(seq_along(mean), function(j) sum(side$shares * (x[, j] - mean[j])^2), 0)
+    centring <- rbind(-mean, diag(1, length(mean)))
+    if (length(mean) > 0L) diag(rows_gram(x, side$shares, centring)) else numeric()
   })
   gap <- function(sides) -Reduce(`-`, means(sides)) / sqrt(Reduce(`+`, variance) / 2)
-  balance <- data.frame(term = as.character(colnames(x)), before = gap(raw), after = gap(weighted))
+  term <- as.character(colnames(x)[-1L])
+  balance <- data.frame(term, before = gap(raw), after = gap(weighted))
   labels <- split_labels(split)
   overlap <- Map(weighted, list(!chosen, chosen), labels, f = function(side, own, name) {
     sprintf(

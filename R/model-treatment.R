@@ -125,8 +125,10 @@ compliance <- function(rows, treated, offered, found) {
     stop_tauline("empty", "`instrument` does not change who is treated, so nobody complies.")
   }
   findings <- function(dependence) {
-    scores <- Map(function(side, mean) side$mean_influence(treated - mean), sides, taken)
-    influence <- mean_influence(cbind(scores[[2L]] - scores[[1L]]), rows$weights, dependence)
+    products <- Map(sides, taken, c(-1, 1), f = function(side, mean, sign) {
+      side$products(sign * (treated - mean))
+    })
+    influence <- mean_influence(native_sum_products(do.call(c, products)), rows$weights, dependence)
     strength <- share^2 / sum(influence_root(influence, dependence)^2)
     if (strength < 10) {
       new_finding(withholds = "intervals", sprintf(

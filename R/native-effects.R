@@ -23,6 +23,13 @@ native_rif_terms <- function(z, y, kernel, fit, weights = NULL) {
   checked(.Call(ffi_rif_terms, args, runtime()))$value
 }
 
+#' @param products List of lists, each with a `scale` for the rows, blocks `x` and a matrix `by`.
+#' @return The sum of their `scale * x %*% by`.
+#' @noRd
+native_sum_products <- function(products) {
+  checked(.Call(ffi_sum_products, list(products = products), runtime()))$sum
+}
+
 #' @param y Double vector: one value, or one for each row.
 #' @return Each row's chance of a response of at most `y`.
 #' @noRd

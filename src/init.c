@@ -78,6 +78,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_sparse_product, 2),
   ENTRY(ffi_sparse_project, 2),
   ENTRY(ffi_subsets, 2),
+  ENTRY(ffi_sum_products, 2),
   ENTRY(ffi_sweep, 2),
   ENTRY(ffi_sweep_draws, 2),
   ENTRY(ffi_symbol_names, 1),

@@ -66,6 +66,27 @@ static SEXP rif_terms(tl_context *context, SEXP args) {
 
 SEXP ffi_rif_terms(SEXP args, SEXP runtime) { return r_with_context(rif_terms, args, runtime); }
 
+static SEXP sum_products(tl_context *context, SEXP args) {
+  const int count = r_length(args, "products");
+  if (count == 0) Rf_error("internal error in tauline: no products to sum");
+  tl_scaled_product *products = TL_NEW(context, tl_scaled_product, count);
+  for (int k = 0; k < count; k++) {
+    SEXP product = VECTOR_ELT(r_field(args, "products"), k);
+    const tl_matrix x = r_matrix(context, product, "x"), by = r_matrix(context, product, "by");
+    products[k] = (tl_scaled_product){r_doubles(product, "scale", x.n), x, by};
+    if (by.n != x.p || x.n != products->x.n || by.p != products->by.p)
+      Rf_error("internal error in tauline: the products differ in shape");
+  }
+  SEXP result = R_RESULT(context, "sum");
+  tl_sum_products(context, products, count,
+                  r_new_doubles(result, "sum", products->x.n, products->by.p));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_sum_products(SEXP args, SEXP runtime) {
+  return r_with_context(sum_products, args, runtime);
+}
+
 static tl_pooled r_pooled(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x");
   const int count = r_length(args, "levels");

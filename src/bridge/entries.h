@@ -74,6 +74,7 @@ SEXP ffi_sparse_gram(SEXP args, SEXP runtime);
 SEXP ffi_sparse_product(SEXP args, SEXP runtime);
 SEXP ffi_sparse_project(SEXP args, SEXP runtime);
 SEXP ffi_subsets(SEXP args, SEXP runtime);
+SEXP ffi_sum_products(SEXP args, SEXP runtime);
 SEXP ffi_sweep(SEXP args, SEXP runtime);
 SEXP ffi_sweep_draws(SEXP args, SEXP runtime);
 SEXP ffi_symbol_names(SEXP call);

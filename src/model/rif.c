@@ -111,3 +111,33 @@ void tl_rif_gram(tl_context *context, const tl_rif_problem *problem, const tl_ri
               gram);
   tl_mirror_upper(size, gram);
 }
+
+typedef struct {
+  const tl_scaled_product *products;
+  int count;
+  double *out;
+} product_sum;
+
+static void add_products(tl_context *worker, const void *data, tl_range rows, double *unused) {
+  (void)unused;
+  const product_sum *job = data;
+  const tl_dense_kernels *dense = tl_dense(worker);
+  double column[TL_BLOCK_ROWS];
+  for (int j = 0; j < job->products->by.p; j++) {
+    double *out = job->out + tl_offset(job->products->x.n, j) + rows.from;
+    memset(out, 0, (size_t)rows.count * sizeof(double));
+    for (int k = 0; k < job->count; k++) {
+      const tl_scaled_product *product = job->products + k;
+      dense->combine(&product->x, rows, 1, product->by.column[j], NULL, column);
+      dense->multiply_each(rows.count, product->scale + rows.from, column, column);
+      dense->add_scaled(rows.count, 1, column, out);
+    }
+  }
+}
+
+void tl_sum_products(tl_context *context, const tl_scaled_product *products, int count,
+                     double *out) {
+  const product_sum job = {products, count, out};
+  const double work = (double)count * products->x.p * products->by.p;
+  tl_run_pass(context, &(tl_pass){add_products, &job, products->x.n, TL_BLOCK_ROWS, work, 0}, NULL);
+}

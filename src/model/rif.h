@@ -1,4 +1,5 @@
-/* The passes over rows of a regression of a quantile's recentred influence function. */
+/* The passes over rows of a regression of a quantile's recentred influence function, and the
+ * sums that carry influences through reweighting. */
 #ifndef TL_MODEL_RIF_H
 #define TL_MODEL_RIF_H
 
@@ -38,5 +39,15 @@ void tl_rif_terms(tl_context *context, const tl_rif_problem *problem, const tl_r
 /* The weighted Gram matrix of those terms, which are never held whole. */
 void tl_rif_gram(tl_context *context, const tl_rif_problem *problem, const tl_rif_fit *fit,
                  const double *weight, double *gram);
+
+/* diag(scale) X B */
+typedef struct {
+  const double *scale;
+  tl_matrix x, by;
+} tl_scaled_product;
+
+/* out = the sum of `count` such products, all of one shape. */
+void tl_sum_products(tl_context *context, const tl_scaled_product *products, int count,
+                     double *out);
 
 #endif
