@@ -13,19 +13,13 @@ propensity <- function(rows, chosen, start = NULL) {
   x <- rows$x
   basis <- white_basis(rows)
   sign <- 2 * chosen - 1
-  at <- function(logit) {
-    odds <- exp(-sign * c(design_product(x, logit))) # against what was chosen
-    if (min(odds) < 1e-130 || max(odds) > 1e130) odds <- pmax.int(pmin.int(odds, 1e130), 1e-130)
-    list(logit = logit, odds = odds, loss = sum(rows$shares * log1p(odds)))
-  }
+  at <- function(logit) native_logit_point(x, sign, rows$shares, logit)
   solved <- function(totals) basis %*% inverse %*% crossprod(basis, totals)
   now <- at(start %||% numeric(ncol(x)))
   for (iteration in seq_len(100L)) {
-    missed <- now$odds / (1 + now$odds)
-    inverse <- invert_hessian(rows_gram(x, rows$shares * missed / (1 + now$odds), basis))$bread
-    gradient <- column_totals(x, rows$shares * sign * missed)
-    step <- c(solved(gradient))
-    if (sum(gradient * step) < 1e-18) break
+    inverse <- invert_hessian(rows_gram(x, now$curvature, basis))$bread
+    step <- c(solved(now$gradient))
+    if (sum(now$gradient * step) < 1e-18) break
     for (halving in 0:30) {
       tried <- at(now$logit + step / 2^halving)
       if (tried$loss <= now$loss * (1 + 1e-12)) break
@@ -36,7 +30,7 @@ propensity <- function(rows, chosen, start = NULL) {
     function(factors, values, by) {
       pulls <- rows$shares * slope * factors * x
       totals <- do.call(cbind, lapply(as_blocks(values), crossprod, x = pulls)) %*% by
-      list(scale = sign * missed, x = x, by = solved(totals))
+      list(scale = sign / (1 + 1 / now$odds), x = x, by = solved(totals))
     }
   }
   odds <- now$odds

@@ -30,6 +30,16 @@ native_sum_products <- function(products) {
   checked(.Call(ffi_sum_products, list(products = products), runtime()))$sum
 }
 
+#' @return A list of the coefficients `logit`, and the `odds`, `curvature`, `gradient` and `loss`
+#'   there; see src/model/logit.h.
+#' @noRd
+native_logit_point <- function(x, sign, weights, logit) {
+  args <- list(x = x, sign = sign, weights = weights, logit = logit)
+  found <- checked(.Call(ffi_logit_point, args, runtime()))
+  last <- length(found$sums)
+  c(found, list(logit = logit, gradient = found$sums[-last], loss = found$sums[last]))
+}
+
 #' @param y Double vector: one value, or one for each row.
 #' @return Each row's chance of a response of at most `y`.
 #' @noRd

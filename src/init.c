@@ -47,6 +47,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_latent, 2),
   ENTRY(ffi_latent_information, 2),
   ENTRY(ffi_locate_points, 2),
+  ENTRY(ffi_logit_point, 2),
   ENTRY(ffi_mcmb, 2),
   ENTRY(ffi_mixed_integrate, 2),
   ENTRY(ffi_mixture, 2),

@@ -2,6 +2,7 @@
 #include "base/threads.h"
 #include "bridge/bridge.h"
 #include "linalg/matrix.h"
+#include "model/logit.h"
 #include "model/mixture.h"
 #include "model/pooled.h"
 #include "model/rif.h"
@@ -86,6 +87,20 @@ static SEXP sum_products(tl_context *context, SEXP args) {
 SEXP ffi_sum_products(SEXP args, SEXP runtime) {
   return r_with_context(sum_products, args, runtime);
 }
+
+static SEXP logit_point(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x");
+  const tl_logit_problem problem = {x, r_doubles(args, "sign", x.n),
+                                    r_doubles(args, "weights", x.n)};
+  SEXP result = R_RESULT(context, "odds", "curvature", "sums");
+  tl_logit_point(context, &problem, r_doubles(args, "logit", x.p),
+                 r_new_doubles(result, "odds", x.n, R_VECTOR),
+                 r_new_doubles(result, "curvature", x.n, R_VECTOR),
+                 r_new_doubles(result, "sums", x.p + 1, R_VECTOR));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_logit_point(SEXP args, SEXP runtime) { return r_with_context(logit_point, args, runtime); }
 
 static tl_pooled r_pooled(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x");

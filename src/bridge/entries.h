@@ -43,6 +43,7 @@ SEXP ffi_installed_memory(SEXP args, SEXP runtime);
 SEXP ffi_latent(SEXP args, SEXP runtime);
 SEXP ffi_latent_information(SEXP args, SEXP runtime);
 SEXP ffi_locate_points(SEXP args, SEXP runtime);
+SEXP ffi_logit_point(SEXP args, SEXP runtime);
 SEXP ffi_mcmb(SEXP args, SEXP runtime);
 SEXP ffi_mixed_integrate(SEXP args, SEXP runtime);
 SEXP ffi_mixture(SEXP args, SEXP runtime);
