@@ -4,7 +4,8 @@
 #' which. The errors of each have an unknown density whose `tau` quantile is zero (Wu and Yao 2016).
 #' It is taken to have one mode, without which parallel planes could not be told apart.
 #' The fit alternates between weighted exact fits with kernel densities of their residuals, and each
-#' row's chances of membership. Within a component the errors must not depend on the predictors.
+#' row's chances of membership; the steps shorten when they start to circle. Within a component the
+#' errors must not depend on the predictors.
 #'
 #' There are local solutions. Each of the `starts` takes a few steps at the median, and the most
 #' likely is run to the end. Every level sets out from its memberships, so a component is the same

@@ -8,7 +8,8 @@
 #' The fit is least squares of the recentred influence function (RIF) \eqn{q + (\tau - [y \le q]) /
 #' f(q)}, where \eqn{q} is the sample quantile and \eqn{f} a normal kernel density. The default
 #' errors, `se = "influence"`, allow for the estimation of both; those of plain least squares can be
-#' half the true size. `se = "boot"` repeats every step. Neither allows for the kernel's bias.
+#' half the true size. `se = "boot"` repeats every step. Neither allows for the kernel's bias,
+#' which matters in a thin tail: at the level 0.95 of 300 rows, 95% intervals covered 88%.
 #'
 #' The bandwidth is Silverman's, as in [bw.nrd0()], except in two cases. It is narrower where the
 #' response is locally much tighter than its overall spread, as at the low end of incomes. And among
