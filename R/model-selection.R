@@ -74,6 +74,7 @@ selection_terms <- function(selection) {
 
 is_seen <- function(frame) {
   seen <- .subset2(frame, "(selection1)")
+  if (!is.factor(seen)) seen <- unclass(seen)
   if (is.character(seen)) seen <- factor(seen)
   if (is.factor(seen) && nlevels(seen) == 2L) seen <- unclass(seen) - 1L
   if (!(is.numeric(seen) || is.logical(seen)) || NCOL(seen) != 1L || !all(seen %in% c(0, 1, NA))) {

@@ -108,9 +108,13 @@ static SEXP fit_noncrossing(tl_context *context, SEXP args) {
   SEXP result = R_RESULT(context, "coefficients", "residuals", "crossed");
   tl_solution solution = {.coef = r_new_doubles(result, "coefficients", p, levels),
                           .residuals = r_new_doubles(result, "residuals", stack.x.n, levels)};
-  bool crossed;
+  bool crossed = false;
   const tl_status status = tl_fit_noncrossing(context, &stack, &separate, &solution, &crossed);
   r_set(result, "crossed", Rf_ScalarLogical(crossed));
+  if (!crossed) { /* the separate fits stand, and these were not filled */
+    r_set(result, "coefficients", R_NilValue);
+    r_set(result, "residuals", R_NilValue);
+  }
   return r_finish(result, status);
 }
 
