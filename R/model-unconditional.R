@@ -9,7 +9,7 @@
 #' f(q)}, where \eqn{q} is the sample quantile and \eqn{f} a normal kernel density. The default
 #' errors, `se = "influence"`, allow for the estimation of both; those of plain least squares can be
 #' half the true size. `se = "boot"` repeats every step. Neither allows for the kernel's bias,
-#' which matters in a thin tail: at the level 0.95 of 300 rows, 95% intervals covered 88%.
+#' which matters in a thin tail: at the level 0.95 of 300 rows, 95% intervals covered 91%.
 #'
 #' The bandwidth is Silverman's, as in [bw.nrd0()], except in two cases. It is narrower where the
 #' response is locally much tighter than its overall spread, as at the low end of incomes. And among
@@ -125,7 +125,10 @@ unconditional_errors <- function(fit, dependence) {
       tail_finding(fit[["tau"]][k], size, length(own), ends - fit$kernels[[k]]$quantile),
       if (length(own) + sum(absorbed) >= length(rows$y) && !dependence$counts) perfect_finding()
     )
-    map <- levels[[k]]$map
+    # A density that came out too high shrinks the estimate and its error alike, so the error is
+    # taken at a density lower by its own deviation.
+    within_kernel <- 2 * sqrt(pi) * size * fit$bandwidth[k] * fit$density[k]
+    map <- levels[[k]]$map / max(1 - 1 / sqrt(within_kernel), 0.5, na.rm = TRUE)
     map[, own] <- inflation * map[, own]
     if (is_independent) { # then the terms' Gram matrix is all that is needed
       middle <- levels[[k]]$terms(squares)

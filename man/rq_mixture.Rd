@@ -64,7 +64,8 @@ For rows that come from several populations, each with its own regression, when 
 which. The errors of each have an unknown density whose \code{tau} quantile is zero (Wu and Yao 2016).
 It is taken to have one mode, without which parallel planes could not be told apart.
 The fit alternates between weighted exact fits with kernel densities of their residuals, and each
-row's chances of membership. Within a component the errors must not depend on the predictors.
+row's chances of membership; the steps shorten when they start to circle. Within a component the
+errors must not depend on the predictors.
 }
 \details{
 There are local solutions. Each of the \code{starts} takes a few steps at the median, and the most

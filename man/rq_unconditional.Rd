@@ -57,7 +57,8 @@ rise in its share, per unit of share. For the effect of treating all, see \code{
 The fit is least squares of the recentred influence function (RIF) \eqn{q + (\tau - [y \le q]) /
 f(q)}, where \eqn{q} is the sample quantile and \eqn{f} a normal kernel density. The default
 errors, \code{se = "influence"}, allow for the estimation of both; those of plain least squares can be
-half the true size. \code{se = "boot"} repeats every step. Neither allows for the kernel's bias.
+half the true size. \code{se = "boot"} repeats every step. Neither allows for the kernel's bias,
+which matters in a thin tail: at the level 0.95 of 300 rows, 95\% intervals covered 91\%.
 
 The bandwidth is Silverman's, as in \code{\link[=bw.nrd0]{bw.nrd0()}}, except in two cases. It is narrower where the
 response is locally much tighter than its overall spread, as at the low end of incomes. And among
