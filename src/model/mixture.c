@@ -176,7 +176,7 @@ static void update_memberships(const tl_mixture_problem *problem, double *const 
     for (int k = 0; k < problem->components; k++) total += density[k][i];
     fit->log_likelihood += problem->weight[i] * log(total / size);
     for (int k = 0; k < problem->components; k++) {
-      const size_t cell = tl_offset(n, k) + i;
+      const size_t cell = tl_offset(n, k) + (size_t)i;
       const double move = density[k][i] / total - fit->memberships[cell];
       distance += problem->weight[i] * fabs(move);
       agreement += problem->weight[i] * move * step->last[cell];
