@@ -127,7 +127,7 @@ static void gram_step(tl_context *worker, const void *data, tl_range rows, doubl
   const tl_tabulated *x = job->x;
   double **columns = tl_columns_new(worker, TL_BLOCK_ROWS, x->p);
   for (int i = rows.from, end = rows.from + rows.count; i < end;) {
-    int chosen[TL_BLOCK_ROWS], count = 0;
+    int chosen[TL_BLOCK_ROWS] = {0}, count = 0;
     double weight[TL_BLOCK_ROWS];
     for (; i < end && count < TL_BLOCK_ROWS; i++) {
       chosen[count] = i;

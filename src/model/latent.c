@@ -36,7 +36,7 @@ static void place_responses(const imputation *m, int i) {
   const int first = problem->first[i], count = problem->first[i + 1] - first;
   const int knots = problem->knot_count;
   const double lower = problem->lower[i], upper = problem->upper[i];
-  double q[TL_MOST_KNOTS], slope;
+  double q[TL_MOST_KNOTS] = {0}, slope;
   quantiles_of(problem, m->fit->process, first, q);
   const double from = 1 / (1 + exp(-broken_line(q, m->logit, knots, lower, &slope)));
   const double to = 1 / (1 + exp(-broken_line(q, m->logit, knots, upper, &slope)));
@@ -55,7 +55,7 @@ static void place_responses(const imputation *m, int i) {
 static void weigh_candidates(const imputation *m, int i) {
   const tl_latent *problem = m->problem;
   const int first = problem->first[i], end = problem->first[i + 1];
-  double *share = m->fit->share, *distance = m->weight, q[TL_MOST_KNOTS];
+  double *share = m->fit->share, *distance = m->weight, q[TL_MOST_KNOTS] = {0};
   double nearest = INFINITY, total = 0;
   for (int c = first; c < end; c++) {
     m->fit->y[c] = problem->lower[i];

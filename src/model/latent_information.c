@@ -28,7 +28,7 @@ static double sparsity(const tl_latent *problem, const double *q, int k) {
 static void score_candidates(tl_context *context, const information *m) {
   const tl_latent *problem = m->problem;
   const int count = problem->x.n, knots = problem->knot_count;
-  double q[TL_MOST_KNOTS], usual[TL_MOST_KNOTS] = {0};
+  double q[TL_MOST_KNOTS] = {0}, usual[TL_MOST_KNOTS] = {0};
   double total = 0;
   for (int i = 0; i < problem->n; i++) {
     if (i % 1024 == 0) tl_poll(context);
