@@ -74,10 +74,10 @@ selection_terms <- function(selection) {
 
 is_seen <- function(frame) {
   seen <- .subset2(frame, "(selection1)")
-  if (!is.factor(seen)) seen <- unclass(seen)
   if (is.character(seen)) seen <- factor(seen)
   if (is.factor(seen) && nlevels(seen) == 2L) seen <- unclass(seen) - 1L
-  if (!(is.numeric(seen) || is.logical(seen)) || NCOL(seen) != 1L || !all(seen %in% c(0, 1, NA))) {
+  is_flag <- (is.numeric(seen) || is.logical(seen)) && all(unclass(seen) %in% c(0, 1, NA))
+  if (!is_flag || NCOL(seen) != 1L) {
     stop_tauline(
       "argument", "The response of `selection` must be logical, 0 or 1, or a factor of two levels."
     )

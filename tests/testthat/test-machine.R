@@ -11,7 +11,8 @@ control_tree <- function(own, files) {
 test_that("the tightest limit of a control group and of those above it counts", {
   second <- control_tree("0::/jobs/one", list(
     "cpu.max" = "max 100000", "jobs/cpu.max" = "150000 100000",
-    "jobs/one/cpu.max" = "400000 100000", "jobs/memory.max" = "max", "jobs/one/memory.max" = "1000000"
+    "jobs/one/cpu.max" = "400000 100000", "jobs/memory.max" = "max",
+    "jobs/one/memory.max" = "1000000"
   ))
   expect_equal(do.call(cpu_quota, second), 1.5)
   expect_equal(do.call(available_memory, second), 1e6)
