@@ -15,7 +15,7 @@
 #'
 #' Pieces with ties at the fit or aliased columns, and all pieces under `cluster`, `lag`, `counts`
 #' or a survey design, get their errors one at a time, when `summary()`, `tidy()` or `plot()` asks.
-#' That takes about a millisecond for each, and some more on a mass point.
+#' That takes one or two milliseconds for each, which is no faster than a loop.
 #'
 #' @inheritParams rq
 #' @param formula A model formula. The response may be a matrix, as in `cbind(y1, y2) ~ x`.

@@ -109,7 +109,7 @@ that response's fit only.
 
 Pieces with ties at the fit or aliased columns, and all pieces under \code{cluster}, \code{lag}, \code{counts}
 or a survey design, get their errors one at a time, when \code{summary()}, \code{tidy()} or \code{plot()} asks.
-That takes about a millisecond for each, and some more on a mass point.
+That takes one or two milliseconds for each, which is no faster than a loop.
 }
 \examples{
 chicks <- rq_by(weight ~ Time, c(0.1, 0.9), ChickWeight, by = ~Diet)
