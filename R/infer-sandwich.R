@@ -35,6 +35,12 @@ sandwich <- function(found, dependence, count, joint, strict) {
   list(levels = lapply(levels, `[`, c(level_fields, "moves", "span")), middle = if (joint) middle)
 }
 
+#' @return The one level of the default `sandwich()` of an influence that stands alone.
+#' @noRd
+single_sandwich <- function(influence, dependence) {
+  sandwich(list(influence = function(k) influence), dependence, 1L, FALSE, TRUE)$levels[[1L]]
+}
+
 level_fields <- c("side", "middle", "map", "bread", "findings", "extras", "bias")
 
 # Levels mostly share their design, and so what is computed from it.

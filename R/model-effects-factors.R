@@ -59,8 +59,7 @@ with_panel_bias <- function(errors, fit, dependence, problem = factor_panel(fit,
 }
 
 influence_errors <- function(influence, dependence) {
-  found <- sandwich(list(influence = function(k) influence), dependence, 1L, FALSE, TRUE)
-  level <- found$levels[[1L]]
+  level <- single_sandwich(influence, dependence)
   sqrt(pmax(rowSums(level$side %*% level$middle * level$side), 0))
 }
 

@@ -152,8 +152,7 @@ marginal_influence <- function(model, k, contrast, weights, dependence) {
 #' @return A matrix with a row for each estimate, whose `tcrossprod()` is their covariance.
 #' @noRd
 influence_root <- function(influence, dependence) {
-  errors <- sandwich(list(influence = function(k) influence), dependence, 1L, FALSE, TRUE)
-  level_root(errors$levels[[1L]])
+  level_root(single_sandwich(influence, dependence))
 }
 
 #' @export

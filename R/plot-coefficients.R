@@ -37,8 +37,7 @@ least_squares_errors <- function(used, found, dependence, df) {
   }
   design <- whitened_rows(used$x, !is.na(estimate), used$weights, dependence)
   influence <- smooth_influence(design, c(found$residuals), rep(1, length(used$y)), dependence)
-  errors <- sandwich(list(influence = function(k) influence), dependence, 1L, FALSE, TRUE)
-  coefficient_errors(errors$levels[[1L]], estimate, TRUE)$se
+  coefficient_errors(single_sandwich(influence, dependence), estimate, TRUE)$se
 }
 
 #' @param errors List of arguments to coefficient_table(), `level` among them.
