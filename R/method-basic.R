@@ -112,9 +112,7 @@ residuals.tauline_fit <- function(object, type = "response", tau = NULL, ...) {
 nobs.tauline_estimate <- function(object, ...) .subset2(migrated(object), "nobs")
 
 #' @export
-df.residual.tauline_estimate <- function(object, ...) {
-  repeated_rows(object) - max(fit_rank(migrated(object)))
-}
+df.residual.tauline_estimate <- function(object, ...) residual_df(object)
 
 #' @export
 case.names.tauline_fit <- function(object, ...) row_labels(model.frame(object))

@@ -50,7 +50,7 @@ fit_coefficient_chart <- function(fit, errors, parm = NULL, ols = NULL, bands = 
     estimate = c(b[terms, ])
   )
   # One point in each panel would show nothing without its interval.
-  if (ncol(b) == 1L && df.residual(fit) > 0L) bands <- bands %||% TRUE
+  if (ncol(b) == 1L && residual_df(fit) > 0L) bands <- bands %||% TRUE
   bounds <- if (wants_bands(fit, bands)) {
     table_of <- function(...) coefficient_table(at_some_levels(fit, 1:19 / 20), ...)
     do.call(table_of, errors, quote = TRUE)
@@ -69,7 +69,7 @@ wants_bands <- function(fit, bands, by_default = TRUE) {
     methods <- traits(fit)$errors
     traits(fit)$plain || (is.list(methods) && !"R" %in% method_options(methods[[1L]]))
   }
-  check_flag(bands %||% (by_default && are_quick() && df.residual(fit) > 0L), "bands")
+  check_flag(bands %||% (by_default && are_quick() && residual_df(fit) > 0L), "bands")
 }
 
 #' @param paint List of the user's `col`, `border` and `lcol`.
