@@ -121,9 +121,11 @@ INLINE void cross_step(const double *const *left, const double *const *right, in
 }
 
 /* out += A' panel, where the panel's rows start at 0. It stays in cache while A passes. Leaves out
- * the tiles below the diagonal, which meets its first column in row `diagonal`. */
+ * the tiles below the diagonal, which meets its first column in row `diagonal`. The first tiles
+ * each fetch the rows that follow in one column of A from there on. */
 INLINE void cross_panel(const tl_matrix *a, tl_range rows, const tl_matrix *panel, int diagonal,
                         int stride, double *out) {
+  int unfetched = a->p;
   for (int row = 0; row < a->p; row += TILE_WIDE) {
     const double *right[TILE_NARROW], *left[TILE_WIDE];
     tile_columns(a, row, TILE_WIDE, rows.from, left);
@@ -132,6 +134,13 @@ INLINE void cross_panel(const tl_matrix *a, tl_range rows, const tl_matrix *pane
       tile_columns(panel, column, TILE_NARROW, 0, right);
       vec sum[TILE_NARROW][TILE_WIDE] = {{{0}}};
       int i = 0;
+      if (unfetched > diagonal) {
+        const double *column_ahead = a->column[--unfetched] + rows.from;
+        for (; i + LANES <= rows.count; i += LANES) {
+          fetch_ahead(column_ahead + i, rows.count);
+          cross_step(left, right, i, LANES, sum);
+        }
+      }
       for (; i + LANES <= rows.count; i += LANES) cross_step(left, right, i, LANES, sum);
       if (i < rows.count) cross_step(left, right, i, rows.count - i, sum);
       UNROLL
@@ -241,13 +250,19 @@ INLINE void add_tile_squares(vec sum[TILE_WIDE][TILE_NARROW], int width, int vec
 KERNEL void product_lengths(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *out) {
   const int n = rows.count;
   memset(out, 0, (size_t)n * sizeof *out);
-  for (int first = 0; first < by->p; first += TILE_WIDE) {
-    const double *factor[TILE_WIDE];
+  for (int first = 0; first < by->p && x->p > 0; first += TILE_WIDE) {
+    const double *factor[TILE_WIDE], *own[TILE_WIDE];
     tile_columns(by, first, TILE_WIDE, 0, factor);
+    tile_columns(x, first, TILE_WIDE, rows.from, own);
     const int depth = tile_depth(factor, by->n);
     int i = 0;
     for (; i + TILE_NARROW * LANES <= n; i += TILE_NARROW * LANES) {
       vec sum[TILE_WIDE][TILE_NARROW] = {{{0}}};
+      UNROLL
+      for (int j = 0; j < TILE_WIDE; j++) {
+        UNROLL
+        for (int k = 0; k < TILE_NARROW * LANES; k += TL_MAX_LANES) fetch_ahead(own[j] + i + k, n);
+      }
       product_tile(x, rows.from + i, TILE_NARROW, LANES, depth, factor, sum);
       add_tile_squares(sum, by->p - first, TILE_NARROW, LANES, out + i);
     }

@@ -26,6 +26,13 @@ INLINE vec load(const double *from) {
 
 INLINE void store(double *to, vec v) { memcpy(to, &v, sizeof v); }
 
+/* Starts to bring an entry into cache, so that memory works while the arithmetic does. It may lie
+ * past the array's end, where a pointer may not. */
+INLINE void fetch_ahead(const double *from, int entries) {
+  const uintptr_t address = (uintptr_t)from + (uintptr_t)entries * sizeof *from;
+  __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* The first `count` lanes, all of them if count >= LANES; `fill` stands in for the others. */
 INLINE vec load_first(const double *from, int count, double fill) {
   if (count >= LANES) return load(from);
@@ -110,7 +117,18 @@ INLINE double lane_sum(vec v) {
 /* to[k] += lane_sum(v[k]) for four vectors, or the first `count`. */
 INLINE void add_lane_sums(const vec v[4], int count, double *to) {
 #ifdef NATIVE_LANE_SUMS
-  store_first(to, count, load_first(to, count, 0) + NATIVE_LANE_SUMS(v));
+  typedef double four __attribute__((vector_size(32)));
+  const vec sums = NATIVE_LANE_SUMS(v);
+  if (count >= 4) {
+    four total;
+    memcpy(&total, to, sizeof total);
+    total += (four){sums[0], sums[1], sums[2], sums[3]};
+    memcpy(to, &total, sizeof total);
+    return;
+  }
+  UNROLL
+  for (int k = 0; k < 3; k++)
+    if (k < count) to[k] += sums[k];
 #else
   UNROLL
   for (int k = 0; k < 4; k++)

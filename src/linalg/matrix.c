@@ -9,7 +9,8 @@
 enum {
   SMALL_ENTRIES = 1 << 13,
   VECTOR_ROWS = 4 * TL_BLOCK_ROWS, /* rows that a product with a vector takes at a time */
-  PRODUCT_ROWS = 192               /* and one with a matrix */
+  PRODUCT_ROWS = 192,              /* and one with a matrix */
+  PACKED_COLUMNS = 24 /* from which a block is read so often that an aligned copy repays itself */
 };
 
 /* Matrix products do several multiply-adds in the time that a pass over memory does one. */
@@ -161,15 +162,35 @@ void tl_mirror_upper(int p, double *a) {
     for (int k = 0; k < j; k++) a[tl_offset(p, k) + (size_t)j] = a[tl_offset(p, j) + (size_t)k];
 }
 
+/* A load that straddles two cache lines costs as much as two. */
+static bool is_aligned(const tl_matrix *x) {
+  uintptr_t bits = 0;
+  for (int j = 0; j < x->p; j++) bits |= (uintptr_t)x->column[j];
+  return bits % (TL_MAX_LANES * sizeof(double)) == 0;
+}
+
 static void gram_step(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const weighted *job = data;
-  tl_dense(worker)->gram(job->x, rows, job->by_row ? job->by_row + rows.from : NULL, sum);
+  const double *weight = job->by_row ? job->by_row + rows.from : NULL;
+  tl_matrix x = *job->x;
+  if (x.p >= PACKED_COLUMNS && !is_aligned(&x)) {
+    double **copy = tl_columns_new(worker, rows.count, x.p);
+    for (int j = 0; j < x.p; j++)
+      memcpy(copy[j], x.column[j] + rows.from, (size_t)rows.count * sizeof **copy);
+    x = tl_matrix_of(copy, rows.count, x.p);
+    rows.from = 0;
+  }
+  tl_dense(worker)->gram(&x, rows, weight, sum);
 }
 
 void tl_matrix_gram(tl_context *context, const tl_matrix *x, const double *weight, double *gram) {
   const int p = x->p;
-  const tl_pass pass = {gram_step,   &(weighted){x, weight},         x->n,
-                        VECTOR_ROWS, p * (1 + PRODUCT_COST * p / 2), tl_offset(p, p)};
+  const tl_pass pass = {.step = gram_step,
+                        .data = &(weighted){x, weight},
+                        .n = x->n,
+                        .block_rows = p >= PACKED_COLUMNS ? PRODUCT_ROWS : VECTOR_ROWS,
+                        .work_per_row = p * (1 + PRODUCT_COST * p / 2),
+                        .sum_length = tl_offset(p, p)};
   memset(gram, 0, pass.sum_length * sizeof *gram);
   tl_run_pass(context, &pass, gram);
   tl_mirror_upper(p, gram);
