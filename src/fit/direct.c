@@ -4,6 +4,7 @@
 #include "fit/sizes.h"
 #include "linalg/matrix.h"
 #include "sample/select.h"
+#include "solver/admm.h"
 #include "solver/interior.h"
 #include "solver/simplex.h"
 
@@ -77,11 +78,14 @@ const double *tl_central_point(tl_context *context, const tl_problem *problem,
 tl_status tl_solve_directly(tl_context *context, const tl_screening *screening, const double *start,
                             tl_solution *out) {
   const int n = screening->problem.x.n, p = screening->problem.x.p;
-  if (!tl_interior_pays(n, p)) return tl_solve_by_simplex(context, screening, start, NULL, out);
   const tl_mark mark = tl_mark_now(context);
+  const tl_whitening *whitening = tl_whitening_of(screening);
   const tl_interior_settings settings = {.start = start, .gap = tl_gap_for_simplex(n, p)};
-  const double *centre =
-      tl_central_point(context, &screening->problem, tl_whitening_of(screening), settings, NULL);
+  const double *centre = start && tl_admm_pays(n, p)
+                             ? tl_admm_point(context, &screening->problem, whitening, start)
+                             : NULL;
+  if (!centre && tl_interior_pays(n, p))
+    centre = tl_central_point(context, &screening->problem, whitening, settings, NULL);
   const tl_status status =
       tl_solve_by_simplex(context, screening, centre ? centre : start, NULL, out);
   tl_release(context, mark);

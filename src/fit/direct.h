@@ -15,7 +15,7 @@ const double *tl_central_point(tl_context *context, const tl_problem *problem,
                                const tl_whitening *whitening, tl_interior_settings settings,
                                int *iterations);
 
-/* By the simplex, after the interior point where that is quicker: for many columns. */
+/* By the simplex, after the interior point or ADMM where that is quicker: for many columns. */
 tl_status tl_solve_directly(tl_context *context, const tl_screening *screening, const double *start,
                             tl_solution *out);
 

@@ -101,7 +101,8 @@ static tl_status solve_unscreened(tl_context *context, const tl_plan *plan,
   const tl_screening whole = {.problem = *problem,
                               .traits.preconditioner =
                                   plan->used.head_rows ? NULL : plan->traits.preconditioner};
-  if (start || plan->method != TL_METHOD_SCREEN || !tl_interior_pays(problem->x.n, problem->x.p))
+  const int n = problem->x.n, p = problem->x.p;
+  if (start || plan->method != TL_METHOD_SCREEN || !(tl_interior_pays(n, p) || tl_admm_pays(n, p)))
     return tl_solve_by_simplex(context, &whole, start, NULL, out);
   const tl_initial_fit initial = tl_initial_fit_of(context, &plan->used);
   tl_rough_plane(context, &plan->used, &initial, tl_implied_level(&plan->used, &problem->slopes),

@@ -24,6 +24,9 @@ static inline bool tl_is_wide(int p) { return p >= 70; }
 /* Is the interior point quicker than the simplex? */
 static inline bool tl_interior_pays(int n, int p) { return tl_is_wide(p) && n > 2.2 * p; }
 
+/* Are ADMM's hundred passes quicker than either? */
+static inline bool tl_admm_pays(int n, int p) { return p >= 180 && n > 1.1 * p; }
+
 /* The interior point's relative gap when screening takes over. About that share of the rows may
  * still change sides. */
 #define TL_CENTRING_GAP 2e-2

@@ -6,23 +6,37 @@
 #include <math.h>
 #include <string.h>
 
-enum { PANEL = 12 };
+enum { PANEL = 12, UPDATED_COLUMNS = 96 };
 
-/* Takes the finished rows of R, above `first`, out of the next `height` rows of `a`. */
-static void update_panel(tl_context *context, const tl_matrix *r, int first, int height,
-                         double *a) {
-  const int p = r->p;
-  const tl_mark mark = tl_mark_now(context);
-  const tl_matrix panel = {first, height, r->column + first};
-  const tl_matrix rest = {first, p - first, r->column + first};
-  double *known = TL_ZEROS(context, double, tl_offset(height, rest.p));
-  tl_dense(context)->cross(&panel, &rest, (tl_range){0, first}, known);
-  for (int j = 0; j < rest.p; j++) {
-    double *column = a + tl_offset(p, first + j) + first;
+/* The rows from `first`, of which the next `height` are being made. */
+typedef struct {
+  tl_matrix r;
+  int first, height;
+  double *a;
+} panel;
+
+/* Takes the finished rows of R out of the panel, in some of the columns from `first` on. */
+static void update_columns(tl_context *worker, const void *data, tl_range columns, double *sum) {
+  (void)sum;
+  const panel *own = data;
+  const int first = own->first, height = own->height, from = first + columns.from;
+  const tl_matrix left = {first, height, own->r.column + first};
+  const tl_matrix right = {first, columns.count, own->r.column + from};
+  double known[PANEL * UPDATED_COLUMNS];
+  memset(known, 0, tl_offset(height, columns.count) * sizeof *known);
+  tl_dense(worker)->cross(&left, &right, (tl_range){0, first}, known);
+  for (int j = 0; j < columns.count; j++) {
+    double *column = own->a + tl_offset(own->r.p, from + j) + first;
     for (int k = 0; k < height; k++) column[k] -= known[tl_offset(height, j) + (size_t)k];
   }
-  tl_release(context, mark);
-  if (first % (16 * PANEL) == 0) tl_poll(context);
+}
+
+static void update_panel(tl_context *context, const panel *own) {
+  const double work = 0.3 * own->first * own->height;
+  tl_run_pass(context,
+              &(tl_pass){update_columns, own, own->r.p - own->first, UPDATED_COLUMNS, work, 0},
+              NULL);
+  if (own->first % (16 * PANEL) == 0) tl_poll(context);
 }
 
 /* Finishes row k of R; the rows above `first` are already taken out of it. */
@@ -55,7 +69,7 @@ int tl_cholesky_factor(tl_context *context, int p, double tolerance, double *a) 
     const int height = tl_min(PANEL, p - first);
     double least_pivot[PANEL];
     for (int k = 0; k < height; k++) least_pivot[k] = tolerance * r.column[first + k][first + k];
-    if (first > 0) update_panel(context, &r, first, height, a);
+    if (first > 0) update_panel(context, &(panel){r, first, height, a});
     for (int k = 0; k < height; k++) rank += finish_row(p, first, first + k, least_pivot[k], a);
   }
   for (int j = 0; j < p; j++)

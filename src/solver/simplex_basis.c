@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_REFINEMENTS = 4 };
+enum { MAX_REFINEMENTS = 4, PANEL_ROWS = 24 };
 /* A unit row that leaves less than this outside the rows already chosen depends on them. */
 static const double INDEPENDENT = 1e-9;
 static const double DRIFT_TOLERANCE = 1e-12;
@@ -90,33 +90,97 @@ typedef struct {
   double **component;
 } changed_components;
 
-/* Sets `factor` to the row along each edge, and returns the empty place where it is greatest. */
-static int best_place(tl_simplex *s, const changed_components *changed, int row) {
-  for (int k = 0; k < s->p; k++) s->factor[k] = s->basis[k] < 0 ? s->all.columns[k][row] : 0;
-  for (int m = 0; m < changed->count; m++) s->entering[m] = s->all.columns[changed->place[m]][row];
-  s->dense->combine(&(tl_matrix){s->p, changed->count, (const double *const *)changed->component},
-                    (tl_range){0, s->edges.width}, 1, s->entering, s->factor, s->factor);
+/* along[b] = row b of the panel along each edge. */
+static void panel_along_edges(tl_simplex *s, const changed_components *changed, const int *rows,
+                              int count, double *const *along) {
+  const int width = s->edges.width;
+  if (changed->count > 0) {
+    double **entries = tl_columns_new(s->context, changed->count, count);
+    for (int m = 0; m < changed->count; m++)
+      for (int b = 0; b < count; b++) entries[b][m] = s->all.columns[changed->place[m]][rows[b]];
+    const tl_matrix components = tl_matrix_of(changed->component, width, changed->count),
+                    by = tl_matrix_of(entries, changed->count, count);
+    tl_matrix_product(s->context, &components, &by, along);
+  } else {
+    for (int b = 0; b < count; b++) memset(along[b], 0, (size_t)width * sizeof **along);
+  }
+  for (int k = 0; k < s->p; k++)
+    for (int b = 0; s->basis[k] < 0 && b < count; b++) along[b][k] += s->all.columns[k][rows[b]];
+}
+
+/* The empty place on whose edge a row is greatest, or -1 if it depends on the rows seated. */
+static int best_place(const tl_simplex *s, const double *along) {
   int best = -1;
   double greatest = INDEPENDENT;
   for (int j = 0; j < s->p; j++) {
-    if (s->basis[j] >= 0 || !(fabs(s->factor[j]) > greatest)) continue;
+    if (s->basis[j] >= 0 || !(fabs(along[j]) > greatest)) continue;
     best = j;
-    greatest = fabs(s->factor[j]);
+    greatest = fabs(along[j]);
   }
   return best;
 }
 
-static void eliminate(tl_simplex *s, changed_components *changed, int place) {
-  const double scale = 1 / s->factor[place];
-  changed->place[changed->count] = place;
-  changed->component[changed->count++] = s->edges.component[place];
-  s->factor[place] = -1;
-  for (int m = 0; m < changed->count; m++) {
-    double *component = changed->component[m];
-    const double multiple = scale * component[place];
-    component[place] = 0;
-    s->dense->add_scaled(s->edges.width, -multiple, s->factor, component);
+/* One step of elimination on some vectors, where `factor` has -1 in place of its `pivot`. */
+static void eliminate(const tl_simplex *s, const double *factor, int place, double pivot,
+                      double *const *vectors, int count) {
+  for (int m = 0; m < count; m++) {
+    const double multiple = vectors[m][place] / pivot;
+    vectors[m][place] = 0;
+    s->dense->add_scaled(s->edges.width, -multiple, factor, vectors[m]);
   }
+}
+
+typedef struct {
+  const changed_components *changed;
+  int older, width;
+} panel_update;
+
+/* The panel's steps are linear, and took the unit vector of each place that they filled to that
+ * place's component. So they take an older component c to the rest of c plus those times c's
+ * entries there. */
+static void update_older(tl_context *worker, const void *data, tl_range older, double *sum) {
+  (void)sum;
+  const panel_update *job = data;
+  const changed_components *changed = job->changed;
+  const int count = changed->count - job->older, *places = changed->place + job->older;
+  double *const *own = changed->component + older.from;
+  double **entries = tl_columns_new(worker, count, older.count);
+  double **added = tl_columns_new(worker, job->width, older.count);
+  for (int m = 0; m < older.count; m++)
+    for (int b = 0; b < count; b++) {
+      entries[m][b] = own[m][places[b]];
+      own[m][places[b]] = 0;
+    }
+  const tl_matrix newer = tl_matrix_of(changed->component + job->older, job->width, count),
+                  by = tl_matrix_of(entries, count, older.count);
+  tl_dense(worker)->product(&newer, (tl_range){0, job->width}, &by, added);
+  for (int m = 0; m < older.count; m++)
+    tl_dense(worker)->add_scaled(job->width, 1, added[m], own[m]);
+}
+
+/* Seats those of a few rows that are independent. Taken together, they change the older components
+ * by a product of matrices, which is several times quicker than a pass for each. */
+static void seat_panel(tl_simplex *s, changed_components *changed, const int *rows, int count) {
+  const tl_mark mark = tl_mark_now(s->context);
+  const panel_update job = {changed, changed->count, s->edges.width};
+  double **along = tl_columns_new(s->context, job.width, count);
+  panel_along_edges(s, changed, rows, count, along);
+  for (int b = 0; b < count; b++) {
+    const int place = best_place(s, along[b]);
+    if (place < 0) continue;
+    const double pivot = along[b][place];
+    along[b][place] = -1;
+    changed->place[changed->count] = place;
+    changed->component[changed->count++] = s->edges.component[place];
+    eliminate(s, along[b], place, pivot, changed->component + job.older,
+              changed->count - job.older);
+    eliminate(s, along[b], place, pivot, along + b + 1, count - b - 1);
+    seat_row(s, place, rows[b]);
+  }
+  if (changed->count > job.older)
+    tl_run_pass(s->context, &(tl_pass){update_older, &job, job.older, 4, 0.3 * count * s->p, 0},
+                NULL);
+  tl_release(s->context, mark);
 }
 
 /* Needs the window closed. */
@@ -126,15 +190,16 @@ void tl_simplex_build_basis(tl_simplex *s, const int *rows, int count) {
   const tl_mark mark = tl_mark_now(s->context);
   changed_components changed = {0, TL_NEW(s->context, int, s->p),
                                 TL_NEW(s->context, double *, s->p)};
-  for (int k = 0; k < count && s->empty_places > 0; k++) {
-    const int place = rows[k] < 0 ? -1 : best_place(s, &changed, rows[k]);
-    if (place < 0) continue;
-    eliminate(s, &changed, place);
-    seat_row(s, place, rows[k]);
-    if (k % 64 == 63) tl_poll(s->context);
+  for (int k = 0; k < count && s->empty_places > 0;) {
+    if (changed.count > 0) tl_poll(s->context);
+    int panel[PANEL_ROWS], size = 0;
+    for (; k < count && size < PANEL_ROWS; k++)
+      if (rows[k] >= 0) panel[size++] = rows[k];
+    seat_panel(s, &changed, panel, size);
   }
   tl_release(s->context, mark);
   /* A zero update, which computes the edges' lengths. */
+  memset(s->factor, 0, (size_t)s->edges.width * sizeof *s->factor);
   memset(s->direction, 0, (size_t)s->p * sizeof *s->direction);
   s->pivot->update_edges(&s->edges, s->factor, s->direction, s->gradient);
 }

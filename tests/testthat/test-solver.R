@@ -25,6 +25,18 @@ test_that("a wide problem ends at a vertex", {
   expect_setequal(which(fit$residuals == 0), fit$basis)
 })
 
+test_that("a very wide problem is optimal, and leaves the simplex few pivots", {
+  d <- fanning(900, 190)
+  for (weights in list(NULL, d$w)) {
+    fit <- native_fit(d$x, d$y, 0.3, weights, drop = TRUE)
+    expect_optimal(d$x, d$y, 0.3, fit$coefficients, weights)
+    expect_lt(fit$iterations, 95)
+  }
+  on_plane <- rowSums(d$x) + c(rep(0, 880), 1:20)
+  expect_equal(native_fit(d$x, on_plane, 0.5, drop = TRUE)$coefficients, rep(1, 190))
+  expect_error(native_fit(d$x, replace(d$y, 7, NaN), 0.5), class = "tauline_error_not_finite")
+})
+
 test_that("a wrong hint changes nothing", {
   d <- fanning(20000, 3)
   hinted <- native_fit(d$x, d$y, 0.8, start = c(-1e6, 40, 0), crossings = 1)
