@@ -70,14 +70,12 @@ static kernel_shape shape_kernel(const tl_equations *equations, const tl_bread_s
 
 /* A row of leverage l has about 1 / l rows to learn from, so one that is more remote than the mean
  * gets the bandwidth of a sample of that size. */
-static double row_multiple(const tl_white_design *design, const kernel_shape *shape, int i,
-                           int round) {
+static double row_multiple(const tl_white_design *design, const kernel_shape *shape, int i) {
   const double remoteness = design->norms[i] / usual_norm(design);
   double multiple = shape->multiple;
   if (remoteness > 1) multiple *= pow(remoteness, -shape->remote_power);
-  const double root = tl_root_leverage(design, i);
-  multiple = fmax(fmin(multiple, shape->widest), LEAST_GROWTH * TRIWEIGHT_PEAK * root);
-  return fmin(multiple, MOST_GROWTH[tl_min(round, 2)] * TRIWEIGHT_PEAK / root);
+  return fmax(fmin(multiple, shape->widest),
+              LEAST_GROWTH * TRIWEIGHT_PEAK * tl_root_leverage(design, i));
 }
 
 /* The rows that the kernel can reach while no eigenvalue of H^-1 exceeds `sparsity`. */
@@ -135,18 +133,22 @@ static void settle_bandwidths(tl_context *context, const tl_equations *equations
   const tl_white_design *design = equations->design;
   const int p = design->x.p;
   const tl_matrix by = tl_matrix_view(context, inverse, p, p);
-  double largest = inverse[0], gathered = 0, *spread = NULL, *next = NULL;
+  double largest = inverse[0], gathered = 0, *multiple = NULL, *spread = NULL, *next = NULL;
   for (int round = 0; round < rounds; round++) {
     if (largest > gathered) {
       gathered = 1.5 * largest;
       gather_rows(context, equations, shape, gathered, out);
+      multiple = TL_NEW(context, double, out->count);
+      for (int k = 0; k < out->count; k++) multiple[k] = row_multiple(design, shape, out->rows[k]);
       spread = TL_NEW(context, double, out->count);
       next = TL_NEW(context, double, out->count);
       tl_matrix_product_lengths(context, &out->z, &by, next);
     }
+    const double growth = MOST_GROWTH[tl_min(round, 2)] * TRIWEIGHT_PEAK;
     for (int k = 0; k < out->count; k++) {
       const int i = out->rows[k];
-      const double width = next[k] * row_multiple(design, shape, i, round);
+      const double most = growth / tl_root_leverage(design, i);
+      const double width = next[k] * (multiple[k] < most ? multiple[k] : most);
       spread[k] = next[k];
       out->density[k] = tl_or_one(design->mass, i) * triweight(equations->residuals[i], width);
     }

@@ -3,10 +3,13 @@
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
 #include "resample/bootstrap.h"
+#include "solver/simplex.h"
 
 #include <math.h>
 
 static const double NORMAL_975 = 1.959963984540054;
+/* Up to so many rows, setting up a screened fit for each pull costs more than it saves. */
+enum { MOST_PIVOTED_ROWS = 1000 };
 
 /* v = T'^-1 v: a whitened gradient in the coordinates of x. */
 static void unwhiten_gradient(const tl_context *context, const tl_matrix *basis, double *v) {
@@ -22,6 +25,46 @@ static void whiten_move(const tl_context *context, const tl_matrix *basis, doubl
   }
 }
 
+/* One simplex serves every pull, each from the vertex of the last. Pulls often come in opposite
+ * pairs, so it takes every other one, and then the rest. False if it cannot solve them all. */
+static bool pivot_under_pulls(tl_context *context, const tl_problem *problem, const double *pulls,
+                              int count, double *moves) {
+  const int p = problem->x.p;
+  tl_simplex *simplex =
+      tl_simplex_new_at(context, problem, NULL, TL_ZEROS(context, double, p), NULL);
+  if (!simplex) return false;
+  for (int first = 0; first < 2; first++)
+    for (int k = first; k < count; k += 2) {
+      const double *pull = pulls + tl_offset(p, k);
+      double *move = moves + tl_offset(p, k);
+      tl_simplex_add_pull(simplex, 1, pull);
+      const tl_status status = tl_simplex_descend(simplex);
+      tl_simplex_add_pull(simplex, -1, pull);
+      if (status == TL_OK) {
+        tl_simplex_coef(simplex, move);
+        continue;
+      }
+      if (status != TL_UNBOUNDED) return false;
+      for (int j = 0; j < p; j++) move[j] = NAN;
+      tl_simplex_start(simplex, NULL, NULL, 0);
+    }
+  return true;
+}
+
+static tl_status screen_under_pulls(tl_context *context, const tl_problem *problem, double tau,
+                                    const double *pulls, int count, double *moves) {
+  const int p = problem->x.p;
+  const tl_bootstrap plan = {.problem = *problem,
+                             .levels = 1,
+                             .replicates = count,
+                             .tau = &tau,
+                             .coef = TL_ZEROS(context, double, p),
+                             .scheme = {.units = p, .size = p},
+                             .given = pulls,
+                             .effect = TL_BOOT_PULL};
+  return tl_bootstrap_run(context, &plan, moves, NULL);
+}
+
 tl_status tl_pulled_moves(tl_context *context, const tl_equations *equations, const double *pulls,
                           int count, double *moves) {
   const tl_white_design *design = equations->design;
@@ -33,16 +76,12 @@ tl_status tl_pulled_moves(tl_context *context, const tl_equations *equations, co
     unwhiten_gradient(context, &design->basis, pull);
     if (equations->pull) tl_dense(context)->add_scaled(p, 1, equations->pull, pull);
   }
-  const tl_bootstrap plan = {
-      .problem = {design->x, equations->residuals, {.weight = design->mass}, NULL},
-      .levels = 1,
-      .replicates = count,
-      .tau = &equations->tau,
-      .coef = TL_ZEROS(context, double, p),
-      .scheme = {.units = p, .size = p},
-      .given = given,
-      .effect = TL_BOOT_PULL};
-  const tl_status status = tl_bootstrap_run(context, &plan, moves, NULL);
+  const tl_problem problem = {design->x, equations->residuals,
+                              tl_quantile_slopes(equations->tau, design->mass), NULL};
+  const tl_status status =
+      design->x.n <= MOST_PIVOTED_ROWS && pivot_under_pulls(context, &problem, given, count, moves)
+          ? TL_OK
+          : screen_under_pulls(context, &problem, equations->tau, given, count, moves);
   for (int k = 0; status == TL_OK && k < count; k++)
     whiten_move(context, &design->basis, moves + tl_offset(p, k));
   tl_release(context, mark);

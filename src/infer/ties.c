@@ -1,13 +1,14 @@
 #include "infer/ties.h"
 
+#include "base/random.h"
 #include "infer/basis.h"
 #include "linalg/eigen.h"
 #include "linalg/matrix.h"
-#include "sample/locate.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { HEAP_PROBES = 64 };
+static const double LEAST_HEAP = 1.0 / 64;
 
 tl_matrix tl_tied_directions(tl_context *context, const tl_equations *equations) {
   const tl_white_design *design = equations->design;
@@ -46,28 +47,37 @@ tl_matrix tl_tied_directions(tl_context *context, const tl_equations *equations)
   return out;
 }
 
-/* A value that holds 1 / HEAP_PROBES of the mass is one of as many evenly spaced quantiles. */
+typedef struct {
+  double value, mass, copies; /* a free slot has no copies */
+} tally;
+
+/* The tally of `value` in an open hash table, whose size is a power of two. */
+static tally *tally_of(tally *table, size_t size, double value) {
+  uint64_t bits = 0;
+  if (value != 0) memcpy(&bits, &value, sizeof bits);
+  size_t slot = tl_hash(bits) & (size - 1);
+  while (table[slot].copies > 0 && table[slot].value != value) slot = (slot + 1) & (size - 1);
+  table[slot].value = value;
+  return table + slot;
+}
+
 double tl_heap_share(tl_context *context, const tl_equations *equations,
                      const tl_kernel_hessian *kernel) {
-  double total = 0;
-  for (int k = 0; k < kernel->count; k++) total += kernel->density[k];
-  if (!(total > 0)) return 0;
+  size_t inside = 0, size = 1;
+  for (int k = 0; k < kernel->count; k++) inside += kernel->density[k] > 0;
+  while (2 * size <= 3 * inside) size *= 2;
   const tl_mark mark = tl_mark_now(context);
-  const double *y = tl_vector_rows(context, equations->response, kernel->rows, kernel->count);
-  tl_target probes[HEAP_PROBES];
-  for (int j = 0; j < HEAP_PROBES; j++) probes[j].mass = total * (j + 0.5) / HEAP_PROBES;
-  tl_locate(context, &(tl_values){kernel->count, y, kernel->density}, probes, HEAP_PROBES);
-  double mass[HEAP_PROBES] = {0}, copies[HEAP_PROBES] = {0}, largest = 0;
+  tally *table = TL_ZEROS(context, tally, size);
+  double total = 0, largest = 0;
   for (int k = 0; k < kernel->count; k++) {
-    int j = 0;
-    for (int step = HEAP_PROBES / 2; step > 0; step /= 2)
-      j += probes[j + step].value <= y[k] ? step : 0;
-    if (probes[j].value != y[k] || kernel->density[k] == 0) continue;
-    mass[j] += kernel->density[k];
-    copies[j] += tl_or_one(equations->design->counts, kernel->rows[k]);
+    if (!(kernel->density[k] > 0)) continue;
+    const int i = kernel->rows[k];
+    tally *same = tally_of(table, size, equations->response[i]);
+    same->mass += kernel->density[k];
+    same->copies += tl_or_one(equations->design->counts, i);
+    total += kernel->density[k];
+    if (same->copies >= TL_LEAST_TIES && same->mass > largest) largest = same->mass;
   }
-  for (int j = 0; j < HEAP_PROBES; j++)
-    if (copies[j] >= TL_LEAST_TIES) largest = fmax(largest, mass[j]);
   tl_release(context, mark);
-  return largest >= total / HEAP_PROBES ? largest / total : 0;
+  return largest > LEAST_HEAP * total ? largest / total : 0;
 }

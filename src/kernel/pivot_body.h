@@ -22,16 +22,19 @@ KERNEL int pivot_collect(int n, const double *speed, double floor, double ceilin
                          double *next) {
   vec top[PIVOT_VECTORS] = {{0}};
   int count = 0;
-  for (int i = 0; i < n; i += TL_MAX_LANES) {
-    unsigned bits = 0;
-    UNROLL
-    for (int k = 0; k < PIVOT_VECTORS; k++) {
-      const vec own = load(speed + i + k * LANES);
-      const mask fast = own > splat(floor);
-      top[k] = vec_max(keep_where(~fast, own), top[k]);
-      bits |= (lane_bits(fast) & lane_bits(own <= splat(ceiling))) << (k * LANES);
+  /* Listing a word of rows at a time spares most of the mispredicted branches. */
+  for (int first = 0; first < n; first += 64) {
+    uint64_t word = 0;
+    for (int i = first; i < tl_min(first + 64, n); i += TL_MAX_LANES) {
+      UNROLL
+      for (int k = 0; k < PIVOT_VECTORS; k++) {
+        const vec own = load(speed + i + k * LANES);
+        const mask fast = own > splat(floor);
+        top[k] = vec_max(keep_where(~fast, own), top[k]);
+        word |= (uint64_t)lane_bits(fast & (own <= splat(ceiling))) << (i - first + k * LANES);
+      }
     }
-    count = append_lanes(bits, i, rows, count);
+    count = append_lanes(word, first, rows, count);
   }
   UNROLL
   for (int k = 1; k < PIVOT_VECTORS; k++) top[0] = vec_max(top[k], top[0]);
