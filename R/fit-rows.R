@@ -29,6 +29,14 @@ in_use <- function(values, fit) {
   if (length(weights) > nobs(fit)) some_rows(values, which(weights > 0)) else values
 }
 
+#' @return Number: the rows in use, with their repeats.
+#' @noRd
+repeated_rows <- function(fit, dependence = .subset2(fit, "dependence")) {
+  if (isTRUE(dependence$counts)) sum(fit[["weights"]]) else nobs(fit)
+}
+
+has_counts <- function(fit) isTRUE(.subset2(fit, "dependence")$counts)
+
 used_weights <- function(fit) in_use(fit[["weights"]], fit)
 
 used_residuals <- function(fit, k) in_use(level_residuals(fit, k), fit)

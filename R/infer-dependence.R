@@ -117,14 +117,6 @@ refuse_dependence <- function(dependence, method, kinds = c("cluster", "lag")) {
   }
 }
 
-#' @return Number: the rows in use, with their repeats.
-#' @noRd
-repeated_rows <- function(fit, dependence = .subset2(fit, "dependence")) {
-  if (isTRUE(dependence$counts)) sum(fit[["weights"]]) else nobs(fit)
-}
-
-has_counts <- function(fit) isTRUE(.subset2(fit, "dependence")$counts)
-
 # Clusters -----------------------------------------------------------------------------------------
 
 cluster_dependence <- function(ids) {
