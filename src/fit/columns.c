@@ -140,7 +140,7 @@ static tl_status drop_aliased(tl_context *context, tl_columns_used *out) {
   problem->x = tl_matrix_columns(context, &problem->x, kept, count);
   problem->pull = tl_vector_rows(context, problem->pull, kept, count);
   out->head = tl_matrix_columns(context, &out->head, kept, count);
-  out->whitening = tl_whiten_leniently(context, &out->head, out->head_weight);
+  out->whitening = tl_whiten(context, &out->head, out->head_weight);
   return TL_OK;
 }
 

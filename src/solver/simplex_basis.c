@@ -1,5 +1,6 @@
 /* The basis and its inverse, kept by rank-one updates and rebuilt when those have drifted. */
 #include "linalg/matrix.h"
+#include "solver/rounding.h"
 #include "solver/simplex_state.h"
 
 #include <string.h>
@@ -10,6 +11,8 @@ static const double INDEPENDENT = 1e-9;
 static const double DRIFT_TOLERANCE = 1e-12;
 /* A term below this share of a response is what refinement leaves of an exact zero. */
 static const double VANISHING_TERM = 1e-20;
+/* Refinement ends once it changes no coefficient by more than this share. */
+static const double SETTLED = 1e-10;
 
 static tl_matrix edge_matrix(const tl_simplex *s) {
   return tl_matrix_of(s->edges.component, s->edges.width, s->p);
@@ -219,13 +222,17 @@ void tl_simplex_mend_basis(tl_simplex *s) {
 
 /* The white step that puts the basis's original rows on the plane. False if they are already.
  * An error in one of their residuals moves the whole plane, and would give false sides to tied rows
- * whose own terms are all near zero; so these sums are the most precise. */
-static bool correction(tl_simplex *s, const double *coef, double *step) {
+ * whose own terms are all near zero; so these sums are the most precise. Given `excused`, rows
+ * within their own rounding stay where they are. */
+static bool correction(tl_simplex *s, const double *coef, const tl_rounding *excused,
+                       double *step) {
   const tl_matrix rows = tl_matrix_of(s->basis_x, s->p, s->p);
   bool needed = false;
   tl_vertex(s->context)->basis_residuals(&rows, coef, s->basis_x[s->p], s->factor);
   for (int j = 0; j < s->p; j++) {
-    s->factor[j] *= s->basis[j] < 0 ? 0 : s->reciprocal[s->basis[j]];
+    const int row = s->basis[j];
+    const bool stays = row < 0 || (excused && tl_is_on_plane(excused, row, s->factor[j]));
+    s->factor[j] *= stays ? 0 : s->reciprocal[row];
     needed |= s->factor[j] != 0;
   }
   mix_edges(s, s->factor, step);
@@ -244,8 +251,24 @@ static void snap_zeros(const tl_simplex *s, double *coef) {
   }
 }
 
-/* Iterative refinement with accurate residuals. `leftover`, if given, gets the white step from
- * the rounded coefficients to the exact vertex. Returns whether there is such a step. */
+/* Iterative refinement with accurate residuals. False if the coefficients were still moving. */
+static bool refine(tl_simplex *s, const tl_rounding *excused, double *coef) {
+  bool settled = false;
+  for (int round = 0; round < MAX_REFINEMENTS && !settled; round++) {
+    settled = true;
+    if (!correction(s, coef, excused, s->direction)) break;
+    tl_unwhiten_step(s->context, &s->whitening, s->direction, NULL, s->entering);
+    for (int k = 0; k < s->p; k++) {
+      coef[k] += s->entering[k];
+      settled &= fabs(s->entering[k]) <= SETTLED * fabs(coef[k]);
+    }
+  }
+  if (s->empty_places == 0) snap_zeros(s, coef);
+  return settled;
+}
+
+/* `leftover`, if given, gets the white step from the rounded coefficients to the exact vertex.
+ * Returns whether there is such a step. */
 bool tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover) {
   const int p = s->p;
   for (int k = 0; k < p; k++) coef[k] = s->empty_places > 0 ? s->anchor[k] : 0;
@@ -254,17 +277,13 @@ bool tl_simplex_solve_basis(tl_simplex *s, double *coef, double *leftover) {
     const double *from = k < p ? s->problem.x.column[k] : s->problem.y;
     for (int j = 0; j < p; j++) s->basis_x[k][j] = s->basis[j] < 0 ? 0 : from[s->basis[j]];
   }
-  for (int round = 0; round < MAX_REFINEMENTS && correction(s, coef, s->direction); round++) {
-    tl_unwhiten_step(s->context, &s->whitening, s->direction, NULL, s->entering);
-    bool settled = true;
-    for (int k = 0; k < p; k++) {
-      coef[k] += s->entering[k];
-      settled &= fabs(s->entering[k]) <= 1e-10 * fabs(coef[k]);
-    }
-    if (settled) break;
+  /* A row with huge terms keeps a residual that no rounded coefficients remove, and the error of
+   * each step that tries moves the other rows off the plane. So those are refined without it. */
+  if (!refine(s, NULL, coef)) {
+    const tl_rounding excused = tl_rounding_at(&s->problem, coef, s->response_spread);
+    refine(s, &excused, coef);
   }
-  if (s->empty_places == 0) snap_zeros(s, coef);
-  return leftover && correction(s, coef, leftover);
+  return leftover && correction(s, coef, NULL, leftover);
 }
 
 void tl_simplex_coef(tl_simplex *simplex, double *coef) {

@@ -131,8 +131,9 @@ static bool passes(uint64_t seed) {
 }
 
 /* Problems that once failed, tried in every run. */
-static const uint64_t KNOWN[] = {FUZZ_TIED_TIMES + 30371, FUZZ_TIED_TIMES + 133317,
-                                 FUZZ_TIED_TIMES + 164258, FUZZ_TIED_TIMES + 173302};
+static const uint64_t KNOWN[] = {FUZZ_TIED_TIMES + 30371,  FUZZ_TIED_TIMES + 133317,
+                                 FUZZ_TIED_TIMES + 164258, FUZZ_TIED_TIMES + 173302,
+                                 FUZZ_TIED_TIMES + 82427,  FUZZ_TIED_TIMES + 364665};
 enum { KNOWN_COUNT = sizeof KNOWN / sizeof *KNOWN };
 
 int main(int argc, char **argv) {
