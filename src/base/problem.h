@@ -58,6 +58,11 @@ static inline double tl_slope_hi(const tl_slopes *slopes, int i) {
   return slopes->weight ? slopes->weight[i] * hi : hi;
 }
 
+/* The slope on the side of the plane that `residual` lies on; `lo` on the plane itself. */
+static inline double tl_slope_at(const tl_slopes *slopes, int i, double residual) {
+  return residual > 0 ? tl_slope_hi(slopes, i) : tl_slope_lo(slopes, i);
+}
+
 static inline bool tl_row_is_present(const tl_slopes *slopes, int i) {
   return tl_slope_lo(slopes, i) < tl_slope_hi(slopes, i);
 }

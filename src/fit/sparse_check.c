@@ -12,24 +12,12 @@ static const double PROMISED_GAP = 1e-10;
 static const double AIMED_IMBALANCE = 1e-13, PROMISED_IMBALANCE = 1e-9;
 /* A residual below this share of the mean one is zero, if its dual is not at a bound. */
 static const double ON_PLANE = 1e-7, AT_BOUND = 1e-7;
-/* Only the sign of a residual matters beyond this many typical ones. */
-static const double DISTANT = 100;
-enum { ROUNDING_ULPS = 64, REBALANCE_ROUNDS = 3, OUTLYING = 10 };
-
-/* Typical sizes on the rows that have two finite slopes, which no outlying response can inflate. */
-typedef struct {
-  double width, residual, response;
-  double median_width; /* which no outlying weight can inflate either */
-} scales;
-
-static double slope_at(const tl_slopes *slopes, int i, double residual) {
-  return residual > 0 ? tl_slope_hi(slopes, i) : tl_slope_lo(slopes, i);
-}
+enum { REBALANCE_ROUNDS = 3, OUTLYING = 10, SUM_ULPS = 4 };
 
 /* Does the dual of row i claim that the row is on the plane? */
 static bool is_free(const tl_slopes *slopes, const tl_solution *fit, int i, double usual_width) {
   const double width = tl_slope_hi(slopes, i) - tl_slope_lo(slopes, i);
-  return fabs(slope_at(slopes, i, fit->residuals[i]) - fit->dual[i]) >
+  return fabs(tl_slope_at(slopes, i, fit->residuals[i]) - fit->dual[i]) >
          AT_BOUND * (isinf(width) ? usual_width : width);
 }
 
@@ -37,8 +25,8 @@ static double median_or(double *v, int count, double fallback) {
   return count > 0 ? tl_select(v, count, (count - 1) / 2) : fallback;
 }
 
-static scales scales_of(tl_context *context, const tl_problem *problem, const tl_solution *fit,
-                        int n) {
+static tl_sparse_scales scales_of(tl_context *context, const tl_problem *problem,
+                                  const tl_solution *fit, int n) {
   double *responses = TL_NEW(context, double, n), *distances = TL_NEW(context, double, n);
   double *widths = TL_NEW(context, double, n), all_widths = 0, total = 0;
   int count = 0, nonzero = 0, off_plane = 0;
@@ -56,60 +44,62 @@ static scales scales_of(tl_context *context, const tl_problem *problem, const tl
   }
   const double median_width = median_or(widths, count, 1);
   if (count == 0 || is_all_zero)
-    return (scales){count > 0 ? all_widths / count : 1, 1, 1, median_width};
+    return (tl_sparse_scales){count > 0 ? all_widths / count : 1, 1, 1, median_width};
   const double mean = total / count, response = median_or(responses, nonzero, mean);
   const double residual = fmin(median_or(distances, off_plane, mean), OUTLYING * response);
-  return (scales){all_widths / count, residual, response, median_width};
-}
-
-static double rounding_of(scales typical, double y) {
-  return ROUNDING_ULPS * DBL_EPSILON * (typical.response + typical.residual + fabs(y));
+  return (tl_sparse_scales){all_widths / count, residual, response, median_width};
 }
 
 /* Is the duality gap small, and every constraint met? Each response may move by its own rounding,
  * and far ones move in, so that no outlier hides the other rows' gap. `gap` is what the imbalance
  * adds. */
-static bool closes_gap(const tl_problem *problem, scales typical, const tl_solution *fit, int n,
-                       double gap) {
+static bool closes_gap(const tl_problem *problem, tl_sparse_scales typical, const tl_solution *fit,
+                       int n, double gap) {
   double cost = 0;
   for (int i = 0; i < n; i++) {
-    const double r = fit->residuals[i], slope = slope_at(&problem->slopes, i, r);
-    const double distance = fabs(r) - rounding_of(typical, problem->y[i]);
+    const double r = fit->residuals[i], slope = tl_slope_at(&problem->slopes, i, r);
+    const double distance = fabs(r) - tl_rounding_of(typical, problem->y[i]);
     if (distance <= 0 || !tl_row_is_present(&problem->slopes, i)) continue;
     if (isinf(slope) && distance <= PROMISED_GAP * typical.residual) continue;
     if (isinf(slope)) return false;
     const bool is_near = is_free(&problem->slopes, fit, i, typical.width);
-    const double counted = fmin(distance, DISTANT * typical.residual);
+    const double counted = fmin(distance, TL_DISTANT * typical.residual);
     gap += fabs(slope - fit->dual[i]) * (is_near ? distance : counted);
     cost += fabs(slope) * counted;
   }
-  return gap <= PROMISED_GAP * cost + n * typical.width * rounding_of(typical, 0);
+  return gap <= PROMISED_GAP * cost + n * typical.width * tl_rounding_of(typical, 0);
 }
 
 /* Sets the loss, and then the residuals on the plane to zero. */
-static void finish(const tl_problem *problem, scales typical, int n, tl_solution *fit) {
+static void finish(const tl_problem *problem, tl_sparse_scales typical, int n, tl_solution *fit) {
   long double loss = 0;
   for (int i = 0; i < n; i++) {
-    const double r = fit->residuals[i], slope = slope_at(&problem->slopes, i, r);
+    const double r = fit->residuals[i], slope = tl_slope_at(&problem->slopes, i, r);
     if (isfinite(slope)) loss += slope * r;
     if (!tl_row_is_present(&problem->slopes, i)) continue;
     const double weight = fmax(isfinite(slope) ? fabs(slope) / typical.width : 1, 1);
     const bool is_small = weight * fabs(r) <= ON_PLANE * typical.residual;
-    if (fabs(r) <= rounding_of(typical, problem->y[i]) ||
+    if (fabs(r) <= tl_rounding_of(typical, problem->y[i]) ||
         (is_small && is_free(&problem->slopes, fit, i, typical.width)))
       fit->residuals[i] = 0;
   }
   fit->loss = (double)loss;
 }
 
-/* Sets sum = X'a + pull. Returns its size relative to its terms, summed over the columns with each
- * weighted by its share of the rows. */
-static double imbalance_of(tl_context *context, const tl_reduced *reduced,
-                           const tl_problem *problem, scales typical, const double *dual,
-                           double *sum) {
+/* The size of X'a + pull relative to its terms. */
+typedef struct {
+  double total; /* over the columns, with each weighted by its share of the rows */
+  double worst;
+} imbalance;
+
+/* Sets sum = X'a + pull. */
+static imbalance imbalance_of(tl_context *context, const tl_reduced *reduced,
+                              const tl_problem *problem, tl_sparse_scales typical,
+                              const double *dual, double *sum) {
   const tl_design *x = &reduced->design;
-  const tl_compressed *rows = &reduced->z->gram.rows;
-  double *size = TL_ZEROS(context, double, x->p), all_sizes = 0, total = 0;
+  const tl_sparse_gram *gram = &reduced->z->gram;
+  const tl_compressed *rows = &gram->rows;
+  double *size = TL_ZEROS(context, double, x->p), all_sizes = 0;
   for (int j = 0; j < x->p; j++) sum[j] = problem->pull ? problem->pull[j] : 0;
   x->accumulate(context, x, (tl_range){0, x->n}, dual, sum);
   for (int i = 0; i < x->n; i++) {
@@ -118,17 +108,20 @@ static double imbalance_of(tl_context *context, const tl_reduced *reduced,
     for (int e = rows->start[i]; e < rows->start[i + 1]; e++)
       size[rows->index[e]] += own * fabs(tl_compressed_value(rows, e));
   }
-  for (int j = 0; j < rows->length; j++) {
-    const double filled = tl_line_count(&reduced->z->gram.columns, reduced->z->gram.order[j]);
-    if (!reduced->z->left_out[j]) total += fabs(sum[j]) / size[j] * filled / x->n;
+  imbalance found = {0, 0};
+  for (int j = 0; j < x->p; j++) {
+    const bool is_sparse = j < rows->length;
+    if (is_sparse && reduced->z->left_out[j]) continue;
+    const double filled = is_sparse ? tl_line_count(&gram->columns, gram->order[j]) : x->n;
+    const double own = fabs(sum[j]) / (is_sparse ? size[j] : all_sizes);
+    found = (imbalance){found.total + own * filled / x->n, fmax(found.worst, own)};
   }
-  for (int j = rows->length; j < x->p; j++) total += fabs(sum[j]) / all_sizes;
-  return total;
+  return found;
 }
 
 /* The square of each dual's distance from its bounds, with a limit so that the rounding of wide
  * rows does not swamp the others. */
-static double *room_weights(tl_context *context, const tl_slopes *slopes, scales typical,
+static double *room_weights(tl_context *context, const tl_slopes *slopes, tl_sparse_scales typical,
                             const double *dual, int n) {
   double *weight = TL_NEW(context, double, n);
   for (int i = 0; i < n; i++) {
@@ -141,22 +134,22 @@ static double *room_weights(tl_context *context, const tl_slopes *slopes, scales
 
 /* Rows with very wide slopes leave rounding error in the duals. The correction goes to the rows
  * whose duals have room for it. Returns the imbalance that is left. */
-static double rebalance(tl_context *context, const tl_reduced *reduced, const tl_problem *problem,
-                        scales typical, double *dual) {
+static imbalance rebalance(tl_context *context, const tl_reduced *reduced,
+                           const tl_problem *problem, tl_sparse_scales typical, double *dual) {
   const tl_design *x = &reduced->design;
   double *sum = TL_NEW(context, double, x->p), *trial = TL_NEW(context, double, x->n);
   const double *weight = room_weights(context, &problem->slopes, typical, dual, x->n);
-  double least = imbalance_of(context, reduced, problem, typical, dual, sum);
-  for (int round = 0; round < REBALANCE_ROUNDS && least > AIMED_IMBALANCE; round++) {
+  imbalance least = imbalance_of(context, reduced, problem, typical, dual, sum);
+  for (int round = 0; round < REBALANCE_ROUNDS && least.total > AIMED_IMBALANCE; round++) {
     if (round == 0 && x->factor(context, x, weight) != TL_OK) break;
     x->solve(context, x, TL_FINE_SOLVE, sum);
     x->multiply(context, x, (tl_range){0, x->n}, sum, trial);
     for (int i = 0; i < x->n; i++)
       trial[i] = fmin(fmax(dual[i] - weight[i] * trial[i], tl_slope_lo(&problem->slopes, i)),
                       tl_slope_hi(&problem->slopes, i));
-    const double imbalance = imbalance_of(context, reduced, problem, typical, trial, sum);
-    if (!(imbalance < least)) break;
-    least = imbalance;
+    const imbalance left = imbalance_of(context, reduced, problem, typical, trial, sum);
+    if (!(left.total < least.total)) break;
+    least = left;
     memcpy(dual, trial, (size_t)x->n * sizeof *dual);
   }
   return least;
@@ -169,31 +162,36 @@ static double unbalanced_gap(tl_context *context, const tl_design *x, const doub
   double *sum = pull ? TL_CLONE(context, double, pull, x->p) : TL_ZEROS(context, double, x->p);
   x->accumulate(context, x, (tl_range){0, x->n}, fit->dual, sum);
   double gap = 0;
-  for (int j = 0; j < x->p; j++) gap += sum[j] * (fit->coef[j] - origin[j]);
+  for (int j = 0; j < x->p; j++) gap += sum[j] * (fit->coef[j] - (origin ? origin[j] : 0));
   return fabs(gap);
 }
 
-static double far_from_plane(const tl_slopes *slopes, scales typical, const tl_solution *fit,
-                             int n) {
-  double reach = fmax(typical.residual, rounding_of(typical, 0));
-  for (int i = 0; i < n; i++)
-    if (is_free(slopes, fit, i, typical.width)) reach = fmax(reach, fabs(fit->residuals[i]));
-  return DISTANT * reach;
+/* An imbalance tilts the loss, which counts most if the plane belongs at a far outlier. Is that
+ * tilt negligible even over such a distance? */
+static bool holds_far_off(const tl_problem *problem, tl_sparse_scales typical,
+                          const tl_solution *fit, int n, imbalance left) {
+  double farthest = 0, cost = 0;
+  for (int i = 0; i < n; i++) {
+    const double r = fit->residuals[i], slope = tl_slope_at(&problem->slopes, i, r);
+    if (isinf(slope) || !tl_row_is_present(&problem->slopes, i)) continue;
+    farthest = fmax(farthest, fabs(r));
+    cost += fabs(slope * r);
+  }
+  const double tilt = (left.worst - SUM_ULPS * DBL_EPSILON) * typical.median_width;
+  return farthest <= TL_DISTANT * tl_clear_residual(typical) ||
+         tilt * farthest <= PROMISED_GAP * cost;
 }
 
 tl_verdict tl_sparse_check(tl_context *context, const tl_reduced *reduced,
                            const tl_problem *problem, const double *origin, tl_solution *fit) {
   const tl_design *x = &reduced->design;
   const tl_mark mark = tl_mark_now(context);
-  const scales typical = scales_of(context, problem, fit, x->n);
-  const double imbalance = rebalance(context, reduced, problem, typical, fit->dual);
+  const tl_sparse_scales typical = scales_of(context, problem, fit, x->n);
+  const imbalance left = rebalance(context, reduced, problem, typical, fit->dual);
   const double added = unbalanced_gap(context, x, problem->pull, origin, fit);
   tl_release(context, mark);
-  tl_verdict verdict = {.is_balanced = imbalance <= PROMISED_IMBALANCE};
-  verdict.is_optimal = verdict.is_balanced && closes_gap(problem, typical, fit, x->n, added);
-  if (verdict.is_optimal)
-    finish(problem, typical, x->n, fit);
-  else
-    verdict.reach = far_from_plane(&problem->slopes, typical, fit, x->n);
-  return verdict;
+  const bool is_optimal =
+      left.total <= PROMISED_IMBALANCE && closes_gap(problem, typical, fit, x->n, added);
+  if (is_optimal) finish(problem, typical, x->n, fit);
+  return (tl_verdict){is_optimal, !holds_far_off(problem, typical, fit, x->n, left), typical};
 }

@@ -34,11 +34,7 @@ typedef struct {
   tl_steps steps;
   double target; /* the product that each pair is steered to */
   double cost_cap;
-  double least_reach; /* see tl_interior_settings */
 } tl_barrier_plan;
-
-/* Under a `least_reach`, a dual may move this many times as far as it last did. */
-static const double TL_REACH_GROWTH = 10;
 
 /* Vectors `rhs` and `centring` start at the range's first row. */
 typedef struct {

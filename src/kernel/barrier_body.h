@@ -43,7 +43,6 @@ KERNEL void barrier_advance(const tl_barrier_rows *shared, tl_range rows,
                             const tl_barrier_plan *plan, double *rhs, tl_barrier_sums *sums) {
   const tl_barrier_rows state = *shared;
   const tl_steps steps = plan->steps;
-  const double least_reach = plan->least_reach;
   const vec zero = splat(0), cap = splat(plan->cost_cap), per_target = splat(1 / plan->target);
   vec products = zero, gap = zero, cost = zero, violation = zero;
   for (int k = 0; k < rows.count; k += LANES) {
@@ -51,11 +50,7 @@ KERNEL void barrier_advance(const tl_barrier_rows *shared, tl_range rows,
     const barrier_pairs pair = barrier_move(&state, i, steps);
     const vec r = load(state.residual + i), dual = load(state.dual + i);
     const vec give = pair.above * pair.per_hi + pair.below * pair.per_lo;
-    vec weight = choose(give > 0, 1 / give, pair.to_hi * pair.to_hi * per_target);
-    if (least_reach > 0) {
-      const vec reach = least_reach + TL_REACH_GROWTH * vec_abs(load(state.d_dual + i));
-      weight = vec_min(weight, reach * reach * per_target);
-    }
+    const vec weight = choose(give > 0, 1 / give, pair.to_hi * pair.to_hi * per_target);
     store(state.weight + i, weight);
     store(rhs + k, dual + weight * r);
 

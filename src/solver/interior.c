@@ -231,7 +231,7 @@ static void report(interior *work, tl_solution *out) {
   long double loss = 0;
   for (int i = 0; i < n; i++) {
     const double r = out->residuals[i] = work->rows.residual[i];
-    const double slope = r > 0 ? tl_slope_hi(slopes, i) : tl_slope_lo(slopes, i);
+    const double slope = tl_slope_at(slopes, i, r);
     if (isfinite(slope)) loss += slope * r;
     if (out->fitted) out->fitted[i] = work->problem->y[i] - r;
   }
@@ -244,7 +244,6 @@ tl_status tl_interior_solve_on(tl_context *context, const tl_design *x, const tl
   interior work = new_interior(context, x, problem);
   out->iterations = 0;
   tl_status status = tl_interior_start(&work, settings->start);
-  work.plan.least_reach = settings->least_reach;
   if (status == TL_OK) status = iterate(&work, settings, &out->iterations);
   report(&work, out);
   tl_release(context, mark);

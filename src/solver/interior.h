@@ -10,9 +10,6 @@ typedef struct {
   const double *start; /* p values near the answer; NULL starts from least squares */
   double gap;          /* the duality gap to reach, as a share of the rows' costs */
   int max_iterations;  /* 0: a limit that no solvable problem should meet */
-  /* If positive, a row's Newton weight is at most what lets its dual move this far, or ten times as
-   * far as it last did. Rows with very wide slopes then leave the others their digits. */
-  double least_reach;
 } tl_interior_settings;
 
 /* Fills `coef` and `iterations` of `out`, and `residuals`, `fitted`, `loss` and `dual` where it

@@ -12,6 +12,10 @@ enum { SCALE_SAMPLE = 128 }; /* rows that the typical sizes are taken from */
 /* The first complementarity products, as a share of a typical row's cost. */
 static const double FIRST_TARGET = 0.1, WARM_TARGET = 0.4;
 
+/* And at least this share of the costliest row's: the steps aim at the mean product, and stall if
+ * that dwarfs the others. */
+static const double LEAST_TARGET = 1e-10;
+
 /* The first duals keep this share of their range from its ends. */
 static const double FIRST_MARGIN = 1e-4;
 /* An equation's dual moves in one step as if its slopes were this many typical ones. */
@@ -50,6 +54,15 @@ static double typical(const interior *work, row_measure measure, double fallback
     if (count > 0) return tl_select(sizes, count, count / 2);
   }
   return fallback;
+}
+
+static double largest_cost(const interior *work) {
+  double largest = 0;
+  for (int i = 0; i < work->x->n; i++) {
+    const double cost = slope_width(work, i) * residual_size(work, i);
+    if (cost > largest && isfinite(cost)) largest = cost;
+  }
+  return largest;
 }
 
 /* A constraint means the same at any scale, so it starts as if it had that of a typical row. */
@@ -157,8 +170,9 @@ tl_status tl_interior_start(interior *work, const double *coef) {
   work->rounding = DBL_EPSILON * response;
   const double residual = coef ? usual : typical(work, clear_residual, usual);
   work->typical_residual = residual > 0 ? fmax(residual, work->rounding) : response;
-  work->plan = (tl_barrier_plan){.target = (work->is_warm ? WARM_TARGET : FIRST_TARGET) *
-                                           work->typical_width * work->typical_residual,
+  const double target =
+      (work->is_warm ? WARM_TARGET : FIRST_TARGET) * work->typical_width * work->typical_residual;
+  work->plan = (tl_barrier_plan){.target = fmax(target, LEAST_TARGET * largest_cost(work)),
                                  .cost_cap = INFINITY};
   work->pairs = fmax(tl_interior_pass(work, start_step).sums.products, 1);
   return TL_OK;

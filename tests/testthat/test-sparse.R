@@ -149,3 +149,16 @@ test_that("outliers, light groups and constant responses cost the sparse solver 
   expect_sparse_optimum(y ~ x + g + f, transform(d, w = dnorm(as.integer(f), 13, 1.6)))
   expect_sparse_optimum(y ~ x + g, transform(d, y = 0))
 })
+
+test_that("weights over twelve decades, with outliers, leave tiny sparse fits optimal", {
+  for (seed in c(69, 92, 195, 240, 486, 588)) {
+    d <- with_seed(seed, data.frame(
+      f = factor(sample(6, 30, TRUE)), x = rnorm(30), w = 10^runif(30, -6, 6),
+      y = c(10^sample(15, 2), rnorm(28))
+    ))
+    a <- matrix_entries(model.matrix(~ x + f, d))
+    tau <- c(0.01, 0.5, 0.999)[seed %% 3 + 1]
+    found <- native_sparse_fit(a, a$x, d$y, list(tau = tau, weights = d$w))
+    expect_equal(found$loss, native_fit(as_dense(a), d$y, tau, d$w)$loss, tolerance = 1e-9)
+  }
+})

@@ -136,12 +136,17 @@ static const uint64_t KNOWN[] = {FUZZ_TIED_TIMES + 30371,  FUZZ_TIED_TIMES + 133
                                  FUZZ_TIED_TIMES + 82427,  FUZZ_TIED_TIMES + 364665};
 enum { KNOWN_COUNT = sizeof KNOWN / sizeof *KNOWN };
 
+/* A wide problem takes as long as hundreds of the usual ones, so one comes with so many of them. */
+enum { WIDE_EVERY = 400 };
+
 int main(int argc, char **argv) {
   const uint64_t count = argc > 1 ? strtoull(argv[1], NULL, 10) : 1000;
   const uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
+  const uint64_t wide = first < FUZZ_TIED_TIMES ? count / WIDE_EVERY : 0;
   unsigned long long failed = 0;
   for (uint64_t seed = first; seed < first + count; seed++) failed += !passes(seed);
+  for (uint64_t k = 0; k < wide; k++) failed += !passes(FUZZ_WIDE + first / WIDE_EVERY + k);
   for (int k = 0; k < KNOWN_COUNT; k++) failed += !passes(KNOWN[k]);
-  printf("fuzz: %llu passed, %llu failed\n", count + KNOWN_COUNT - failed, failed);
+  printf("fuzz: %llu passed, %llu failed\n", count + wide + KNOWN_COUNT - failed, failed);
   return failed > 0;
 }

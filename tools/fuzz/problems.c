@@ -119,15 +119,29 @@ static void generalise(tl_context *context, tl_random *random, tl_problem *probl
   problem->pull = pull;
 }
 
+typedef struct {
+  int n, p;
+} shape;
+
+static shape usual_shape(tl_random *random, bool timed) {
+  const int most_rows = chance(random, 0.6) ? 60 : chance(random, 0.9) || timed ? 1200 : 30000;
+  const int n = 1 + tl_random_below(random, most_rows);
+  const int most_columns = chance(random, 0.95) ? 8 : chance(random, 0.8) ? 40 : 100;
+  return (shape){n, 1 + tl_random_below(random, most_columns)};
+}
+
+/* Some columns will be aliased. A few designs are long enough to be screened. */
+static shape wide_shape(tl_random *random) {
+  const int p = 190 + tl_random_below(random, 70);
+  return (shape){p - 20 + tl_random_below(random, (chance(random, 0.8) ? 3 : 25) * p), p};
+}
+
 tl_problem fuzz_problem(tl_context *context, uint64_t seed) {
   static const double levels[] = {0.5, 0.5, 0.5, 0.25, 0.75, 0.9, 0.1, 0.37, 0.01, 0.999, 1e-10};
   tl_random random = tl_random_stream(seed, 0);
-  const bool timed = seed >= FUZZ_TIED_TIMES;
-  const int most_rows = chance(&random, 0.6) ? 60 : chance(&random, 0.9) || timed ? 1200 : 30000;
-  const int n = 1 + tl_random_below(&random, most_rows);
-  const int p = 1 + tl_random_below(&random, chance(&random, 0.95)  ? 8
-                                             : chance(&random, 0.8) ? 40
-                                                                    : 100);
+  const bool wide = seed >= FUZZ_WIDE, timed = seed >= FUZZ_TIED_TIMES && !wide;
+  const shape size = wide ? wide_shape(&random) : usual_shape(&random, timed);
+  const int n = size.n, p = size.p;
   double **x = tl_columns_new(context, n, p), *y = TL_NEW(context, double, n);
   fill_design(&random, x, n, p, timed);
   fill_response(&random, x, n, p, timed, y);
