@@ -78,16 +78,6 @@ latex.tauline_summary <- function(x, caption = NULL, digits = 3, file = file_nam
 }
 
 #' @rdname latex
-#' @usage NULL
-#' @rawNamespace export(latex.summary.rqs)
-latex.summary.rqs <- latex.tauline_summaries
-
-#' @rdname latex
-#' @usage NULL
-#' @rawNamespace export(latex.table.rq)
-latex.table.rq <- latex.tauline_summaries
-
-#' @rdname latex
 #' @export
 table.rq <- function(x, taus = c(0.05, 0.25, 0.5, 0.75, 0.95), ...) {
   call <- match.call()

@@ -60,6 +60,19 @@ test_that("latex() puts errors or intervals under the estimates", {
   expect_length(grep("^x & .* & .* & .* & ", lines_of(s[[1]])), 1)
 })
 
+test_that("latex() takes summaries that a script gathered, or that quantreg made", {
+  gathered <- lapply(fit$tau, function(tau) summary(update(fit, tau = tau), se = "iid"))
+  class(gathered) <- "summary.rqs"
+  expect_equal(lines_of(gathered), lines_of(summary(fit, se = "iid")))
+  withr::local_dir(withr::local_tempdir())
+  latex.summary.rqs(gathered)
+  expect_equal(dir(), "gathered.tex")
+  skip_if_not_installed("quantreg")
+  theirs <- summary(quantreg::rq(y ~ x, fit$tau, d), se = "iid")
+  slope <- sprintf("%.2f", coef(theirs[[1]])["x", 1])
+  expect_match(lines_of(theirs, digits = 2), slope, all = FALSE, fixed = TRUE)
+})
+
 test_that("every option of a table has its effect", {
   x <- matrix(c(1.234, -20.5, Inf, NA, 3e-9, 6), 3, dimnames = list(c("a", "b", "c"), c("u", "v")))
   has <- function(text, ...) expect_match(lines_of(x, ...), text, fixed = TRUE, all = FALSE)
