@@ -58,7 +58,7 @@ KhmaladzeTest <- function(formula, data = NULL, taus = 1:99 / 100, nullH = "loca
   range <- check_trim(trim)
   h <- check_number(h, 0, open = TRUE)
   R <- check_count(R)
-  if (any(c("cluster", "lag") %in% ...names())) {
+  if (any(c("cluster", "lag") %in% ...names()) || is_survey_design(data)) {
     stop_tauline("cluster", "This test needs independent rows. Use `anova()` for dependent ones.")
   }
   process <- null_process(formula, data, taus, nullH, range, se, ...)
@@ -103,9 +103,9 @@ null_process <- function(formula, data, taus, nullH, needed, se, ...) {
   taus <- check_levels(taus, open = TRUE)
   # The call holds the data itself, so that a formula for `cluster` can be looked up there.
   fit <- do.call(rq, list(formula, tau = taus, data = data))
-  problem <- linear_problem(fit)
-  if (attr(fit[["terms"]], "intercept") == 0L || ncol(problem$x) < 2L) {
-    stop_tauline("formula", "`formula` needs an intercept and at least one covariate.")
+  problem <- if (!traits(fit)$absorbed) linear_problem(fit)
+  if (attr(fit[["terms"]], "intercept") == 0L || NCOL(problem$x) < 2L) {
+    stop_tauline("formula", "`formula` needs an intercept and at least one covariate, and no bar.")
   }
   kept <- is_estimated(fit)
   blocks <- lapply(fit_covariance(fit, se, ...)$blocks, function(block) block[kept, kept])

@@ -98,10 +98,12 @@ dither <- function(x, type = "symmetric", value = NULL) {
   type <- check_choice(type, c("symmetric", "right"))
   if (is.null(value)) {
     distinct <- sort(unique(as.double(x[is.finite(x)])))
-    if (length(distinct) < 2L) {
+    gaps <- diff(distinct)
+    gaps <- gaps[gaps > 1e-14 * abs(distinct[-1L])] # 0.1 + 0.2 is 0.3
+    if (length(gaps) == 0L) {
       stop_tauline("argument", "`x` has no two distinct values to set the width. Give `value`.")
     }
-    value <- min(diff(distinct))
+    value <- min(gaps)
   }
   value <- check_number(value, lower = 0)
   start <- if (type == "right") 0 else -value / 2

@@ -16,7 +16,8 @@
 #' @param y Numeric vector of outcomes.
 #' @param q Predicted quantiles. For one level, one number or one for each outcome. For several, a
 #'   matrix or data frame with a column for each level, or a vector with one number for each level.
-#' @param tau Numeric vector of levels from 0 to 1, in the order of the columns of `q`.
+#' @param tau Numeric vector of levels from 0 to 1, in the order of the columns of `q`. If
+#'   those are labelled with these levels, as by `predict()`, they are matched by label.
 #' @param weights Optional numeric vector, one for each outcome: finite and not negative.
 #' @param na.rm Flag: leave out rows with a missing value? Otherwise they make the score `NA`.
 #' @param lower,upper The ends of the intervals: one number each, or one for each outcome.
@@ -111,5 +112,7 @@ as_predictions <- function(q, n, tau, name) {
       ", but it is ", NROW(q), " by ", NCOL(q), ".", if (name == "q") " Check `tau`."
     )
   }
-  values
+  # A fit sorts its levels, so its predictions need not be in the order of the user's `tau`.
+  found <- match(level_labels(tau), colnames(q) %||% names(q))
+  if (!anyNA(found) && is.unsorted(found)) values[, found, drop = FALSE] else values
 }

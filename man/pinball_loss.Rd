@@ -21,7 +21,8 @@ interval_score(y, lower, upper, level = 0.95, weights = NULL, na.rm = FALSE)
 \item{q}{Predicted quantiles. For one level, one number or one for each outcome. For several, a
 matrix or data frame with a column for each level, or a vector with one number for each level.}
 
-\item{tau}{Numeric vector of levels from 0 to 1, in the order of the columns of \code{q}.}
+\item{tau}{Numeric vector of levels from 0 to 1, in the order of the columns of \code{q}. If
+those are labelled with these levels, as by \code{predict()}, they are matched by label.}
 
 \item{weights}{Optional numeric vector, one for each outcome: finite and not negative.}
 

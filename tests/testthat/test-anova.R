@@ -135,6 +135,7 @@ test_that("Khmaladze's test tells a shift from a change of scale, in any units",
   expect_equal(run(transform(fanned, y = 1e4 * y, x = x / 100)), found, tolerance = 1e-5)
   expect_output(print(found), "All slopes")
   expect_error(KhmaladzeTest(y ~ 1, fanned), "covariate")
+  expect_error(KhmaladzeTest(y ~ x | I(z > 0), fanned, 2:18 / 20), "no bar")
   expect_error(KhmaladzeTest(y ~ x, fanned, 1:3 / 4), "`taus`")
 })
 

@@ -157,6 +157,7 @@ test_that("quantreg's names work", {
   expect_equal(with_seed(1, dither(1:4 * 2)), 1:4 * 2 + with_seed(1, runif(4, -1, 1)))
   expect_equal(floor(with_seed(1, dither(diag(2), "right"))), diag(2))
   expect_error(dither(c(1, 1)), "value")
+  expect_equal(with_seed(1, dither(c(0.1 + 0.2, 0.3, 1.3))), with_seed(1, dither(c(0.3, 0.3, 1.3))))
 })
 
 test_that("a call with only `x` and `probs` answers as any other does", {

@@ -65,3 +65,9 @@ test_that("rows on the plane count as on it, however the fit rounds their residu
   fit <- rq(stack.loss ~ ., 0.4, stackloss, method = "lasso", lambda = 2)
   expect_equal(quantile_coverage(fit), quantile_coverage(fit, stackloss))
 })
+
+test_that("predictions are matched to levels by their labels", {
+  d <- toy()
+  fit <- rq(y ~ x, c(0.9, 0.1), d)
+  expect_equal(unname(pinball_loss(d$y, predict(fit), c(0.9, 0.1))), rev(fit$rho) / nrow(d))
+})
