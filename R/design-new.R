@@ -55,11 +55,9 @@ new_frame <- function(fit, newdata, na.action = na.pass, response = FALSE) {
     error = function(e) stop_if_absent(attr(terms, "predvars"), newdata, terms_scope(terms))
   )
   if (is.data.frame(newdata) && .row_names_info(frame, 2L) != .row_names_info(newdata, 2L)) {
-    warn_tauline(
-      "newdata", "`newdata` has ", nrow(newdata), " rows, but the model's variables were found ",
-      "elsewhere and have ", nrow(frame), ". Give its columns the names used in the formula."
-    )
+    stop_elsewhere(paste("`newdata` has", nrow(newdata), "rows, but they have", nrow(frame)))
   }
+  refuse_extracted(attr(terms, "predvars"), newdata, terms_scope(terms))
   given <- attr(attr(frame, "terms"), "dataClasses")[used]
   numeric <- given == "numeric" & attr(terms, "dataClasses")[names(given)] %in% "numeric"
   for (j in used[!numeric]) {
@@ -92,6 +90,28 @@ refuse_stale_variables <- function(frame, names, newdata, terms) {
   for (name in if (is.list(newdata)) absent) {
     if (!same_values(frame[[name]], get0(name, terms_scope(terms)))) stop_absent(absent)
   }
+}
+
+# A term such as `d$x` is read from `d`, whatever `newdata` has in its column `x`.
+refuse_extracted <- function(expression, newdata, scope) {
+  if (!"$" %in% all.names(expression)) {
+    return()
+  }
+  for (part in Filter(is.call, call_arguments(expression))) refuse_extracted(part, newdata, scope)
+  if (is_call_to(expression, "$") && !any(free_names(expression) %in% names(newdata))) {
+    new <- newdata[[as.character(expression[[3L]])]]
+    old <- eval(expression, scope)
+    if (length(new) == length(old) && length(old) > 1L && !same_values(old, new)) {
+      stop_elsewhere(paste(listed(deparse1(expression)), "differs from that column of `newdata`"))
+    }
+  }
+}
+
+stop_elsewhere <- function(sign) {
+  stop_tauline(
+    "newdata", "The model's variables were found outside `newdata`: ", sign, ". Give its columns ",
+    "the names in the formula, and fit with `data =` in place of `$`."
+  )
 }
 
 stop_absent <- function(names) {

@@ -7,6 +7,8 @@
 #' puts them in order. The distribution function always rises: it gives the k-th smallest predicted
 #' quantile the k-th level.
 #'
+#' A row whose prediction depends on an aliased coefficient gets `NA`, with a warning.
+#'
 #' @param object A fit.
 #' @param newdata Data frame of predictors, or a vector if the model has one variable. The default
 #'   is the rows of the fit.
@@ -62,8 +64,8 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   }
   blocks <- !(with_errors & declared$linear)
   design <- new_design(object, newdata, na.action = na.action, blocks = blocks)
-  if (!is.null(newdata)) warn_not_estimable(object, function(by) rows_product(design$x, by))
   values <- predict_by_level(object, design)
+  if (!is.null(newdata)) values <- determined(values, object, function(b) rows_product(design$x, b))
   if (stepfun) {
     return(conditional_functions(napredict(design$na.action, values), object, type, ...))
   }
@@ -102,18 +104,20 @@ check_prediction_request <- function(type, with_errors, stepfun) {
   }
 }
 
-#' A new row that breaks the relation among aliased columns has no one prediction
+#' A new row that breaks the relation among aliased columns has no one prediction, and gets `NA`
+#' @param values Matrix: the predictions at each level.
 #' @param product Function that multiplies the new rows by a matrix.
 #' @noRd
-warn_not_estimable <- function(fit, product) {
+determined <- function(values, fit, product) {
   null <- null_directions(fit, mixed = TRUE)
-  slack <- if (!is.null(null)) 1e-6 * sum(abs(null) * attr(null, "size"))
-  broken <- if (!is.null(null)) which(abs(product(null)) > slack)
-  if (length(broken) > 0L) {
+  broken <- if (!is.null(null)) abs(product(null)) > 1e-6 * sum(abs(null) * attr(null, "size"))
+  if (any(broken, na.rm = TRUE)) {
     warn_tauline(
-      "newdata", "The data do not determine the prediction in ", length(broken), " of the rows of ",
-      "`newdata`: it depends on the aliased ", listed(names(which(!is_estimated(fit)))),
-      ", taken as zero."
+      "newdata", "The data do not determine the prediction in ", sum(broken, na.rm = TRUE),
+      " of the rows of `newdata`, which get NA: it depends on the aliased ",
+      listed(names(which(!is_estimated(fit)))), "."
     )
+    values[which(broken), ] <- NA
   }
+  values
 }

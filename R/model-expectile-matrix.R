@@ -51,6 +51,6 @@ predict.tauline_sparse_expectile <- function(object, newdata = NULL, ...) {
   b <- coef_by_level(object)
   x <- with_intercept(new$x, object[["problem"]])
   product <- function(by) as.matrix(x %*% replace(by, is.na(by), 0))
-  if (!is.null(newdata)) warn_not_estimable(object, product)
-  by_level(product(b), new$rows, if (ncol(b) > 1L) colnames(b))
+  values <- if (is.null(newdata)) product(b) else determined(product(b), object, product)
+  by_level(values, new$rows, if (ncol(b) > 1L) colnames(b))
 }

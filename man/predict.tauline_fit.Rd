@@ -61,6 +61,8 @@ conditional quantile, distribution or density function.
 Planes fitted at different levels can cross, so a row's quantiles need not rise; \code{\link[=rearrange]{rearrange()}}
 puts them in order. The distribution function always rises: it gives the k-th smallest predicted
 quantile the k-th level.
+
+A row whose prediction depends on an aliased coefficient gets \code{NA}, with a warning.
 }
 \section{Intervals}{
 

@@ -42,3 +42,17 @@ test_that("rearrangement sorts steps and keeps their widths and continuity", {
   expect_error(rearrange(sin), "`f`")
   expect_error(rearrange(f, 3, 2), "`xmax`")
 })
+
+test_that("a row that the data do not determine gets no prediction", {
+  fit <- rq(y ~ x + z, c(0.3, 0.7), transform(toy(), z = 2 * x))
+  expect_warning(found <- predict(fit, data.frame(x = 1, z = 2:3), interval = "conf"), "aliased")
+  expect_equal(unname(apply(is.na(found), 1, mean)), 0:1)
+})
+
+test_that("variables that are not taken from `newdata` are refused", {
+  d <- toy()
+  fit <- rq(d$y ~ d$x)
+  expect_error(predict(fit, data.frame(x = 1:2)), "outside `newdata`")
+  expect_error(predict(fit, transform(d, x = x + 1)), "`d\\$x` differs")
+  expect_equal(predict(fit, d), fitted(fit))
+})
