@@ -1,6 +1,7 @@
 # Charts of coefficients, by level or at one level.
 
 least_squares_label <- "Least squares"
+corrected_label <- "Corrected for bias"
 
 is_plain_linear <- function(fit) {
   !is.null(fit) && traits(fit)$plain && length(fit[["assign"]]) <= 500L
@@ -104,10 +105,10 @@ coefficient_chart <- function(fit, estimates, bounds, lines, level, paint = list
   level <- attr(bounds, "level") %||% level
   bounds <- column_rows(as.list(bounds), bounds$term %in% terms)
   confidence <- paste(percent_labels(level), "confidence")
-  labels <- c(paste(loss_word(fit), "regression"), least_squares_label, confidence)
+  labels <- c(paste(loss_word(fit), "regression"), least_squares_label, confidence, corrected_label)
   own <- rep_len(as_colours(paint$col) %||% palette_of$fit, 2L)
   contrast <- as_colours(paint$lcol[1L]) %||% palette_of$contrast
-  colours <- setNames(c(own[1L], contrast, own[2L]), labels)
+  colours <- setNames(c(own[1L], contrast, own[2L], palette_of$reference), labels)
   chart <- if (all(estimates$tau == estimates$tau[1L])) {
     interval_chart(estimates, bounds, lines, colours)
   } else {
@@ -115,8 +116,20 @@ coefficient_chart <- function(fit, estimates, bounds, lines, level, paint = list
   }
   chart$xlab <- paste(loss_word(fit), "level")
   chart$panels <- terms
+  if (anyNA(bounds$conf.low[!is.na(bounds$estimate)])) {
+    chart$note <- "Where an interval is missing, summary() says why"
+  }
   chart$colours <- colours[labels %in% names(chart$colours)]
   chart
+}
+
+#' Intervals and t statistics are centred on the estimates less any known bias
+#' @return The rows of `bounds` for the terms that have one, with those centres as `estimate`.
+#' @noRd
+corrected_rows <- function(bounds) {
+  centres <- bounds$statistic * bounds$std.error
+  moved <- which(abs(centres - bounds$estimate) > 1e-6 * (bounds$std.error + abs(centres)))
+  column_rows(replace(bounds, "estimate", list(centres)), bounds$term %in% bounds$term[moved])
 }
 
 #' @param labels Strings: the series of the fit, least squares and the band.
@@ -125,6 +138,7 @@ coefficient_chart <- function(fit, estimates, bounds, lines, level, paint = list
 level_chart <- function(estimates, bounds, lines, labels, paint, steps) {
   terms <- unique(estimates$term)
   dense <- length(estimates$tau) > 40L * length(terms)
+  corrected <- corrected_rows(bounds)
   new_chart(
     chart_band(
       bounds$tau, bounds$conf.low, bounds$conf.high,
@@ -134,6 +148,10 @@ level_chart <- function(estimates, bounds, lines, labels, paint, steps) {
     zero_lines(estimates, bounds),
     chart_hline(lines[, 1L], panel = terms, series = labels[2L], lty = 2, lwd = 1.6),
     chart_hline(lines[, -1L], panel = terms, series = labels[2L], lty = 3),
+    chart_points(
+      corrected$tau, corrected$estimate,
+      panel = corrected$term, series = corrected_label, pch = 4
+    ),
     chart_lines(
       estimates$tau, estimates$estimate,
       panel = estimates$term, series = labels[1L], cex = 0.6,
@@ -154,7 +172,7 @@ zero_lines <- function(estimates, bounds) {
 }
 
 #' One level: each term has a panel, since their units differ
-#' @param colours Those of the fit, least squares and the intervals, named by their labels.
+#' @param colours Those of the fit, least squares, the intervals and their centres, by label.
 #' @noRd
 interval_chart <- function(estimates, bounds, lines, colours) {
   terms <- estimates$term
@@ -162,6 +180,7 @@ interval_chart <- function(estimates, bounds, lines, colours) {
   tau <- estimates$tau[1L]
   places <- setNames(1:2, c(if (tau < 1) levels(level_series(tau)) else format(tau), "Mean"))
   if (is.null(lines)) places <- places[1L]
+  corrected <- corrected_rows(bounds)
   new_chart(
     zero_lines(estimates, bounds),
     chart_segments(
@@ -170,6 +189,7 @@ interval_chart <- function(estimates, bounds, lines, colours) {
     ),
     chart_segments(2, lines[, 2L], 2, lines[, 3L], panel = terms, col = colours[[2L]]),
     chart_points(1, estimates$estimate, panel = terms, series = labels[1L], cex = 1.2),
+    chart_points(1, corrected$estimate, panel = corrected$term, series = corrected_label, pch = 4),
     chart_points(2, lines[, 1L], panel = terms, series = labels[2L], cex = 1.2),
     xlab = NULL, ylab = "Coefficient", xticks = places, xlim = range(places) + c(-0.6, 0.6)
   )

@@ -37,7 +37,8 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
     chart_band(grid$x, curves$lower, curves$higher, panel = grid$panel, series = series),
     chart_lines(
       grid$x, curves$fit,
-      panel = grid$panel, series = series, lwd = 2, type = if (discrete) "b" else "l"
+      panel = grid$panel, series = series, group = curves$component %||% 1L, lwd = 2,
+      type = if (discrete) "b" else "l"
     ),
     chart_lines(grid$x, mean_curve, panel = grid$panel, series = least_squares_label, lty = 2),
     xlab = observed$along, ylab = deparse1(response_expression(fit)),
@@ -46,7 +47,7 @@ curve_chart <- function(fit, errors, along = NULL, by = NULL, data = NULL, ols =
     note = curve_note(observed, if (with_bands) errors$level, length(shown))
   )
   chart$colours <- with_mark_colours(chart$colours, observed$kind)
-  chart$value <- cbind(grid$newdata[rep(seq_along(grid$x), length(tau)), , drop = FALSE], curves)
+  chart$value <- cbind(take_rows(grid$newdata, rep_len(seq_along(grid$x), nrow(curves))), curves)
   rownames(chart$value) <- NULL
   chart
 }
@@ -188,7 +189,10 @@ predicted_curves <- function(fit, newdata, errors) {
   if (is.null(errors)) {
     swept <- isTRUE(fit[["whole"]]) # a censored fit would predict at every step of its sweep
     values <- if (swept) predict(fit, newdata, taus = fit[["tau"]]) else predict(fit, newdata)
-    return(data.frame(tau, fit = c(values), row.names = NULL))
+    curves <- data.frame(tau = rep(tau, each = length(values) %/% length(tau)), fit = c(values))
+    # A mixture has a curve for each component.
+    if (length(values) > length(tau)) curves$component <- c(slice.index(values, 2L))
+    return(`row.names<-`(curves, NULL))
   }
   with_interval <- function(...) predict(fit, newdata, interval = "confidence", ...)
   values <- do.call(with_interval, errors, quote = TRUE)

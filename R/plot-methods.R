@@ -4,13 +4,14 @@
 #'
 #' * **Coefficients** are drawn against the level, one panel each, with pointwise confidence bands
 #'   and the least-squares estimate. This is the default for several levels, the process and their
-#'   summaries. At one level, each coefficient is a point with its interval.
+#'   summaries. At one level, each coefficient is a point with its interval. In short panels,
+#'   crosses mark the estimates less their bias, on which the intervals are centred.
 #' * **Curves** are the fitted quantiles along one predictor, over the data, with a panel for each
 #'   level of a factor. Other predictors stay at the panel's median or commonest value, so the
 #'   points scatter more than the curves suggest. Of more than 10,000 rows, a selection is shown.
 #' * **Diagnostics** are the default for one level. They show the residuals, and the share of the
 #'   responses below the fit in each tenth of the fitted values and of the rows. If the model is
-#'   right, about 19 shares in 20 fall in the shaded range.
+#'   right and the rows are independent, about 19 shares in 20 fall in the shaded range.
 #'
 #' @param x,object A fit or its summary.
 #' @param parm Names or numbers of the coefficients to show. The default is all.

@@ -5,7 +5,8 @@
 #' and through more if there are ties. On its own data, a fit with an intercept always has
 #' `below <= tau <= at_or_below`, so the real tests are new data and groups.
 #'
-#' The plot shades the range in which 95% of shares would fall by chance if the fit were right.
+#' The plot shades the range in which 95% of shares would fall by chance if the fit were right
+#' and the rows independent.
 #'
 #' @param fit A fit. The whole process is judged at its deciles.
 #' @param newdata Optional data frame with the response and the predictors. The default is the rows
@@ -55,6 +56,9 @@ why_no_coverage <- function(fit) {
 }
 
 check_coverage <- function(fit) {
+  if (!inherits(fit, "tauline_fit") && any(startsWith(class(fit), "tauline_"))) {
+    stop_unavailable(fit, "one fitted quantile for each row")
+  }
   reason <- why_no_coverage(check_fit(fit))
   if (!is.null(reason)) stop_tauline("fit", "Coverage cannot judge this fit: ", reason, ".")
   fit

@@ -44,7 +44,8 @@ and through more if there are ties. On its own data, a fit with an intercept alw
 \verb{below <= tau <= at_or_below}, so the real tests are new data and groups.
 }
 \details{
-The plot shades the range in which 95\% of shares would fall by chance if the fit were right.
+The plot shades the range in which 95\% of shares would fall by chance if the fit were right
+and the rows independent.
 }
 \examples{
 fit <- rq(foodexp ~ income, c(0.1, 0.5, 0.9), engel[1:150, ])

@@ -160,3 +160,16 @@ test_that("bands have confint()'s level, and a legend names only what is drawn",
   labels <- legend_keys(fit_chart(beyond, NULL, list(), NULL, list()))$label
   expect_equal(labels, c("Quantile regression", "Least squares"))
 })
+
+test_that("a plot of coefficients shows where its intervals are centred, and where they lack", {
+  d <- transform(toy(300), id = rep(1:60, 5))
+  chart_of <- function(fit) fit_chart(fit, "coefficients", list(), NULL, list())
+  crosses <- function(chart) Filter(function(layer) layer$pch == 4, chart$layers)
+  for (tau in list(0.7, c(0.3, 0.7))) {
+    fit <- rq(y ~ x | id, tau, d)
+    expect_equal(crosses(chart_of(fit))[[1]]$data$y, unname(rowMeans(confint(fit))))
+    expect_length(crosses(chart_of(rq(y ~ x, tau, d))), 0)
+  }
+  expect_null(chart_of(fit)$note)
+  expect_match(chart_of(rq(y ~ x, c(0.001, 0.5), d))$note, "missing")
+})
