@@ -163,5 +163,7 @@ same_values <- function(then, now) {
   }
   then <- as_numbers(plain_column(then))
   now <- as_numbers(plain_column(now))
-  identical(then, now) || isTRUE(all(abs(then - now) <= 1e-8 * diff(range(then))))
+  seen <- !is.na(then) # rq_selection() blanks the outcomes that it must not use
+  identical(then, now) ||
+    (any(seen) && isTRUE(all(abs(then - now)[seen] <= 1e-8 * diff(range(then[seen])))))
 }

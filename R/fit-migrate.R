@@ -67,7 +67,7 @@ parent_methods <- function() {
     bootstrap_model = "parameters", get_parameters = "insight", find_parameters = "insight",
     get_statistic = "insight", get_varcov = "insight", get_df = "insight", n_obs = "insight",
     model_info = "insight", link_inverse = "insight", link_function = "insight",
-    find_formula = "insight", augment = "generics"
+    find_formula = "insight", augment = "generics", deltaMethod = "car", waldtest = "lmtest"
   )
   cells <- expand.grid(method = methods, class = classes_before_estimates, stringsAsFactors = FALSE)
   generic <- sub("[.]tauline_estimate$", "", cells$method)

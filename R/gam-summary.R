@@ -55,7 +55,6 @@ summary.tauline_gam <- function(object, se = NULL, covariance = FALSE, ...) {
   summarised(object, errors, check_flag(covariance), finish = function(level, k) {
     level$coefficients <- level$coefficients[linear, , drop = FALSE]
     level$smooths <- smooth_tests(object, errors, k)
-    level$rdf <- round(level$rdf)
     level
   })
 }

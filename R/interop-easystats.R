@@ -26,8 +26,8 @@ bootstrap_model.tauline_estimate <- function(model, iterations = 1000, ..., se =
   fit <- inferred(model)
   errors <- picked_errors(fit, NULL, ..., se = se, R = check_count(iterations, 2L))
   if (is.null(errors[["draws"]])) stop_argument(se, "se", "a bootstrap")
-  b <- stacked_coef(fit)
-  draws <- `colnames<-`(errors$draws, names(b))[, !is.na(b), drop = FALSE]
+  b <- errors$coefficients
+  draws <- `colnames<-`(errors$draws, stacked_names(b))[, !is.na(c(b)), drop = FALSE]
   structure(
     as.data.frame(na.omit(draws)),
     class = c("bootstrap_model", "see_bootstrap_model", "data.frame"), original_model = model

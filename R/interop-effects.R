@@ -33,32 +33,33 @@ emm_basis.tauline_dynrq <- function(object, trms, xlev, grid, ...) {
 #' @exportS3Method emmeans::emm_basis
 emm_basis.tauline_fit <- function(object, trms, xlev, grid, ..., tau = object[["tau"]],
                                   vcov. = NULL) {
-  levels <- matching_levels(tau, object[["tau"]])
-  model <- linear_form(object, grid)
-  b <- coef_by_level(object)
+  if (!traits(object)$linear) {
+    stop_tauline("fit", "emmeans needs a model that is linear in coef(). Use predict() instead.")
+  }
+  levels <- sorted_distinct(matching_levels(tau, object[["tau"]]))
   errors <- picked_errors(object, vcov., ..., joint = TRUE)
-  kept <- matrix(seq_along(b), nrow(b))[, levels]
-  kept <- kept[!is.na(b[c(kept)])]
+  said <- if (any(errors[["bias"]] != 0)) "Estimates are corrected for bias, as in summary()"
+  errors <- centred(errors)
+  model <- linear_form(object, grid, errors$coefficients)
+  kept <- (col(errors$coefficients) %in% levels)[!is.na(errors$coefficients)]
   each_level <- function(x) kronecker(diag(length(levels)), x)
   list(
     X = each_level(model$x), bhat = c(model$b[, levels]),
     nbasis = if (is.null(model$null)) matrix(NA) else each_level(qr.Q(qr(model$null))),
-    V = errors$stacked[kept, kept, drop = FALSE], dffun = function(k, dfargs) dfargs$df,
-    dfargs = list(df = errors$df),
-    misc = if (ncol(b) > 1L) list(ylevs = list(tau = object[["tau"]][levels])) else list()
+    V = wald_covariance(errors, kept)[kept, kept, drop = FALSE],
+    dffun = function(k, dfargs) dfargs$df, dfargs = list(df = errors$df),
+    misc = without_nulls(list(
+      ylevs = if (length(object[["tau"]]) > 1L) list(tau = object[["tau"]][levels]), initMesg = said
+    ))
   )
 }
 
 #' A fit on a grid, as columns times coefficients
 #' @return A list: `x`, `b` and `null`, the directions that the data leave open (or `NULL`).
 #' @noRd
-linear_form <- function(fit, grid) {
+linear_form <- function(fit, grid, b) {
   fit[["call"]]$offset <- NULL # emmeans adds offsets itself
-  b <- coef_by_level(fit)
   grouped <- traits(fit)$absorbed
-  if (!traits(fit)$linear) {
-    stop_tauline("fit", "emmeans needs a model that is linear in coef(). Use predict() instead.")
-  }
   x <- if (grouped) slope_columns(fit, new_frame(fit, grid)) else new_design(fit, grid)$x
   if (grouped && !"(Intercept)" %in% rownames(b)) {
     # The effects absorb the intercept, so only contrasts are known.
@@ -85,10 +86,7 @@ sanitize_model_specific.tauline_estimate <- function(model, ..., calling_functio
 }
 
 #' @exportS3Method marginaleffects::get_coef
-get_coef.tauline_estimate <- function(model, ...) {
-  b <- stacked_coef(model)
-  b[!is.na(b)]
-}
+get_coef.tauline_estimate <- function(model, ...) estimated_coef(coef_by_level(model))
 
 #' @exportS3Method marginaleffects::set_coef
 set_coef.tauline_estimate <- function(model, coefs, ...) {
@@ -112,7 +110,7 @@ get_vcov.tauline_estimate <- function(model, vcov = NULL, ...) {
     )
     return(NULL)
   }
-  estimated_covariance(picked_errors(model, vcov, ..., joint = TRUE))
+  wald_covariance(picked_errors(model, vcov, ..., joint = TRUE))
 }
 
 #' @exportS3Method marginaleffects::get_predict

@@ -50,7 +50,7 @@ get_df.tauline_estimate <- function(x, type = "residual", ...) {
   if (identical(type, "model")) {
     return(max(fit_rank(x)))
   }
-  df <- attr(x, "tauline_errors")$df %||% test_df(inferred(x))
+  df <- attr(x, "tauline_errors")$df %||% df.residual(inferred(x))
   if (identical(type, "normal")) Inf else min(df)
 }
 

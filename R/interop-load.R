@@ -11,7 +11,8 @@
 #' | marginaleffects | predictions, slopes, comparisons, `hypotheses()` | the `group` |
 #' | ggeffects | `ggpredict()` | a last grouping |
 #' | lmtest | `coeftest()`, `coefci()`; at one level `waldtest()`, `lrtest()` | stacked |
-#' | car, multcomp | `linearHypothesis()`, `Anova()`, `glht()` | stacked; `Anova()` at each |
+#' | car | `linearHypothesis()`, `deltaMethod()`, `Anova()` | stacked; `Anova()` at each |
+#' | multcomp | `glht()` | stacked |
 #' | insight, parameters | `model_parameters()` and its parts | the `Component` |
 #' | performance | `model_performance()`, `r2()` | a column for each |
 #' | texreg | `screenreg()`, `texreg()`, `htmlreg()` | a column for each |
@@ -27,10 +28,21 @@
 #' whatever they are; use `se = "iid"`. In `model_parameters()`, `bootstrap = TRUE` is
 #' `se = "boot"`, with `iterations` draws.
 #'
+#' @section Intervals that are not Wald intervals:
 #' Some intervals and p-values do not follow from the standard errors: those of the treatments in
-#' [rq_iv()], and those on a mass point. Tables of coefficients show them as `summary()` and
-#' `confint()` do, unless you supply a matrix; texreg then prints intervals. emmeans,
-#' marginaleffects, car and multcomp use only the covariance.
+#' [rq_iv()], those on a mass point, and a few others that `summary()` prints apart. Tables of
+#' coefficients show them as `summary()` and `confint()` do; texreg then prints intervals.
+#'
+#' emmeans, marginaleffects, car, multcomp, mice and `waldtest()` can only make Wald intervals and
+#' tests. For such a coefficient, and where the interval is withheld, they give `NA` or stop, with
+#' the reason. marginaleffects then has no standard errors at all. To have Wald intervals all the
+#' same, give [vcov()] as the matrix, or `robust = FALSE` for strong instruments; in mice, give
+#' the rows of `tidy()` to `pool.table()`. For a rounded response, fit [dither()] of it. Where ties
+#' lie only near the fit, not on it, mice pools the variance of the draws.
+#'
+#' In short panels, emmeans, car, multcomp and mice take the estimates less their bias, and so
+#' agree with `summary()`. marginaleffects and `waldtest()` take those of `coef()`, with the squared
+#' bias in their covariance.
 #'
 #' @section Hypotheses across levels:
 #' Covariances include those between levels, so contrasts across levels are valid. For car and
@@ -44,7 +56,6 @@
 #' their link in emmeans; marginaleffects refuses them, as their quantiles are steps. The terms
 #' of a [dynrq()] fit have syntactic names in emmeans, such as `season.y.` for `season(y)`.
 #'
-#' Recent versions of mice take the rows' degrees of freedom, so with few clusters set `dfcom`.
 #' ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
 #' or for tail fits. modelsummary leaves an interval with an infinite end blank.
 #' marginaleffects gives no standard errors for [rqss()] fits, nor for predictions under fixed

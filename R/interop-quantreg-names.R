@@ -8,6 +8,10 @@
 #' coefficients and is treated as one of tauline's, so quantreg need not be installed. Other
 #' objects, and fits with a penalty, constraints or an offset, go to quantreg's own method.
 #'
+#' `predict.qss1()` and `predict.qss2()` take one term of an [rqss()] fit, `fit$qss[[j]]`, and
+#' `newdata`. They give a list of the places and the term's heights there: `x` and `y` for a curve,
+#' and `x`, `y` and `z` for a surface.
+#'
 #' A script may define a method for one of quantreg's classes, such as `logLik.rq.process()` or
 #' `vcov.rq()`. The generic then calls it in place of tauline's, except from within tauline.
 #'
@@ -32,7 +36,7 @@ quantreg_methods <- list(
   index = "dynrq",
   logLik = c("rq", "rqs", "rqss", "nlrq"),
   plot = c("rqs", "rq.process", "rqss", "table.rq", paste0("summary.", c("rqs", "crqs", "rqss"))),
-  predict = c("rq", "rqs", "rq.process", "rqss", "crq", "crqs", "nlrq"),
+  predict = c("rq", "rqs", "rq.process", "rqss", "qss1", "qss2", "crq", "crqs", "nlrq"),
   print = c(
     "anova.rq", "summary.crqs",
     outer(c("", "summary."), FUN = paste0, c(
@@ -95,10 +99,11 @@ anova_by_name <- function(name, object, ...) {
 }
 
 is_ours <- function(object, name) {
-  if (!is.list(object) || !inherits(object, c(unlist(quantreg_methods), "tauline_estimate"))) {
+  ours <- any(startsWith(class(object), "tauline_"))
+  if (!is.list(object) || !(ours || inherits(object, unlist(quantreg_methods)))) {
     stop_argument(object, name, "a fit or a summary from tauline or quantreg")
   }
-  any(startsWith(class(object), "tauline_"))
+  ours
 }
 
 quantreg_function <- function(name) {
@@ -133,6 +138,19 @@ is_adoptable <- function(fit) {
     isTRUE(fit[["method"]] %in% c(names(dense_solvers), "sfn")) &&
     !is.null(attr(fit[["model"]], "terms")) && is.null(model.offset(fit[["model"]]))
 }
+
+#' @export
+predict.tauline_curve <- function(object, newdata, ...) {
+  warn_dots(...)
+  stop_if_absent(object$variable, check_data(newdata, "newdata"), parent.frame())
+  x <- as_sample(eval(object$variable, newdata, parent.frame()), "newdata")
+  if (!all_finite(x)) stop_not_finite_entry(list(newdata = x))
+  heights <- term_heights(object, x)
+  if (is.matrix(x)) list(x = x[, 1L], y = x[, 2L], z = heights) else list(x = x, y = heights)
+}
+
+#' @export
+predict.tauline_surface <- predict.tauline_curve
 
 # A script's own methods ---------------------------------------------------------------------------
 

@@ -1,19 +1,16 @@
-# lmtest, car and multcomp. They need only coef() and vcov() at one level. At several they get the
-# coefficients as one vector, so that hypotheses can span levels.
+# lmtest, car and multcomp. They get the coefficients of all levels as one vector, so that
+# hypotheses can span levels, and the covariances of method-wald.R.
 
-#' @return Named vector: the coefficients, level after level, named as by `vcov()`.
+#' @param b Matrix of coefficients, terms by levels.
+#' @return Those that are not aliased, level after level, named as by `vcov()`.
 #' @noRd
-stacked_coef <- function(fit) {
-  b <- coef_by_level(fit)
-  `names<-`(c(b), stacked_names(b))
-}
+estimated_coef <- function(b) `names<-`(c(b), stacked_names(b))[!is.na(c(b))]
 
 # A stand-in for a fit, whose coef() is that vector.
-stacked_fit <- function(fit, errors) {
-  b <- stacked_coef(fit)
+stacked_fit <- function(fit, errors, covariance) {
   structure(class = "tauline_stacked", list(
-    coefficients = b[!is.na(b)], df.residual = min(errors$df), nobs = nobs(fit),
-    formula = fit[["formula"]], covariance = estimated_covariance(errors)
+    coefficients = estimated_coef(errors$coefficients), df.residual = min(errors$df),
+    nobs = nobs(fit), formula = fit[["formula"]], covariance = covariance
   ))
 }
 
@@ -69,16 +66,16 @@ coefci.tauline_estimate <- function(x, parm = NULL, level = 0.95, vcov. = NULL, 
 }
 
 #' Call one of car's functions, with the dots divided between it and the errors
-#' @param .test Function of the `stacked_fit()` and car's arguments.
+#' @param .test Function of the errors and car's arguments.
 #' @noRd
-with_car <- function(.fit, .test, vcov., ..., white.adjust = FALSE) {
+with_car <- function(.fit, vcov., ..., .test, white.adjust = FALSE) {
   if (!isFALSE(white.adjust)) {
     stop_tauline("argument", "`white.adjust` is for least squares. Leave it out, or use `se`.")
   }
-  stacked <- stacked_fit(.fit, picked_errors(.fit, vcov., ..., joint = TRUE))
+  errors <- centred(picked_errors(.fit, vcov., ..., joint = TRUE))
   others <- list(...)
   others[names(error_arguments(.fit, ...))] <- NULL
-  do.call(function(...) .test(stacked, ...), others, quote = TRUE)
+  do.call(function(...) .test(errors, ...), others, quote = TRUE)
 }
 
 #' @exportS3Method car::linearHypothesis
@@ -90,8 +87,41 @@ linearHypothesis.tauline_estimate <- function(model, hypothesis.matrix, rhs = NU
     prefix <- stacked_prefixes(model)[typed[[text]]]
     hypothesis.matrix <- gsub(text, prefix, hypothesis.matrix, fixed = TRUE)
   }
-  test <- function(stacked, ...) car::linearHypothesis(stacked, hypothesis.matrix, rhs, ...)
-  with_car(model, test, vcov., ...)
+  with_car(model, vcov., ..., .test = function(errors, ...) {
+    x <- hypothesis.matrix
+    if (is.character(x)) {
+      x <- rbind(car::makeHypothesis(names(estimated_coef(errors$coefficients)), x, rhs))
+      x <- x[, -ncol(x), drop = FALSE]
+    }
+    stacked <- stacked_fit(model, errors, tested_covariance(errors, rbind(x)))
+    car::linearHypothesis(stacked, hypothesis.matrix, rhs, ...)
+  })
+}
+
+#' @exportS3Method car::deltaMethod
+deltaMethod.tauline_estimate <- function(object, g., vcov. = NULL, ..., envir = parent.frame(),
+                                         parameterNames = NULL) {
+  force(envir)
+  with_car(inferred(object), vcov., ..., .test = function(errors, ...) {
+    b <- estimated_coef(errors$coefficients)
+    names(b) <- parameterNames %||% names(b)
+    # car reads "(Intercept)" as a name.
+    named <- function(text) gsub("(Intercept)", "Intercept", text, fixed = TRUE)
+    involved <- rbind(as.double(named(names(b)) %in% all.vars(str2lang(named(g.)))))
+    car::deltaMethod(b, g., tested_covariance(errors, involved), ..., envir = envir)
+  })
+}
+
+#' @exportS3Method lmtest::waldtest
+waldtest.tauline_estimate <- function(object, ..., vcov = NULL) {
+  if (length(object[["tau"]]) > 1L) {
+    stop_tauline("tau", "`waldtest()` needs fits at one level. Use `anova()`.")
+  }
+  covariance <- function(fit) {
+    errors <- requested_errors(fit, vcov, joint = TRUE)
+    tested_covariance(errors, array(1, c(1L, length(errors$coefficients))))
+  }
+  lmtest::waldtest.default(object, ..., vcov = covariance)
 }
 
 #' The levels that hypotheses name by their values, as in "tau = .5:x"
@@ -123,11 +153,17 @@ Anova.tauline_fit <- function(mod, ..., vcov. = NULL) {
   if (!has_terms || length(mod[["assign"]]) != nrow(coef_by_level(mod))) {
     stop_tauline("anova", "The coefficients of this fit belong to no terms. Use `summary()`.")
   }
-  with_car(mod, function(whole, ...) anova_by_level(mod, whole, ...), vcov., ...)
+  with_car(mod, vcov., ..., .test = function(errors, ...) anova_by_level(mod, errors, ...))
 }
 
-anova_by_level <- function(mod, whole, ...) {
-  b <- coef_by_level(mod)
+# A term without a standard error is tested with a stand-in for it, and then blanked.
+anova_by_level <- function(mod, errors, ...) {
+  b <- errors$coefficients
+  cov <- wald_covariance(errors)
+  unknown <- replace(is.na(b) & FALSE, !is.na(b), is.na(diag(cov)))
+  cov[is.na(cov)] <- 0
+  diag(cov)[diag(cov) == 0] <- 1
+  whole <- stacked_fit(mod, errors, cov)
   whole$terms <- mod[["linear_terms"]] %||% mod[["terms"]]
   whole$assign <- mod[["assign"]]
   level <- col(b)[!is.na(b)]
@@ -135,7 +171,12 @@ anova_by_level <- function(mod, whole, ...) {
     whole$coefficients <- `names<-`(b[, k], rownames(b))
     whole$covariance <- whole$covariance[level == k, level == k, drop = FALSE]
     dimnames(whole$covariance) <- rep(list(rownames(b)[!is.na(b[, k])]), 2L)
-    if (any(level == k)) car::Anova(whole, ...)
+    table <- if (any(level == k)) car::Anova(whole, ...)
+    if (any(unknown[, k])) {
+      blank <- Filter(function(term) any(unknown[term$own | term$above, k]), term_columns(mod))
+      table[rownames(table) %in% c(names(blank), rownames(b)[unknown[, k]]), -1L] <- NA
+    }
+    table
   })
   if (ncol(b) == 1L) tables[[1L]] else `names<-`(tables, colnames(b))
 }
@@ -147,13 +188,16 @@ model.matrix.tauline_stacked <- function(object, ...) {
 }
 
 #' @exportS3Method multcomp::modelparm
-modelparm.tauline_estimate <- function(model, coef. = stacked_coef, vcov. = NULL, df = NULL, ...) {
+modelparm.tauline_estimate <- function(model, coef. = NULL, vcov. = NULL, df = NULL, ...) {
   model <- inferred(model)
-  b <- if (is.function(coef.)) coef.(model) else coef.
   errors <- requested_errors(model, vcov., ..., joint = TRUE)
-  covariance <- estimated_covariance(errors)
-  # glht() does not pass its hypotheses on, so the names follow their spelling of the levels.
-  typed <- typed_levels(dynGet("linfct", NULL), model)
+  if (is.null(coef.)) errors <- centred(errors)
+  b <- if (is.function(coef.)) coef.(model) else coef.
+  b <- b %||% `names<-`(c(errors$coefficients), stacked_names(errors$coefficients))
+  # glht() does not pass its hypotheses on. The names follow their spelling of the levels.
+  hypotheses <- dynGet("linfct", NULL)
+  covariance <- tested_covariance(errors, if (is.matrix(hypotheses)) hypotheses)
+  typed <- typed_levels(hypotheses, model)
   if (length(typed) > 0L) {
     prefixes <- replace(stacked_prefixes(model), typed, names(typed))
     names(b) <- c(outer(variable.names(model), prefixes, function(term, level) paste0(level, term)))

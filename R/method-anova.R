@@ -19,8 +19,10 @@
 #' Wald tests work for every estimator that has standard errors, with any `se` that gives a
 #' covariance, and with clusters. Where the covariance comes from clusters or bootstrap draws, a
 #' test of several restrictions has Hotelling's correction for their number. A test whose
-#' covariance is singular, through ties or too few clusters or draws, is `NA`. The rank and
-#' `"anowar"` tests are for plain [rq()] fits at one level; see [rq.test.rank()].
+#' covariance is singular, through ties or too few clusters or draws, is `NA`. A test of one
+#' coefficient has the p-value of `summary()`, also where that is no Wald test, as on a mass point;
+#' `Tn` is then the F value that would give it. The rank and `"anowar"` tests are for plain [rq()]
+#' fits at one level; see [rq.test.rank()].
 #'
 #' @section Measurements:
 #' The percentage of true nulls rejected at a nominal 5, in 500 samples of 200 rows with t(3) errors
@@ -168,11 +170,30 @@ anova_nested <- function(fits, test, joint, options) {
   }
   errors <- joint_errors(larger, options)
   rows <- wald_nested(larger, fits[-1L], errors, joint)
+  if (any(inverted_terms(errors))) {
+    tested <- lapply(fits[-1L], function(smaller) {
+      null <- nesting_restrictions(larger, smaller)
+      if (all(null$value == 0)) which(colSums(null$matrix != 0) > 0)
+    })
+    levels <- seq_len(length(rows) %/% length(tested))
+    rows <- Map(with_own_test, rows, rep(tested, each = length(levels)), list(errors), levels)
+  }
   if (length(rows) >= length(fits)) {
     levels <- level_labels(larger[["tau"]])
     names(rows) <- outer(levels, seq_along(fits)[-1L], paste, sep = ", model ")
   }
   new_anova(rows, models, wald_words(errors), larger)
+}
+
+#' A Wald test that one coefficient is zero gives way to the test that `summary()` has for it
+#' @param tested Integer vector: the coefficients that `row` sets to zero, at level `k`.
+#' @noRd
+with_own_test <- function(row, tested, errors, k = 1L) {
+  if (row$ndf == 1L && length(tested) == 1L && inverted_terms(errors, k)[tested]) {
+    row$pvalue <- test_table(errors, k)[tested, 4L]
+    row$Tn <- qf(row$pvalue, 1, row$ddf, lower.tail = FALSE)
+  }
+  row
 }
 
 anova_slopes <- function(fit, test, joint, options) {
@@ -193,7 +214,9 @@ anova_terms <- function(fit, test, options) {
   topnote <- paste0("Model: ", model_words(fit), "\nEach term, given those that do not contain it")
   if (test == "Wald") {
     errors <- joint_errors(fit, options)
-    return(new_anova(wald_terms(terms, errors), topnote, wald_words(errors), fit))
+    tested <- lapply(terms, function(term) if (!any(term$above)) which(term$own))
+    rows <- Map(with_own_test, wald_terms(terms, errors), tested, list(errors))
+    return(new_anova(rows, topnote, wald_words(errors), fit))
   }
   tester <- matrix_tester(list(fit), test, options)
   design <- estimated_design(fit)

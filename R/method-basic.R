@@ -3,7 +3,8 @@
 #' The generics of [lm()] work on every fit: `print()`, `coef()`, `fitted()`, `residuals()`,
 #' `weights()`, `nobs()`, `df.residual()`, `formula()`, `model.frame()` and `model.matrix()`, and
 #' through them [update()], [step()], [drop1()] and [abline()]. At several levels, results have a
-#' column or an element for each.
+#' column or an element for each. `df.residual()` is that of the t tests: under clusters or fixed
+#' effects, it goes by the number of clusters.
 #'
 #' `logLik()` is that of asymmetric Laplace errors with the best scale,
 #' \eqn{n (\log(\tau (1 - \tau)) - 1 - \log(\rho / n))}, where \eqn{\rho} is the weighted loss and
@@ -97,7 +98,8 @@ matching_levels <- function(wanted, tau) {
 #' @export
 fitted.tauline_fit <- function(object, tau = NULL, ...) {
   warn_dots(...)
-  napredict(object[["na.action"]], at_levels(object[["fitted.values"]], object, tau))
+  values <- object[["fitted.values"]] %||% stop_unavailable(object, "fitted values")
+  napredict(object[["na.action"]], at_levels(values, object, tau))
 }
 
 #' @rdname tauline_fit
@@ -105,14 +107,20 @@ fitted.tauline_fit <- function(object, tau = NULL, ...) {
 residuals.tauline_fit <- function(object, type = "response", tau = NULL, ...) {
   warn_dots(...)
   warn_idle(list(type = setdiff(type, "response")), "the residuals are the response less the fit")
-  naresid(object[["na.action"]], at_levels(object[["residuals"]], object, tau))
+  values <- object[["residuals"]] %||% stop_unavailable(object, "residuals")
+  naresid(object[["na.action"]], at_levels(values, object, tau))
 }
 
 #' @export
 nobs.tauline_estimate <- function(object, ...) .subset2(migrated(object), "nobs")
 
+# Other packages take these for their t tests, so they allow for clusters.
 #' @export
-df.residual.tauline_estimate <- function(object, ...) residual_df(object)
+df.residual.tauline_estimate <- function(object, ...) {
+  declared <- traits(object)
+  dependence <- declared$dependence %||% fit_dependence
+  min(if (is.list(declared$errors)) dependence(object, NULL, NULL, NULL)$df, residual_df(object))
+}
 
 #' @export
 case.names.tauline_fit <- function(object, ...) row_labels(model.frame(object))
@@ -140,7 +148,7 @@ model.frame.tauline_estimate <- function(formula, ...) {
 #' @export
 model.matrix.tauline_fit <- function(object, data = NULL, ...) {
   design <- new_design(object, data)
-  `rownames<-`(design$x, row_labels(design$frame))
+  `rownames<-`(design$x %||% stop_unavailable(object, "design matrix"), row_labels(design$frame))
 }
 
 #' @rdname tauline_fit
@@ -148,9 +156,7 @@ model.matrix.tauline_fit <- function(object, data = NULL, ...) {
 logLik.tauline_fit <- function(object, ...) {
   n <- repeated_rows(object)
   tau <- object[["tau"]]
-  if (is.null(object[["rho"]])) {
-    stop_tauline("fit", "A fit of class \"", class(object)[1L], "\" has no likelihood.")
-  }
+  if (is.null(object[["rho"]])) stop_unavailable(object, "likelihood")
   value <- n * (log(tau * (1 - tau)) - 1 - log(object[["rho"]] / n))
   structure(value, n = n, nobs = n, df = max(fit_rank(object)), class = "logLik")
 }

@@ -70,8 +70,8 @@ matrix_errors <- function(fit, covariance) {
     return(origin)
   }
   list(
-    coefficients = b, std_errors = se, withheld = is.na(se), stacked = stacked, df = test_df(fit),
-    label = "from the given covariance"
+    coefficients = b, std_errors = se, withheld = is.na(se), stacked = stacked,
+    df = df.residual(fit), label = "from the given covariance"
   )
 }
 
@@ -81,13 +81,6 @@ estimated_covariance <- function(errors) {
   kept <- !is.na(c(errors$coefficients))
   names <- stacked_names(errors$coefficients)[kept]
   `dimnames<-`(errors$stacked[kept, kept, drop = FALSE], list(names, names))
-}
-
-# The degrees of freedom of t tests, without computing the errors.
-test_df <- function(fit) {
-  declared <- traits(fit)
-  dependence <- declared$dependence %||% fit_dependence
-  min(if (is.list(declared$errors)) dependence(fit, NULL, NULL, NULL)$df, df.residual(fit))
 }
 
 #' @return The `coefficient_table()` of these errors, with the flags `inverted` for intervals and

@@ -93,7 +93,7 @@ method_lines <- function(summary) {
   is_inverted <- all(summary[["inversion"]]$terms %||% FALSE) && is.null(summary[["corrected"]])
   has_t_tests <- what != "Bounds" && !is_inverted
   tests <- if (has_t_tests && is.finite(summary$rdf)) {
-    paste0("; t tests on ", count(summary$rdf), " degrees of freedom")
+    paste0("; t tests on ", count(round(summary$rdf, 1L)), " degrees of freedom")
   }
   c(
     strwrap(paste0(what, " (se = \"", summary$method, "\"): ", summary$label, "."), exdent = 2L),

@@ -15,7 +15,8 @@
 #'   of [predict.tauline_fit()], such as `interval`, and `se_fit = TRUE`.
 #' @return A tibble. `tidy()` has a row for each term and level, and `glance()` one for each level.
 #'   `augment()` has one for each row and level, with `.fitted`, `.tau`, and `.resid` if the
-#'   response is known. The `df.residual` of `glance()` is that of the tests, so it allows for
+#'   response is known; for [rq_by()] it has no `.resid`, and `.response` if there are several.
+#'   The `df.residual` of `glance()` is that of the tests, so it allows for
 #'   clusters.
 #' @examplesIf requireNamespace("broom", quietly = TRUE)
 #' fit <- rq(foodexp ~ income, tau = c(0.25, 0.75), data = engel)
@@ -34,17 +35,24 @@ tidy.tauline_estimate <- function(x, se.type = NULL, conf.int = !missing(conf.le
 }
 
 # Table makers may pass `exponentiate` and `vcov` to any tidier. mice passes `effects` and
-# `parametric`, and pools the rows that share a term, so for it the terms name their level.
+# `parametric`, and pools the standard errors of the rows that share a term.
 error_table <- function(fit, se.type, level, ..., se = se.type, exponentiate = FALSE, vcov = NULL,
                         uniform = FALSE, effects = "fixed", parametric = NULL) {
   check_choice(effects, "fixed")
-  table <- if (is.null(vcov)) {
-    coefficient_table(fit, se = se, ..., level = level, uniform = uniform)
+  if (is.null(vcov) && is.null(parametric)) {
+    table <- coefficient_table(fit, se = se, ..., level = level, uniform = uniform)
   } else {
     if (check_flag(uniform)) stop_tauline("argument", "`uniform` cannot go with `vcov`. Use `se`.")
-    requested_tests(requested_errors(fit, vcov, se = se, ..., coverage = level), fit$tau, level)
+    errors <- requested_errors(fit, vcov, se = se, ..., coverage = level)
+    table <- requested_tests(errors, fit$tau, level)
   }
-  if (!is.null(parametric)) table$term <- stacked_names(coef_by_level(fit))
+  if (!is.null(parametric)) {
+    b <- corrected_coefficients(errors)
+    table[c("term", "estimate")] <- list(stacked_names(b), c(b))
+    lacking <- lacks_wald(errors, pooling = TRUE)
+    if (any(lacking)) warn_tauline("se", why_no_wald(errors, lacking))
+    table$std.error[!is.na(b)][lacking] <- NA
+  }
   if (check_flag(exponentiate)) {
     scaled <- c("estimate", "conf.low", "conf.high")
     table[scaled] <- exp(table[scaled])
@@ -92,7 +100,7 @@ glance.tauline_estimate <- function(x, ...) {
   scored <- is.numeric(x[["rho"]])
   columns <- list(
     tau = tau, logLik = if (scored) logLik(x), AIC = if (scored) AIC(x), BIC = if (scored) BIC(x),
-    df.residual = test_df(x), nobs = nobs(x),
+    df.residual = df.residual(x), nobs = nobs(x),
     loss = if (scored) x[["rho"]] else x[["rho"]][["rho"]],
     pseudo.r.squared = if (!is.null(traits(x)$pseudo_r2)) traits(x)$pseudo_r2(x)
   )
@@ -102,23 +110,38 @@ glance.tauline_estimate <- function(x, ...) {
 #' @rdname tidiers
 #' @exportS3Method generics::augment
 augment.tauline_fit <- function(x, data = NULL, newdata = NULL, ...) {
-  own_rows <- is.null(newdata)
-  if (own_rows) x[["model"]] <- `attr<-`(model.frame(x), "na.action", NULL) # no padding
-  rows <- as.data.frame(newdata %||% data %||% model.frame(x))
+  if (is.null(newdata)) x <- without_padding(x)
   added <- augmented_columns(x, newdata, ...)
   y <- known_response(x, newdata)
   if (!is.null(y)) added <- c(list(.resid = y - added$.fitted), added)
-  if (own_rows && is.numeric(x[["residuals"]])) added$.resid <- x[["residuals"]]
-  m <- length(x[["tau"]])
-  at <- if (own_rows) matching_rows(rows, x) else seq_len(nrow(rows))
+  if (is.null(newdata) && is.numeric(x[["residuals"]])) added$.resid <- x[["residuals"]]
+  augmented(x, data, newdata, added)
+}
+
+#' @exportS3Method generics::augment
+augment.tauline_by <- function(x, data = NULL, newdata = NULL, ...) {
+  added <- list(.fitted = predict(`[[<-`(x, "na.action", NULL), newdata, ...))
+  responses <- unique(x$pieces[["response"]])
+  labels <- list(.tau = x$tau, .response = rep(responses, each = length(x$tau)))
+  augmented(x, data, newdata, added, Filter(length, labels))
+}
+
+without_padding <- function(fit) `[[<-`(fit, "model", `attr<-`(model.frame(fit), "na.action", NULL))
+
+#' The user's rows, once for each level, beside some columns
+#' @param added Named list of vectors that run through the rows at one level and then the next.
+#' @param labels Named list of vectors that tell the levels apart.
+#' @noRd
+augmented <- function(fit, data, newdata, added, labels = list(.tau = fit[["tau"]])) {
+  rows <- as.data.frame(newdata %||% data %||% model.frame(fit))
+  m <- max(lengths(labels))
+  at <- if (is.null(newdata) && !is.null(data)) matching_rows(rows, fit) else seq_len(nrow(rows))
   added <- lapply(added, function(column) c(t(matrix(column, ncol = m)[at, , drop = FALSE])))
   if (is.character(attr(rows, "row.names"))) rows <- cbind(.rownames = row.names(rows), rows)
   repeated <- take_columns(rows[!names(rows) %in% names(added)], rep(seq_along(at), each = m))
-  as_tidy(c(repeated, added, list(.tau = rep(x[["tau"]], length(at)))))
+  as_tidy(c(repeated, added, lapply(labels, rep_len, m * length(at))))
 }
 
-#' @return Named list of vectors that run through the rows at one level and then the next.
-#' @noRd
 augmented_columns <- function(fit, newdata, ..., se_fit = FALSE) {
   at_tau <- function(...) predict(at_own_levels(fit), newdata, ...)
   found <- if (se_fit) at_tau(..., se.fit = TRUE) else at_tau(...)
@@ -143,17 +166,23 @@ known_response <- function(fit, newdata) {
   }
 }
 
+#' The user's data may have been sorted, or have lost their row names, so each way of matching them
+#' is checked against the values
 #' @return For each of `rows`, its position in the model frame or `NA`.
 #' @noRd
 matching_rows <- function(rows, fit) {
-  labels <- attr(model.frame(fit), "row.names")
-  at <- match(attr(rows, "row.names"), labels)
-  in_order <- !has_subset(fit) || all(is.na(at)) || (is.integer(labels) && !is.unsorted(labels))
-  if (in_order && nrow(rows) == length(labels)) {
-    return(seq_len(nrow(rows)))
+  frame <- model.frame(fit)
+  kept <- complete_rows(fit, nrow(frame))
+  by_name <- match(attr(frame, "row.names"), attr(rows, "row.names"))
+  in_order <- if (nrow(rows) == kept$n) kept$rows else if (nrow(rows) == nrow(frame)) kept$rows > 0
+  for (at in list(by_name, seq_len(nrow(rows))[in_order])) {
+    found <- list(data = rows, n = nrow(rows), rows = at)
+    if (length(at) > 0L && !anyNA(at) && gives_frame(fit, frame, found, partial = TRUE)) {
+      return(match(seq_len(nrow(rows)), at))
+    }
   }
-  if (sum(!is.na(at)) != length(labels)) {
-    stop_tauline("data", "`data` lacks rows that the fit used. Pass other rows as `newdata`.")
-  }
-  at
+  stop_tauline(
+    "data", "`data` lacks rows that the fit used, or has other values in them. ",
+    "Pass other rows as `newdata`."
+  )
 }

@@ -23,7 +23,7 @@ caviar_errors <- function(fit, dependence) {
     influence$findings <- c(influence$findings, clustering_finding(fit, k, density))
     influence
   })
-  df <- min(dependence$df, df.residual(fit))
+  df <- min(dependence$df, residual_df(fit))
   list(
     label = adaptive_label, influence = function(k) influences[[k]],
     inversions = Map(profile_inversion, fit[["profile"]], influences, list(dependence), df)

@@ -151,7 +151,7 @@ location_scale <- function(fit, level = 0.95, cluster = NULL, lag = NULL, counts
     influence_errors(coefficient_influence(values, whole, whole$free, dependence), dependence)
   }))
   estimate <- c(whole$location, scale)
-  df <- min(dependence$df, df.residual(fit))
+  df <- min(dependence$df, residual_df(fit))
   tests <- t_table(estimate, replace(se, is.na(estimate) | se == 0, NA), df)
   table <- cbind(tests, interval_ends(tests, NULL, df, level))
   colnames(table) <- c("estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")

@@ -52,6 +52,7 @@ rq_recurrent <- function(formula, events = 1, data, subset, weights, na.action, 
     design, matrix(b, ncol = length(events)), events, "tauline_recurrent",
     method = "recurrent", edf = sum(free_columns(used$x))
   )
+  fit$fitted.values <- exp(fit$fitted.values) # times, as predict() gives
   with_dependence(fit, NULL, FALSE)
 }
 

@@ -36,17 +36,6 @@ summary.tauline_spectrum <- function(object, ...) {
   list2DF(spectrum_columns(object))
 }
 
-#' @evalNamespace sprintf("S3method(%s,tauline_spectrum,refuse_spectrum)", spectrum_lacks)
-#' @noRd
-refuse_spectrum <- function(object, ...) {
-  stop_unavailable(object, "fitted model", "See summary() and plot().")
-}
-
-spectrum_lacks <- c(
-  "coef", "vcov", "confint", "anova", "logLik", "predict", "fitted", "residuals", "update",
-  "generics::glance"
-)
-
 #' @exportS3Method generics::tidy
 tidy.tauline_spectrum <- function(x, ...) {
   warn_dots(...)

@@ -185,7 +185,7 @@ tail_errors <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL
   errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
   xi <- fit[["xi"]]
   relative <- sd(errors$draws, na.rm = TRUE) / xi
-  df <- min(dependence$df, df.residual(fit))
+  df <- min(dependence$df, residual_df(fit))
   on_log_scale <- list(
     terms = TRUE, p_values = function() 2 * pt(-1 / relative, df),
     bounds = function(level) rbind(xi * exp(c(-1, 1) * critical_value(level, df) * relative))

@@ -118,22 +118,6 @@ vcov.tauline_by <- function(object, ...) {
   stop_tauline("se", "rq_by() keeps no covariances. Use summary(), or rq() on one piece's rows.")
 }
 
-stop_many_fits <- function(object, what) {
-  stop_unavailable(object, what, "Use summary() or predict(), or rq() on one piece's rows.")
-}
-
-#' @export
-anova.tauline_by <- function(object, ...) stop_many_fits(object, "joint tests")
-
-#' @export
-fitted.tauline_by <- function(object, ...) stop_many_fits(object, "fitted values")
-
-#' @export
-residuals.tauline_by <- function(object, ...) stop_many_fits(object, "residuals")
-
-#' @export
-logLik.tauline_by <- function(object, ...) stop_many_fits(object, "likelihood")
-
 #' @exportS3Method generics::glance
 glance.tauline_by <- function(x, ...) as_tidy(x$pieces)
 

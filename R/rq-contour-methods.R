@@ -150,11 +150,6 @@ tidy.tauline_contour <- function(x, ..., angle = 0) {
 }
 
 #' @exportS3Method generics::augment
-augment.tauline_contour <- function(x, newdata = NULL, ...) {
-  inside <- predict(x, newdata, "inside", ...)
-  rows <- as.data.frame(newdata %||% model.frame(x))
-  as_tidy(c(
-    take_columns(rows, rep(seq_len(nrow(inside)), each = ncol(inside))),
-    list(.inside = c(t(inside)), .tau = rep(x[["tau"]], nrow(inside)))
-  ))
+augment.tauline_contour <- function(x, data = NULL, newdata = NULL, ...) {
+  augmented(x, data, newdata, list(.inside = predict(x, newdata, "inside", ...)))
 }

@@ -64,8 +64,10 @@ neither the order of the terms nor the coding of factors matters.
 Wald tests work for every estimator that has standard errors, with any \code{se} that gives a
 covariance, and with clusters. Where the covariance comes from clusters or bootstrap draws, a
 test of several restrictions has Hotelling's correction for their number. A test whose
-covariance is singular, through ties or too few clusters or draws, is \code{NA}. The rank and
-\code{"anowar"} tests are for plain \code{\link[=rq]{rq()}} fits at one level; see \code{\link[=rq.test.rank]{rq.test.rank()}}.
+covariance is singular, through ties or too few clusters or draws, is \code{NA}. A test of one
+coefficient has the p-value of \code{summary()}, also where that is no Wald test, as on a mass point;
+\code{Tn} is then the F value that would give it. The rank and \code{"anowar"} tests are for plain \code{\link[=rq]{rq()}}
+fits at one level; see \code{\link[=rq.test.rank]{rq.test.rank()}}.
 }
 \section{Measurements}{
 

@@ -13,6 +13,10 @@ They also take what quantreg made or saved. An \code{\link[=rq]{rq()}} fit that 
 coefficients and is treated as one of tauline's, so quantreg need not be installed. Other
 objects, and fits with a penalty, constraints or an offset, go to quantreg's own method.
 
+\code{predict.qss1()} and \code{predict.qss2()} take one term of an \code{\link[=rqss]{rqss()}} fit, \code{fit$qss[[j]]}, and
+\code{newdata}. They give a list of the places and the term's heights there: \code{x} and \code{y} for a curve,
+and \code{x}, \code{y} and \code{z} for a surface.
+
 A script may define a method for one of quantreg's classes, such as \code{logLik.rq.process()} or
 \code{vcov.rq()}. The generic then calls it in place of tauline's, except from within tauline.
 }
@@ -45,6 +49,8 @@ plot.summary.rqs(summary.rqs(fit, se = "nid"))
 \alias{plot.summary.rqs}
 \alias{plot.summary.crqs}
 \alias{plot.summary.rqss}
+\alias{predict.qss1}
+\alias{predict.qss2}
 \alias{predict.crqs}
 \alias{print.anova.rq}
 \alias{print.summary.crqs}

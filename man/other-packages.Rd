@@ -16,7 +16,8 @@ loaded until you use it. All use the \code{cluster}, \code{lag} or \code{counts}
    marginaleffects \tab predictions, slopes, comparisons, \code{hypotheses()} \tab the \code{group} \cr
    ggeffects \tab \code{ggpredict()} \tab a last grouping \cr
    lmtest \tab \code{coeftest()}, \code{coefci()}; at one level \code{waldtest()}, \code{lrtest()} \tab stacked \cr
-   car, multcomp \tab \code{linearHypothesis()}, \code{Anova()}, \code{glht()} \tab stacked; \code{Anova()} at each \cr
+   car \tab \code{linearHypothesis()}, \code{deltaMethod()}, \code{Anova()} \tab stacked; \code{Anova()} at each \cr
+   multcomp \tab \code{glht()} \tab stacked \cr
    insight, parameters \tab \code{model_parameters()} and its parts \tab the \code{Component} \cr
    performance \tab \code{model_performance()}, \code{r2()} \tab a column for each \cr
    texreg \tab \code{screenreg()}, \code{texreg()}, \code{htmlreg()} \tab a column for each \cr
@@ -33,11 +34,24 @@ clusters, a kind of error such as \code{"nid"}, \code{"HAC"} or \code{"bootstrap
 least squares, and are refused. modelsummary reads \code{vcov = "iid"} as the fit's default errors,
 whatever they are; use \code{se = "iid"}. In \code{model_parameters()}, \code{bootstrap = TRUE} is
 \code{se = "boot"}, with \code{iterations} draws.
+}
+
+\section{Intervals that are not Wald intervals}{
 
 Some intervals and p-values do not follow from the standard errors: those of the treatments in
-\code{\link[=rq_iv]{rq_iv()}}, and those on a mass point. Tables of coefficients show them as \code{summary()} and
-\code{confint()} do, unless you supply a matrix; texreg then prints intervals. emmeans,
-marginaleffects, car and multcomp use only the covariance.
+\code{\link[=rq_iv]{rq_iv()}}, those on a mass point, and a few others that \code{summary()} prints apart. Tables of
+coefficients show them as \code{summary()} and \code{confint()} do; texreg then prints intervals.
+
+emmeans, marginaleffects, car, multcomp, mice and \code{waldtest()} can only make Wald intervals and
+tests. For such a coefficient, and where the interval is withheld, they give \code{NA} or stop, with
+the reason. marginaleffects then has no standard errors at all. To have Wald intervals all the
+same, give \code{\link[=vcov]{vcov()}} as the matrix, or \code{robust = FALSE} for strong instruments; in mice, give
+the rows of \code{tidy()} to \code{pool.table()}. For a rounded response, fit \code{\link[=dither]{dither()}} of it. Where ties
+lie only near the fit, not on it, mice pools the variance of the draws.
+
+In short panels, emmeans, car, multcomp and mice take the estimates less their bias, and so
+agree with \code{summary()}. marginaleffects and \code{waldtest()} take those of \code{coef()}, with the squared
+bias in their covariance.
 }
 
 \section{Hypotheses across levels}{
@@ -55,7 +69,6 @@ coefficients, so use marginaleffects for \code{\link[=nlrq]{nlrq()}}. Count and 
 their link in emmeans; marginaleffects refuses them, as their quantiles are steps. The terms
 of a \code{\link[=dynrq]{dynrq()}} fit have syntactic names in emmeans, such as \code{season.y.} for \code{season(y)}.
 
-Recent versions of mice take the rows' degrees of freedom, so with few clusters set \code{dfcom}.
 ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
 or for tail fits. modelsummary leaves an interval with an infinite end blank.
 marginaleffects gives no standard errors for \code{\link[=rqss]{rqss()}} fits, nor for predictions under fixed

@@ -50,7 +50,8 @@
 The generics of \code{\link[=lm]{lm()}} work on every fit: \code{print()}, \code{coef()}, \code{fitted()}, \code{residuals()},
 \code{weights()}, \code{nobs()}, \code{df.residual()}, \code{formula()}, \code{model.frame()} and \code{model.matrix()}, and
 through them \code{\link[=update]{update()}}, \code{\link[=step]{step()}}, \code{\link[=drop1]{drop1()}} and \code{\link[=abline]{abline()}}. At several levels, results have a
-column or an element for each.
+column or an element for each. \code{df.residual()} is that of the t tests: under clusters or fixed
+effects, it goes by the number of clusters.
 }
 \details{
 \code{logLik()} is that of asymmetric Laplace errors with the best scale,

@@ -48,7 +48,8 @@ out. The default is the model frame.}
 \value{
 A tibble. \code{tidy()} has a row for each term and level, and \code{glance()} one for each level.
 \code{augment()} has one for each row and level, with \code{.fitted}, \code{.tau}, and \code{.resid} if the
-response is known. The \code{df.residual} of \code{glance()} is that of the tests, so it allows for
+response is known; for \code{\link[=rq_by]{rq_by()}} it has no \code{.resid}, and \code{.response} if there are several.
+The \code{df.residual} of \code{glance()} is that of the tests, so it allows for
 clusters.
 }
 \description{

@@ -122,18 +122,6 @@ catalogue_scope <- function(d = catalogue_data(), parent = parent.frame()) {
 
 fit_on <- function(call, d) eval(call, list(d = d), parent.frame())
 
-# What a user asks of any model, given rows `new` to predict.
-shared_methods <- alist(
-  print = utils::capture.output(print(fit)),
-  coef = coef(fit),
-  summary = utils::capture.output(print(summary(fit))),
-  confint = confint(fit),
-  vcov = vcov(fit),
-  tidy = generics::tidy(fit),
-  predict = predict(fit, new),
-  plot = plot(fit)
-)
-
 # Every number in a result, without its names and shape.
 numbers_in <- function(x) {
   if (is.list(x)) {

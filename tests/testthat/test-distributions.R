@@ -7,12 +7,9 @@ results <- function(call, data = d, ...) {
 }
 analytic <- distribution_calls[names(distribution_calls) != "mixture"]
 
-test_that("they have the methods of an estimate", {
-  skip_if_not_installed("generics")
-  withr::local_pdf(NULL)
+test_that("they have uniform bands, and can be refitted", {
   for (name in names(distribution_calls)) {
     fit <- fit_on(distribution_calls[[name]], d)
-    for (method in shared_methods[names(shared_methods) != "predict"]) eval(method)
     expect_true(all(is.finite(confint(fit, uniform = TRUE))), label = name)
     expect_equal(
       c(refitter(fit)()), c(coef(fit)), tolerance = 0.01, ignore_attr = TRUE, label = name

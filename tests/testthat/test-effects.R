@@ -20,7 +20,7 @@ test_that("any number of effects equals the linear program", {
     effects$year[as.character(d$year), ] + effects$g[d$g, ]
   expect_equal(c(rebuilt), c(fitted(fit)))
   expect_equal(predict(fit, d), fitted(fit))
-  expect_identical(df.residual(fit), sum(d$w > 0) - qr(x[d$w > 0, ])$rank)
+  expect_identical(residual_df(fit), sum(d$w > 0) - qr(x[d$w > 0, ])$rank)
 })
 
 test_that("singletons, unconnected groups and absorbed predictors are handled", {

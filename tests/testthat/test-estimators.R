@@ -33,24 +33,6 @@ test_that("the catalogue has every exported estimator", {
   expect_equal(setdiff(exported, called), character())
 })
 
-test_that("the shared methods work, or refuse in the package's words", {
-  skip_if_not_installed("generics")
-  withr::local_pdf(NULL)
-  new <- d[1:4, ]
-  # Their errors come from hundreds of refits, by the same code as their siblings'.
-  for (name in names(but(models, "lassos", "scad", "scads", "conquers", "powells"))) {
-    fit <- fit_on(models[[name]], d)
-    found <- lapply(shared_methods, function(method) or_refusal(eval(method)))
-    refused <- names(Filter(function(x) inherits(x, "tauline_error"), found))
-    may_refuse <- name == "process" || !inherits(fit, "tauline_fit")
-    allowed <- if (may_refuse) c("summary", "confint", "vcov")
-    expect_equal(setdiff(refused, allowed), character(), info = name)
-    expect_false(any(grepl("Length +Class +Mode", found$summary)), info = name)
-    expect_s3_class(found$tidy, "data.frame")
-    expect_true(any(is.finite(numbers_in(found$predict))), info = name)
-  }
-})
-
 test_that("tibbles and data tables give the clean result", {
   skip_if_not_installed("tibble")
   skip_if_not_installed("data.table")

@@ -66,14 +66,20 @@ test_that("parameters and performance honour their arguments", {
 
 test_that("mice pools each level by Rubin's rules", {
   skip_if_not_installed("mice")
-  imputed <- mice::mice(airquality, m = 3, maxit = 1, seed = 1, printFlag = FALSE)
-  fits <- with(imputed, rq(Ozone ~ Wind, c(0.25, 0.75)))
+  holed <- transform(d[c("y", "x", "id")], x = replace(x, 1:30, NA))
+  imputed <- mice::mice(holed, m = 3, maxit = 1, seed = 1, printFlag = FALSE)
+  fits <- with(imputed, rq(y ~ x, c(0.25, 0.75)))
   pooled <- expect_silent(mice::pool(fits))$pooled
   b <- sapply(fits$analyses, coef)
   expect_equal(as.character(pooled$term), rownames(vcov(fits$analyses[[1]])))
   expect_equal(pooled$estimate, rowMeans(b))
   expect_equal(pooled$t, rowMeans(sapply(fits$analyses, errors_of)^2) + 4 / 3 * apply(b, 1, var))
-  expect_equal(generics::glance(clustered)$df.residual, 29)
+  expect_equal(mice::pool(with(imputed, rq(y ~ x, cluster = id)))$pooled$dfcom, c(29, 29))
+  rounded <- expect_silent(mice::pool(with(imputed, rq(round(4 * y) ~ x, 0.3))))
+  expect_false(anyNA(rounded$pooled$t))
+  said <- capture_warnings(tied <- mice::pool(with(imputed, rq(pmax(y, 2) ~ x, 0.3))))
+  expect_match(said, "No Wald interval", all = FALSE)
+  expect_true(all(is.na(tied$pooled$t)))
 })
 
 test_that("texreg has a column for each level, with its facts", {
@@ -120,6 +126,6 @@ test_that("every estimate has its facts", {
   for (name in Filter(can_run, names(model_calls))) {
     fit <- fit_on(model_calls[[name]], rows)
     if (!inherits(fit, "tauline_estimate")) next
-    expect_true(all(generics::glance(fit)$df.residual <= df.residual(fit)), label = name)
+    expect_true(all(generics::glance(fit)$df.residual <= residual_df(fit)), label = name)
   }
 })

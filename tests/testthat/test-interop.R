@@ -43,6 +43,20 @@ test_that("augment() lines its columns up with the data", {
   expect_equal(broom::augment(rq(mpg ~ wt, data = mtcars))$.rownames, rownames(mtcars))
 })
 
+test_that("augment() finds the rows of sorted data, or refuses them", {
+  sorted <- d[order(d$x), ]
+  expect_equal(augment.tauline_fit(one, sorted)$.fitted, unname(predict(one, sorted)))
+  expect_error(augment.tauline_fit(one, `rownames<-`(sorted, NULL)), "other values")
+})
+
+test_that("augment() gives each row of rq_by() the fit of its own group", {
+  d$x[2] <- NA
+  added <- augment.tauline_by(rq_by(cbind(y, z) ~ x, c(0.31, 0.71), d, by = ~g), d)
+  found <- added[added$g == "b" & added$.tau == 0.71 & added$.response == "z", ]
+  own <- d[d$g == "b", ]
+  expect_equal(found$.fitted, unname(predict(rq(z ~ x, 0.71, own), own)))
+})
+
 test_that("emmeans gets means, offsets, aliasing and contrasts across levels", {
   skip_if_not_installed("emmeans")
   at <- data.frame(x = mean(d$x), g = c("a", "b", "c"))
@@ -73,8 +87,9 @@ test_that("emmeans gives contrasts under fixed effects, and refuses a curve", {
   within <- rq(y ~ x + g | id, data = d)
   means <- emmeans::emmeans(within, "g")
   expect_true(all(is.na(summary(means)$emmean)))
-  expect_equal(summary(pairs(means))$estimate[1], -coef(within)[["gb"]])
-  expect_equal(summary(pairs(means))$SE[1], errors_of(within)[2])
+  contrast <- summary(emmeans::contrast(means, "trt.vs.ctrl"), infer = TRUE, adjust = "none")
+  expect_equal(cbind(contrast$lower.CL, contrast$upper.CL), unname(confint(within)[2:3, ]))
+  expect_equal(contrast$p.value, unname(coef(summary(within))[2:3, 4]))
   expect_error(emmeans::emmeans(nlrq(y ~ a * exp(b * x), d, list(a = 1, b = 1)), "x"), "linear")
 })
 

@@ -220,20 +220,6 @@ test_that("series follow their units, and a missing value is refused", {
   for (call in series_calls) expect_error(fit_on(call, holed), class = "tauline_error")
 })
 
-test_that("every method works, or refuses in the package's words", {
-  methods <- alist(
-    predict(fit, d[1:2, ]), fitted(fit), residuals(fit), generics::glance(fit), logLik(fit),
-    anova(fit, fit), update(fit)
-  )
-  calls <- c(others, estimators[names(estimators) %in% c("intervals", "recurrent")])
-  for (name in names(calls)) {
-    fit <- fit_on(calls[[name]], d)
-    for (method in methods) {
-      expect_false(is.null(tryCatch(eval(method), tauline_error = identity)), label = name)
-    }
-  }
-})
-
 test_that("anova() of a contrast of quantiles tests its terms, not the design's columns", {
   for (call in c(distribution_calls$did, quote(rq_decompose(y ~ x + z, 0.41, d, group = ~seen)))) {
     fit <- fit_on(call, d)

@@ -143,3 +143,10 @@ test_that("either package's Curv() works in the other's crq()", {
   theirs <- quantreg::crq(Curv(y, limit) ~ x, 0.5, d, method = "Powell")
   expect_equal(theirs$coefficients, b, ignore_attr = TRUE)
 })
+
+test_that("one smooth term predicts its own part of the fit", {
+  fit <- rqss(mpg ~ qss(disp, lambda = 50) + qss(cbind(wt, hp), lambda = 2), data = mtcars)
+  parts <- predict.qss1(fit$qss[[1]], mtcars)$y + predict.qss2(fit$qss[[2]], mtcars)$z
+  expect_equal(c(parts) + coef(fit)[[1]], unname(fitted(fit)))
+  expect_error(predict(fit$qss[[1]], cars), "lacks `disp`")
+})
