@@ -7,6 +7,7 @@
 #include <math.h>
 
 enum { MAX_SEARCHES = 6, WITNESSES = 4 };
+static const double MARGINAL_CANCELLATION = 0.1 / TL_ALIAS_TOLERANCE;
 
 /* Its Gram matrix should cost well under a pass over all the rows. */
 static int head_size(const tl_matrix *x) {
@@ -89,12 +90,21 @@ static int search_null_directions(tl_context *context, const tl_problem *problem
   return count;
 }
 
+/* A column that barely stands apart in a sample may not do so beside the huge entries of other
+ * rows. */
+static bool is_marginal(const tl_whitening *whitening) {
+  for (int j = 0; j < whitening->transform.p; j++)
+    if (!whitening->aliased[j] && whitening->magnitude[j] > MARGINAL_CANCELLATION) return true;
+  return false;
+}
+
 static void settle_rank(tl_context *context, const tl_problem *problem, tl_columns_used *out) {
   const int n = problem->x.n, size = head_size(&problem->x);
   const bool sampled = size < n / 2;
   for (int search = 0; sampled && search <= MAX_SEARCHES; search++) {
     if (search == 0) take_head(context, problem, size, out);
     const int rank = out->whitening.rank;
+    if (is_marginal(&out->whitening)) break;
     if (rank == problem->x.p || rank < 0) return;
     const int count = search_null_directions(context, problem, out);
     if (count == out->head.n) return;

@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "fit/fit.h"
 #include "kernel/dispatch.h"
+#include "linalg/matrix.h"
 #include "linalg/whiten.h"
 #include "problems.h"
 
@@ -48,12 +49,16 @@ static const char *judge_rows(const tl_problem *problem, const tl_solution *fit)
   return NULL;
 }
 
-/* How much nearly collinear columns magnify the rounding of a sum over the rows. */
-static double cancellation(tl_context *context, const tl_problem *problem) {
+/* How much nearly collinear columns, among those used, magnify the rounding of a sum over rows. */
+static double cancellation(tl_context *context, const tl_problem *problem, const double *coef) {
   double *present = TL_NEW(context, double, problem->x.n), most = 1;
   for (int i = 0; i < problem->x.n; i++) present[i] = tl_row_is_present(&problem->slopes, i);
-  const tl_whitening whitening = tl_whiten(context, &problem->x, present);
+  int *used = TL_NEW(context, int, problem->x.p), count = 0;
   for (int j = 0; j < problem->x.p; j++)
+    if (!isnan(coef[j])) used[count++] = j;
+  const tl_matrix x = tl_matrix_columns(context, &problem->x, used, count);
+  const tl_whitening whitening = tl_whiten_leniently(context, &x, present);
+  for (int j = 0; j < count; j++)
     if (!whitening.aliased[j]) most = fmax(most, whitening.magnitude[j]);
   return most;
 }
@@ -61,7 +66,8 @@ static double cancellation(tl_context *context, const tl_problem *problem) {
 /* X'a + pull = 0, to within the precision of its terms. */
 static const char *judge_columns(tl_context *context, const tl_problem *problem,
                                  const tl_solution *fit) {
-  const long double precision = 1e-10 + 100 * DBL_EPSILON * cancellation(context, problem);
+  const long double precision =
+      1e-10 + 100 * DBL_EPSILON * cancellation(context, problem, fit->coef);
   for (int j = 0; j < problem->x.p; j++) {
     long double sum = problem->pull ? problem->pull[j] : 0, squares = 0, duals = 0;
     for (int i = 0; i < problem->x.n; i++) {
@@ -133,7 +139,8 @@ static bool passes(uint64_t seed) {
 /* Problems that once failed, tried in every run. */
 static const uint64_t KNOWN[] = {FUZZ_TIED_TIMES + 30371,  FUZZ_TIED_TIMES + 133317,
                                  FUZZ_TIED_TIMES + 164258, FUZZ_TIED_TIMES + 173302,
-                                 FUZZ_TIED_TIMES + 82427,  FUZZ_TIED_TIMES + 364665};
+                                 FUZZ_TIED_TIMES + 82427,  FUZZ_TIED_TIMES + 364665,
+                                 FUZZ_TIED_TIMES + 519099, FUZZ_TIED_TIMES + 651275};
 enum { KNOWN_COUNT = sizeof KNOWN / sizeof *KNOWN };
 
 /* A wide problem takes as long as hundreds of the usual ones, so one comes with so many of them. */
