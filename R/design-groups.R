@@ -14,7 +14,30 @@ exact_column <- function(x) if (is_wide_integer(x)) as.character(x) else plain_c
 first_appearance <- function(ids) {
   if (is.object(ids)) ids <- exact_column(ids)
   attributes(ids) <- NULL
+  if (are_codes(ids)) {
+    return(places_among(ids, ids[first_rows(ids)]))
+  }
   match(ids, unique(if (anyNA(ids)) ids[!is.na(ids)] else ids))
+}
+
+# Codes from 1 can index a table, which on many rows is several times as quick as hashing.
+are_codes <- function(x) {
+  is.integer(x) && length(x) > 1000L && !anyNA(x) && min(x) > 0L && max(x) <= 2 * length(x)
+}
+
+#' @return Rising integer vector: where each value that is not missing first appears.
+#' @noRd
+first_rows <- function(x) {
+  if (!are_codes(x)) {
+    return(which(!duplicated(x) & !is.na(x)))
+  }
+  backwards <- length(x):1 # nolint: seq_linter.
+  first <- replace(integer(max(x)), x[backwards], backwards)
+  sort.int(first[first > 0L], method = "radix")
+}
+
+places_among <- function(x, values) {
+  if (are_codes(x)) replace(integer(max(x)), values, seq_along(values))[x] else match(x, values)
 }
 
 crossed_codes <- function(a, b) {
@@ -51,11 +74,11 @@ value_factor <- function(x, label = value_labels) {
   x <- exact_column(x)
   if (is.character(x)) x <- enc2utf8(x)
   keys <- as.vector(unclass(x))
-  first <- which(!duplicated(keys) & !is.na(keys))
+  first <- first_rows(keys)
   first <- first[order(keys[first], method = "radix")]
   values <- unname(x[first])
   levels <- distinct_labels(values, label(values))
-  structure(match(keys, keys[first]), levels = levels, values = values, class = "factor")
+  structure(places_among(keys, keys[first]), levels = levels, values = values, class = "factor")
 }
 
 #' `match()` for a column of new data, which may have another class, time zone or unit than `known`

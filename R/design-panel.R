@@ -68,6 +68,26 @@ panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE) 
   c(design, model[c("formula", "effects", "trends")])
 }
 
+#' A `panel_design()` without the intercept, unless the groups have only slopes
+#' @param jackknife The user's flag or formula.
+#' @return If that asks for a jackknife, the design has each row's `time`: what the formula names,
+#'   else the second variable after the bar, else the row's number.
+#' @noRd
+absorbing_design <- function(call, env, formula, data, jackknife, slopes = FALSE) {
+  time <- if (inherits(jackknife, "formula") && length(jackknife) == 2L) jackknife[[2L]]
+  corrects <- !is.null(time) || check_flag(jackknife)
+  design <- panel_design(call, env, formula, data, time, slopes)
+  if (any(design$trends$intercept %||% TRUE)) {
+    design[c("names", "assign")] <- list(design$names[-1L], design$assign[-1L])
+    design$x <- design$x[, -1L, drop = FALSE]
+  }
+  if (corrects) {
+    second <- if (length(design$groups) > 1L) design$groups[[2L]]
+    design$time <- design$frame[["(time)"]] %||% second %||% seq_along(design$y)
+  }
+  design
+}
+
 #' The groups of new data, as the codes of a fit's `groups`
 #' @return A list of integer vectors; `NA` for a missing value, and 0 for a group that is new.
 #' @noRd

@@ -49,9 +49,9 @@ group_duals <- function(sorted, group, lo, hi) {
 #' Beta(k, size - k). The check loss puts its steps at k = size tau. These add binomial weights
 #' times a quadratic, so that in z = qnorm(level) the mixture has no first or second moment about
 #' qnorm(tau).
-#' @return Double vector: the sums of the first 0, 1, ..., `size` scores.
+#' @param uniform Flag: take the moments of the level itself, as suits uniform errors?
 #' @noRd
-summed_rank_scores <- function(size, tau) {
+unbiased_scores <- function(size, tau, uniform = FALSE) {
   k <- seq_len(size - 1L)
   steps <- pmax(1 - abs(k - size * tau), 0)
   near <- k[abs(k - size * tau) <= 1 + 4 * sqrt(size * tau * (1 - tau))]
@@ -59,18 +59,49 @@ summed_rank_scores <- function(size, tau) {
   u <- seq(-10, 10, by = 0.25)
   z <- pmin(pmax(qnorm(tau) + spread * u, -8), 8)
   density <- outer(near, pnorm(z), function(k, level) dbeta(level, k, size - k))
-  moments <- density %*% (dnorm(z)^2 * outer(u, seq_len(min(size - 1L, 3L)) - 1L, `^`))
+  if (uniform) u <- (pnorm(z) - tau) / (spread * dnorm(qnorm(tau)))
+  powers <- outer(u, seq_len(min(size - 1L, 3L)) - 1L, `^`)
+  moments <- density %*% (dnorm(z)^(2 - uniform) * powers)
   change <- dbinom(near, size, tau) * moments / moments[, 1L]
   excess <- c(0, crossprod(moments, steps[near])[-1L])
   steps[near] <- steps[near] - change %*% solve(crossprod(moments, change), excess)
   scores <- cumsum(c(0, steps))
-  cumsum(c(0, scores - mean(scores)))
+  scores - mean(scores)
 }
 
-#' What turns the check loss's scores into those of `summed_rank_scores()`, in one factor
+#' Scores that compare a group's outermost gap, on the level's side, with the next one
+#'
+#' On average the two are equal for uniform errors, and in a known `ratio` for normal ones.
+#' @return Two columns. Their sums against the residuals have the ratio 0 for normal errors, and 1
+#'   for uniform ones.
+#' @noRd
+tail_gap_scores <- function(size, tau) {
+  if (size < 4) {
+    return(matrix(0, size, 2L))
+  }
+  gap <- function(k) {
+    lower <- replace(numeric(size), k + 0:1, c(-1, 1))
+    (tau <= 0.5) * lower - (tau >= 0.5) * rev(lower)
+  }
+  normal <- qnorm((seq_len(size) - 0.375) / (size + 0.25)) # Blom's order statistics
+  ratio <- sum(gap(1L) * normal) / sum(gap(2L) * normal)
+  cbind(ratio * gap(2L) - gap(1L), (ratio - 1) * gap(2L))
+}
+
+# The sums over the first 0, 1, ..., `size` ranks of the columns of `score_correction()`.
+summed_rank_scores <- function(size, tau) {
+  normal <- unbiased_scores(size, tau)
+  scores <- cbind(normal, normal - unbiased_scores(size, tau, TRUE), tail_gap_scores(size, tau))
+  apply(rbind(0, scores), 2L, cumsum)
+}
+
+#' What turns the check loss's scores into those of `unbiased_scores()`, in one factor
 #' @param sizes An element of `short_factors()`.
 #' @param level A `check_level()` with the `score` of each row, which orders the rows on the plane.
 #' @param rows A `whitened_rows()`.
+#' @return A list of that `change`, and of the scores whose pull is the bias that it `leaves`. That
+#'   is nothing for normal errors, and for uniform errors the excess over their own scores. Other
+#'   laws get the share of the excess that their `tail_gap_scores()` give.
 #' @noRd
 score_correction <- function(sizes, level, rows) {
   group <- sizes$group
@@ -92,15 +123,21 @@ score_correction <- function(sizes, level, rows) {
   # A block's place is set by the weights of the other rows, so its own weight cannot bias it.
   start <- (size - span) * pmin(pmax(below / (totals[owner] - sums[, 1L]), 0, na.rm = TRUE), 1)
   distinct <- unique(size[reaches(size, tau)])
-  table <- c(unlist(lapply(distinct, summed_rank_scores, tau)), 0)
-  origin <- (cumsum(distinct + 1) - distinct)[match(size, distinct)]
-  at <- function(place) {
-    whole <- origin + floor(place)
-    table[whole] + (place - floor(place)) * (table[whole + 1] - table[whole])
+  origin <- as.integer(cumsum(distinct + 1) - distinct)[match(size, distinct)]
+  table <- do.call(rbind, c(lapply(distinct, summed_rank_scores, tau), list(numeric(4L))))
+  scores <- function(j, less = 0) {
+    summed <- table[, j]
+    at <- function(place) {
+      whole <- origin + as.integer(place)
+      summed[whole] + (place - floor(place)) * (summed[whole + 1L] - summed[whole])
+    }
+    values <- (at(start + span) - at(start)) / span - less
+    values[is.na(values)] <- 0
+    (values - (c(native_cluster_sums(values, sums[, 1L], owner)) / totals)[owner])[block]
   }
-  change <- (at(start + span) - at(start)) / span - sums[, 3L] / sums[, 1L]
-  change[is.na(change)] <- 0
-  (change - (c(native_cluster_sums(change, sums[, 1L], owner)) / totals)[owner])[block]
+  gaps <- vapply(3:4, function(j) sum(scores(j) * mass * level$residuals), 0)
+  share <- min(abs(gaps[1L] / gaps[2L]), 1, na.rm = TRUE)
+  list(change = scores(1L, sums[, 3L] / sums[, 1L]), leaves = share * scores(2L))
 }
 
 # In a shorter group the effect is the lowest or highest row, at this level and at all beyond it.
@@ -109,8 +146,8 @@ reaches <- function(size, tau) size * min(tau, 1 - tau) > 1 - 1e-8
 #' The scores of the corrected slopes
 #' @param short A `short_factors()`.
 #' @return A list of the `score` of each row, flags for the rows that are `kept`, and `findings`.
-#'   If the scores are corrected, also the mean `size` of the groups, and the share of the rows
-#'   that are in `tiny` ones.
+#'   If the scores are corrected, also those of the bias that this `leaves`, the mean `size` of the
+#'   groups, and for `skewness_move()` the mean of the rows' `blindness`.
 #' @noRd
 short_panel_scores <- function(problem, short, level, rows) {
   if (length(short) == 0L) {
@@ -121,42 +158,51 @@ short_panel_scores <- function(problem, short, level, rows) {
   kept <- reaches(size, level$tau)
   share <- function(flags) sum(times(flags, rows$counts)) / sum(times(size > 1, rows$counts))
   if (!isTRUE(share(kept) >= least_reaching_share)) {
-    return(list(score = level$score, kept = TRUE, findings = beyond_panel_finding(level$tau)))
+    findings <- beyond_panel_finding(level$tau, max(vapply(short, `[[`, 0, "parameters")))
+    return(list(score = level$score, kept = TRUE, findings = findings))
   }
-  changes <- lapply(short, function(each) each$parameters * score_correction(each, level, rows))
+  corrections <- lapply(short, score_correction, level, rows)
+  total <- function(part) {
+    kept * Reduce(`+`, Map(function(each, own) each$parameters * own[[part]], short, corrections))
+  }
   source <- sprintf(", from the %.0f%% of rows whose groups are long enough", 100 * share(kept))
   note <- paste0(
     "The groups are short, which biases the slopes. Errors, tests and intervals are those of the ",
     "corrected slopes", if (share(kept) < 0.995) source, "."
   )
   list(
-    score = kept * Reduce(`+`, changes, level$score), kept = kept, findings = new_finding(note),
-    size = share(kept) / share(kept / size), tiny = share(kept & size < 4) / share(kept)
+    score = kept * level$score + total("change"), leaves = total("leaves"), kept = kept,
+    findings = new_finding(note), size = share(kept) / share(kept / size),
+    blindness = share((kept & size < 4) / (1 - 1 / pmax(size, 2))^1.5) / share(kept)
   )
 }
 
 # Groups that are too few to bias a slope may still be too short for a level.
 too_short <- function(problem, tau, n) {
-  longest <- min(vapply(problem$groups, function(codes) max(tabulate(codes)), 0))
-  if (!reaches(longest * n / length(problem$y), tau)) beyond_panel_finding(tau)
+  parameters <- problem$parameters %||% rep(1, length(problem$groups))
+  longest <- vapply(problem$groups, function(codes) max(tabulate(codes)), 0) / parameters
+  if (!reaches(min(longest) * n / length(problem$y), tau)) {
+    beyond_panel_finding(tau, parameters[which.min(longest)])
+  }
 }
 
-beyond_panel_finding <- function(tau) {
+beyond_panel_finding <- function(tau, parameters) {
   new_finding(withholds = "intervals", always = TRUE, paste0(
     "No standard errors: fixed effects identify this level only in groups of ",
-    ceiling(1 / min(tau, 1 - tau) - 1e-8), " rows or more, and too few are that long. Use a level ",
-    "nearer 0.5, or rq_location_scale()."
+    ceiling(parameters / min(tau, 1 - tau) - 1e-8), " rows or more, and too few are that long. ",
+    "Use a level nearer 0.5, or rq_location_scale()",
+    if (parameters > 1) " without group slopes", "."
   ))
 }
 
 #' How far skewness may move the slopes in groups of two or three rows, which cannot show it
 #'
-#' They tend to lie between the slopes of the median and of the mean, which differ by a share of the
-#' slopes of the spread.
+#' With exponential errors the slope at the median is off by 0.26 of the slope in the mean
+#' deviation. Residuals from the mean of T rows show `(1 - 1 / T)^1.5` of that slope.
 #' @noRd
 skewness_move <- function(problem, level) {
   spread <- abs(native_sparse_project(problem$z, cbind(level$residuals), problem$weights)$residuals)
-  rows_regression(cbind(1, problem$x), spread, problem$weights)[-1L] / 4
+  0.26 * rows_regression(cbind(1, problem$x), spread, problem$weights)[-1L]
 }
 
 #' Allow in an influence for the bias that a correction leaves

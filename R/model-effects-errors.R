@@ -30,7 +30,7 @@ jackknife_errors <- function(fit, dependence, R = 50L, bsmethod = "wxy", mofn = 
 
 # With a few long groups the errors are those of the same model written with factors.
 effects_errors <- function(fit, dependence) {
-  problem <- refit_problem(fit)
+  problem <- effects_problem(fit_design(fit))
   free <- is_estimated(fit)
   short <- short_factors(problem, dependence)
   columns <- sum(free) + problem$z$p
@@ -86,8 +86,11 @@ profiled_influence <- function(problem, free, level, rank, short, dependence) {
   pull <- function(score) crossprod(design$basis, crossprod(x, times(score, design$mass)))
   correction <- pull(scores$score)
   influence$bias <- -c(design$basis %*% inverse$bread %*% correction)
-  skew <- if (scores$tiny > 0) scores$tiny * pull(density * x %*% skewness_move(problem, level))
-  with_bias_allowance(influence, cbind(correction / sqrt(scores$size), skew), dependence)
+  skew <- if (scores$blindness > 0) {
+    scores$blindness * pull(density * x %*% skewness_move(problem, level))
+  }
+  pulls <- cbind(correction / sqrt(scores$size), pull(scores$leaves), skew)
+  with_bias_allowance(influence, pulls, dependence)
 }
 
 #' How much wider a 95% interval must be because the Hessian comes from few rows
@@ -116,7 +119,7 @@ swap_factors <- function(level, score, density, copies) {
 }
 
 effects_refit <- function(fit) {
-  problem <- refit_problem(fit)
+  problem <- effects_problem(fit_design(fit))
   function(multipliers = NULL, tau = fit[["tau"]]) {
     drawn <- reweighted(problem, multipliers)
     slopes <- solve_effects(drawn, tau)$coefficients
@@ -124,14 +127,8 @@ effects_refit <- function(fit) {
   }
 }
 
-refit_problem <- function(fit) {
-  data <- fit_design(fit)
-  problem <- effects_problem(data$x, data$y, data$weights, data$groups, data$trends)
-  c(problem, list(time = in_use(fit[["order"]], fit)))
-}
-
 effects_planes <- function(fit) {
-  problem <- refit_problem(fit)
+  problem <- effects_problem(fit_design(fit))
   grouped_planes(fit, function(multipliers = NULL, tau) {
     drawn <- reweighted(problem, multipliers)
     found <- solve_effects(drawn, tau)

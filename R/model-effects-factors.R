@@ -72,7 +72,7 @@ factor_panel <- function(fit, dependence) {
   columns <- tabulate(fit[["assign"]], ncol(has))
   wide <- which(colSums(has & !is_factor) == 0 & columns >= least_short_groups %/% 2L)
   groups <- lapply(wide, function(term) {
-    Reduce(crossed_codes, lapply(used$frame[which(has[, term])], as.integer))
+    value_factor(Reduce(crossed_codes, lapply(used$frame[which(has[, term])], as.integer)))
   })
   short <- is_short(groups, repeated_rows(fit, dependence))
   if (!any(short)) {
@@ -83,28 +83,27 @@ factor_panel <- function(fit, dependence) {
   x <- sparse_columns(fit[["terms"]], used$frame, fit[["contrasts"]])$x
   free <- is_estimated(fit)
   is_slope <- free & !fit[["assign"]] %in% c(0L, unlist(nested))
-  sizes <- vapply(groups, max, 0L)
-  problem <- within_problem(x, used, group_indicators(groups, sizes), free, is_slope)
+  problem <- within_problem(x, used, groups, free, is_slope)
   if (is.null(problem)) {
     return(NULL)
   }
-  widths <- vapply(nested, function(terms) sum(columns[terms]), 0) / sizes
+  widths <- vapply(nested, function(terms) sum(columns[terms]), 0) / vapply(groups, nlevels, 0L)
   problem$z <- as_entries(some_columns(x, replace(free, problem$slopes, FALSE)))
   c(problem, list(groups = groups[short], parameters = pmax(round(widths[short]), 1)))
 }
 
 #' The fixed-effects problem of the columns that vary within groups
 #' @param x Matrix or sparse design, over the rows `used`.
-#' @param z The groups' indicators.
+#' @param groups List of factors.
 #' @param free,is_slope Logical vectors: the columns that are estimated, and those that may vary.
 #' @return `NULL` if none varies. Else an `effects_problem()` without its `groups`, but with the
 #'   numbers of the `slopes`, and `carry`: how all coefficients move with them, in least squares.
 #' @noRd
-within_problem <- function(x, used, z, free, is_slope = free) {
-  dense <- function(columns) if (is_sparse(columns)) as_dense(columns) else columns
+within_problem <- function(x, used, groups, free, is_slope = free) {
   if (any(is_slope)) {
-    slopes <- dense(some_columns(x, is_slope))
-    varies <- varies_within(slopes, native_sparse_project(z, slopes)$residuals)
+    slopes <- some_columns(x, is_slope)
+    if (is_sparse(slopes)) slopes <- as_dense(slopes)
+    varies <- varies_within(slopes, group_projection(groups)(slopes)$residuals)
     is_slope[is_slope] <- varies
   }
   if (!any(is_slope)) {
@@ -115,7 +114,8 @@ within_problem <- function(x, used, z, free, is_slope = free) {
   carry <- t.default(selection(is_slope))
   carry[others, ] <- -rows_regression(some_columns(x, others), slopes, used$weights)
   list(
-    x = slopes, y = used$y, weights = used$weights, z = z, slopes = which(is_slope), carry = carry
+    x = slopes, y = used$y, weights = used$weights, z = group_indicators(groups),
+    slopes = which(is_slope), carry = carry
   )
 }
 

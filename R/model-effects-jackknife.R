@@ -43,9 +43,3 @@ places_in_time <- function(unit, time, used = seq_along(unit)) {
   sorted <- used[order(unit[used], time[used], method = "radix")]
   replace(integer(length(unit)), sorted, sequence(tabulate(unit[used])))
 }
-
-# The order that `jackknife` names, else the second variable after the bar, else that of the rows.
-panel_time <- function(design) {
-  second <- if (length(design$groups) > 1L) design$groups[[2L]]
-  design$frame[["(time)"]] %||% second %||% seq_along(design$y)
-}

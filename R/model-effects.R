@@ -71,24 +71,13 @@ fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
   options <- given_options(...)
   refuse_unsupported(ci = options$ci, rhs = options$rhs)
   limit <- check_sparse_control(control)$maxiter
-  is_order <- inherits(jackknife, "formula") && length(jackknife) == 2L
   tau <- spec$tau
-  design <- panel_design(
-    spec$call, spec$env, spec$formula, spec$data, if (is_order) jackknife[[2L]], slopes = TRUE
-  )
-  # Groups that have only slopes leave the common intercept in the model.
-  kept <- if (any(design$trends$intercept %||% TRUE)) -1L else TRUE
-  design[c("names", "assign")] <- list(design$names[kept], design$assign[kept])
-  x <- design$x[, kept, drop = FALSE]
-  problem <- effects_problem(x, design$y, design$weights, design$groups, design$trends)
+  design <- absorbing_design(spec$call, spec$env, spec$formula, spec$data, jackknife, slopes = TRUE)
+  problem <- effects_problem(design)
   design$x <- NULL
   found <- solve_effects(problem, tau, limit)
   rank <- found$rank
-  if (is_order || check_flag(jackknife)) {
-    second <- if (length(design$groups) > 1L) design$groups[[2L]]
-    problem$time <- design$frame[["(time)"]] %||% second %||% seq_along(design$y)
-    found <- jackknifed(problem, tau, found)
-  }
+  if (!is.null(problem$time)) found <- jackknifed(problem, tau, found)
   solved_fit(
     design, found, tau, c("tauline_effects", "tauline_grouped", rq_classes(tau)),
     method = "sfn", formula = design$formula, effect_terms = design$effects, groups = design$groups,
@@ -99,14 +88,15 @@ fit_effects <- function(spec, ..., jackknife = FALSE, control = list()) {
   )
 }
 
-#' @return A list of the arguments, the design `z` of the effects, and for each factor the number of
-#'   `parameters` that a group has.
+#' @param rows List of `x`, `y`, `weights`, `groups`, and any `trends` and `time`.
+#' @return Those, the design `z` of the effects, and for each factor the number of `parameters` that
+#'   a group has.
 #' @noRd
-effects_problem <- function(x, y, weights, groups, trends = NULL) {
-  list(
-    x = x, y = y, weights = weights, groups = groups, trends = trends,
-    z = effects_columns(groups, trends), parameters = tabulate(effect_blocks(groups, trends)$owner)
-  )
+effects_problem <- function(rows) {
+  c(rows[intersect(c("x", "y", "weights", "groups", "trends", "time"), names(rows))], list(
+    z = effects_columns(rows$groups, rows$trends),
+    parameters = tabulate(effect_blocks(rows$groups, rows$trends)$owner)
+  ))
 }
 
 solve_effects <- function(problem, tau, max_iterations = 0L) {
@@ -145,18 +135,21 @@ print.tauline_grouped <- function(x, digits = getOption("digits"), ...) {
   if (length(coef(x)) > 0L) {
     cat("Coefficients:\n")
     print(coef(x), digits = digits, ...)
-    cat("\n")
   }
-  writeLines(strwrap(effects_note(x)))
+  notes <- traits(x)$notes(x)
+  if (length(notes) > 0L) writeLines(c(if (length(coef(x)) > 0L) "", strwrap(notes)))
   print_degrees(x)
 }
+
+#' @export
+print.tauline_location_scale <- print.tauline_grouped
 
 #' @export
 new_design.tauline_grouped <- function(fit, newdata, na.action = na.pass, response = FALSE,
                                        blocks = FALSE, ...) {
   design <- frame_for(fit, newdata, na.action, response)
-  design$x <- slope_columns(fit, design$frame)
   if (is.null(newdata)) {
+    design$x <- slope_columns(fit, design$frame)
     return(c(design, list(codes = lapply(fit[["groups"]], as.integer), trends = fit[["trends"]])))
   }
   codes <- new_groups(fit, newdata)
@@ -184,6 +177,7 @@ fit_design.tauline_grouped <- function(fit, ...) {
   design$x <- design$x[, rownames(coef_by_level(fit)), drop = FALSE]
   design$groups <- lapply(fit[["groups"]], in_use, fit)
   design$trends <- trend_rows(fit[["trends"]], function(x) in_use(x, fit))
+  design$time <- in_use(fit[["order"]], fit)
   design
 }
 

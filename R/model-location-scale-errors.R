@@ -20,19 +20,8 @@ location_scale_notes <- function(fit) {
   })
 }
 
-#' @export
-print.tauline_location_scale <- function(x, digits = getOption("digits"), ...) {
-  print_call(x)
-  cat("Coefficients:\n")
-  print(coef(x), digits = digits, ...)
-  notes <- location_scale_notes(x)
-  if (length(notes) > 0L) writeLines(c("", strwrap(notes)))
-  print_degrees(x)
-}
-
 location_scale_problem <- function(fit) {
   problem <- fit_design(fit)
-  problem$time <- in_use(fit[["order"]], fit)
   if (isTRUE(fit[["dependence"]]$counts)) problem$counts <- problem$weights
   problem
 }
@@ -98,19 +87,14 @@ scale_finding <- function(equations) {
 #' a row's quantile moves that of U by `-precision * e`.
 #' @noRd
 with_moment_influence <- function(equations) {
-  free <- equations$free
-  weights <- equations$weights
   rows <- equations$informs
-  mass <- sum(weights %||% length(rows))
-  white <- whitened(some_columns(equations$x, free), weights)
-  leverage <- matrix(0, length(rows), length(free))
-  leverage[, free] <- tcrossprod(white$x, white$back)
   residuals <- equations$residuals
-  share <- sum(times(rows, weights)) / mass
-  skew <- sum(times(sign(residuals) * rows, weights)) / max(mass * share, .Machine$double.xmin)
+  total <- function(values) sum(times(values, equations$weights))
+  skew <- total(sign(residuals) * rows) / max(total(rows), .Machine$double.xmin)
+  back <- crossprod(equations$white$back, selection(equations$free))
   inverse <- rows / pmax(equations$sigma, mean(abs(equations$sigma)) / 10, .Machine$double.xmin)
-  c(equations, list(
-    leverage = leverage, mass = mass, share = share,
+  c(equations[!names(equations) %in% c("regress", "white")], list(
+    leverage = design_product(equations$white$x, back), share = total(rows) / equations$mass,
     deviations = abs(residuals) - skew * residuals - equations$sigma,
     precision = inverse - equations$regress(inverse)$residuals
   ))
@@ -124,8 +108,8 @@ spread_influence <- function(equations, tau) {
   }
   h <- min(level_bandwidth(tau, n), 0.9 * min(tau, 1 - tau))
   q <- residual_quantiles(equations, tau + c(-h, 0, h))
-  is_below <- equations$residuals / equations$sigma <= q[2L]
-  direct <- ifelse(equations$informs, tau - is_below, 0) * (q[3L] - q[1L]) / (2 * h)
+  is_below <- equations$informs & equations$residuals / equations$sigma <= q[2L]
+  direct <- (tau * equations$informs - is_below) * ((q[3L] - q[1L]) / (2 * h))
   errors <- equations$residuals + q[2L] * equations$deviations
   quantile <- (direct - equations$precision * errors) / equations$share
   scale <- replace(equations$scale, !equations$free, 0)

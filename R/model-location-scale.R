@@ -43,17 +43,13 @@ rq_location_scale <- function(formula, tau = 0.5, data, subset, weights, na.acti
                               jackknife = TRUE, contrasts = NULL, cluster = NULL, lag = NULL,
                               counts = FALSE) {
   tau <- open_levels(tau)
-  is_order <- inherits(jackknife, "formula") && length(jackknife) == 2L
-  corrects <- is_order || check_flag(jackknife)
-  given <- list(match.call(), parent.frame(), formula, if (!missing(data)) data)
+  data <- if (!missing(data)) data
   if (has_bar(formula)) {
-    design <- do.call(panel_design, c(given, if (is_order) jackknife[[2L]]), quote = TRUE)
-    design[c("names", "assign")] <- list(design$names[-1L], design$assign[-1L])
-    design$x <- design$x[, -1L, drop = FALSE]
-    if (corrects) design$time <- panel_time(design)
+    design <- absorbing_design(match.call(), parent.frame(), formula, data, jackknife)
+  } else if (missing(jackknife) || isFALSE(jackknife)) {
+    design <- model_design(match.call(), parent.frame(), formula, data)
   } else {
-    if (!missing(jackknife) && corrects) stop_formula("needs groups after a bar for `jackknife`.")
-    design <- do.call(model_design, given, quote = TRUE)
+    stop_formula("needs groups after a bar for `jackknife`.")
   }
   problem <- design[intersect(c("x", "y", "weights", "groups", "time"), names(design))]
   if (check_flag(counts) && !is.null(problem$weights)) problem$counts <- problem$weights
@@ -79,7 +75,7 @@ solve_location_scale <- function(problem, tau) {
   plain <- whole$location + outer(whole$scale, q)
   found <- list(
     coefficients = plain, fitted = problem$y - whole$residuals + outer(whole$sigma, q),
-    nonpositive = sum(whole$sigma[whole$informs] < 0), rank = sum(whole$free) + whole$absorbed
+    nonpositive = sum(whole$sigma < 0 & whole$informs), rank = whole$rank
   )
   if (is.null(problem$groups)) {
     return(found)
@@ -97,46 +93,56 @@ solve_location_scale <- function(problem, tau) {
 
 #' The least-squares equations of the location and the scale
 #' @return A list: the slopes `location` and `scale`, `NA` unless `free`; each row's `residuals`,
-#'   fitted scale `sigma`, and `x` less its effects, which are `means`; the equations' `effects`;
-#'   flags for the rows whose residual `informs`; the number of effects `absorbed`; and their
-#'   `burden`, 1 / (T - 1) in a balanced panel. `regress()` fits any other response.
+#'   fitted scale `sigma`, and `x` less its effects, which are `means`; that `x` made `white`; the
+#'   `weights` and their sum `mass`; flags for the rows whose residual `informs`; the equations'
+#'   `effects`, and their `burden`, 1 / (T - 1) in a balanced panel; and the `rank`. `regress()`
+#'   fits any other response.
 #' @noRd
 moment_equations <- function(problem) {
   weights <- problem$weights
-  z <- if (!is.null(problem$groups)) group_indicators(problem$groups)
-  project <- function(v) {
-    if (is.null(z)) list(residuals = v) else native_sparse_project(z, v, weights)
-  }
+  project <- function(v) list(residuals = v, rank = 0L)
+  if (!is.null(problem$groups)) project <- group_projection(problem$groups, weights)
   both <- project(cbind(problem$y, problem$x))
   columns <- function(j) lapply(Filter(is.matrix, both), function(part) part[, j, drop = FALSE])
   within <- columns(-1L)
   x <- within$residuals
   free <- varies_within(problem$x, x, weights)
   if (!any(free)) stop_formula("has no predictor that varies within the groups.")
+  white <- whitened(some_columns(x, free), weights)
+  mass <- total_weight(problem)
   regress <- function(y, left = project(cbind(y))) {
-    slopes <- c(with_aliased(rows_regression(some_columns(x, free), left$residuals, weights), free))
+    b <- crossprod(white$x, times(left$residuals, weights)) / mass
+    slopes <- c(with_aliased(white$back %*% b, free))
     list(
-      slopes = slopes, residuals = c(left$residuals - slope_values(x, slopes)),
-      effects = if (!is.null(z)) left$coefficients - slope_values(within$coefficients, slopes)
+      slopes = slopes, residuals = drop(left$residuals - design_product(white$x, b)),
+      effects = if (!is.null(left$coefficients)) {
+        left$coefficients - slope_values(within$coefficients, slopes)
+      }
     )
   }
   location <- regress(left = columns(1L))
-  scale <- regress(abs(location$residuals))
-  sigma <- abs(location$residuals) - scale$residuals
+  rank <- sum(free) + both$rank
+  rm(both)
+  size <- abs(location$residuals)
+  scale <- regress(size)
+  sigma <- size - scale$residuals
   # The residual of a group's only row is zero, and so is its scale.
-  informs <- abs(sigma) > 1e-8 * mean(abs(sigma)) + 1e-14 * abs(problem$y) & (weights %||% 1) > 0
-  effects_of <- function(rows) {
-    counts <- vapply(problem$groups, function(codes) sum(tabulate(.subset(codes, rows)) > 0L), 0L)
-    sum(counts) - max(length(counts) - 1L, 0L)
-  }
-  informed <- effects_of(informs)
+  informs <- abs(sigma) > 1e-8 * mean(size) + 1e-14 * abs(problem$y)
+  if (!is.null(weights)) informs <- informs & weights > 0
+  informed <- effect_count(problem$groups, informs)
   list(
     location = location$slopes, scale = scale$slopes, free = free, residuals = location$residuals,
-    sigma = sigma, x = x, means = within$coefficients, weights = weights, informs = informs,
-    effects = cbind(location$effects, scale$effects), regress = regress,
-    absorbed = effects_of((weights %||% 1) > 0),
+    sigma = sigma, x = x, white = white, means = within$coefficients, weights = weights,
+    mass = mass, informs = informs, effects = cbind(location$effects, scale$effects),
+    rank = rank, regress = regress,
     burden = informed / (sum(times(informs, problem$counts)) - informed)
   )
+}
+
+# The effects that the flagged rows have, if their groups are connected.
+effect_count <- function(groups, rows) {
+  present <- function(codes) sum(tabulate(if (all(rows)) codes else .subset(codes, rows)) > 0L)
+  sum(vapply(groups, present, 0L)) - max(length(groups) - 1L, 0L)
 }
 
 residual_quantiles <- function(equations, tau) {
@@ -144,7 +150,8 @@ residual_quantiles <- function(equations, tau) {
   if (!any(rows)) {
     return(numeric(length(tau)))
   }
-  weighted_quantile((equations$residuals / equations$sigma)[rows], tau, equations$weights[rows])
+  ratios <- equations$residuals / equations$sigma
+  weighted_quantile(if (all(rows)) ratios else ratios[rows], tau, equations$weights[rows])
 }
 
 #' @return `NULL` if there is no jackknife, or the halves' `moment_equations()` with their `rows`.
@@ -153,12 +160,13 @@ panel_halves <- function(problem, whole) {
   if (is.null(problem$time) || !isTRUE(whole$burden < 1)) {
     return(NULL)
   }
-  unit <- first_appearance(as.integer(problem$groups[[1L]]))
+  unit <- first_appearance(problem$groups[[1L]])
   used <- which(rep_len(problem$weights %||% 1, length(unit)) > 0)
   place <- places_in_time(unit, problem$time, used)
   # A middle row goes with the earlier half in every other group.
   is_early <- 2L * place <= tabulate(unit[used], max(unit))[unit] + unit %% 2L
-  for (is_first in list(is_early, (place + unit) %% 2L == 0L)) {
+  for (alternate in c(FALSE, TRUE)) {
+    is_first <- if (alternate) (place + unit) %% 2L == 0L else is_early
     halves <- lapply(list(which(is_first), which(!is_first)), half_equations, problem)
     if (all(vapply(halves, function(half) identical(half$free, whole$free), NA))) {
       return(halves)

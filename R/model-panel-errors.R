@@ -13,10 +13,9 @@ panel_refit <- function(fit) {
 # An individual's penalty is resampled with its rows.
 panel_solver <- function(fit) {
   data <- c(fit_design(fit), list(means = fit[["means"]]))
-  individuals <- group_indicators(data$groups)
-  counts <- pmax(sparse_totals(individuals, rep(1, individuals$n)), 1)
+  project <- group_projection(data$groups)
   function(multipliers, tau = fit[["tau"]]) {
-    shares <- sparse_totals(individuals, as.double(multipliers %||% rep(1, individuals$n))) / counts
+    shares <- c(project(cbind(as.double(multipliers %||% data$y^0)))$coefficients)
     solve_panel(reweighted(data, multipliers), tau, fit[["tau_weights"]], fit[["lambda"]] * shares)
   }
 }
@@ -51,7 +50,7 @@ panel_errors <- function(fit, dependence) {
   if (is.null(fit[["means"]])) {
     return(errors)
   }
-  problem <- within_problem(used$x, used, group_indicators(used$groups), free)
+  problem <- within_problem(used$x, used, used$groups, free)
   with_panel_bias(errors, fit, dependence, if (!is.null(problem)) c(problem, used["groups"]))
 }
 
@@ -87,7 +86,7 @@ panel_scores <- function(fit, used, x) {
     # What a row only moves from its individual's other rows is taken out, which changes no sum.
     totals <- c(native_cluster_sums(weights, rep(1, n), unit, count))
     own <- rowSums(duals) + (penalty / totals)[unit] * weights
-    centres <- x - native_sparse_project(group_indicators(used$groups), x, weights)$residuals
+    centres <- x - group_projection(used$groups, weights)(x)$residuals
     shares <- fit[["tau_weights"]] / sum(fit[["tau_weights"]])
     levels <- lapply(seq_len(m), function(k) x * duals[, k] - centres * (shares[k] * own))
     list(rows = cbind(do.call(cbind, levels), means[unit, , drop = FALSE] * (rowSums(duals) - own)))
@@ -108,15 +107,15 @@ panel_steps <- function(fit, used, x) {
   reach <- function(residuals, tau, weights = NULL) {
     h <- min(level_bandwidth(tau, length(residuals) / p), 0.9 * min(tau, 1 - tau))
     off <- residuals != 0
-    if (any(off)) weighted_quantile(abs(residuals[off]), h, weights[off]) else 0
+    # A step of exactly a residual would leave that row's side to rounding.
+    if (any(off)) 1.001 * weighted_quantile(abs(residuals[off]), h, weights[off]) else 0
   }
   rows <- vapply(seq_along(tau), function(k) reach(used_residuals(fit, k), tau[k], used$weights), 0)
   effects <- reach(panel_deviations(fit), 0.5)
   sizes <- c(rep(rows, each = p), rep(max(effects, rows), ncol(panel_means(fit))))
   steps <- diag(replace(sizes, sizes == 0, 1), length(sizes))
   # What moves all the rows of an individual alike is felt only by the penalty.
-  weights <- used$weights %||% rep(1, nrow(x))
-  constant <- split_by_variation(x, group_indicators(used$groups), weights)$constant
+  constant <- split_by_variation(x, used)$constant
   slopes <- seq_len(p * length(tau))
   shared <- matrix(effects, length(tau), length(tau)) %x% tcrossprod(constant)
   steps[slopes, slopes] <- steps[slopes, slopes] + shared

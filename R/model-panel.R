@@ -101,7 +101,7 @@ solve_panel <- function(design, tau, tau_weights, lambda) {
   targets <- c(means %*% b[-seq_len(count + m * ncol(x))])
   effects <- targets + deviations
   if (all(lambda == 0)) {
-    shift <- between_shift(x, individuals, weights, effects)
+    shift <- between_shift(x, design, effects)
     effects <- shift$effects
     coordinates <- coordinates + shift$coordinates
   }
@@ -117,22 +117,23 @@ solve_panel <- function(design, tau, tau_weights, lambda) {
 #' @return A list: the individuals' `means` of `x`; orthonormal bases of the combinations of its
 #'   columns that are `constant` within them, and `varying`; and who is `present`, as 0 or 1.
 #' @noRd
-split_by_variation <- function(x, individuals, weights) {
-  used <- as.double(weights > 0)
-  means <- native_sparse_project(individuals, x, weights)
+split_by_variation <- function(x, design) {
+  used <- (design$weights %||% 1) > 0
+  groups <- design$groups[[1L]]
+  means <- group_projection(design$groups, design$weights)(x)
   within <- svd(means$residuals * used, nu = 0L, nv = ncol(x))
   is_constant <- within$d <= 1e-9 * sqrt(nrow(x))
   list(
     means = means$coefficients, constant = some_columns(within$v, is_constant),
     varying = some_columns(within$v, !is_constant),
-    present = as.double(sparse_totals(individuals, used) > 0)
+    present = as.double(tabulate(groups[used], nlevels(groups)) > 0L)
   )
 }
 
 # Free effects can trade places with whatever is constant within individuals. This picks the
 # smallest ones in the L1 norm, as a vanishing penalty would.
-between_shift <- function(x, individuals, weights, effects) {
-  parts <- split_by_variation(x, individuals, weights)
+between_shift <- function(x, design, effects) {
+  parts <- split_by_variation(x, design)
   found <- native_fit(parts$means %*% parts$constant, effects, 0.5, parts$present, drop = TRUE)
   list(
     effects = found$residuals * parts$present,
@@ -144,9 +145,8 @@ between_shift <- function(x, individuals, weights, effects) {
 #'   that vary within them, less what the other columns explain.
 #' @noRd
 individual_means <- function(design) {
-  weights <- design$weights %||% rep(1, length(design$y))
-  x <- design$x %*% orthonormal_basis(design$x * (weights > 0))
-  parts <- split_by_variation(x, group_indicators(design$groups), weights)
+  x <- design$x %*% orthonormal_basis(design$x * ((design$weights %||% 1) > 0))
+  parts <- split_by_variation(x, design)
   means <- parts$means * parts$present
   if (ncol(parts$varying) == 0L) {
     return(means[, 0L, drop = FALSE])
@@ -162,9 +162,9 @@ panel_penalty <- function(design, tau, tau_weights, counts) {
   weights <- used$weights %||% ones
   group <- first_appearance(as.integer(design$groups[[1L]])[used$rows %||% TRUE])
   sizes <- c(native_cluster_sums(if (counts) weights else ones, ones, group))
-  individuals <- group_indicators(list(group), length(sizes))
-  x <- native_sparse_project(individuals, used$x, weights)
-  y <- native_sparse_project(individuals, cbind(used$y), weights)
+  project <- mean_projection(group, length(sizes), weights)
+  x <- project(used$x)
+  y <- project(cbind(used$y))
   within <- cbind(1, some_columns(x$residuals, varies_within(used$x, x$residuals)))
   left <- c(y$residuals - within %*% rows_regression(within, y$residuals, weights))
   losses <- summed_losses(left, rbind(weighted_quantile(left, tau, weights)), tau, weights)

@@ -67,10 +67,9 @@ unconditional_regressors <- function(fit, rows) {
   if (is.null(fit[["groups"]])) {
     return(rif_regressors(rows))
   }
-  indicators <- group_indicators(lapply(fit[["groups"]], in_use, fit))
   rows$x <- rows$x[, rows$assign > 0L, drop = FALSE]
-  weights <- rows$shares / max(rows$shares)
-  rif_regressors(rows, function(v) native_sparse_project(indicators, v, weights)$residuals)
+  project <- group_projection(lapply(fit[["groups"]], in_use, fit), rows$shares / max(rows$shares))
+  rif_regressors(rows, function(v) project(v)$residuals)
 }
 
 unconditional_levels <- function(fit, rows, tau, bandwidth) {

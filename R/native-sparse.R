@@ -18,7 +18,7 @@ native_sparse_fit <- function(z, x, y, slopes, pull = NULL, rank = NULL, max_ite
 }
 
 #' Weighted least squares of each column of the matrix `v` on `z`
-#' @return A list: `coefficients`, 0 where aliased, and `residuals`.
+#' @return A list: `coefficients`, 0 where aliased, `residuals`, and the `rank` of `z`.
 #' @noRd
 native_sparse_project <- function(z, v, weights = NULL) {
   checked(.Call(ffi_sparse_project, list(

@@ -119,12 +119,15 @@ static SEXP project(tl_context *context, SEXP args) {
   const tl_matrix v = r_matrix(context, args, "v");
   const double *weights = r_doubles(args, "weights", entries.n);
   (void)r_doubles(args, "v", (R_xlen_t)entries.n * v.p);
-  SEXP result = R_RESULT(context, "coefficients", "residuals");
+  SEXP result = R_RESULT(context, "coefficients", "residuals", "rank");
   double *coef = r_new_doubles(result, "coefficients", entries.p, v.p);
   double *residuals = r_new_doubles(result, "residuals", v.n, v.p);
   const tl_twins twins = tl_separate_twins(context, &entries, weights);
   tl_sparse_design *z = tl_sparse_design_new(context, &twins.z, &library);
   const tl_status status = tl_sparse_design_reduce(context, z, weights);
+  int rank = 0;
+  for (int j = 0; j < entries.p; j++) rank += !z->left_out[j];
+  *r_new_integers(result, "rank", 1, R_VECTOR) = rank;
   for (int k = 0; k < v.p && status == TL_OK; k++) {
     double *left = memcpy(residuals + tl_offset(v.n, k), v.column[k], (size_t)v.n * sizeof *left);
     double *found = TL_ZEROS(context, double, entries.p), *own = coef + tl_offset(entries.p, k);

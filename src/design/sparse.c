@@ -49,9 +49,11 @@ static void assemble(tl_context *context, const tl_sparse_design *z, const doubl
 }
 
 /* Raises the ridge until the factorisation succeeds. */
-static tl_status factor_with_ridge(tl_context *context, const tl_sparse_design *z, double *ridge) {
+static tl_status factor_with_ridge(tl_context *context, const tl_sparse_design *z,
+                                   const double *weight, double *ridge) {
   const tl_compressed *upper = &z->gram.upper;
   while (*ridge < MOST_RIDGE) {
+    assemble(context, z, weight);
     for (int j = 0; j < upper->lines; j++) upper->value[upper->start[j + 1] - 1] = 1 + *ridge;
     if (z->cholesky.factor(context, z->cholesky.data, upper)) return TL_OK;
     *ridge *= RIDGE_GROWTH;
@@ -61,8 +63,7 @@ static tl_status factor_with_ridge(tl_context *context, const tl_sparse_design *
 
 static tl_status factor(tl_context *context, const tl_design *x, const double *weight) {
   double ridge = LEAST_RIDGE;
-  assemble(context, x->data, weight);
-  return factor_with_ridge(context, x->data, &ridge);
+  return factor_with_ridge(context, x->data, weight, &ridge);
 }
 
 static void solve(tl_context *context, const tl_design *x, double tolerance, double *v) {
@@ -130,9 +131,8 @@ static tl_status leave_out_dependent(tl_context *context, tl_sparse_design *z,
                                      const double *weight) {
   const int p = z->design.p;
   double **pivots = tl_columns_new(context, p, 2), ridge = TL_PROBE_RIDGE;
-  assemble(context, z, weight);
   for (int k = 0; k < 2; k++) {
-    const tl_status status = factor_with_ridge(context, z, &ridge);
+    const tl_status status = factor_with_ridge(context, z, weight, &ridge);
     if (status != TL_OK) return status;
     z->cholesky.pivots(z->cholesky.data, p, pivots[k]);
     ridge *= TL_PROBE_GROWTH;

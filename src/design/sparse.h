@@ -7,7 +7,7 @@
 #include "sparse/schur.h"
 
 /* A general sparse Cholesky, for designs that leave more than `largest_core` columns once the
- * largest set with no row in common is eliminated, and that sparse/crossed.h does not take. */
+ * blocks of sparse/gram.h are eliminated, and that sparse/crossed.h does not take. */
 typedef struct {
   tl_sparse_cholesky cholesky;
   int largest_core;

@@ -8,13 +8,6 @@
 /* Rounding can hide a dependence only once most of a column has cancelled. */
 static const double MOSTLY_CANCELLED = 1e-2;
 
-static bool share_rows(const tl_compressed *columns, int j, int k) {
-  const int count = tl_line_count(columns, j);
-  return count == tl_line_count(columns, k) &&
-         memcmp(columns->index + columns->start[j], columns->index + columns->start[k],
-                (size_t)count * sizeof(int)) == 0;
-}
-
 /* Fills `previous` through a hash table of the latest column with each set of rows. */
 static bool link_twins(tl_context *context, const tl_compressed *columns, int *previous) {
   const size_t slots = 2 * (size_t)columns->lines;
@@ -27,7 +20,8 @@ static bool link_twins(tl_context *context, const tl_compressed *columns, int *p
     for (int e = columns->start[j]; e < columns->start[j + 1]; e++)
       key += tl_hash((uint64_t)columns->index[e] + 1);
     size_t slot = (size_t)(key % slots);
-    while (latest[slot] >= 0 && !share_rows(columns, j, latest[slot])) slot = (slot + 1) % slots;
+    while (latest[slot] >= 0 && !tl_lines_match(columns, j, latest[slot]))
+      slot = (slot + 1) % slots;
     previous[j] = latest[slot];
     latest[slot] = j;
     found |= previous[j] >= 0;

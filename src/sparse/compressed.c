@@ -1,5 +1,13 @@
 #include "sparse/compressed.h"
 
+#include <string.h>
+
+bool tl_lines_match(const tl_compressed *a, int j, int k) {
+  const int count = tl_line_count(a, j);
+  return count == tl_line_count(a, k) &&
+         memcmp(a->index + a->start[j], a->index + a->start[k], (size_t)count * sizeof(int)) == 0;
+}
+
 void tl_entries_multiply(const tl_entries *z, const double *v, double *out) {
   for (int i = 0; i < z->n; i++) out[i] = 0;
   for (int e = 0; e < z->count; e++)

@@ -26,6 +26,9 @@ static inline int tl_line_count(const tl_compressed *a, int line) {
   return a->start[line + 1] - a->start[line];
 }
 
+/* Have the two lines the same indices, in the same order? */
+bool tl_lines_match(const tl_compressed *a, int j, int k);
+
 /* out = Z v */
 void tl_entries_multiply(const tl_entries *z, const double *v, double *out);
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TASKS = 16, POLL_EVERY = 256, SHORT_ROW = 6, LONG_RUN = 8 };
+enum { TASKS = 16, POLL_EVERY = 256, SHORT_ROW = 6, LONG_RUN = 8, WIDEST_BLOCK = 8 };
 
 /* A scattered multiply-add costs several of those in a vector loop. */
 static const double SCATTER_COST = 6;
@@ -19,20 +19,26 @@ static int compare_keys(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
-/* Takes columns in the order of the keys' low halves, passing over any that shares a row with one
- * already taken. Puts those taken at the end of `order`, and returns how many are left. */
-static int take_disjoint(const tl_compressed *columns, const int64_t *keys, bool *used,
-                         int *order) {
-  int left = 0, taken = columns->lines;
-  memset(used, 0, (size_t)columns->length * sizeof *used);
+/* Takes columns in the order of the keys' low halves. One that shares a row with another already
+ * taken must have the same rows, and joins its block. Puts those taken at the end of `order`, and
+ * returns how many are left. */
+static int take_blocks(tl_context *context, const tl_compressed *columns, const int64_t *keys,
+                       int *order) {
+  const tl_mark mark = tl_mark_now(context);
+  int *owner = TL_ZEROS(context, int, columns->length); /* from 1 */
+  int *size = TL_ZEROS(context, int, columns->lines), left = 0, taken = columns->lines;
   for (int k = 0; k < columns->lines; k++) {
     const int j = (int)(keys[k] & INT_MAX), end = columns->start[j + 1];
     int e = columns->start[j];
-    while (e < end && !used[columns->index[e]]) e++;
-    order[e < end ? left++ : --taken] = j;
-    if (e == end)
-      for (e = columns->start[j]; e < end; e++) used[columns->index[e]] = true;
+    while (e < end && !owner[columns->index[e]]) e++;
+    const int first = e < end ? owner[columns->index[e]] - 1 : j;
+    const bool joins = size[first] < WIDEST_BLOCK && tl_lines_match(columns, j, first);
+    order[joins ? --taken : left++] = j;
+    size[first] += joins;
+    if (first == j)
+      for (e = columns->start[j]; e < end; e++) owner[columns->index[e]] = j + 1;
   }
+  tl_release(context, mark);
   return left;
 }
 
@@ -41,12 +47,11 @@ static int number_columns(tl_context *context, const tl_compressed *columns, int
   const int p = columns->lines;
   const tl_mark mark = tl_mark_now(context);
   int64_t *keys = TL_NEW(context, int64_t, p);
-  bool *used = TL_NEW(context, bool, columns->length);
   int *other = TL_NEW(context, int, p);
   for (int j = 0; j < p; j++) keys[j] = (int64_t)tl_line_count(columns, j) << 32 | j;
-  const int core = take_disjoint(columns, keys, used, order);
+  const int core = take_blocks(context, columns, keys, order);
   qsort(keys, (size_t)p, sizeof *keys, compare_keys);
-  const int other_core = take_disjoint(columns, keys, used, other);
+  const int other_core = take_blocks(context, columns, keys, other);
   if (other_core < core) memcpy(order, other, (size_t)p * sizeof *order);
   tl_release(context, mark);
   return tl_min(core, other_core);
@@ -59,8 +64,9 @@ static int later_neighbours(const tl_sparse_gram *gram, int j, int *seen_by, int
   const tl_compressed *rows = &gram->rows, *columns = &gram->columns;
   int count = 0;
   list[count++] = j;
-  if (j >= gram->core) return count;
-  for (int e = columns->start[gram->order[j]]; e < columns->start[gram->order[j] + 1]; e++) {
+  const int from = columns->start[gram->order[j]], end = columns->start[gram->order[j] + 1];
+  /* All the rows of a block have the same later columns. */
+  for (int e = from; e < (j < gram->core ? end : tl_min(end, from + 1)); e++) {
     const int i = columns->index[e];
     for (int f = rows->start[i + 1] - 1; rows->index[f] > j; f--) {
       const int k = rows->index[f];

@@ -7,7 +7,7 @@
 typedef struct {
   tl_compressed rows, columns; /* of Z, with its columns renumbered */
   int *order;                  /* the original number of each column */
-  int core;                    /* the columns from this one on have no row in common */
+  int core;                    /* any two later columns have the same rows, or none in common */
   tl_compressed upper;
   /* If rows are short, what each adds to the entries of `upper`; otherwise it has no lines. */
   tl_compressed products;

@@ -16,14 +16,20 @@ static double diagonal(const tl_compressed *upper, int j) {
   return upper->value[upper->start[j + 1] - 1];
 }
 
+/* The pattern of an earlier column of the same block is the beginning of this one's. */
 static void eliminate(const schur *self, int j) {
   const tl_compressed *upper = self->upper;
   const int *index = upper->index + upper->start[j];
   const double *value = upper->value + upper->start[j], inverse = 1 / diagonal(upper, j);
   for (int a = 0; a < tl_line_count(upper, j) - 1; a++) {
-    double *column = self->factor + tl_offset(self->core, index[a]);
     const double scale = value[a] * inverse;
-    for (int b = 0; b <= a; b++) column[index[b]] -= scale * value[b];
+    if (index[a] < self->core) {
+      double *column = self->factor + tl_offset(self->core, index[a]);
+      for (int b = 0; b <= a; b++) column[index[b]] -= scale * value[b];
+    } else {
+      double *column = upper->value + upper->start[index[a]];
+      for (int b = 0; b <= a; b++) column[b] -= scale * value[b];
+    }
   }
 }
 
@@ -35,7 +41,8 @@ static bool factor(tl_context *context, void *data, const tl_compressed *upper) 
   for (int j = 0; j < core; j++)
     for (int e = upper->start[j]; e < upper->start[j + 1]; e++)
       self->factor[tl_offset(core, j) + (size_t)upper->index[e]] = upper->value[e];
-  for (int j = core; j < upper->lines; j++) {
+  for (int j = upper->lines - 1; j >= core; j--) {
+    if (!(diagonal(upper, j) > 0)) return false;
     eliminate(self, j);
     if (j % POLL_EVERY == 0) tl_poll(context);
   }
@@ -45,7 +52,7 @@ static bool factor(tl_context *context, void *data, const tl_compressed *upper) 
 static void solve(tl_context *context, void *data, int p, double *v) {
   const schur *self = data;
   const tl_compressed *upper = self->upper;
-  for (int j = self->core; j < p; j++) {
+  for (int j = p - 1; j >= self->core; j--) {
     const double scale = v[j] / diagonal(upper, j);
     for (int e = upper->start[j]; e < upper->start[j + 1] - 1; e++)
       v[upper->index[e]] -= scale * upper->value[e];

@@ -8,7 +8,7 @@
 /* One pattern, factored many times. The matrices have a diagonal of about 1. */
 typedef struct {
   void *data;
-  /* False if rounding made the matrix indefinite. */
+  /* False if rounding made the matrix indefinite. May overwrite its values, and borrow them. */
   bool (*factor)(tl_context *context, void *data, const tl_compressed *upper);
   void (*solve)(tl_context *context, void *data, int p, double *v);
   /* What the columns eliminated before it left of each column's diagonal entry. */
@@ -23,8 +23,8 @@ static inline bool tl_pivot_is_dependent(double first, double second) {
   return first == 0 || second > 10 * first;
 }
 
-/* For matrices that are diagonal but for their first `core` rows and columns, as that of a large
- * factor is: eliminates the diagonal part and factors what it leaves as a dense matrix. */
+/* For the matrices of sparse/gram.h, which are block diagonal but for their first `core` rows and
+ * columns: eliminates the blocks, and factors what they leave as a dense matrix. */
 tl_sparse_cholesky tl_schur_cholesky(tl_context *context, int core);
 
 #endif

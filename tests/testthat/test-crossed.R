@@ -78,3 +78,27 @@ test_that("weights that span many orders need no dense fit to fall back on", {
     }
   }
 })
+
+test_that("a table of two factors is projected as a sparse design is", {
+  d <- transform(workers(900, 80, 6), region = person %% 5, late = year + 4 * (person > 40))
+  v <- cbind(d$y + 1e6, d$x, 0.1)
+  for (by in list("firm", c("person", "year"), c("region", "person"), c("person", "late"))) {
+    groups <- lapply(d[by], factor)
+    z <- group_indicators(groups)
+    weights <- as.double(d$w * (d$person != 1 & d$year != 1))
+    found <- group_projection(groups, weights)(v)
+    exact <- lm.wfit(as_dense(z), v, weights)
+    expect_identical(found$rank, exact$rank)
+    expect_equal(found$residuals[weights > 0, ], exact$residuals[weights > 0, ], tolerance = 1e-7)
+    expect_equal(found$residuals, v - native_sparse_product(z, found$coefficients))
+  }
+})
+
+test_that("group slopes are eliminated in blocks, with no general sparse factor", {
+  d <- workers(600, 60, 8)
+  trends <- list(x = cbind(2000 + d$year, d$w), owner = c(1L, 1L), intercept = c(TRUE, TRUE))
+  z <- effects_columns(lapply(d[c("person", "firm")], factor), trends)
+  unused <- replace(cholmod(7L), "factor", list(function(parts) stop("not needed")))
+  found <- native_sparse_fit(z, cbind(d$x), d$y, list(tau = 0.3), library = unused)
+  expect_equal(found$loss, native_fit(cbind(as_dense(z), d$x), d$y, 0.3)$loss, tolerance = 1e-10)
+})

@@ -19,7 +19,7 @@ test_that("the rank scores have no bias where the check loss's have", {
     sum(steps * vapply(k, moment, 0, 1)) / sum(steps * vapply(k, moment, 0, 0))
   }
   for (size in c(5, 10, 40)) {
-    steps <- diff(summed_rank_scores(size, 0.8), differences = 2)
+    steps <- diff(unbiased_scores(size, 0.8))
     expect_equal(reading(steps, size), qnorm(0.8), tolerance = 1e-3)
     expect_lt(reading(seq_len(size - 1) == 0.8 * size, size), qnorm(0.8) - 0.5 / size)
   }
@@ -101,4 +101,13 @@ test_that("the panel's sandwich agrees with its bootstrap", {
   fit <- rq_panel(y ~ x + s | id, c(0.3, 0.6), d, lambda = 0.5)
   ratios <- sqrt(diag(vcov(fit)) / diag(with_seed(1, vcov(fit, se = "boot", R = 60))))
   expect_lt(max(abs(log(ratios))), log(1.5))
+})
+
+test_that("intervals allow for the overshoot at an abrupt edge, and only there", {
+  d <- spreading(rep(5, 20000))
+  normal <- confint(rq(y ~ x | id, 0.75, d))
+  d$y <- with_seed(2, d$x + (3 + d$x) * runif(nrow(d), -2, 2))
+  uniform <- summary(rq(y ~ x | id, 0.75, d))
+  expect_lt(abs(uniform$corrected - 2), 1.2 * coef(uniform)[, 2])
+  expect_lt(diff(c(normal)), 0.4)
 })

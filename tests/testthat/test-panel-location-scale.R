@@ -59,3 +59,12 @@ test_that("singletons, absorbed predictors, steps in time and pairs are handled"
   expect_error(rq_location_scale(y ~ x, 0.8, d, jackknife = TRUE), "after a bar")
   expect_error(location_scale(rq(y ~ x, data = d)), "rq_location_scale")
 })
+
+test_that("groups that the data do not connect predict nothing", {
+  d <- with_seed(1, data.frame(id = rep(1:40, each = 6), x = runif(240), y = rnorm(240)))
+  d$period <- 1:6 + 6 * (d$id > 20)
+  fit <- rq_location_scale(y ~ x | id + period, 0.7, d)
+  expect_equal(df.residual(fit), df.residual(lm(y ~ x + factor(id) + factor(period), d)))
+  expect_warning(values <- predict(fit, data.frame(x = 0, id = 1, period = 6:7)), "connect")
+  expect_identical(unname(is.na(values)), c(FALSE, TRUE))
+})
