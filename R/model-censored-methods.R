@@ -117,7 +117,7 @@ print.tauline_crq <- function(x, ...) {
     cat("; levels", paste(round(range(x[["sol"]][1L, ]), 3L), collapse = " to "), "are identified")
   }
   cat(".\n")
-  print_level_notes(x)
+  print_notes(x)
 }
 
 is_censored <- function(fit, used) {
@@ -127,23 +127,6 @@ is_censored <- function(fit, used) {
     used$censoring == 0
   )
 }
-
-is_lost_level <- function(fit) unname(colSums(!is.na(coef_by_level(fit))) == 0L)
-
-print_level_notes <- function(fit) {
-  notes <- traits(fit)$notes
-  if (!is.null(notes)) writeLines(strwrap(unique(unlist(notes(fit)))))
-  invisible(fit)
-}
-
-#' @export
-print.tauline_recurrent <- function(x, ...) {
-  NextMethod()
-  print_level_notes(x)
-}
-
-#' @export
-print.tauline_mismeasured <- print.tauline_recurrent
 
 #' @export
 declared_traits.tauline_crq <- function(fit) {

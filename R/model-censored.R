@@ -89,6 +89,7 @@ crq <- function(formula, taus, data, subset, weights, na.action,
                 contrasts = NULL, ..., cause = NULL, censoring = NULL, cluster = NULL, lag = NULL,
                 counts = FALSE) {
   taus <- if (!missing(taus)) open_levels(taus, "taus")
+  counts <- check_flag(counts)
   extras <- list(censoring = if (!is.null(censoring)) grouping_extra(censoring, "censoring"))
   design <- event_design(match.call(), parent.frame(), formula, censored_response, extras)
   type <- censoring_type(design$frame)
@@ -103,8 +104,8 @@ crq <- function(formula, taus, data, subset, weights, na.action,
   ctype <- attr(response, "ctype") %||% attr(response, "type")
   fit <- switch(method,
     Powell = powell_fit(design, taus %||% 0.5, ctype, ...),
-    PengFine = competing_fit(design, taus %||% (1:4 / 10), cause, is.null(censoring), ...),
-    Turnbull = interval_fit(design, taus %||% (1:4 / 5), check_flag(counts), ...),
+    PengFine = competing_fit(design, taus %||% (1:4 / 10), cause, is.null(censoring), counts, ...),
+    Turnbull = interval_fit(design, taus %||% (1:4 / 5), counts, ...),
     sweep_fit(design, taus, method, if (type == "left") "left" else "right", ...)
   )
   with_dependence(fit, lag, counts)

@@ -5,18 +5,18 @@ interval_candidates <- 20L
 interval_fit <- function(design, taus, counts, ...) {
   refuse_dots(...)
   used <- weighted_rows(design)
-  free <- free_columns(used$x)
-  problem <- interval_problem(used, used$y[, 1L], used$y[, 2L], free, counts)
+  problem <- interval_problem(used, used$y[, 1L], used$y[, 2L], counts)
   found <- latent_solution(problem)
-  b <- with_aliased(interval_planes(problem, found, taus), free)
+  b <- with_aliased(interval_planes(problem, found, taus), problem$free)
   new_fit(
     design, b, taus, c("tauline_interval", "tauline_crq", "crq"),
     method = "Turnbull", ctype = "interval", process = found$process, rounds = found$rounds,
-    edf = sum(free)
+    edf = sum(problem$free)
   )
 }
 
-interval_problem <- function(used, lower, upper, free, counts) {
+interval_problem <- function(used, lower, upper, counts) {
+  free <- free_columns(used$x)
   x <- some_columns(used$x, free)
   repeats <- if (counts) pmin(used$weights %||% 1, 20) else 1
   sizes <- as.integer(ifelse(lower == upper, 1, interval_candidates * repeats))
@@ -39,7 +39,7 @@ interval_problem <- function(used, lower, upper, free, counts) {
     counts
   )
   c(problem, list(
-    lowest = ifelse(is.finite(lower), lower, upper),
+    free = free, lowest = ifelse(is.finite(lower), lower, upper),
     highest = ifelse(is.finite(upper), upper, lower)
   ))
 }
@@ -59,33 +59,15 @@ interval_planes <- function(problem, found, taus) {
   b
 }
 
-fitted_interval_problem <- function(fit) {
-  used <- fit_design(fit)
-  counts <- isTRUE(fit[["dependence"]]$counts)
-  interval_problem(used, used$y, used$censoring, free_columns(used$x), counts)
-}
-
 #' @export
 declared_traits.tauline_interval <- function(fit) {
-  errors <- function(fit, dependence) latent_errors(fit, dependence, fitted_interval_problem(fit))
-  notes <- function(fit) {
-    lapply(is_lost_level(fit), function(lost) {
-      if (lost) "NA: for some or all values of the predictors, no interval ends beyond this level."
-    })
-  }
+  delayedAssign("used", fit_design(fit))
+  delayedAssign("problem", interval_problem(used, used$y, used$censoring, has_counts(fit)))
+  errors <- function(fit, dependence) latent_errors(fit, dependence, problem)
+  refit <- function(fit) latent_refit(fit, function(by) reweighted(problem, by), interval_planes)
   new_traits(
-    list(sandwich = errors, boot = refit_errors),
-    refit = interval_refit, notes = notes, response = censored_response, residuals = NULL,
-    observed = FALSE
+    list(sandwich = errors, boot = refit_errors), refit,
+    notes = level_notes(NULL, "no interval ends beyond this level."),
+    response = censored_response, residuals = NULL, observed = FALSE
   )
-}
-
-interval_refit <- function(fit) {
-  problem <- fitted_interval_problem(fit)
-  free <- free_columns(fit_design(fit)$x)
-  function(multipliers = NULL, tau = fit[["tau"]]) {
-    drawn <- reweighted(problem, multipliers)
-    found <- latent_solution(drawn, if (is.null(multipliers)) fit[["process"]])
-    with_aliased(interval_planes(drawn, found, tau), free)
-  }
 }

@@ -32,13 +32,16 @@ latent_problem <- function(x, sizes, lower, upper, weights, prior, guess, counts
 }
 
 # Left alone, the rounds gather the law into atoms, as nonparametric likelihood does. So each knot
-# then moves part of the way to its neighbours' line in normal scores (Silverman and others 1990).
+# then moves part of the way to a curve through its neighbours (Silverman and others 1990). A cubic
+# in normal scores keeps the law's skewness and kurtosis, as in Cornish and Fisher's expansion; a
+# line would draw the law towards the normal, and bias the slopes under heavy tails.
 knot_smoother <- function(knots, share = 0.3) {
   z <- qnorm(knots)
   smoother <- diag(length(z))
   for (k in seq_along(z)[-c(1L, length(z))]) {
-    left <- (z[k + 1L] - z[k]) / (z[k + 1L] - z[k - 1L])
-    smoother[k + -1:1, k] <- c(share * left, 1 - share, share * (1 - left))
+    others <- utils::head(order(abs(seq_along(z) - k))[-1L], 4L)
+    powers <- outer(z[others] - z[k], seq_along(others) - 1L, `^`)
+    smoother[c(k, others), k] <- c(1 - share, share * solve(powers)[1L, ])
   }
   smoother
 }
@@ -64,37 +67,62 @@ latent_planes <- function(problem, found, tau) {
   b[, match(tau, levels), drop = FALSE]
 }
 
+#' The `refitter()` of a fit with the field `process`
+#' @param drawn Function of multipliers that gives a `latent_problem()`, or `NULL` if there is none.
+#' @param planes Function like `latent_planes()`.
+#' @noRd
+latent_refit <- function(fit, drawn, planes = latent_planes) {
+  function(multipliers = NULL, tau = fit[["tau"]]) {
+    problem <- drawn(multipliers)
+    if (is.null(problem)) {
+      return(matrix(NA_real_, nrow(coef_by_level(fit)), length(tau)))
+    }
+    found <- latent_solution(problem, if (is.null(multipliers)) fit[["process"]])
+    with_aliased(planes(problem, found, tau), problem$free)
+  }
+}
+
 #' The error method of a fit with the fields `process` and `rounds`
 #'
 #' A level's equations are off by their own scores, and by what the errors of the process and of the
 #' prior do to the candidates.
-#' @param prior `NULL`, or a list: each candidate's `scores` for the parameters of the prior, and
-#'   each row's `effects` on their estimates.
+#' @param prior `NULL`, or a list: each candidate's `scores` for the parameters of the prior;
+#'   each row's `effects` on the estimates of the first of them; and estimates of the rest, which
+#'   the fit has `omitted` by taking them to be zero.
 #' @noRd
 latent_errors <- function(fit, dependence, problem, prior = NULL) {
   found <- latent_solution(problem, fit[["process"]])
   b <- coef_by_level(fit)[is_estimated(fit), , drop = FALSE]
   white <- whitened(problem$x, found$weights)
-  parts <- if (length(b) > 0L) {
-    native_latent_information(
-      replace(problem, "x", white["x"]), backsolve(white$back, found$process),
-      backsolve(white$back, replace(b, is.na(b), 0)), fit[["tau"]],
-      prior$scores %||% matrix(0, nrow(problem$x), 0L)
-    )
-  }
-  process <- if (length(b) > 0L) process_effects(parts, problem, fit[["rounds"]], prior$effects)
+  unwhiten <- backsolve(white$back, diag(ncol(problem$x)))
+  # Read only by levels that have an estimate.
+  delayedAssign("parts", native_latent_information(
+    replace(problem, "x", white["x"]), backsolve(white$back, found$process),
+    backsolve(white$back, replace(b, is.na(b), 0)), fit[["tau"]],
+    prior$scores %||% matrix(0, nrow(problem$x), 0L)
+  ))
+  delayedAssign("process", process_effects(parts, problem, fit[["rounds"]]))
+  own <- seq_along(found$process)
   kept <- which(found$share > 1e-6 & found$weights > 0)
   x <- problem$x[kept, , drop = FALSE]
   counts <- (if (dependence$counts) found$weights else found$share)[kept]
   equation_errors(fit, dependence, "sandwich of both steps", function(b, k) {
     span <- level_span(k, ncol(x))
-    bread <- equation_bread(x, found$y[kept], b, found$weights[kept], counts)
-    to_level <- backsolve(white$back, t.default(bread$inverse))
-    onward <- parts$missing[, span, drop = FALSE] %*% to_level
-    values <- parts$scores[, span, drop = FALSE] %*% to_level + process$effects %*% onward
-    memory <- process$memory %*% onward[seq_along(found$process), , drop = FALSE]
-    memory <- t.default(backsolve(white$back, t.default(memory)))
-    list(values = values, findings = c(start_finding(memory), bread$findings))
+    target <- fit[["tau"]][k] * column_totals(x, found$weights[kept])
+    bread <- equation_bread(x, found$y[kept], b, found$weights[kept], counts, target)
+    onward <- parts$missing[, span, drop = FALSE] %*% unwhiten
+    by_process <- onward[own, , drop = FALSE]
+    memory <- process$memory %*% by_process %*% t.default(unwhiten %*% bread$inverse)
+    bread$findings <- c(start_finding(memory), bread$findings)
+    by_score <- process$total %*% by_process
+    bread$scores <- parts$scores[, span] %*% unwhiten + design_product(parts$observed, by_score)
+    if (is.null(prior)) {
+      return(bread)
+    }
+    by_prior <- onward[-own, , drop = FALSE] + parts$complete[-own, , drop = FALSE] %*% by_score
+    estimated <- seq_len(ncol(prior$effects))
+    bread$scores <- bread$scores + prior$effects %*% by_prior[estimated, , drop = FALSE]
+    c(bread, list(shifts = t.default(prior$omitted * by_prior[-estimated, , drop = FALSE])))
   })
 }
 
@@ -103,11 +131,10 @@ latent_errors <- function(fit, dependence, problem, prior = NULL) {
 #' With C and M the complete and the missing information, s a row's score and S the smoother, a
 #' round takes the row's effect d to (s + d M) C^-1 S.
 #' @param parts Result of `native_latent_information()`.
-#' @param on_prior `NULL`, or each row's effects on the parameters of the prior.
-#' @return A list: each row's `effects` on the process and then the prior; and the process's
+#' @return A list of matrices: the `total` effect of a score on the process, and the process's
 #'   `memory` of its start after very many rounds without smoothing.
 #' @noRd
-process_effects <- function(parts, problem, rounds, on_prior) {
+process_effects <- function(parts, problem, rounds) {
   own <- seq_len(ncol(parts$observed))
   complete <- parts$complete[own, , drop = FALSE]
   scale <- tcrossprod(sqrt(pmax(diag(complete), .Machine$double.xmin)))
@@ -121,9 +148,7 @@ process_effects <- function(parts, problem, rounds, on_prior) {
     power <- power %*% power
     memory <- memory %*% memory
   }
-  scores <- parts$observed
-  if (!is.null(on_prior)) scores <- scores + on_prior %*% parts$complete[-own, , drop = FALSE]
-  list(effects = cbind(design_product(scores, total), on_prior), memory = memory)
+  list(total = total, memory = memory)
 }
 
 #' Where the data say nothing, the rounds leave the process as they found it

@@ -9,7 +9,7 @@
 #' @param counts Flag: do the weights count repeats?
 #' @return A `used_frame()` with the design `x`, its `assign`, and as in `with_shares()`.
 #' @noRd
-estimate_rows <- function(fit, counts = isTRUE(fit[["dependence"]]$counts)) {
+estimate_rows <- function(fit, counts = has_counts(fit)) {
   rows <- used_frame(fit)
   columns <- design_columns(attr(rows$frame, "terms"), rows$frame, fit[["contrasts"]])
   with_shares(c(rows, columns[c("x", "assign")], list(repeats = if (counts) rows$weights)))

@@ -154,12 +154,3 @@ marginal_influence <- function(model, k, contrast, weights, dependence) {
 influence_root <- function(influence, dependence) {
   level_root(single_sandwich(influence, dependence))
 }
-
-#' @export
-print.tauline_marginal <- function(x, ...) print_with_notes(x, ...)
-
-print_with_notes <- function(x, ...) {
-  print.tauline_estimate(x, ...)
-  writeLines(as.character(note_lines(traits(x)$notes(x), level_labels(x[["tau"]], ""))))
-  invisible(x)
-}

@@ -91,12 +91,33 @@ measurement_effects <- function(problem) {
   on_variance[, diagonal] <- on_variance[, diagonal] -
     t(law$noise / t(law$counts) + colSums(share / law$counts) * t(on_noise))
   on_variance <- sweep(on_variance, 2L, colSums(share * on_variance))
+  shape <- departure(law, law$residuals[rows, , drop = FALSE] - errors, share)
   list(
     scores = cbind(
       pairs(law$z[rows, , drop = FALSE], pulls), pairs(pulls, pulls) / 2,
-      noise_scores[, law$estimated]
+      noise_scores[, law$estimated], shape$scores
     ),
+    omitted = shape$estimates,
     effects = cbind(pairs(law$z, law$residuals), on_variance, on_noise[, law$estimated]) /
       sum(problem$weights)
+  )
+}
+
+#' How far each true variable is from normal
+#'
+#' For its standardised value u, sin(u) and cos(u), less their projections on 1, u and u^2, tilt the
+#' normal law towards skewness and kurtosis. Unlike powers of u they stay small in a long tail, and
+#' normal noise only scales their means.
+#' @param values Matrix: the candidates' x - G'z.
+#' @return A list: the candidates' `scores` for those tilts, and their `estimates`.
+#' @noRd
+departure <- function(law, values, share) {
+  deviation <- sqrt(diag(law$variance))
+  u <- t(t(values) / deviation)
+  blur <- law$noise / deviation^2 / t(law$counts)
+  means <- colSums(share * t(exp(1i * t(law$residuals) / deviation + (1 + blur) / 2)))
+  list(
+    scores = cbind(exp(0.5) * sin(u) - u, exp(0.5) * cos(u) + u^2 / 2),
+    estimates = c(Im(means) / (sinh(1) - 1), (Re(means) - 1) / (cosh(1) - 1.5))
   )
 }

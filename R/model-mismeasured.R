@@ -7,9 +7,13 @@
 #' given the measurements and the other predictors, and by the density of the response under the
 #' quantile process, which is fitted again until it settles. So the model must be linear at all
 #' levels, the noise independent of everything else, and the true predictor about normal given the
-#' others. Transform a skewed predictor first.
+#' others. Transform a skewed predictor first, or its intervals will be wide.
 #'
-#' The default errors are a sandwich that allows for every step; `se = "boot"` repeats them all.
+#' The default errors are a sandwich that allows for every step. They grow by the bias that the true
+#' predictor's skewness and kurtosis would cause, and with the share of the residuals' variance that
+#' is noise in the predictors; above 80% they are withheld. `vignette("models")` reports their
+#' coverage. `se = "boot"` repeats every step, but allows for neither bias.
+#'
 #' `predict()` takes true values of the predictors. Fitted values and residuals are at the measured
 #' ones.
 #'
@@ -167,16 +171,16 @@ normal_grid <- function(dimension) {
   list(points = unname(points) / sqrt(sum(prior * points[, 1L]^2)), prior = unname(prior))
 }
 
-fitted_mismeasured_problem <- function(fit, multipliers = NULL, used = fit_design(fit)) {
-  counts <- isTRUE(fit[["dependence"]]$counts)
-  mismeasured_problem(reweighted(used, multipliers), fit[["noisy"]], fit[["contrasts"]], counts)
-}
-
 #' @export
 declared_traits.tauline_mismeasured <- function(fit) {
-  errors <- function(fit, dependence) {
-    problem <- fitted_mismeasured_problem(fit)
-    latent_errors(fit, dependence, problem, measurement_effects(problem))
+  delayedAssign("used", fit_design(fit))
+  drawn <- function(multipliers = NULL) {
+    rows <- reweighted(used, multipliers)
+    mismeasured_problem(rows, fit[["noisy"]], fit[["contrasts"]], has_counts(fit))
+  }
+  errors <- function(fit, dependence) mismeasured_errors(fit, dependence, drawn())
+  refit <- function(fit) {
+    latent_refit(fit, function(by) tryCatch(drawn(by), tauline_error_noise = function(e) NULL))
   }
   notes <- function(fit) {
     sprintf(
@@ -185,22 +189,37 @@ declared_traits.tauline_mismeasured <- function(fit) {
     )
   }
   new_traits(
-    list(sandwich = errors, boot = refit_errors),
-    refit = mismeasured_refit, notes = notes, residuals = NULL, observed = FALSE
+    list(sandwich = errors, boot = refit_errors), refit,
+    notes = notes, residuals = NULL, observed = FALSE
   )
 }
 
-mismeasured_refit <- function(fit) {
-  used <- fit_design(fit)
-  function(multipliers = NULL, tau = fit[["tau"]]) {
-    problem <- tryCatch(
-      fitted_mismeasured_problem(fit, multipliers, used),
-      tauline_error_noise = function(e) NULL
-    )
-    if (is.null(problem)) {
-      return(matrix(NA_real_, ncol(used$x), length(tau)))
-    }
-    found <- latent_solution(problem, if (is.null(multipliers)) fit[["process"]])
-    with_aliased(latent_planes(problem, found, tau), problem$free)
+# Where noise makes up much of the residuals, the response's own law is a small difference of large
+# ones. The rounds leave it too wide and the slopes too flat, by about share / sqrt(1 - share^2)
+# standard errors; that rule comes from simulation.
+mismeasured_errors <- function(fit, dependence, problem) {
+  share <- noise_share(problem, fit[["process"]])
+  errors <- latent_errors(fit, dependence, problem, measurement_effects(problem))
+  list(label = errors$label, influence = function(k) {
+    influence <- errors$influence(k)
+    influence$bread <- influence$bread / sqrt(1 - min(share, 0.8)^2)
+    influence$findings <- c(influence$findings, if (share > 0.8) {
+      new_finding(withholds = "intervals", paste(
+        "No standard errors: noise in the predictors makes up nearly all of the residuals, so the",
+        "data barely show the response's own spread. Check its size, or average more measurements."
+      ))
+    })
+    influence
+  })
+}
+
+# The share of the residuals' variance that is due to noise in the fitted median. It is also the
+# share of that noise which the response reveals.
+noise_share <- function(problem, process) {
+  fitted <- c(design_product(problem$x, process[, ceiling(ncol(process) / 2)])) / problem$spread
+  unknown <- function(share) {
+    means <- colSums(matrix(share * fitted, ncol = length(problem$weights)))
+    weighted.mean((fitted - means[problem$owner])^2, problem$weights[problem$owner] * share) + 1e-6
   }
+  max(1 - unknown(latent_solution(problem, process)$share) / unknown(problem$prior), 0)
 }

@@ -13,7 +13,7 @@ level_memberships <- function(fit, k) {
 }
 
 mixture_refit <- function(fit) {
-  problem <- mixture_problem(estimate_rows(fit), isTRUE(fit[["dependence"]]$counts))
+  problem <- mixture_problem(estimate_rows(fit), has_counts(fit))
   batched(fit = fit, function(multipliers, tau = fit[["tau"]]) {
     do.call(rbind, lapply(tau, function(level) {
       start <- level_memberships(fit, which.min(abs(fit[["tau"]] - level)))
@@ -25,9 +25,8 @@ mixture_refit <- function(fit) {
 }
 
 mixture_errors <- function(fit, dependence, R = 100L, bsmethod = "wxy", mofn = NULL) {
-  errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
-  errors$findings <- lapply(seq_along(fit[["tau"]]), mixture_findings, fit, estimate_rows(fit))
-  errors
+  findings <- lapply(seq_along(fit[["tau"]]), mixture_findings, fit, estimate_rows(fit))
+  c(refit_errors(fit, dependence, R, bsmethod, mofn), list(findings = findings))
 }
 
 mixture_findings <- function(k, fit, rows) {
@@ -36,7 +35,7 @@ mixture_findings <- function(k, fit, rows) {
   }
   memberships <- level_memberships(fit, k)
   bic <- fit$criterion$BIC[match(c(1L, ncol(memberships)), fit$criterion$components)]
-  if (bic[1L] < bic[2L] || separation(memberships, rows$shares) < least_separation) {
+  if (bic[1L] < bic[2L] || separation(memberships, rows$shares) < 0.5) {
     note <- "No intervals: the components overlap too much for the data to tell them apart."
     return(new_finding(note, "intervals"))
   }
@@ -47,10 +46,10 @@ mixture_findings <- function(k, fit, rows) {
   tail_finding(fit[["tau"]][k], size, sum(!is.na(b)), c(0, round(residuals, 12L)))
 }
 
-# Below this, intervals for the smaller component held the truth in about half of the samples.
-least_separation <- 0.45
-
 #' The least share, over the components, of the variance of membership that the data reveal
+#'
+#' Under a half, the densities and memberships owe more to each other than to the data, and the
+#' draws do not show how far they may have drifted together.
 #' @noRd
 separation <- function(memberships, weights) {
   shares <- column_totals(memberships, weights)
@@ -64,9 +63,6 @@ mixture_notes <- function(fit) {
     c(paste0("The components' shares are ", toString(shares), "."), mixture_troubles(k, fit))
   })
 }
-
-#' @export
-print.tauline_mixture <- function(x, ...) print_with_notes(x, ...)
 
 #' @export
 predict.tauline_mixture <- function(object, newdata = NULL, ...) {

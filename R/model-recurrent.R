@@ -120,13 +120,10 @@ recurrent_planes <- function(used) {
 
 #' @export
 declared_traits.tauline_recurrent <- function(fit) {
-  notes <- function(fit) {
-    lapply(is_lost_level(fit), function(lost) {
-      c("The coefficients are for the log time until so many events are expected.", if (lost) {
-        "NA: for some or all values of the predictors, subjects are not watched for so many events."
-      })
-    })
-  }
+  notes <- level_notes(
+    "The coefficients are for the log time until so many events are expected.",
+    "subjects are not watched for so many events."
+  )
   planes <- function(fit) {
     stop_tauline("argument", "This model of expected counts gives no interval for a new time.")
   }

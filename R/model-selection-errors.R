@@ -12,15 +12,17 @@ rotated_scores <- function(steps, tau, b) {
   shifted <- replace(problem, "index", list(problem$index + h))
   residuals <- apply(problem$y - design_product(problem$x, b), 2L, settled_residuals)
   list(
-    score = check_scores(residuals, own),
+    level = own, score = check_scores(residuals, own),
     by_index = (native_copula_levels(shifted, tau, steps$strength) - own) / h,
     by_strength = (native_copula_levels(problem, tau, steps$strength + h) - own) / h
   )
 }
 
-selection_bread <- function(steps, b, counts) {
-  problem <- steps$problem
-  equation_bread(problem$x, problem$y, b, problem$weights, if (counts) problem$weights)
+#' @param level Double vector: each seen row's own.
+#' @noRd
+selection_bread <- function(problem, b, level, counts = FALSE) {
+  target <- column_totals(problem$x, problem$weights * level)
+  equation_bread(problem$x, problem$y, b, problem$weights, if (counts) problem$weights, target)
 }
 
 #' Each row's effects on the first two steps
@@ -40,13 +42,12 @@ first_steps <- function(fit, steps = selection_stepper(fit)()) {
   # The planes absorb the part of the chances that x predicts, under weights that are densities.
   x <- steps$x
   chance <- pnorm(steps$problem$index)
-  excess <- apply(steps$deciles, 2L, function(b) {
-    root <- sqrt(selection_bread(steps, b, FALSE)$density)
+  rotated <- rotated_scores(steps, selection_levels, steps$deciles)
+  excess <- vapply(seq_along(selection_levels), FUN.VALUE = chance, function(k) {
+    root <- sqrt(selection_bread(steps$problem, steps$deciles[, k], rotated$level[, k])$density)
     .lm.fit(root * x, root * chance, tol = 1e-11)$residuals / root
   })
-  parts <- lapply(rotated_scores(steps, selection_levels, steps$deciles), function(part) {
-    rowSums(excess * part)
-  })
+  parts <- lapply(rotated, function(part) rowSums(excess * part))
   slope <- sum(steps$problem$weights * parts$by_strength)
   steps$on_strength <- -c(with_probit(steps, cbind(parts$score), cbind(parts$by_index))) / slope
   steps
@@ -67,9 +68,7 @@ strength_error <- function(fit, steps, dependence) {
   if (!steps$solved || !all_finite(values)) {
     return(NA_real_)
   }
-  influence <- function(k) mean_influence(values, used_weights(fit), dependence)
-  level <- sandwich(list(influence = influence), dependence, 1L, FALSE, TRUE)$levels[[1L]]
-  sqrt(c(congruent(level$side, level$middle)))
+  sqrt(sum(influence_root(mean_influence(values, used_weights(fit), dependence), dependence)^2))
 }
 
 theta_error <- function(fit, steps, dependence, se = strength_error(fit, steps, dependence)) {
@@ -91,12 +90,13 @@ selection_errors <- function(fit, dependence) {
       if (!steps$solved) "(no value fits).", "Find stronger ones, or fix `theta`."
     ))
   }
-  x <- steps$x
   equation_errors(fit, dependence, "sandwich of all three steps", function(b, k) {
-    parts <- lapply(rotated_scores(steps, fit[["tau"]][k], b), function(part) x * c(part))
+    rotated <- rotated_scores(steps, fit[["tau"]][k], b)
+    parts <- lapply(rotated, function(part) steps$x * c(part))
     scores <- with_probit(steps, parts$score, parts$by_index) +
       outer(steps$on_strength, colSums(steps$problem$weights * parts$by_strength))
-    bread <- selection_bread(steps, b, dependence$counts)
-    list(values = tcrossprod(scores, bread$inverse), findings = c(findings, bread$findings))
+    bread <- selection_bread(steps$problem, b, c(rotated$level), dependence$counts)
+    bread$findings <- c(findings, bread$findings)
+    c(bread, list(scores = scores))
   })
 }

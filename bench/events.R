@@ -123,6 +123,11 @@ normal <- slope(qnorm(levels))
 incident <- slope(qnorm(incidences / 0.7))
 t3 <- function(n) rt(n, 3)
 design <- function(fit, truth) list(fit = substitute(fit), truth = truth)
+noisy <- function(n, error, truth, scale) {
+  d <- substitute(measured(n, error, truth, scale = scale))
+  fit <- bquote(by_noise(.(d), levels, error_sd = c(x = .(error))))
+  list(fit = fit, truth = slope(qnorm(levels), scale))
+}
 designs <- list(
   "competing, 200 rows" = design(by_cause(competing(200), incidences), incident),
   "competing, censoring follows x" = design(
@@ -162,7 +167,13 @@ designs <- list(
   ),
   "mismeasured, skewed truth" = design(
     by_noise(measured(400, 0.5, rexp), levels, error_sd = c(x = 0.5)), slope(qnorm(levels), 0.5)
-  )
+  ),
+  "mismeasured, lognormal truth, 1000 rows" = noisy(1000, 0.6, function(n) rlnorm(n, 0, 0.6), 0.3),
+  "mismeasured, uniform truth" = noisy(500, 0.8, function(n) runif(n, -2, 2), 0.3),
+  "mismeasured, Laplace truth" = noisy(600, 0.5, function(n) (rexp(n) - rexp(n)) / 2, 0.2),
+  "mismeasured, noise is half the residual" = noisy(300, 0.6, rnorm, 0.18),
+  "mismeasured, noise is 80% of the residual" = noisy(500, 0.5, rnorm, 0.08),
+  "mismeasured, logistic truth, tight fit" = noisy(800, 0.6, function(n) rlogis(n) / 2, 0.13)
 )
 
 #' @return A row for each level. Coverage is among the intervals that are given; `width` is their

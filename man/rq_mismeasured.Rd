@@ -63,9 +63,13 @@ Each row gets a grid of candidates for its true values. They are weighted by the
 given the measurements and the other predictors, and by the density of the response under the
 quantile process, which is fitted again until it settles. So the model must be linear at all
 levels, the noise independent of everything else, and the true predictor about normal given the
-others. Transform a skewed predictor first.
+others. Transform a skewed predictor first, or its intervals will be wide.
 
-The default errors are a sandwich that allows for every step; \code{se = "boot"} repeats them all.
+The default errors are a sandwich that allows for every step. They grow by the bias that the true
+predictor's skewness and kurtosis would cause, and with the share of the residuals' variance that
+is noise in the predictors; above 80\% they are withheld. \code{vignette("models")} reports their
+coverage. \code{se = "boot"} repeats every step, but allows for neither bias.
+
 \code{predict()} takes true values of the predictors. Fitted values and residuals are at the measured
 ones.
 }

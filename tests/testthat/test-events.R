@@ -123,3 +123,13 @@ test_that("plots tell censored rows from events", {
   names(counts) <- vapply(marks, function(layer) levels(layer$data$series), "")
   expect_equal(unname(counts[c("Right-censored", "Other cause", "Observed")]), tabulate(d$status))
 })
+
+test_that("on tied times, competing risks ignore the rows' order", {
+  d <- censored_at(transform(lifetimes(600), time = round(time, 1)), round(rnorm(600, 1.5), 1))
+  fit <- function(data, ...) crq(Surv(time, status) ~ x, 0.3, data, cause = 1, ...)
+  expect_equal(confint(fit(d[600:1, ])), confint(fit(d)))
+  # All who remain are censored at once, which says nothing of who is censored.
+  expect_null(fit(censored_at(lifetimes(3000), 1))$strata)
+  coarse <- confint(crq(Surv(round(2 * time), status) ~ x > 0.5, 0.3, d, cause = 1))
+  expect_equal(coarse, round(coarse))
+})

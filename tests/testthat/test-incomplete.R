@@ -97,3 +97,17 @@ test_that("noise that cannot be is refused by name", {
   expect_error(noisy(replicates = w ~ I(w2 * NA)), "two measurements")
   expect_error(noisy(y ~ w + I(w > 5), error_sd = c(w = 0.5)), "uses a mismeasured")
 })
+
+test_that("errors grow with a skewed true predictor's bias, and go if noise is nearly all", {
+  draw <- function(truth, scale) {
+    set.seed(1)
+    x <- truth(ppoints(1500))[sample(1500)]
+    d <- data.frame(y = x + scale * rnorm(1500), w = x + rnorm(1500, 0, 0.7))
+    rq_mismeasured(y ~ w, 0.15, d, error_sd = c(w = 0.7))
+  }
+  skewed <- draw(qexp, 0.6)
+  plain <- errors_of(draw(qnorm, 0.6))[2]
+  expect_gt(abs(coef(skewed)[[2]] - 1), 2 * plain)
+  expect_lt(abs(coef(skewed)[[2]] - 1), 2 * errors_of(skewed)[2])
+  expect_output(print(summary(draw(qnorm, 0.05))), "noise in the predictors")
+})
