@@ -39,7 +39,8 @@ rq_binary <- function(formula, tau = 0.5, data, subset, weights, na.action, band
   starts <- check_count(starts)
   design <- model_design(match.call(), parent.frame(), response = binary_response)
   problem <- score_problem(weighted_rows(design))
-  bandwidth <- bandwidth %||% (2 * nrow(problem$x)^-0.2)
+  repeats <- if (check_flag(counts)) total_weight(design) else nrow(problem$x)
+  bandwidth <- bandwidth %||% (2 * repeats^-0.2)
   bandwidth <- check_number(bandwidth, 0, open = TRUE)
   b <- over_levels(tau, ncol(design$x), function(level) {
     unit_coefficients(problem, best_direction(problem, level, bandwidth, starts))

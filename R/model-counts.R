@@ -8,7 +8,8 @@
 #' `ceiling(tau + exp(x'b) - 1)`. Exposure enters as `offset(log(exposure))`.
 #'
 #' Each row's jitters are spread evenly over the unit interval, in an order that is fixed: the fit
-#' is the same every time and does not use R's random numbers.
+#' is the same every time and does not use R's random numbers. A heavy row, as in a frequency table,
+#' is spread over several jitters at once.
 #'
 #' @inheritParams rq
 #' @param formula Formula whose response holds whole numbers, none negative.
@@ -17,7 +18,7 @@
 #' @param object A fit of `rq_counts()`.
 #' @param newdata Data frame of predictors; by default the rows of the fit.
 #' @param type String: `"response"` for the quantile of the count, `"link"` for `x'b`.
-#' @param interval String: `"none"`, `"confidence"` or `"prediction"`.
+#' @param interval String: `"none"`, `"confidence"`, or `"prediction"` for a new count.
 #' @param level Number: the coverage of the interval.
 #' @param ... Passed to [predict.rq()].
 #' @return A fit of class `"tauline_counts"`, with the fields of an [rq()] fit. Its fitted values
@@ -34,7 +35,7 @@ rq_counts <- function(formula, tau = 0.5, data, subset, weights, na.action, jitt
   tau <- open_levels(tau)
   jitters <- check_count(jitters)
   design <- model_design(match.call(), parent.frame(), response = count_response)
-  b <- jittered_coefficients(weighted_rows(design), tau, jitters)
+  b <- jittered_solver(weighted_rows(design), jitters, check_flag(counts))(NULL, tau)
   link <- design_product(design$x, b) + design$offset %||% 0
   offset <- design$offset
   design$offset <- NULL
@@ -64,41 +65,65 @@ count_quantiles <- function(link, tau) {
   ceiling(rep(tau, each = length(link) / length(tau)) + exp(link) - 1) + 0
 }
 
-#' @param used A `weighted_rows()`.
-#' @return A p x m matrix.
+#' How many copies of each row share its weight
+#'
+#' A row that stands for m others would move them all by one jitter. With c copies its quantile is
+#' placed to within 1 / (2 c), against a standard error of about 1 / sqrt(m). Unequal weights that
+#' are not counts are taken to stand for 10,000 rows.
 #' @noRd
-jittered_coefficients <- function(used, tau, jitters) {
-  n <- length(used$y)
-  phase <- fixed_uniforms(n)
-  # Any floor below the quantile gives the same fit.
-  floor <- 1e-5
-  over_levels(tau, ncol(used$x), function(level) {
-    total <- 0
-    for (k in seq_len(jitters)) {
-      noise <- phase + k / jitters
-      y <- log(pmax.int(used$y + noise - (noise >= 1) - level, floor)) - used$offset %||% 0
-      total <- total + native_fit(
-        used$x, y, level, used$weights,
-        residuals = FALSE, drop = TRUE, start = if (k > 1L) total / (k - 1L),
-        crossings = 2 * sqrt(n * ncol(used$x))
-      )$coefficients
-    }
-    total / jitters
-  })
+jitter_copies <- function(weights, counts) {
+  if (is.null(weights) || !counts && min(weights) == max(weights)) {
+    return(1)
+  }
+  repeats <- if (counts) weights else 1e4 * proportions(weights / max(weights))
+  ceiling(pmin(repeats, 2 * sqrt(repeats), 1000))
 }
 
-count_refit <- function(fit) {
-  used <- fit_design(fit)
-  function(multipliers = NULL, tau = fit[["tau"]]) {
-    jittered_coefficients(reweighted(used, multipliers), tau, fit[["jitters"]])
+#' @param used A `weighted_rows()`.
+#' @return A function of the rows' multipliers and of levels, which gives a p x m matrix.
+#' @noRd
+jittered_solver <- function(used, jitters, counts) {
+  copies <- rep_len(jitter_copies(used$weights, counts), length(used$y))
+  rows <- rep.int(seq_along(copies), copies)
+  copied <- function(values) if (max(copies) > 1) some_rows(values, rows) else values
+  phase <- (fixed_uniforms(length(copies))[rows] + (sequence(copies) - 1) / copies[rows]) %% 1
+  turn <- 1 / (jitters * copies[rows])
+  own <- lapply(used[c("x", "y", "offset")], copied)
+  floor <- 1e-5 # any below the quantile gives the same fit
+  function(multipliers, tau) {
+    weights <- times_weights(used$weights, multipliers)
+    if (!is.null(weights)) weights <- copied(weights / copies)
+    over_levels(tau, ncol(own$x), function(level) {
+      total <- 0
+      for (k in seq_len(jitters)) {
+        noise <- phase + k * turn
+        y <- log(pmax.int(own$y + noise - (noise >= 1) - level, floor)) - own$offset %||% 0
+        total <- total + native_fit(
+          own$x, y, level, weights,
+          residuals = FALSE, drop = TRUE, start = if (k > 1L) total / (k - 1L),
+          crossings = 2 * sqrt(length(own$x))
+        )$coefficients
+      }
+      total / jitters
+    })
   }
 }
 
 #' @export
 declared_traits.tauline_counts <- function(fit) {
+  refit <- function(fit) {
+    solve <- jittered_solver(fit_design(fit), fit[["jitters"]], has_counts(fit))
+    function(multipliers = NULL, tau = fit[["tau"]]) structure(solve(multipliers, tau), tau = tau)
+  }
+  # The planes that bound a new count carry their levels, and are read as counts.
+  at <- function(planes, rows) {
+    link <- rows_product(rows$x, planes) + rows$offset %||% 0
+    if (is.null(attr(planes, "tau"))) link else count_quantiles(link, attr(planes, "tau"))
+  }
   new_traits(
-    list(sandwich = count_errors, boot = refit_errors),
-    refit = count_refit, response = count_response, residuals = NULL, link = count_quantiles
+    list(sandwich = count_errors, boot = refit_errors), refit,
+    response = count_response, residuals = NULL, link = count_quantiles,
+    planes = function(fit) replace(linear_planes(fit), "at", list(at))
   )
 }
 
@@ -138,8 +163,11 @@ predict.tauline_counts <- function(object, newdata = NULL, type = c("response", 
                                    ...) {
   type <- check_choice(type, c("response", "link"))
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
-  if (type == "response" && interval == "prediction") {
-    return(refitted_interval(object, level, function(fit) predict(fit, newdata, ...)))
+  if (interval != "prediction") {
+    return(predict.tauline_fit(object, newdata, type, interval, level, ...))
   }
-  predict.tauline_fit(object, newdata, type, interval, level, ...)
+  if (type == "link") stop_argument(type, "type", "\"response\" for the interval of a new count")
+  found <- predict.tauline_fit(object, newdata, "link", interval, level, ...)
+  is_fit <- slice.index(found, 2L) == 1L
+  pmax(replace(found, is_fit, count_quantiles(found[is_fit], object[["tau"]])), 0)
 }

@@ -60,7 +60,7 @@ for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{type}{String: \code{"response"} for the quantile of the response, 0 or 1; \code{"link"} for \verb{x'b}.}
 
-\item{interval}{String: \code{"none"}, \code{"confidence"} or \code{"prediction"}.}
+\item{interval}{String: \code{"none"}, \code{"confidence"}, or \code{"prediction"} for a new count.}
 
 \item{...}{Passed to \code{\link[=predict.rq]{predict.rq()}}.}
 }

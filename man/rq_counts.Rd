@@ -56,7 +56,7 @@ for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 
 \item{type}{String: \code{"response"} for the quantile of the count, \code{"link"} for \verb{x'b}.}
 
-\item{interval}{String: \code{"none"}, \code{"confidence"} or \code{"prediction"}.}
+\item{interval}{String: \code{"none"}, \code{"confidence"}, or \code{"prediction"} for a new count.}
 
 \item{level}{Number: the coverage of the interval.}
 
@@ -74,7 +74,8 @@ jitters, are on the log scale as in a Poisson model, and the quantile of the cou
 }
 \details{
 Each row's jitters are spread evenly over the unit interval, in an order that is fixed: the fit
-is the same every time and does not use R's random numbers.
+is the same every time and does not use R's random numbers. A heavy row, as in a frequency table,
+is spread over several jitters at once.
 }
 \examples{
 fit <- rq_counts(breaks ~ wool + tension, c(0.25, 0.75), warpbreaks)

@@ -86,3 +86,22 @@ test_that("bad input is named", {
   expect_warning(fit <- rq_binary(y ~ x, data = rare), "same for every row")
   expect_true(all(is.na(predict(fit))))
 })
+
+test_that("a frequency table gives the fit of its rows", {
+  d <- visits(2000)
+  table <- aggregate(list(n = d$y), d, length)
+  counted <- rq_counts(y ~ g, 0.6, table, weights = n, counts = TRUE)
+  expect_equal(confint(counted), confint(rq_counts(y ~ g, 0.6, d)), tolerance = 0.01)
+  d <- transform(choices(300), n = 3)
+  expect_equal(rq_binary(y ~ x, data = d, weights = n, counts = TRUE)$bandwidth, 2 * 900^-0.2)
+})
+
+test_that("intervals for a new count follow the exposure, and are whole even from few rows", {
+  d <- with_seed(1, transform(data.frame(time = runif(3000, 5, 20)), y = rpois(3000, time)))
+  ends <- function(rows) {
+    fit <- rq_counts(y ~ offset(log(time)), 0.5, d[rows, ], jitters = 5)
+    predict(fit, data.frame(time = c(10, 15)), interval = "prediction", level = 0.8)[, -1]
+  }
+  expect_lte(max(abs(ends(TRUE) - outer(c(10, 15), c(0.1, 0.9), function(m, p) qpois(p, m)))), 1)
+  expect_equal(ends(1:15), round(ends(1:15)))
+})
