@@ -21,44 +21,66 @@ caviar_errors <- function(fit, dependence) {
     influence <- check_influence(design, level, dependence)
     density <- sum(influence$kernel$density) / design$size
     influence$findings <- c(influence$findings, clustering_finding(fit, k, density))
-    influence
+    c(influence, list(middle = score_covariance(list(influence), dependence)))
   })
   df <- min(dependence$df, residual_df(fit))
-  list(
-    label = adaptive_label, influence = function(k) influences[[k]],
-    inversions = Map(profile_inversion, fit[["profile"]], influences, list(dependence), df)
-  )
+  inversions <- Map(profile_inversion, seq_along(influences), influences, list(fit), df)
+  list(label = adaptive_label, influence = function(k) influences[[k]], inversions = inversions)
 }
 
-#' The interval of the persistence r: the hull of the values whose loss is near enough the least
+#' Intervals from the profile of the loss in the persistence r
 #'
 #' Near its minimum the profile rises by (r - estimate)^2 / (2 h), where h is r's entry in the
-#' inverse Hessian. So 2 h / var(r) times the rise is a squared t statistic.
+#' inverse Hessian. So 2 h / var(r) times the rise is a squared t statistic. Given r the model is
+#' linear, and another coefficient adds its own squared t statistic. An interval is the hull of the
+#' values for which the sum is small enough at some r.
 #' @noRd
-profile_inversion <- function(profile, influence, dependence, df) {
+profile_inversion <- function(k, influence, fit, df) {
   p <- nrow(influence$map)
-  side <- influence$map[p, , drop = FALSE] %*% influence$bread
-  variance <- c(congruent(side, score_covariance(list(influence), dependence)))
-  scale <- 2 * sum(side * influence$map[p, ]) / variance
+  side <- influence$map %*% influence$bread
+  cov <- congruent(side, influence$middle)
+  scale <- 2 * sum(side[p, ] * influence$map[p, ]) / cov[p, p]
   if (!isTRUE(scale > 0 && scale < Inf)) {
     return(NULL)
   }
-  statistic <- sqrt(scale * (profile$loss - min(profile$loss)))
-  end <- function(inner, outer, limit) {
-    if (!outer %in% seq_along(statistic)) {
-      return(as.double(outer > inner))
-    }
-    approx(statistic[c(inner, outer)], profile$persistence[c(inner, outer)], limit)$y
-  }
+  profile <- fit[["profile"]][[k]]
+  r <- sort(c(profile$persistence, tanh(0:1000 / 1000 * atanh(max(profile$persistence))), 1))
+  rise <- approx(profile$persistence, sqrt(profile$loss - min(profile$loss)), r, rule = 2L)$y
+  squares <- scale * rise^2
+  given_r <- pmax(diag(cov) - cov[, p]^2 / cov[p, p], 0)[-p]
+  fits <- profiled_fits(fit, k, r, range(r[squares < 25 & r < 1]), sqrt(given_r))
   bounds <- function(level) {
-    limit <- critical_value(level, df)
-    inside <- range(which(statistic <= limit))
-    matrix(mapply(end, inside, inside + c(-1L, 1L), limit), p, 2L, byrow = TRUE)
+    room <- critical_value(level, df)^2 - squares
+    reach <- fits$se * sqrt(replace(room, room < 0, NA))
+    furthest <- function(values) apply(values, 2L, max, na.rm = TRUE)
+    cbind(-furthest(reach - fits$b), furthest(reach + fits$b))
   }
-  list(
-    terms = seq_len(p) == p, bounds = bounds,
-    p_values = function() rep(2 * pt(-statistic[1L], df), p)
-  )
+  p_values <- function() {
+    past_zero <- pmax(fits$b * rep(sign(coef_by_level(fit)[, k]), each = length(r)), 0)
+    2 * pt(-sqrt(apply(squares + (past_zero / fits$se)^2, 2L, min)), df)
+  }
+  terms <- seq_len(p) == p | !wants_percentiles(influence$findings)
+  list(terms = terms, bounds = bounds, p_values = p_values)
+}
+
+#' The linear fits at each persistence `r`, interpolated between a dozen within `span`
+#' @param se Double vector: the other coefficients' errors, given the estimated persistence.
+#' @return A list of matrices with a row for each `r`: all the coefficients `b`, and their `se`.
+#' @noRd
+profiled_fits <- function(fit, k, r, span, se) {
+  y <- model.frame(fit)$y
+  tau <- fit[["tau"]][k]
+  news <- caviar_news(y[-length(y)], fit[["form"]])
+  own <- seq_along(se)
+  knots <- c(coef_by_level(fit)[-own, k], tanh(atanh(span[1L]) + diff(atanh(span)) * 0:11 / 11))
+  found <- vapply(knots, FUN.VALUE = c(se, se), function(r) {
+    x <- matrix(stats::filter(news, r, "recursive"), nrow(news))
+    b <- native_fit(x, y[-1L] - first_quantile(y, tau) * r^seq_len(nrow(x)), tau)$coefficients
+    c(b, sqrt(rowSums(whitened(x)$back^2)))
+  })
+  found[-own, ] <- found[-own, ] / found[-own, 1L] * se
+  found <- apply(found, 1L, function(values) approx(knots, values, r, rule = 2L, ties = mean)$y)
+  list(b = cbind(found[, own], r), se = cbind(found[, -own], 0) + .Machine$double.xmin)
 }
 
 #' Without clustering every persistence fits alike. That is judged by the likelihood ratio against a

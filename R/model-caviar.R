@@ -14,8 +14,8 @@
 #' so no starting values are needed.
 #'
 #' The errors are those of [rq()] on the recursion's gradients, or `se = "boot"`, which reweights
-#' the periods. The profile is far from a parabola, so the default interval and test of \eqn{r} come
-#' from the profile itself. If the series shows too little clustering, \eqn{r} is not identified and
+#' the periods. The profile is far from a parabola, so the default intervals and tests come from the
+#' profile itself. If the series shows too little clustering, \eqn{r} is not identified and
 #' all errors are withheld. `vignette("time-series")` reports their coverage.
 #'
 #' @param y Numeric vector, or `ts` or `zoo` series, such as daily returns. Values may be missing

@@ -11,8 +11,9 @@
 #'
 #' The fit has the methods of an [rq()] fit. Its errors are `se = "sandwich"`, the default, or
 #' `se = "boot"`. The sandwich rests on the few rows in the tail, so it is widened by the ratio of
-#' t to normal critical values, at the degrees of freedom that an exponential tail would give. With
-#' fewer than two, intervals are withheld. `vignette("time-series")` reports their coverage.
+#' t to normal critical values, at the degrees of freedom that an exponential tail would give. Terms
+#' with fewer than two, such as a rare dummy, get no interval. `vignette("time-series")` reports the
+#' coverage.
 #'
 #' @inheritParams rq
 #' @param formula A model formula.
@@ -89,27 +90,37 @@ shortfall_errors <- function(fit, dependence) {
     excess <- c(tail_excess(beyond, level$tau))
     score <- level$residuals - c(beyond) + excess
     influence <- smooth_influence(design, score, rep(1, length(score)), dependence)
-    df <- shortfall_degrees(design, level$tau)
-    influence$bread <- influence$bread * qt(0.975, max(df, 1)) / qnorm(0.975)
-    influence$findings <- c(influence$findings, if (df < 2 || all(excess == 0)) {
-      new_finding(withholds = "intervals", paste(
-        "Too few rows lie beyond the quantile for standard errors.",
+    axes <- eigen(kurtosis(design, fit[["assign"]] > 0L), symmetric = TRUE)
+    df <- min(level$tau, 1 - level$tau) / (3 * axes$values) * any(excess != 0)
+    stretch <- qt(0.975, pmax(df, 2)) / qnorm(0.975)
+    influence$bread <- axes$vectors %*% (stretch * crossprod(axes$vectors, influence$bread))
+    influence$findings <- c(influence$findings, if (any(df < 2)) {
+      new_finding(paste(
+        "No standard error for {terms}: too few rows lie beyond the quantile.",
         "Use a level nearer 0.5, fewer terms or more data."
-      ))
+      ), "intervals", directions = axes$vectors[, df < 2, drop = FALSE], share = 0.25)
     })
     influence
   })
 }
 
-#' Satterthwaite's degrees of freedom, 2 sum(u^2)^2 / sum(u^4), of the influences u
+#' A matrix K for which v'K v bounds the sum of (z'v)^4 over the whitened rows z, if v is the
+#' direction of a slope or of the mean
 #'
-#' An exponential excess has E e^4 = 6 (E e^2)^2, and over all directions the fourth power of a
-#' whitened row averages 3 leverage^2 / (p (p + 2)). For a mean it is a third of the tail.
+#' Satterthwaite's degrees of freedom for influences u are 2 sum(u^2)^2 / sum(u^4). An exponential
+#' excess has E e^4 = 6 (E e^2)^2, so they are the tail's share over 3 v'K v: for a mean, a third of
+#' the rows in the tail; for a dummy, a third of its own rows there.
+#' @param slopes Logical vector: the columns other than the intercept.
 #' @noRd
-shortfall_degrees <- function(design, tau) {
-  p <- length(design$columns)
-  leverage <- times(design$norms, design$weights)^2
-  min(tau, 1 - tau) * p * (p + 2) / (9 * sum(times(leverage^2, design$counts)))
+kurtosis <- function(design, slopes) {
+  directions <- design$basis[slopes & design$free, , drop = FALSE]
+  directions <- directions / sqrt(rowSums(directions^2))
+  largest <- 1 / sum(design$squares %||% design$n)
+  for (j in seq_len(nrow(directions))) {
+    largest <- pmax.int(largest, design_product(design$x, design$basis %*% directions[j, ])^2)
+  }
+  largest <- rep_len(largest, row_count(design$x))
+  rows_gram(design$x, times(largest * (design$weights %||% 1)^2, design$squares), design$basis)
 }
 
 shortfall_refit <- function(fit) {

@@ -56,8 +56,8 @@ of \eqn{r} from 0 to \eqn{1 - 1/n}, and refined wherever its slopes leave room f
 so no starting values are needed.
 
 The errors are those of \code{\link[=rq]{rq()}} on the recursion's gradients, or \code{se = "boot"}, which reweights
-the periods. The profile is far from a parabola, so the default interval and test of \eqn{r} come
-from the profile itself. If the series shows too little clustering, \eqn{r} is not identified and
+the periods. The profile is far from a parabola, so the default intervals and tests come from the
+profile itself. If the series shows too little clustering, \eqn{r} is not identified and
 all errors are withheld. \code{vignette("time-series")} reports their coverage.
 }
 \examples{

@@ -60,8 +60,9 @@ and the shortfall must be linear, and the tail must have a finite variance.
 
 The fit has the methods of an \code{\link[=rq]{rq()}} fit. Its errors are \code{se = "sandwich"}, the default, or
 \code{se = "boot"}. The sandwich rests on the few rows in the tail, so it is widened by the ratio of
-t to normal critical values, at the degrees of freedom that an exponential tail would give. With
-fewer than two, intervals are withheld. \code{vignette("time-series")} reports their coverage.
+t to normal critical values, at the degrees of freedom that an exponential tail would give. Terms
+with fewer than two, such as a rare dummy, get no interval. \code{vignette("time-series")} reports the
+coverage.
 }
 \examples{
 gains <- as.data.frame(100 * diff(log(EuStockMarkets)))

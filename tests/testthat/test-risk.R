@@ -116,3 +116,20 @@ test_that("a backtest lines up series, skips missing ends and names gaps", {
   expect_error(quantile_backtest(gain, c(NA, replace(q, 9, NA), NA), 0.1), "missing in row 10")
   expect_error(quantile_backtest(gain, c(q), 0.1), "one for each")
 })
+
+test_that("a rare dummy gets no interval for its shortfall, and the other terms keep theirs", {
+  d <- data.frame(y = gain, x = sin(seq_along(gain)), rare = seq_along(gain) %% 50 == 0)
+  expect_equal(unname(is.na(confint(rq_shortfall(y ~ x + rare, 0.05, d))[, 1])), 1:3 == 3)
+})
+
+test_that("CAViaR's intervals hold the exact fits at each likely persistence, as its tests do", {
+  fit <- rq_caviar(gain, 0.05)
+  ends <- confint(fit)
+  for (r in seq(ends[3, 1], ends[3, 2], length.out = 7)[2:6]) {
+    x <- matrix(stats::filter(cbind(1, abs(gain))[-1859, ], r, "recursive"), 1858)
+    b <- rq.fit(x, gain[-1] - fitted(fit)[1] * r^(1:1858), 0.05)$coefficients
+    expect_true(all(ends[1:2, 1] < b & b < ends[1:2, 2]))
+  }
+  level <- 1 - coef(summary(fit))[1, 4]
+  expect_lt(min(abs(confint(fit, 1, level))), 1e-4)
+})
