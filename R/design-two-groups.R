@@ -33,10 +33,18 @@ split_design <- function(call, env, formula, data, right, splits) {
   if ("." %in% all.vars(right)) for (name in used) right <- call("-", right, as.name(name))
   formula[[3L]] <- call("+", right, 1)
   frame <- model_frame(call, env, formula, data, splits)
-  design <- frame_design(frame, call, eval(call[["contrasts"]], env))
+  design <- refuse_offset(frame_design(frame, call, eval(call[["contrasts"]], env)))
   design$splits <- Map(names(splits), splits, f = function(role, expression) {
     two_values(frame[[paste0("(", role, ")")]], design$weights, role, frame_label(expression))
   })
+  design
+}
+
+# It would silently change whose distribution is described.
+refuse_offset <- function(design) {
+  if (!is.null(design$offset)) {
+    stop_tauline("formula", "This estimate takes no `offset()`. Subtract it from the response.")
+  }
   design
 }
 

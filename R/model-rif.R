@@ -2,8 +2,8 @@
 
 #' Where, and how widely, to estimate the density at each quantile of a `sample_law()`
 #'
-#' The bandwidth is Silverman's rule, with a smaller scale where the law is locally much tighter
-#' than a normal one, as in the short tail of incomes.
+#' The bandwidth is Silverman's rule, with a smaller scale where the law is locally tighter than a
+#' normal one. Otherwise the bias at one of two modes would be as large as the standard error.
 #' @param bandwidth `NULL`, or the user's number for each level.
 #' @return A list with a `heaped_kernel()` for each level.
 #' @noRd
@@ -13,7 +13,7 @@ rif_kernels <- function(law, tau, bandwidth = NULL) {
   overall <- c(deviation, diff(law_quantile(law, c(0.25, 0.75))) / 1.34)
   lapply(seq_along(tau), function(k) {
     around <- law_quantile(law, pnorm(qnorm(tau[k]) + c(-0.5, 0, 0.5)))
-    scales <- c(overall, 1.5 * diff(around) / 0.5)
+    scales <- c(overall, diff(around) / 0.5)
     usual <- 0.9 * min(scales[which(scales > 0)], Inf) * law$size^-0.2
     heaped_kernel(law, mass, tau[k], if (is.finite(usual)) usual else 1, deviation, bandwidth[k])
   })

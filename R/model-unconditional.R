@@ -8,11 +8,11 @@
 #' The fit is least squares of the recentred influence function (RIF) \eqn{q + (\tau - [y \le q]) /
 #' f(q)}, where \eqn{q} is the sample quantile and \eqn{f} a normal kernel density. The default
 #' errors, `se = "influence"`, allow for the estimation of both; those of plain least squares can be
-#' half the true size. `se = "boot"` repeats every step. Neither allows for the kernel's bias,
-#' which matters in a thin tail: at the level 0.95 of 300 rows, 95% intervals covered 91%.
+#' half the true size. `se = "boot"` repeats every step. `vignette("distributions")` reports the
+#' coverage.
 #'
-#' The bandwidth is Silverman's, as in [bw.nrd0()], except in two cases. It is narrower where the
-#' response is locally much tighter than its overall spread, as at the low end of incomes. And among
+#' The bandwidth is Silverman's, as in [bw.nrd0()], or narrower where the response is locally
+#' tighter than its overall spread, as at the low end of incomes or at one of two modes. Among
 #' large heaps it is at least 0.6 of their spacing, and the kernel smooths the indicator too, so
 #' that the effect is near that on the response before rounding. Smaller ties are shared between the
 #' two sides of the quantile, so nothing hinges on whether one writes `<` or `<=`. A level is `NA`
@@ -49,6 +49,7 @@ rq_unconditional <- function(formula, tau = 0.5, data, subset, weights, na.actio
   } else {
     model_design(match.call(), parent.frame(), formula, data)
   }
+  refuse_offset(design)
   terms <- design$names[is.null(design$groups) | design$assign > 0L]
   fit <- new_estimate(
     design, rep(NA_real_, length(terms) * length(levels)), terms, levels, "tauline_unconditional",
@@ -125,9 +126,10 @@ unconditional_errors <- function(fit, dependence) {
       if (length(own) + sum(absorbed) >= length(rows$y) && !dependence$counts) perfect_finding()
     )
     # A density that came out too high shrinks the estimate and its error alike, so the error is
-    # taken at a density lower by its own deviation.
-    within_kernel <- 2 * sqrt(pi) * size * fit$bandwidth[k] * fit$density[k]
-    map <- levels[[k]]$map / max(1 - 1 / sqrt(within_kernel), 0.5, na.rm = TRUE)
+    # taken at a density lower by its own deviation, and by its bias under a normal law.
+    deviation <- (2 * sqrt(pi) * size * fit$bandwidth[k] * fit$density[k])^-0.5
+    bias <- (0.9 * size^-0.2)^2 / 2 * max(qnorm(fit[["tau"]][k])^2 - 1, 0)
+    map <- levels[[k]]$map / max(1 - deviation - bias, 0.5, na.rm = TRUE)
     map[, own] <- inflation * map[, own]
     if (is_independent) { # then the terms' Gram matrix is all that is needed
       middle <- levels[[k]]$terms(squares)

@@ -57,11 +57,11 @@ rise in its share, per unit of share. For the effect of treating all, see \code{
 The fit is least squares of the recentred influence function (RIF) \eqn{q + (\tau - [y \le q]) /
 f(q)}, where \eqn{q} is the sample quantile and \eqn{f} a normal kernel density. The default
 errors, \code{se = "influence"}, allow for the estimation of both; those of plain least squares can be
-half the true size. \code{se = "boot"} repeats every step. Neither allows for the kernel's bias,
-which matters in a thin tail: at the level 0.95 of 300 rows, 95\% intervals covered 91\%.
+half the true size. \code{se = "boot"} repeats every step. \code{vignette("distributions")} reports the
+coverage.
 
-The bandwidth is Silverman's, as in \code{\link[=bw.nrd0]{bw.nrd0()}}, except in two cases. It is narrower where the
-response is locally much tighter than its overall spread, as at the low end of incomes. And among
+The bandwidth is Silverman's, as in \code{\link[=bw.nrd0]{bw.nrd0()}}, or narrower where the response is locally
+tighter than its overall spread, as at the low end of incomes or at one of two modes. Among
 large heaps it is at least 0.6 of their spacing, and the kernel smooths the indicator too, so
 that the effect is near that on the response before rounding. Smaller ties are shared between the
 two sides of the quantile, so nothing hinges on whether one writes \code{<} or \code{<=}. A level is \code{NA}

@@ -9,10 +9,10 @@ test_that("RIF regression is least squares of the recentred influence function",
   d <- workers(501)
   q <- quantile(d$y, 0.7, type = 1)
   under <- (d$y < q) + (d$y == q) * (0.7 * 501 - sum(d$y < q))
-  d$rif <- q + (0.7 - under) / mean(dnorm(d$y, q, bw.nrd0(d$y)))
-  expect_equal(
-    coef(rq_unconditional(y ~ x + z, 0.7, d)), coef(lm(rif ~ x + z, d)), tolerance = 1e-3
-  )
+  fit <- rq_unconditional(y ~ x + z, 0.7, d)
+  expect_equal(fit$bandwidth, bw.nrd0(d$y), tolerance = 0.15)
+  d$rif <- q + (0.7 - under) / mean(dnorm(d$y, q, fit$bandwidth))
+  expect_equal(coef(fit), coef(lm(rif ~ x + z, d)), tolerance = 1e-3)
   absorbed <- coef(rq_unconditional(y ~ x + I(id^2) | id + second, 0.7, d))
   want <- coef(lm(rif ~ x + factor(id) + second, d))[["x"]]
   expect_equal(unname(absorbed), c(want, NA), tolerance = 1e-3)
@@ -83,4 +83,11 @@ test_that("RIF errors of independent rows are those of clusters of one row, acro
     fit <- rq_unconditional(round(y, digits) ~ x, 1:3 / 4, d, weights = w)
     expect_equal(1e4 * vcov(fit), 1e4 * vcov(fit, cluster = d$id), tolerance = 0.01)
   }
+})
+
+test_that("an offset is refused, since it would change whose distribution is described", {
+  d <- with_seed(1, workers(100))
+  expect_error(rq_unconditional(y ~ x + offset(z), 0.5, d), "offset")
+  expect_error(rq_decompose(y ~ x + offset(z), 0.5, d, group = ~second), "offset")
+  expect_error(rq_treatment(y ~ second, 0.5, d, controls = ~ x + offset(z)), "offset")
 })
