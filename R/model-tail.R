@@ -8,7 +8,8 @@
 #' once.
 #'
 #' `Hill()` averages `log(y / q)` over the rows beyond their fitted quantile `q`. It needs a heavy
-#' tail, and quantiles that lie on that tail's side of zero. `Pickands()` compares the spacings of
+#' tail, and quantiles that lie on that tail's side of zero: other rows are left out, and it is an
+#' error if they are most of the tail. `Pickands()` compares the spacings of
 #' the quantiles that leave `t`, `m t` and `m^2 t` of the data in the tail, at the mean of the
 #' predictors. It holds for any tail and any origin, but is noisier. Both are biased unless the tail
 #' is Pareto beyond `tau`; `plot()` shows how the estimate changes with the threshold. The interval
@@ -140,27 +141,29 @@ tail_index <- function(used, tau, m) {
     gaps <- diff(drop(design_product(crossprod(weights, used$x), found$coefficients)))
     return(list(xi = log(gaps[1L] / gaps[2L]) / log(m), planes = planes))
   }
+  quantile <- sign * used$y - c(found$residuals)
   beyond <- which(found$residuals < 0)
-  y <- sign * used$y[beyond]
-  quantile <- y - found$residuals[beyond]
+  held <- beyond[quantile[beyond] < 0]
+  logs <- log(sign * used$y[held] / quantile[held])
   list(
-    xi = sum(weights[beyond] * log(abs(y / quantile))) / (share * length(weights)), planes = planes,
-    astray = sum(quantile >= 0), beyond = length(beyond)
+    xi = sum(weights[held] * logs) / (share * sum(weights[quantile < 0])), planes = planes,
+    astray = length(beyond) - length(held), beyond = length(beyond)
   )
 }
 
 check_tail <- function(found, tau) {
+  if (isTRUE(found$astray > 0L)) {
+    is_most <- 2 * found$astray > found$beyond
+    (if (is_most) stop_tauline else warn_tauline)(
+      "data", "Hill's estimator needs quantiles ", if (tau > 0.5) "above" else "below", " zero, ",
+      "but those of ", found$astray, " of the ", found$beyond, " rows in the tail are not",
+      if (!is_most) ", so those rows are left out", ". Centre the response, or use `Pickands()`."
+    )
+  }
   if (!is.finite(found$xi) || identical(found$beyond, 0L)) {
     stop_tauline(
       "data", "At `tau` = ", tau, " the tail holds too few distinct values for an index. ",
       "Move `tau` towards the middle, or break ties with `dither()`."
-    )
-  }
-  if (isTRUE(found$astray > 0L)) {
-    warn_tauline(
-      "data", "Hill's estimator needs quantiles ", if (tau > 0.5) "above" else "below", " zero, ",
-      "but those of ", found$astray, " of the ", found$beyond, " rows in the tail are not. ",
-      "Centre the response, or use `Pickands()`."
     )
   }
 }
@@ -179,8 +182,8 @@ declared_traits.tauline_tail <- function(fit) {
   new_traits(list(boot = tail_errors), refit = tail_refit, residuals = NULL, linear = FALSE)
 }
 
-# Hill's estimate varies in proportion to its size, unless terms of the wrong sign swamp it. So its
-# interval is symmetric in the logarithm, and cannot hold zero.
+# Hill's estimate varies in proportion to its size. So its interval is symmetric in the logarithm,
+# and cannot hold zero.
 tail_errors <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL) {
   errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
   xi <- fit[["xi"]]

@@ -28,7 +28,7 @@ test_that("the summary has the error that theory gives", {
 
 test_that("bad input is named", {
   d <- pareto(100)
-  expect_warning(Hill(y ~ x, 0.1, d), "Pickands")
+  expect_error(Hill(y ~ x, 0.1, d), "Pickands")
   expect_error(Pickands(y ~ x, 0.3, d), "tau")
   expect_error(Pickands(pmin(y, 1.5) ~ 1, 0.9, d), "distinct values")
   expect_error(Hill(y ~ x, 0.9, d, wieghts = x), "wieghts")
@@ -55,4 +55,11 @@ test_that("Hill's interval is symmetric in the logarithm, from the fit and from 
   bounds <- c(confint(fit, level = 0.9))
   expect_equal(prod(bounds), fit$xi^2)
   expect_equal(unname(summary(fit)$z[3:4]), bounds)
+})
+
+test_that("Hill's estimator leaves out rows whose quantile is on the wrong side of zero", {
+  d <- transform(pareto(1001), odd = x < 0.2)
+  d$y <- d$y - 50 * d$odd
+  expect_warning(fit <- Hill(y ~ odd, 0.9, d), "left out")
+  expect_equal(fit$xi, Hill(y ~ 1, 0.9, d, subset = !odd)$xi)
 })
