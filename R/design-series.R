@@ -56,8 +56,11 @@ refuse_gaps <- function(values, time, rows, name) {
 skipped_periods <- function(time) {
   step <- diff(as.double(time))
   longest <- 1.5 * median(step)
-  if (inherits(time, c("Date", "POSIXt")) && all(as.POSIXlt(time)$wday %in% 1:5)) {
-    longest <- max(longest, if (inherits(time, "Date")) 7 else 7.5 * 86400)
+  if (inherits(time, c("Date", "POSIXt"))) {
+    day <- if (inherits(time, "Date")) 1 else 86400
+    closed <- setdiff(0:6, as.POSIXlt(time)$wday)
+    is_working <- all(c(0, 6) %in% closed) || length(closed) > 0L && sum(step) >= 7 * day
+    if (is_working) longest <- max(longest, 7.5 * day)
   }
   which(step > longest)
 }

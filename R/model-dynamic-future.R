@@ -25,11 +25,11 @@ future_model <- function(fit, horizon, newdata) {
 }
 
 irregular_position <- function(fit) {
-  times <- lapply(Filter(is_series, fit[["series"]]), function(x) as_timed(x)$time)
-  if (length(unique(times)) != 1L) {
+  series <- lapply(Filter(is_series, fit[["series"]]), as_timed)
+  if (length(unique(lapply(series, `[[`, "time"))) != 1L) {
     stop_tauline("data", "Forecasts from irregular series need them all to have the same times.")
   }
-  match(max(fit[["clock"]]$time), times[[1L]])
+  period_numbers(series[[1L]])[match(max(fit[["clock"]]$time), series[[1L]]$time)]
 }
 
 #' A variable as a ts that runs `horizon` periods further, on `newdata` or on NA
@@ -39,8 +39,7 @@ extended_variable <- function(value, name, scope, horizon, newdata) {
   if (!is_timed(timed)) {
     return(value)
   }
-  place <- seq_along(timed$time)
-  if (timed$regular) place <- round((timed$time - timed$time[1L]) * timed$frequency) + 1
+  place <- period_numbers(timed)
   n <- max(place)
   values <- some_rows(timed$values, match(seq_len(n + horizon), place))
   given <- some_rows(plain_column(newdata[[name]]), seq_len(min(NROW(newdata[[name]]), horizon)))

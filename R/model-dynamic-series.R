@@ -2,7 +2,7 @@
 #   values      vector, factor or matrix with a row for each time
 #   time        rising double vector
 #   frequency   rows in a unit of time, or NULL
-#   regular     flag: is a lag a fixed span of time (ts, zooreg), or the row before (zoo)?
+#   regular     flag: is a lag a fixed span of time (ts, zooreg), or a number of rows (zoo)?
 #   index       the times in a zoo series' own class, or NULL
 # Parts of a formula without L(), d() and the like are left to R, which knows ts and zoo. Above
 # those, a function gets plain values at the times that its arguments share.
@@ -29,6 +29,19 @@ with_values <- function(timed, values) replace(timed, "values", list(values))
 timed_rows <- function(timed, rows) {
   parts <- c("values", "time", "index")
   replace(timed, parts, lapply(timed[parts], some_rows, rows))
+}
+
+#' Each row's period, counted from 1. An irregular series has one for each row, unless its times lie
+#' on a grid with gaps. Its usual step is then its shortest, but for the lengths of months.
+#' @noRd
+period_numbers <- function(timed) {
+  if (timed$regular) {
+    return(round((timed$time - timed$time[1L]) * timed$frequency) + 1)
+  }
+  steps <- diff(timed$time)
+  steps <- steps / median(steps)
+  gaps <- if (all(steps > 0.85)) skipped_periods(timed$index)
+  cumsum(c(1, replace(rep(1, length(steps)), gaps, round(steps[gaps]))))[seq_along(timed$time)]
 }
 
 #' Times as numbers that are equal exactly when the times are
@@ -79,9 +92,9 @@ lag_once <- function(k, x) {
   if (x$regular) {
     return(replace(x, c("time", "index"), list(x$time + k / x$frequency, NULL)))
   }
-  rows <- seq_along(x$time)
-  rows <- rows[rows > k & rows - k <= length(rows)]
-  with_values(timed_rows(x, rows), some_rows(x$values, rows - k))
+  periods <- period_numbers(x)
+  earlier <- sorted_match(periods - k, periods)
+  timed_rows(with_values(x, some_rows(x$values, earlier)), which(!is.na(earlier)))
 }
 
 lag_series <- function(x, k = 1) {
@@ -108,7 +121,7 @@ difference_series <- function(x, lag = 1, differences = 1, k = lag) {
 }
 
 trend_series <- function(x, scale = TRUE) {
-  with_values(x, seq_along(x$time) / if (check_flag(scale)) x$frequency %||% 1 else 1)
+  with_values(x, period_numbers(x) / if (check_flag(scale)) x$frequency %||% 1 else 1)
 }
 
 seasonal_frequency <- function(x, name) {

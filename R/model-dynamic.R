@@ -14,10 +14,13 @@
 #'
 #' `lag(x, -k)` is `L(x, k)` and `diff(x)` is `d(x)`, for plain vectors too.
 #'
-#' Series may be `ts` or `zoo` objects; in an irregular `zoo` series a lag is the observation
-#' before. A plain vector takes the times of a series of its length, and if the model has no series
-#' its rows are consecutive periods. Regressing a series on its own lags is quantile autoregression,
-#' from which [forecast_fan()] simulates the future.
+#' Series may be `ts` or `zoo` objects. A plain vector takes the times of a series of its length,
+#' and if the model has no series its rows are consecutive periods. Regressing a series on its own
+#' lags is quantile autoregression, from which [forecast_fan()] simulates the future.
+#'
+#' A lag never reaches across a gap, whether that is `NA` or a time that the index skips. The times
+#' that lack a lag are left out, and `print()` counts them. An index of working days may skip up to
+#' a week, and where the times follow no grid at all a lag is the observation before.
 #'
 #' @inheritParams rq
 #' @param formula Formula, which may use the terms above.
@@ -199,7 +202,10 @@ index.tauline_dynrq <- function(x, ...) x[["index"]]
 
 #' @export
 print.tauline_dynrq <- function(x, ...) {
-  cat("Dynamic quantile regression, ", span_of(x[["clock"]]), "\n", sep = "")
+  periods <- period_numbers(x[["clock"]])
+  gaps <- diff(range(periods)) + 1 - length(periods)
+  left_out <- if (gaps > 0) paste(", without", gaps, "of the times between")
+  cat("Dynamic quantile regression, ", span_of(x[["clock"]]), left_out, "\n", sep = "")
   NextMethod()
 }
 

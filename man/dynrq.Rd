@@ -64,10 +64,13 @@ Its residuals and fitted values are series, and it has methods for \code{\link[=
 
 \code{lag(x, -k)} is \code{L(x, k)} and \code{diff(x)} is \code{d(x)}, for plain vectors too.
 
-Series may be \code{ts} or \code{zoo} objects; in an irregular \code{zoo} series a lag is the observation
-before. A plain vector takes the times of a series of its length, and if the model has no series
-its rows are consecutive periods. Regressing a series on its own lags is quantile autoregression,
-from which \code{\link[=forecast_fan]{forecast_fan()}} simulates the future.
+Series may be \code{ts} or \code{zoo} objects. A plain vector takes the times of a series of its length,
+and if the model has no series its rows are consecutive periods. Regressing a series on its own
+lags is quantile autoregression, from which \code{\link[=forecast_fan]{forecast_fan()}} simulates the future.
+
+A lag never reaches across a gap, whether that is \code{NA} or a time that the index skips. The times
+that lack a lag are left out, and \code{print()} counts them. An index of working days may skip up to
+a week, and where the times follow no grid at all a lag is the observation before.
 }
 \examples{
 deaths <- log10(UKDriverDeaths)

@@ -57,6 +57,19 @@ test_that("an irregular zoo series lags by observation", {
   expect_identical(nobs(update(fit, start = "2020-06-01")), sum(zoo::index(z) >= "2020-06-01"))
 })
 
+test_that("a lag does not reach across a month that the index skips, but does across a weekend", {
+  skip_if_not_installed("zoo")
+  y <- toy()$y
+  months <- zoo::zoo(y, seq(as.Date("2001-01-01"), by = "month", length.out = 101))[-40]
+  fit <- dynrq(months ~ L(months, 2) + trend(months, FALSE))
+  holed <- replace(y, 40, NA)
+  expect_equal(coef(fit), coef(rq(holed[-1:-2] ~ holed[1:99] + I(3:101))), ignore_attr = TRUE)
+  expect_output(print(fit), "without 2 of the times")
+  days <- as.Date("2021-01-03") + 0:140
+  days <- zoo::zoo(y, days[as.POSIXlt(days)$wday < 5]) # from Sunday to Thursday
+  expect_identical(nobs(dynrq(days ~ L(days))), 100L)
+})
+
 test_that("update and anova work on a window", {
   fit <- dynrq(deaths ~ L(deaths) + L(deaths, 12), start = c(1975, 1))
   expect_lt(anova(update(fit, . ~ . - L(deaths, 12)), fit)$table$pvalue, 1e-6)
