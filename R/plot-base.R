@@ -136,14 +136,16 @@ column_rows <- function(columns, rows) lapply(columns, `[`, rows)
 panel_contents <- function(chart) {
   layers <- lapply(chart$layers, function(layer) {
     rows <- lapply(layer$data, function(x) if (is.factor(x)) as.character(x) else as.vector(x))
-    rows$colour <- replace(chart$colours[rows$series], is.na(rows$series), layer$col)
-    rows$piece <- match(rows$group, rows$group) + 1e9 * match(rows$series, rows$series)
+    series <- match(rows$series, names(chart$colours), length(chart$colours) + 1L)
+    rows$colour <- c(unname(chart$colours), layer$col)[series]
+    rows$piece <- match(rows$group, rows$group) + 1e9 * series
     rows
   })
+  labels <- c("panel", "series", "group")
   lapply(chart$panels, function(panel) {
     lapply(layers, function(rows) {
-      here <- is.na(rows$panel) | rows$panel == panel
-      if (any(here)) column_rows(rows, here)
+      here <- which(is.na(rows$panel) | rows$panel == panel)
+      if (length(here) > 0L) column_rows(rows[!names(rows) %in% labels], here)
     })
   })
 }
@@ -161,6 +163,8 @@ panel_limits <- function(chart, k, axis, shown = panel_contents(chart)) {
   values <- unlist(lapply(contents, `[`, paste0(axis, c("", "end"))), use.names = FALSE)
   values <- values[is.finite(values) & (!grepl(axis, chart$log) | values > 0)]
   limits <- if (length(values) > 0L) range(values) else c(1, 2)
-  for (layer in chart$layers) limits <- like(limits, layer$data[[axis]])
+  for (layer in chart$layers) {
+    if (is.object(layer$data[[axis]])) limits <- like(limits, layer$data[[axis]])
+  }
   limits
 }

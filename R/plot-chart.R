@@ -96,7 +96,13 @@ plain_coordinate <- function(x) {
 
 #' @return A factor with the levels in use: a factor's own, or by appearance.
 #' @noRd
-in_order <- function(x) if (is.factor(x)) droplevels(x) else factor(x, unique(x))
+in_order <- function(x) {
+  if (is.factor(x)) {
+    return(droplevels(x))
+  }
+  values <- unique.default(x[!is.na(x)])
+  `attributes<-`(match(x, values), list(levels = as.character(values), class = "factor"))
+}
 
 layer_levels <- function(layers, column) {
   found <- unlist(lapply(layers, function(layer) levels(layer$data[[column]])))
@@ -146,12 +152,11 @@ restyle_chart <- function(chart, main = NULL, xlab = NULL, ylab = NULL, xlim = N
     chart$main <- NULL
   }
   chart$colours[] <- rep_len(as_colours(col) %||% chart$colours, length(chart$colours))
+  style <- given(pch = pch[1L], cex = cex[1L], lwd = lwd[1L])
   chart$layers <- lapply(chart$layers, function(layer) {
-    style <- given(
-      pch = pch[1L], cex = cex[1L], lwd = lwd[1L], lty = if (layer$kind == "lines") lty[1L],
-      col = if (identical(layer$col, palette_of$fit)) as_colours(col[1L])
-    )
-    utils::modifyList(layer, style)
+    if (layer$kind == "lines") layer$lty <- lty[1L] %||% layer$lty
+    if (identical(layer$col, palette_of$fit)) layer$col <- as_colours(col[1L]) %||% layer$col
+    replace(layer, names(style), style)
   })
   chart
 }

@@ -9,12 +9,14 @@ legend_keys <- function(chart, most = 11L) {
   if (isFALSE(chart$legend) || length(colours) == 0L) {
     return(NULL)
   }
-  keys <- data.frame(
-    label = names(colours), colour = unname(colours), lty = "blank", pch = NA, fill = NA
-  )
+  keys <- list(label = names(colours), colour = unname(colours), lty = "blank", pch = NA, fill = NA)
+  keys <- lapply(keys, rep_len, length(colours))
   for (j in seq_along(drawn)) keys <- with_symbol(keys, chart$layers[[j]], drawn[[j]])
   ramp <- which(keys$label %in% ordered_series(chart$layers))
-  if (length(ramp) > most) keys[-ramp[-round(seq(1, length(ramp), length.out = 7L))], ] else keys
+  if (length(ramp) > most) {
+    keys <- column_rows(keys, -ramp[-round(seq(1, length(ramp), length.out = 7L))])
+  }
+  list2DF(keys)
 }
 
 #' @return Character vector: the series of which a layer shows something. A band or a bare line
@@ -22,16 +24,22 @@ legend_keys <- function(chart, most = 11L) {
 #' @noRd
 drawn_series <- function(layer) {
   data <- layer$data
+  if (nlevels(data$series) == 0L || layer$type == "n") {
+    return(NULL)
+  }
   complete <- !Reduce(`|`, lapply(data[names(data) %in% c("x", "y", "xend", "yend")], is.na))
-  joined <- layer$kind == "band" || (layer$kind == "lines" && layer$type %in% c("l", "s"))
-  counts <- table(data$series[complete], addNA(data$panel)[complete])
-  if (layer$type != "n") rownames(counts)[rowSums(counts > joined) > 0L]
+  series <- as.integer(data$series)[complete]
+  if (layer$kind == "band" || (layer$kind == "lines" && layer$type %in% c("l", "s"))) {
+    panel <- match(as.integer(data$panel), as.integer(data$panel))[complete]
+    series <- series[duplicated(series + as.double(nlevels(data$series)) * panel)]
+  }
+  levels(data$series)[unique(series[!is.na(series)])]
 }
 
 with_symbol <- function(keys, layer, series) {
   used <- keys$label %in% series
   if (layer$kind == "band") {
-    keys$fill[used] <- grDevices::adjustcolor(keys$colour, layer$alpha)[used]
+    keys$fill[used] <- faded(keys$colour, layer$alpha)[used]
   } else if (layer$kind == "points" || layer$type == "p") {
     keys$pch[used] <- layer$pch
   } else if (layer$kind != "text") {

@@ -7,14 +7,14 @@ paint_layers <- function(chart, contents, add = FALSE) {
   layers <- chart$layers
   paint <- function(j) {
     rows <- contents[[j]]
-    for (piece in split(seq_along(rows$piece), match(rows$piece, rows$piece))) {
-      paint_piece(column_rows(rows, piece), layers[[j]])
-    }
+    is_one <- all(rows$piece == rows$piece[1L])
+    pieces <- if (is_one) TRUE else split(seq_along(rows$piece), match(rows$piece, rows$piece))
+    for (piece in pieces) paint_piece(column_rows(rows, piece), layers[[j]])
   }
   drawn <- which(lengths(contents) > 0L)
   # A solid area hides what it covers. So it is filled before all else, and outlined in its turn.
   is_area <- vapply(layers[drawn], `[[`, "", "kind") %in% c("band", "polygons")
-  for (j in drawn[is_area & !has_transparency()]) {
+  for (j in if (any(is_area) && !has_transparency()) drawn[is_area]) {
     if (!add) paint(j)
     layers[[j]]$outline <- TRUE
   }
@@ -25,15 +25,7 @@ has_transparency <- function() !isFALSE(grDevices::dev.capabilities()$semiTransp
 
 #' A colour at opacity `alpha`; on a device such as `postscript()`, as it would look over white
 #' @noRd
-device_colour <- function(colour, alpha = 1) {
-  colour <- grDevices::adjustcolor(colour, alpha)
-  if (has_transparency()) {
-    return(colour)
-  }
-  parts <- grDevices::col2rgb(colour, alpha = TRUE) / 255
-  opacity <- parts["alpha", ]
-  grDevices::rgb(1 - opacity * t(1 - parts[1:3, , drop = FALSE]), alpha = ceiling(opacity))
-}
+device_colour <- function(colour, alpha = 1) faded(colour, alpha, has_transparency())
 
 device_keys <- function(keys) {
   filled <- !is.na(keys$fill)

@@ -40,4 +40,17 @@ series_colours <- function(layers, fixed) {
 #' Colours as users give them, numbers included, as strings
 #' @return `NULL`, or a character vector.
 #' @noRd
-as_colours <- function(col) if (!is.null(col)) grDevices::adjustcolor(col)
+as_colours <- function(col) if (!is.null(col)) faded(col)
+
+#' As `adjustcolor()`, which would take a quarter of a plot's time
+#' @param translucent Flag, read only if it matters. `FALSE` gives the colour as seen over white.
+#' @noRd
+faded <- function(colour, alpha = 1, translucent = TRUE) {
+  parts <- grDevices::col2rgb(colour, alpha = TRUE) / 255 * c(1, 1, 1, alpha)
+  opacity <- parts[4L, ]
+  if (any(opacity < 1) && !translucent) {
+    parts <- 1 - rep(opacity, each = 4L) * (1 - parts)
+    opacity <- ceiling(opacity)
+  }
+  grDevices::rgb(parts[1L, ], parts[2L, ], parts[3L, ], opacity)
+}
