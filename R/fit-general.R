@@ -53,6 +53,23 @@ solve_sparse <- function(a, y, slopes, pull = NULL, max_iterations = 0L, library
   )
 }
 
+#' Where ties fix a coefficient at zero, an interior point leaves rounding, which would have a sign
+#' in every resample
+#' @param found List of `coefficients` and `residuals`.
+#' @param squares Double vector: the sum of squares of each coefficient's column.
+#' @noRd
+with_exact_zeros <- function(found, squares, weights) {
+  for (k in seq_len(ncol(found$residuals))) {
+    distance <- abs(found$residuals[, k])
+    sizes <- abs(found$coefficients[, k]) * sqrt(squares / length(distance)) / 1e-10
+    if (!any(sizes > 0 & sizes < max(distance), na.rm = TRUE)) next
+    mass <- times(distance > 0, weights) + 0
+    typical <- if (any(mass > 0)) weighted_quantile(distance, 0.5, mass) else 0
+    found$coefficients[which(sizes < typical), k] <- 0
+  }
+  found
+}
+
 # Minimises the constraints' violations alone.
 check_feasible <- function(z, x, y, slopes) {
   violations <- list(lo = -as.double(slopes$lo == -Inf), hi = as.double(slopes$hi == Inf))

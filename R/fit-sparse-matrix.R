@@ -130,7 +130,8 @@ solve_sparse_levels <- function(a, data, constraints = NULL, rhs = NULL, max_ite
     return(solve_constrained(as_dense(a), data$y, tau, data$weights, constraints))
   }
   if (plain && is.null(constraints)) {
-    return(solve_sparse(a, data$y, list(tau = tau, weights = data$weights), NULL, max_iterations))
+    found <- solve_sparse(a, data$y, list(tau = tau, weights = data$weights), NULL, max_iterations)
+    return(with_exact_zeros(found, sparse_squares(a), data$weights))
   }
   pull <- if (!is.null(rhs)) pull_of_rhs(a, data, rhs)
   whole <- if (is.null(constraints)) a else append_rows(a, constraints$rows)

@@ -107,7 +107,7 @@ solve_effects <- function(problem, tau, max_iterations = 0L) {
   is_effect <- seq_len(nrow(found$coefficients)) <= problem$z$p
   found$effects <- found$coefficients[is_effect, , drop = FALSE]
   found$coefficients <- found$coefficients[!is_effect, , drop = FALSE]
-  found
+  with_exact_zeros(found, native_column_squares(problem$x), problem$weights)
 }
 
 #' @return A list of matrices, groups by levels; `NA` for a group none of whose rows has weight.

@@ -37,7 +37,9 @@ location_scale_solver <- function(fit, problem = location_scale_problem(fit)) {
 
 location_scale_planes <- function(fit) {
   problem <- location_scale_problem(fit)
-  grouped_planes(fit, location_scale_solver(fit, problem[names(problem) != "time"]))
+  # The levels share the effects, so only the slopes draw a plane towards its own rows.
+  solve <- location_scale_solver(fit, problem[names(problem) != "time"])
+  grouped_planes(fit, solve, rank = ncol(problem$x))
 }
 
 location_scale_errors <- function(fit, dependence) {

@@ -16,9 +16,9 @@
 #' With T rows in a group, \eqn{q \gamma} is too near zero by a term of order 1 / (T - 1). By
 #' default it is estimated again from the earlier and the later half of each group of the first
 #' variable, and extrapolated to long groups. The field `uncorrected` holds the plain slopes. Rows
-#' are ordered as in [short_panels]; if some predictor does not vary within the halves, alternate
-#' rows are taken instead. The location is not corrected, so lags of the response bias it as they do
-#' least squares.
+#' are ordered as in [short_panels]; if some predictor does not vary within the halves, as a year's
+#' indicator does not, each group's halves start at a different row. The location is not corrected,
+#' so lags of the response bias it as they do least squares.
 #'
 #' `summary()` clusters by the first variable after the bar. Its errors include the variance of the
 #' correction, and allow for the bias that it leaves. Groups of two rows show no scale, and give no
@@ -163,18 +163,21 @@ panel_halves <- function(problem, whole) {
   unit <- first_appearance(problem$groups[[1L]])
   used <- which(rep_len(problem$weights %||% 1, length(unit)) > 0)
   place <- places_in_time(unit, problem$time, used)
-  # A middle row goes with the earlier half in every other group.
-  is_early <- 2L * place <= tabulate(unit[used], max(unit))[unit] + unit %% 2L
-  for (alternate in c(FALSE, TRUE)) {
-    is_first <- if (alternate) (place + unit) %% 2L == 0L else is_early
+  size <- tabulate(unit[used], max(unit))[unit]
+  for (staggered in c(FALSE, TRUE)) {
+    if (staggered) place <- (place + unit) %% pmax(size, 1L) + 1L
+    # A middle row goes with the earlier half in every other group.
+    is_first <- 2L * place <= size + unit %% 2L
     halves <- lapply(list(which(is_first), which(!is_first)), half_equations, problem)
-    if (all(vapply(halves, function(half) identical(half$free, whole$free), NA))) {
+    kept <- Reduce(`&`, lapply(halves, function(half) half$free %||% FALSE))
+    if (all(kept == whole$free)) {
       return(halves)
     }
   }
   stop_tauline(
     "jackknife", "The jackknife needs each predictor to vary within the groups of both halves of ",
-    "the panel, and some do not. Use `jackknife = FALSE`."
+    "the panel, but ", listed(colnames(problem$x)[kept != whole$free]), " does not. Use ",
+    "`jackknife = FALSE`."
   )
 }
 

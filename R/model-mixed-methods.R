@@ -55,10 +55,10 @@ mixed_errors <- function(fit, dependence) {
   })
 }
 
-#' How far short groups may bias the coefficients, for a predictor that changes the spread
+#' How far short groups may bias the coefficients
 #'
-#' With T rows for each effect, that is about (1 + |q|) / (T - 1) times its slope in the spread, q
-#' being the standardised quantile. It fades as the effects are shrunken.
+#' With T rows for each effect, that is about (1 + |q|) / (T - 1) times their values in the spread,
+#' q being the standardised quantile. It fades as the effects are shrunken.
 #' @noRd
 mixed_allowance <- function(fit, k, rows, problem) {
   mean_of <- function(values) mean(values * unit_weights(rows$weights))
@@ -66,7 +66,6 @@ mixed_allowance <- function(fit, k, rows, problem) {
   centre <- weighted_quantile(residuals, 0.5, rows$weights)
   spread <- abs(residuals - centre)
   slopes <- c(rows_regression(rows$x, cbind(spread), rows$weights))
-  slopes[1L] <- slopes[1L] - mean_of(spread)
   random <- fit[["random"]][k]
   predicted <- mean_of(random_part(random, rows$z, rows$groups[[1L]])^2)
   reliability <- predicted / mean_of(rowSums(rows$z %*% random[[1L]]$covariance * rows$z))

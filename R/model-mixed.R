@@ -11,8 +11,8 @@
 #'
 #' The effects must be unrelated to the predictors; if they may not be, use [rq_panel()] or
 #' `rq(y ~ x | id)`. Errors are seldom Laplace, and in short groups that shifts the intercept, and
-#' the slope of any predictor that changes the spread. Intervals are widened for the bias of such
-#' slopes, but not for the intercept's; [short_panels] has their coverage.
+#' the slope of any predictor that changes the spread. Intervals are widened for both;
+#' [short_panels] has their coverage.
 #'
 #' @section Computation and errors:
 #' The integral over the first random effect is exact, so a model with only a random intercept has

@@ -105,12 +105,12 @@ solve_panel <- function(design, tau, tau_weights, lambda) {
     effects <- shift$effects
     coordinates <- coordinates + shift$coordinates
   }
-  list(
+  with_exact_zeros(squares = native_column_squares(design$x), weights = weights, list(
     coefficients = basis_coefficients(basis, coordinates), effects = effects,
     residuals = matrix(found$residuals[seq_len(n * m)], n),
     targets = if (!is.null(design$means)) targets,
     free_effects = sum(effects != targets) + ncol(means)
-  )
+  ))
 }
 
 #' @param x Matrix with orthogonal columns whose mean squares are 1.

@@ -111,3 +111,13 @@ test_that("intervals allow for the overshoot at an abrupt edge, and only there",
   expect_lt(abs(uniform$corrected - 2), 1.2 * coef(uniform)[, 2])
   expect_lt(diff(c(normal)), 0.4)
 })
+
+test_that("a slope that ties fix at zero is zero, and so has no sign to test", {
+  d <- spreading(rep(7, 100))
+  d$y <- with_seed(1, d$id %% 3 + rbinom(700, 1, 0.1) - rbinom(700, 1, 0.2))
+  for (formula in c(y ~ x | id, y ~ x + factor(id))) {
+    expect_identical(coef(rq(formula, 0.5, d, method = "sfn"))[["x"]], 0)
+  }
+  expect_identical(coef(rq_panel(y ~ x | id, 0.5, d))[["x"]], 0)
+  expect_gt(coef(summary(rq(y ~ x | id, 0.5, d)))[, 4], 0.5)
+})

@@ -96,3 +96,10 @@ test_that("what the model cannot take is refused", {
   expect_error(summary(rq_mixed(y ~ t + (1 | id), data = d), cluster = FALSE), "whole groups")
   expect_error(rq_mixed(id ~ t + (1 | id), data = d), "exactly")
 })
+
+test_that("the intercept's interval allows for the shift of short groups", {
+  d <- with_seed(1, data.frame(id = rep(1:500, each = 4), x = rnorm(2000), e = rnorm(2000)))
+  fit <- rq_mixed(I(sin(id) + x + e) ~ x + (1 | id), 0.95, d)
+  expect_lt(coef(fit)[[1]], qnorm(0.95) - 0.2)
+  expect_gt(confint(fit)[1, 2], qnorm(0.95))
+})
