@@ -73,9 +73,9 @@ rows whose fitted scale is not positive; the fit counts them, in its field \code
 With T rows in a group, \eqn{q \gamma} is too near zero by a term of order 1 / (T - 1). By
 default it is estimated again from the earlier and the later half of each group of the first
 variable, and extrapolated to long groups. The field \code{uncorrected} holds the plain slopes. Rows
-are ordered as in \link{short_panels}; if some predictor does not vary within the halves, alternate
-rows are taken instead. The location is not corrected, so lags of the response bias it as they do
-least squares.
+are ordered as in \link{short_panels}; if some predictor does not vary within the halves, as a year's
+indicator does not, each group's halves start at a different row. The location is not corrected,
+so lags of the response bias it as they do least squares.
 
 \code{summary()} clusters by the first variable after the bar. Its errors include the variance of the
 correction, and allow for the bias that it leaves. Groups of two rows show no scale, and give no

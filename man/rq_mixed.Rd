@@ -89,8 +89,8 @@ than a tenth of all rows lie above it. For the population's, use \code{rq(y ~ x,
 
 The effects must be unrelated to the predictors; if they may not be, use \code{\link[=rq_panel]{rq_panel()}} or
 \code{rq(y ~ x | id)}. Errors are seldom Laplace, and in short groups that shifts the intercept, and
-the slope of any predictor that changes the spread. Intervals are widened for the bias of such
-slopes, but not for the intercept's; \link{short_panels} has their coverage.
+the slope of any predictor that changes the spread. Intervals are widened for both;
+\link{short_panels} has their coverage.
 }
 
 \section{Computation and errors}{
