@@ -29,7 +29,7 @@ propensity <- function(rows, chosen, start = NULL) {
   first_step <- function(slope) {
     function(factors, values, by) {
       pulls <- rows$shares * slope * factors * x
-      totals <- do.call(cbind, lapply(as_blocks(values), crossprod, x = pulls)) %*% by
+      totals <- do.call(cbind, lapply(as_blocks(values), function(v) crossprod(pulls, v))) %*% by
       list(scale = sign / (1 + 1 / now$odds), x = x, by = solved(totals))
     }
   }
