@@ -6,6 +6,8 @@
 #' @param refit `NULL`, or a function of the fit that gives `function(multipliers = NULL, tau)`: the
 #'   coefficients by level, after each row in use has had its weight multiplied. Bootstraps and
 #'   prediction intervals need it. See also `batched()`.
+#' @param shortcut `NULL`, or a function of the fit that gives just what a default `summary()` reads
+#'   of `fit_errors()`, sooner; or `NULL` where it cannot.
 #' @param cluster `NULL`, or a function of the fit that gives the clusters to use by default.
 #' @param dependence `NULL`, or a function to use in place of `fit_dependence()`.
 #' @param notes `NULL`, or a function of the fit that gives remarks for its summary: one character
@@ -31,7 +33,7 @@ new_traits <- function(errors, refit = NULL, cluster = NULL, dependence = NULL, 
                        pseudo_r2 = NULL, loss = "check", response = numeric_response,
                        residuals = used_residuals, observed = TRUE, linear = TRUE, jacobian = NULL,
                        link = NULL, plain = FALSE, absorbed = FALSE, restrictions = NULL,
-                       planes = NULL, inferred = identity) {
+                       planes = NULL, inferred = identity, shortcut = NULL) {
   environment()
 }
 

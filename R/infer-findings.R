@@ -106,14 +106,16 @@ heap_finding <- function() {
   new_finding("Many rows near the fit are tied at one value of the response.", percentile = TRUE)
 }
 
+is_thin_tail <- function(tau, n, rank) n * pmin.int(tau, 1 - tau) < max(5, 2 * rank)
+
 #' @param n,rank Numbers: the rows, with their repeats, and the parameters.
 #' @param residuals Double vector; only their range is read.
 #' @noRd
 tail_finding <- function(tau, n, rank, residuals) {
-  expected <- n * min(tau, 1 - tau)
-  if (expected >= max(5, 2 * rank)) {
+  if (!is_thin_tail(tau, n, rank)) {
     return(list())
   }
+  expected <- n * min(tau, 1 - tau)
   side <- if (tau < 0.5) "below" else "above"
   beyond <- if (tau < 0.5) min(residuals) < 0 else max(residuals) > 0
   if (!beyond || expected < 1) {

@@ -66,13 +66,15 @@ coefficient_errors <- function(level, estimate, strict) {
   block <- if (is.null(level$middle)) tcrossprod(side) else congruent(side, level$middle)
   se <- sqrt(pmax.int(block[seq.int(1L, by = p + 1L, length.out = p)], 0))
   found <- linear_errors(level, diag(p), strict, se)
-  # An error of zero is no estimate, and would give a p-value of zero.
-  found$vanishing <- (found$se <= 4 * .Machine$double.eps * abs(estimate)) %in% TRUE
+  found$vanishing <- is_vanishing(found$se, estimate) %in% TRUE
   found$se[found$vanishing | !is.finite(found$se) | is.na(estimate)] <- NA
   found$concerns <- lapply(found$concerns, `&`, !is.na(estimate))
   found$block <- without_unknown(`dimnames<-`(block, NULL), is.na(found$se))
   found
 }
+
+# An error of zero is no estimate, and would give a p-value of zero.
+is_vanishing <- function(se, estimate) se <= 4 * .Machine$double.eps * abs(estimate)
 
 #' @param found `NULL`, or the result of `coefficient_errors()`.
 #' @noRd
@@ -167,7 +169,8 @@ test_table <- function(errors, k) {
 
 t_table <- function(estimate, se, df) {
   statistic <- estimate / se
-  matrix(c(estimate, se, statistic, 2 * pt(-abs(statistic), pmax.int(df, 1))), ncol = 4L)
+  values <- c(estimate, se, statistic, 2 * pt(-abs(statistic), pmax.int(df, 1)), use.names = FALSE)
+  `dim<-`(values, c(length(estimate), 4L))
 }
 
 #' @param tests A `test_table()`.

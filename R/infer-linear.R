@@ -52,6 +52,37 @@ adaptive_errors <- function(fit, dependence, hs = TRUE) {
   })
 }
 
+# In a fit with fewer entries than this, R's overhead is most of the time of `fit_errors()`.
+small_fit_entries <- 1e4
+
+#' The default errors of a small fit with independent rows and no findings, as `rq_by()` gets them
+#' @return `NULL` for any other fit.
+#' @noRd
+ordinary_errors <- function(fit) {
+  b <- coef_by_level(fit)
+  n <- .subset2(fit, "nobs")
+  tau <- .subset2(fit, "tau")
+  if (n * nrow(b) > small_fit_entries || !is.null(.subset2(fit, "dependence")) ||
+    any(is_thin_tail(tau, n, nrow(b)))) {
+    return(NULL)
+  }
+  frame <- verified_frame(fit)
+  x <- design_columns(attr(frame, "terms"), frame, .subset2(fit, "contrasts"), blocks = TRUE)$x
+  data <- frame_response(frame)
+  used <- if (is.null(data$weights)) seq_len(n) else which(data$weights > 0)
+  whole <- list(order = used, from = 1L, size = n, overlap = FALSE)
+  found <- native_fit_pieces(x, data$y, tau, data$weights, whole, bread_settings)
+  se <- `attributes<-`(found$errors, attributes(b))
+  # Solving again may have found another minimum.
+  holds <- abs(c(found$coefficients) - b) < 1e-10 * se & !is_vanishing(se, b)
+  if (!anyNA(holds) && all(holds)) {
+    list(
+      method = "adaptive", label = adaptive_label, coefficients = b, std_errors = se,
+      withheld = !holds, df = n - nrow(b), dependence = new_dependence(fit)
+    )
+  }
+}
+
 #' @param density Function like `influence` that gives each row's density.
 #' @noRd
 density_sandwich <- function(fit, dependence, label, density, ...) {

@@ -28,9 +28,7 @@ with_few_clusters <- function(influence, concentration, dependence) {
     ratio <- qt(0.975, pmax(way$df, least_stretched_df)) / qt(0.975, dependence$df)
     way$axes %*% (ifelse(way$df < least_cluster_df, 1, pmax(ratio, 1)) * t(way$axes))
   })
-  # Of two ways, the larger stretch in each direction.
-  larger <- function(a, b) (a + b + matrix_function(a - b, abs)) / 2
-  influence$stretch <- Reduce(larger, stretches)
+  influence$stretch <- Reduce(larger_matrix, stretches)
   influence$bread <- influence$stretch %*% influence$bread
   influence$findings <- c(influence$findings, unlist(lapply(ways, cluster_findings), FALSE))
   influence
@@ -55,7 +53,8 @@ cluster_findings <- function(way) {
 #'
 #' An autocorrelation exp(-2 k / m) at lag k makes m rows count as one. That is too many if m
 #' exceeds the window, or leaves the tail fewer than four. The ranks of the residuals show it better
-#' than scores do, which in a tail are nearly all the same.
+#' than scores do, which in a tail are nearly all the same. A product of two slow series changes in
+#' bursts that a sample may lack, so the product of their own autocorrelations is tried too.
 #' @noRd
 persistence_finding <- function(influence, dependence) {
   design <- influence$design
@@ -66,15 +65,17 @@ persistence_finding <- function(influence, dependence) {
   score <- if (is.null(residuals)) influence$score else rank(residuals) - (design$n + 1) / 2
   terms <- rows_scaled(design$x, times(score, design$mass), design$basis)
   white <- whitener(rows_gram(terms))
-  tau <- influence$tau %||% 0.5
-  longest <- max(min(dependence$lag + 1, design$n * min(tau, 1 - tau) / 4), 8)
-  k <- min(longest %/% 4, design$n - 1)
   if (ncol(white) == 0L) {
     return(NULL)
   }
-  changes <- diff(design_product(terms, white), k)
-  axes <- eigen(rows_gram(changes) * design$n / nrow(changes), symmetric = TRUE)
-  lasting <- 1 - axes$values / 2 > exp(-2 * k / longest)
+  tau <- influence$tau %||% 0.5
+  longest <- max(min(dependence$lag + 1, design$n * min(tau, 1 - tau) / 4), 8)
+  k <- min(longest %/% 4, design$n - 1)
+  correlation <- function(series) autocorrelation(series, k, min(longest / design$n, 0.5))
+  z <- rows_scaled(design$x, rep(1, design$n), design$basis %*% white)
+  of_factors <- correlation(z) * c(correlation(cbind(score)))
+  axes <- eigen(larger_matrix(correlation(design_product(terms, white)), of_factors), TRUE)
+  lasting <- axes$values > exp(-2 * k / longest)
   if (any(lasting)) {
     note <- paste(
       "No standard error for {terms}: the series is too persistent for its length. Fit its",
@@ -83,3 +84,16 @@ persistence_finding <- function(influence, dependence) {
     new_finding(note, "intervals", FALSE, qr.Q(qr(white %*% axes$vectors[, lasting])), 0.25)
   }
 }
+
+#' The autocorrelation of whitened columns at lag k, from their changes
+#' @param lost Number: the share of their variance that fitting took, m / n for runs of m rows.
+#' @noRd
+autocorrelation <- function(series, k, lost) {
+  root <- matrix_function(rows_gram(series), function(values) ifelse(values > 0, values, Inf)^-0.5)
+  changes <- rows_gram(diff(series, k)) * nrow(series) / (nrow(series) - k)
+  diag(ncol(series)) - (1 - lost) * congruent(root, changes) / 2
+}
+
+#' Of two symmetric matrices, the larger in each direction
+#' @noRd
+larger_matrix <- function(a, b) (a + b + matrix_function(a - b, abs)) / 2

@@ -93,18 +93,21 @@
 summary.tauline_estimate <- function(object, se = NULL, covariance = FALSE, hs = TRUE, U = NULL,
                                      gamma = 0.7, ...) {
   covariance <- check_flag(covariance)
-  errors <- fit_errors(
-    object, se,
+  fit <- migrated(object)
+  declared <- traits(fit)
+  errors <- if (nargs() == 1L && !is.null(declared$shortcut)) declared$shortcut(fit)
+  errors <- errors %||% fit_errors(
+    fit, se,
     hs = if (!isTRUE(hs)) hs, U = U, gamma = if (!missing(gamma)) gamma, ...
   )
-  summarised(migrated(object), errors, covariance)
+  summarised(fit, errors, covariance, declared = declared)
 }
 
 #' @param class `NULL`, or a class to put first at several levels.
 #' @param finish Function of a level's summary and its number, for what an estimator adds.
 #' @noRd
-summarised <- function(fit, errors, covariance, class = NULL, finish = function(level, k) level) {
-  declared <- traits(fit)
+summarised <- function(fit, errors, covariance, class = NULL, finish = function(level, k) level,
+                       declared = traits(fit)) {
   m <- length(fit[["tau"]])
   r2 <- if (!is.null(declared$pseudo_r2)) declared$pseudo_r2(fit)
   notes <- if (!is.null(declared$notes)) declared$notes(fit)

@@ -5,9 +5,7 @@
 #' @return The same, of which the default allows for any short panel among the fit's terms.
 #' @noRd
 allowing_for_panels <- function(methods, fit) {
-  columns <- length(fit[["assign"]])
-  has_room <- columns >= least_short_groups && columns^2 > nobs(fit)
-  if (!has_room || length(fit[["xlevels"]]) == 0L || !is.null(fit[["constraints"]])) {
+  if (!may_hold_panel(fit)) {
     return(methods)
   }
   usual <- methods[[1L]]
@@ -19,6 +17,12 @@ allowing_for_panels <- function(methods, fit) {
     function(fit, dependence) with_panel_bias(usual(fit, dependence), fit, dependence)
   }
   methods
+}
+
+may_hold_panel <- function(fit) {
+  columns <- length(.subset2(fit, "assign"))
+  has_room <- columns >= least_short_groups && columns^2 > nobs(fit)
+  has_room && length(fit[["xlevels"]]) > 0L && is.null(fit[["constraints"]])
 }
 
 #' Give a fit's slopes the intervals of the corrected fixed-effects slopes

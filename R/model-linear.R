@@ -29,10 +29,11 @@ public_method <- function(method, n) {
 # It is the plainest fit, so no further class marks it.
 #' @export
 declared_traits.tauline_fit <- function(fit) {
-  is_quantile <- is.null(fit[["rhs"]])
+  is_quantile <- is.null(.subset2(fit, "rhs"))
   new_traits(
     errors = if (is_quantile) allowing_for_panels(linear_error_methods(), fit) else no_quantile,
-    refit = linear_refit, notes = linear_notes, pseudo_r2 = pseudo_r2, plain = TRUE
+    refit = linear_refit, notes = linear_notes, pseudo_r2 = pseudo_r2, plain = TRUE,
+    shortcut = if (is_quantile && !may_hold_panel(fit)) ordinary_errors
   )
 }
 
