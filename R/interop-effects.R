@@ -2,8 +2,11 @@
 
 #' @exportS3Method emmeans::recover_data
 recover_data.tauline_fit <- function(object, data = NULL, ...) {
+  # emmeans reads the response's transformation from the call, where instruments would pass for one.
+  call <- object[["call"]]
+  if (!is.null(object[["instruments"]])) call[["formula"]] <- plain_formula(object[["terms"]])
   emmeans::recover_data(
-    object[["call"]], delete.response(object[["terms"]]), object[["na.action"]],
+    call, delete.response(object[["terms"]]), object[["na.action"]],
     data = data, frame = if (!is.null(object[["model"]])) model.frame(object),
     pwts = object[["weights"]], ...
   )

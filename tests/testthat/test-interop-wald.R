@@ -28,6 +28,10 @@ test_that("emmeans has no errors for what involves such a coefficient", {
   }
   means <- suppressWarnings(emmeans::emmeans(others$iv, "g"))
   expect_equal(summary(pairs(means), adjust = "none")$p.value[1], p_of(others$iv, "gb"))
+  logged <- update(others$iv, log(y + 9) ~ .)
+  means <- summary(emmeans::emmeans(logged, "g", robust = FALSE), type = "response")
+  at <- data.frame(x = mean(d$x), g = means$g)
+  expect_equal(log(means$response + 9), unname(predict(logged, at)))
   wald <- summary(emmeans::emtrends(others$iv, ~1, "x", robust = FALSE))
   expect_equal(wald$upper.CL, confint(others$iv, "x", robust = FALSE)[[2]])
   mixed <- rq(pmax(y, 2) ~ x + g, c(0.3, 0.9), d)
