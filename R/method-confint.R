@@ -70,9 +70,8 @@ coefficient_table <- function(fit, se = NULL, ..., level = 0.95, uniform = FALSE
   } else {
     errors_at(fit, se, level, ...)
   }
-  levels <- lapply(seq_along(fit[["tau"]]), function(k) level_tests(errors, k, fit[["tau"]][k]))
-  table <- stacked_tests(levels, if (uniform) uniform_levels(errors, level) else level)
-  structure(table, level = errors[["level"]])
+  if (uniform) level <- uniform_levels(errors, level)
+  structure(stacked_tests(all_level_tests(errors, fit[["tau"]]), level), level = errors[["level"]])
 }
 
 # A method that gives only bounds is asked for those of this coverage.
@@ -90,6 +89,8 @@ level_tests <- function(errors, k, tau) {
     bounds = errors[["bounds"]], inversion = if (is.null(errors$tables)) level_inversion(errors, k)
   )
 }
+
+all_level_tests <- function(errors, tau) Map(level_tests, list(errors), seq_along(tau), tau)
 
 #' @param levels List of `level_tests()`, or of summaries.
 #' @param level The coverage: one number, or one for each term.

@@ -122,7 +122,8 @@ level_difference <- function(fit, tau = NULL, parm = NULL, level = 0.95, ...) {
   level <- check_number(level, 0, 1, open = TRUE)
   curves <- curve_errors(fit, parm, ...)
   errors <- curves$errors
-  pair <- two_levels(fit[["tau"]], tau)
+  pair <- sorted_distinct(matching_levels(tau %||% range(fit[["tau"]]), fit[["tau"]]))
+  if (length(pair) != 2L) stop_argument(tau, "tau", "two of the fitted levels")
   b <- corrected_coefficients(errors)
   contrast <- rbind((seq_len(ncol(b)) == pair[2L]) - (seq_len(ncol(b)) == pair[1L]))
   se <- sqrt(pmax(diag(restricted_covariance(errors, diag(nrow(b)), contrast)), 0))
@@ -137,12 +138,4 @@ level_difference <- function(fit, tau = NULL, parm = NULL, level = 0.95, ...) {
   dimnames(table) <- list(NULL, test_columns)
   levels <- list(from = fit[["tau"]][pair[1L]], to = fit[["tau"]][pair[2L]])
   data.frame(term = rownames(b)[curves$rows], levels, table[curves$rows, , drop = FALSE])
-}
-
-two_levels <- function(fitted, tau) {
-  pair <- if (is.numeric(tau %||% 0)) match(signif(tau %||% range(fitted), 9), signif(fitted, 9))
-  if (length(pair) != 2L || anyNA(pair) || pair[1L] == pair[2L]) {
-    stop_argument(tau, "tau", paste("two of the fitted levels,", listed(signif(fitted, 7L), "")))
-  }
-  sort(pair)
 }

@@ -87,7 +87,7 @@ estimated_covariance <- function(errors) {
 #'   p-values that do not follow from the standard errors.
 #' @noRd
 requested_tests <- function(errors, tau, level = 0.95) {
-  levels <- lapply(seq_along(tau), function(k) level_tests(errors, k, tau[k]))
+  levels <- all_level_tests(errors, tau)
   cbind(stacked_tests(levels, level), inverted = inverted_rows(levels))
 }
 

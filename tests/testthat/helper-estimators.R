@@ -134,8 +134,9 @@ numbers_in <- function(x) {
 saved_numbers <- function(fit, new) {
   or_nothing <- function(code) tryCatch(code, tauline_error = function(e) NULL)
   utils::capture.output(print(fit), or_nothing(print(summary(fit))))
+  estimates <- if (inherits(fit, "tauline_spectrum")) summary(fit) else coef(fit)
   list(
-    coef = numbers_in(coef(fit)), predict = numbers_in(or_nothing(predict(fit, new))),
+    coef = numbers_in(estimates), predict = numbers_in(or_nothing(predict(fit, new))),
     confint = numbers_in(or_nothing(confint(fit)))
   )
 }

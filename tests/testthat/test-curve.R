@@ -9,7 +9,7 @@ test_that("the difference between levels follows from the joint covariance", {
   expect_equal(curve_test(pair, "income", "constant")$p.value, level_difference(pair)$p.value[2],
     tolerance = 0.1
   )
-  expect_error(level_difference(fit, c(0.1, 0.5)), "two of the fitted levels, 0.25, 0.5, 0.75")
+  expect_error(level_difference(fit, c(0.1, 0.5)), "among the fitted levels 0.25, 0.5, 0.75")
   expect_error(curve_test(rq(foodexp ~ income, 0.5, engel)), "several levels")
   expect_error(curve_test(fit, null = "flat"), "`null`")
 })

@@ -134,6 +134,11 @@ test_that("whole weights are repeated rows", {
   repeated <- d[rep(seq_len(121), d$copies), ]
   # These place their grids by the number or rank of rows, and agree to within the grid's error.
   gridded <- list(gam = 1e-3, intervals = 5e-3, mismeasured = 1e-3)
+  # Draws go by the row, and so do grids and the folds and penalty of rq_effect(). In a panel, the
+  # copies of a row on the fit can share its dual in many ways.
+  other_errors <- c(
+    resampled, "binary", names(gridded), "effect", "effects", "panel", "location_scale", "mixed"
+  )
   # A subject's spells cannot repeat.
   for (name in names(but(unordered, "recurrent"))) {
     call <- with_arguments(unordered[[name]], weights = NULL)
@@ -142,10 +147,8 @@ test_that("whole weights are repeated rows", {
     weighted <- with_arguments(call, weights = copies)
     # A path has no errors, and so no `counts`.
     if (!name %in% c("path", "subsets", "cv", "chosen")) weighted$counts <- TRUE
-    expect_same(
-      found_by(name, weighted, tests = FALSE), found_by(name, call, repeated, tests = FALSE), name,
-      gridded[[name]]
-    )
+    on <- function(call, data) found_by(name, call, data, tests = !name %in% other_errors)
+    expect_same(on(weighted, d), on(call, repeated), name, gridded[[name]])
   }
 })
 
@@ -155,7 +158,9 @@ test_that("a weight of zero, `subset` and a missing value each leave a row out",
   # Lags and windows reach across the rows left out, and `foldid` labels the rows of `subset`.
   for (name in names(but(estimators, "dynamic", "pieces", "cv"))) {
     call <- with_arguments(estimators[[name]], weights = 1 + 0 * z)
-    on <- function(call, data = d) found_by(name, call, data, d[kept, ][1:9, ], tests = FALSE)
+    on <- function(call, data = d) {
+      found_by(name, call, data, d[kept, ][1:9, ], tests = !name %in% resampled)
+    }
     wanted <- on(call, d[kept, ])
     expect_same(on(with_arguments(call, subset = z > 6)), wanted, name)
     expect_same(on(with_arguments(call, weights = 1 * (z > 6))), wanted, name)
@@ -206,6 +211,30 @@ test_that("a fit says the same after saving and loading, without its data", {
   for (name in names(series_calls)) {
     expect_same(said(reloaded(fit_on(series_calls[[name]], d))), told[[name]], name, 1e-12)
   }
+})
+
+test_that("fits of matrices follow the rows and the units, and refuse a missing value", {
+  on <- function(call, data) eval(call, catalogue_scope(data))
+  estimates <- function(call, data) {
+    found <- on(call, data)
+    if (is.list(found)) found <- found[names(found) != "problem"]
+    if (any(names(found) %in% c("coefficients", "sol"))) found <- found[c("coefficients", "sol")]
+    numbers_in(found)
+  }
+  # These read the rows as a series, or their folds go with the rows.
+  in_order <- c("lm.fit.recursive", "rq_spectrum", "rq_caviar", "rq_cv")
+  for (name in names(but(matrix_calls, in_order))) {
+    call <- matrix_calls[[name]]
+    expect_same(estimates(call, d[order(d$w), ]), estimates(call, d), name)
+  }
+  # conquer's bandwidth is in the response's units. The other fitters are those of models above.
+  for (name in setdiff(grep("^rq[.]w?fit", names(matrix_calls), value = TRUE), "rq.fit.conquer")) {
+    call <- matrix_calls[[name]]
+    expect_same(estimates(call, transform(d, y = 1e9 * y)) / 1e9, estimates(call, d), name)
+  }
+  holed <- transform(d, x = replace(x, 5, NA), y = replace(y, 5, NA))
+  for (call in but(matrix_calls, "lprq")) expect_error(on(call, holed), class = "tauline_error")
+  expect_equal(on(matrix_calls$lprq, holed), on(matrix_calls$lprq, d[-5, ]))
 })
 
 test_that("series follow their units, and a missing value is refused", {

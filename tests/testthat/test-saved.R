@@ -4,9 +4,7 @@ files <- dir(test_path("fixtures"), "[.]rds$", full.names = TRUE)
 names(files) <- sub("[.]rds$", "", basename(files))
 saved <- lapply(files, readRDS)
 d <- catalogue_data(80)
-models <- c(
-  model_calls[Filter(can_run, names(model_calls))], distribution_calls, series_calls["caviar"]
-)
+models <- c(model_calls[Filter(can_run, names(model_calls))], distribution_calls, series_calls)
 
 # Saved fits that hold other fields than their class's entry in the catalogue.
 saved_variants <- alist(
