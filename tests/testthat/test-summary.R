@@ -186,7 +186,7 @@ test_that("the summary of a small fit is that of the whole engine", {
   d$w[1:7] <- 0
   fits <- list(
     plain = rq(y ~ x + z, 0.4, d), levels = rq(y ~ x + z, c(0.1, 0.5, 0.8), d, weights = w),
-    curved = rq(x^2 + y / 10 ~ scale(x), 0.9, d), offset = rq(y ~ cut(x, 3) + z + offset(w), 0.3, d),
+    curved = rq(x^2 + y / 10 ~ x, 0.9, d), offset = rq(y ~ cut(x, 3) + z + offset(w), 0.3, d),
     thin = rq(y ~ x, 0.01, d), tied = rq(round(y) ~ I(x > median(x)), 0.5, d),
     aliased = rq(y ~ x + I(2 * x), 0.5, d), sparse = rq(y ~ x, 0.3, d, method = "sfn")
   )
