@@ -10,7 +10,7 @@
 #' | emmeans | `emmeans()`, `emtrends()` | a factor `tau`; `tau =` picks levels |
 #' | marginaleffects | predictions, slopes, comparisons, `hypotheses()` | the `group` |
 #' | ggeffects | `ggpredict()` | a last grouping |
-#' | lmtest | `coeftest()`, `coefci()`; at one level `waldtest()`, `lrtest()` | stacked |
+#' | lmtest | `coeftest()`, `coefci()`; at one level `waldtest()` | stacked |
 #' | car | `linearHypothesis()`, `deltaMethod()`, `Anova()` | stacked; `Anova()` at each |
 #' | multcomp | `glht()` | stacked |
 #' | insight, parameters | `model_parameters()` and its parts | the `Component` |
@@ -55,6 +55,10 @@
 #' coefficients, so use marginaleffects for [nlrq()]. Count and binary fits are on the scale of
 #' their link in emmeans; marginaleffects refuses them, as their quantiles are steps. The terms
 #' of a [dynrq()] fit have syntactic names in emmeans, such as `season.y.` for `season(y)`.
+#'
+#' Under clusters or fixed effects, car and `waldtest()` give F tests by default. marginaleffects
+#' takes the normal law unless given `df = df.residual(fit)`, which matters with few clusters.
+#' `lrtest()` warns and gives the Wald test, as a ratio of these likelihoods is not chi-squared.
 #'
 #' ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
 #' or for tail fits. modelsummary leaves an interval with an infinite end blank.

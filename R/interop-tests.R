@@ -80,7 +80,7 @@ with_car <- function(.fit, vcov., ..., .test, white.adjust = FALSE) {
 
 #' @exportS3Method car::linearHypothesis
 linearHypothesis.tauline_estimate <- function(model, hypothesis.matrix, rhs = NULL, ...,
-                                              vcov. = NULL) {
+                                              vcov. = NULL, test = NULL) {
   model <- inferred(model)
   typed <- typed_levels(hypothesis.matrix, model)
   for (text in names(typed)) {
@@ -94,7 +94,8 @@ linearHypothesis.tauline_estimate <- function(model, hypothesis.matrix, rhs = NU
       x <- x[, -ncol(x), drop = FALSE]
     }
     stacked <- stacked_fit(model, errors, tested_covariance(errors, rbind(x)))
-    car::linearHypothesis(stacked, hypothesis.matrix, rhs, ...)
+    test <- test %||% test_law(errors$df, model)
+    car::linearHypothesis(stacked, hypothesis.matrix, rhs, ..., test = test)
   })
 }
 
@@ -113,7 +114,7 @@ deltaMethod.tauline_estimate <- function(object, g., vcov. = NULL, ..., envir = 
 }
 
 #' @exportS3Method lmtest::waldtest
-waldtest.tauline_estimate <- function(object, ..., vcov = NULL) {
+waldtest.tauline_estimate <- function(object, ..., vcov = NULL, test = NULL) {
   if (length(object[["tau"]]) > 1L) {
     stop_tauline("tau", "`waldtest()` needs fits at one level. Use `anova()`.")
   }
@@ -121,7 +122,22 @@ waldtest.tauline_estimate <- function(object, ..., vcov = NULL) {
     errors <- requested_errors(fit, vcov, joint = TRUE)
     tested_covariance(errors, array(1, c(1L, length(errors$coefficients))))
   }
-  lmtest::waldtest.default(object, ..., vcov = covariance)
+  test <- test %||% test_law(df.residual(object), object)
+  lmtest::waldtest.default(object, ..., vcov = covariance, test = test)
+}
+
+# A chi-squared test on few clusters rejects too often.
+test_law <- function(df, fit) if (min(df) < floor(residual_df(fit))) "F" else "Chisq"
+
+#' @exportS3Method lmtest::lrtest
+lrtest.tauline_fit <- function(object, ...) {
+  warn_tauline("anova", no_ratio_test, " This is the Wald test.")
+  eval(`[[<-`(match.call(), 1L, quote(lmtest::waldtest)), parent.frame())
+}
+
+#' @exportS3Method sandwich::estfun
+estfun.tauline_fit <- function(x, ...) {
+  stop_tauline("se", "The default errors are robust already. Use vcov(), with `cluster` or `lag`.")
 }
 
 #' The levels that hypotheses name by their values, as in "tau = .5:x"
@@ -157,7 +173,8 @@ Anova.tauline_fit <- function(mod, ..., vcov. = NULL) {
 }
 
 # A term without a standard error is tested with a stand-in for it, and then blanked.
-anova_by_level <- function(mod, errors, ...) {
+anova_by_level <- function(mod, errors, type = "II", test.statistic = NULL, ...) {
+  test.statistic <- test.statistic %||% test_law(errors$df, mod)
   b <- errors$coefficients
   cov <- wald_covariance(errors)
   unknown <- replace(is.na(b) & FALSE, !is.na(b), is.na(diag(cov)))
@@ -171,7 +188,7 @@ anova_by_level <- function(mod, errors, ...) {
     whole$coefficients <- `names<-`(b[, k], rownames(b))
     whole$covariance <- whole$covariance[level == k, level == k, drop = FALSE]
     dimnames(whole$covariance) <- rep(list(rownames(b)[!is.na(b[, k])]), 2L)
-    table <- if (any(level == k)) car::Anova(whole, ...)
+    table <- if (any(level == k)) car::Anova(whole, type, test.statistic, ...)
     if (any(unknown[, k])) {
       blank <- Filter(function(term) any(unknown[term$own | term$above, k]), term_columns(mod))
       table[rownames(table) %in% c(names(blank), rownames(b)[unknown[, k]]), -1L] <- NA

@@ -9,7 +9,8 @@
 #' `logLik()` is that of asymmetric Laplace errors with the best scale,
 #' \eqn{n (\log(\tau (1 - \tau)) - 1 - \log(\rho / n))}, where \eqn{\rho} is the weighted loss and
 #' \eqn{n} counts the rows of positive weight, with their repeats under `counts = TRUE`. Its degrees
-#' of freedom are the free coefficients.
+#' of freedom are the free coefficients. It ranks models but does not test them, so `drop1()` and
+#' `add1()` refuse a `test`.
 #'
 #' @param object,fit A fit.
 #' @param tau `NULL` for all the fitted levels, or some of them.
@@ -193,6 +194,17 @@ extractAIC.tauline_fit <- function(fit, scale = 0, k = 2, ...) {
   df <- attr(likelihood, "df")
   c(df, if (check_number(k) == 0) -2 * as.double(likelihood) else criterion(fit, k, likelihood))
 }
+
+no_ratio_test <- "A ratio of these likelihoods is chi-squared only if the errors follow their law."
+
+#' @export
+drop1.tauline_fit <- function(object, scope, ..., test = "none") {
+  if (!identical(test, "none")) stop_tauline("anova", no_ratio_test, " Test terms with anova().")
+  NextMethod()
+}
+
+#' @export
+add1.tauline_fit <- drop1.tauline_fit
 
 criterion <- function(fit, k, likelihood = logLik(fit)) {
   df <- if (length(likelihood) > 1L) fit_rank(fit) else attr(likelihood, "df")

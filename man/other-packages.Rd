@@ -15,7 +15,7 @@ loaded until you use it. All use the \code{cluster}, \code{lag} or \code{counts}
    emmeans \tab \code{emmeans()}, \code{emtrends()} \tab a factor \code{tau}; \verb{tau =} picks levels \cr
    marginaleffects \tab predictions, slopes, comparisons, \code{hypotheses()} \tab the \code{group} \cr
    ggeffects \tab \code{ggpredict()} \tab a last grouping \cr
-   lmtest \tab \code{coeftest()}, \code{coefci()}; at one level \code{waldtest()}, \code{lrtest()} \tab stacked \cr
+   lmtest \tab \code{coeftest()}, \code{coefci()}; at one level \code{waldtest()} \tab stacked \cr
    car \tab \code{linearHypothesis()}, \code{deltaMethod()}, \code{Anova()} \tab stacked; \code{Anova()} at each \cr
    multcomp \tab \code{glht()} \tab stacked \cr
    insight, parameters \tab \code{model_parameters()} and its parts \tab the \code{Component} \cr
@@ -68,6 +68,10 @@ With fixed effects, emmeans gives contrasts but not means. It needs a model that
 coefficients, so use marginaleffects for \code{\link[=nlrq]{nlrq()}}. Count and binary fits are on the scale of
 their link in emmeans; marginaleffects refuses them, as their quantiles are steps. The terms
 of a \code{\link[=dynrq]{dynrq()}} fit have syntactic names in emmeans, such as \code{season.y.} for \code{season(y)}.
+
+Under clusters or fixed effects, car and \code{waldtest()} give F tests by default. marginaleffects
+takes the normal law unless given \code{df = df.residual(fit)}, which matters with few clusters.
+\code{lrtest()} warns and gives the Wald test, as a ratio of these likelihoods is not chi-squared.
 
 ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
 or for tail fits. modelsummary leaves an interval with an infinite end blank.

@@ -57,7 +57,8 @@ effects, it goes by the number of clusters.
 \code{logLik()} is that of asymmetric Laplace errors with the best scale,
 \eqn{n (\log(\tau (1 - \tau)) - 1 - \log(\rho / n))}, where \eqn{\rho} is the weighted loss and
 \eqn{n} counts the rows of positive weight, with their repeats under \code{counts = TRUE}. Its degrees
-of freedom are the free coefficients.
+of freedom are the free coefficients. It ranks models but does not test them, so \code{drop1()} and
+\code{add1()} refuse a \code{test}.
 }
 \examples{
 fit <- rq(mpg ~ wt + hp + qsec, data = mtcars)

@@ -64,7 +64,12 @@ test_that("so do multcomp and waldtest()", {
   expect_error(lmtest::waldtest(others$tied, . ~ . - x), refusal)
   own <- d
   fit <- rq(y ~ x + g, 0.3, own, cluster = ~id)
-  expect_equal(lmtest::waldtest(fit, . ~ . - x, test = "F")[2, "Pr(>F)"], p_of(fit, "x"))
+  expect_equal(lmtest::waldtest(fit, . ~ . - x)[2, "Pr(>F)"], p_of(fit, "x"))
+})
+
+test_that("sandwich is told where the robust errors are", {
+  skip_if_not_installed("sandwich")
+  expect_error(sandwich::vcovCL(others$iv, d$id), "robust already")
 })
 
 test_that("marginaleffects has no errors then", {

@@ -102,7 +102,10 @@ test_that("lmtest, car and multcomp test within and across levels", {
   small <- rq(y ~ g, 0.3, d)
   t_value <- coef(summary(one))["x", 3]
   expect_equal(lmtest::waldtest(one, small)$Chisq[2], t_value^2)
-  expect_equal(lmtest::lrtest(one, small)$Chisq[2], 2 * c(logLik(one) - logLik(small)))
+  expect_warning(ratio <- lmtest::lrtest(one, . ~ . - x), "Wald test")
+  expect_equal(ratio$Chisq[2], t_value^2)
+  expect_error(drop1(one, test = "Chisq"), "anova")
+  expect_equal(add1(small, ~ . + x)$AIC, c(AIC(small), AIC(one)))
   skip_if_not_installed("car")
   expect_equal(car::Anova(one)["x", 2], t_value^2)
   expect_equal(car::Anova(many)[[1]], car::Anova(one))
@@ -126,8 +129,8 @@ test_that("car tests every level of any fit, with that fit's own errors", {
     own <- c("tau= 0.6:gb", "tau= 0.6:gc")
     b <- coef(fit)[c("gb", "gc"), 2]
     wald <- sum(b * solve(covariance[own, own], b))
-    expect_equal(car::Anova(fit, vcov. = covariance)[["tau= 0.6"]]["g", "Chisq"], wald)
-    expect_equal(car::linearHypothesis(fit, own, vcov. = covariance)$Chisq[2], wald)
+    expect_equal(car::Anova(fit, vcov. = covariance, test = "Chisq")[[2]]["g", "Chisq"], wald)
+    expect_equal(car::linearHypothesis(fit, own, vcov. = covariance, test = "Chisq")$Chisq[2], wald)
   }
 })
 
@@ -167,9 +170,9 @@ test_that("car and multcomp take a level by its value, and car takes the errors'
     }
   }
   expect_error(car::linearHypothesis(many, "tau= 0.4:x"), "among the fitted levels")
-  clustered <- coef(summary(one, cluster = ~id))["x", 3]^2
-  expect_equal(car::linearHypothesis(one, "x", cluster = ~id)$Chisq[2], clustered)
-  expect_equal(car::Anova(one, cluster = ~id)["x", 2], clustered)
+  clustered <- coef(summary(one, cluster = ~id))["x", 4]
+  expect_equal(car::linearHypothesis(one, "x", cluster = ~id)[2, "Pr(>F)"], clustered)
+  expect_equal(car::Anova(one, cluster = ~id)["x", "Pr(>F)"], clustered)
   expect_error(car::Anova(one, white.adjust = TRUE), "least squares")
 })
 
