@@ -14,17 +14,13 @@ exact_column <- function(x) if (is_wide_integer(x)) as.character(x) else plain_c
 first_appearance <- function(ids) {
   if (is.object(ids)) ids <- exact_column(ids)
   attributes(ids) <- NULL
-  if (are_codes(ids)) {
+  if (length(ids) > 1000L && are_codes(ids)) {
     return(places_among(ids, ids[first_rows(ids)]))
   }
   match(ids, unique(if (anyNA(ids)) ids[!is.na(ids)] else ids))
 }
 
-# Codes from 1 can index a table, which on many rows is several times as quick as hashing.
-are_codes <- function(x) {
-  is.integer(x) && length(x) > 1000L && !anyNA(x) && min(x) > 0L && max(x) <= 2 * length(x)
-}
-
+#' Codes from 1 can index a table, which on many rows is several times as quick as hashing
 #' @return Rising integer vector: where each value that is not missing first appears.
 #' @noRd
 first_rows <- function(x) {

@@ -205,6 +205,20 @@ skewness_move <- function(problem, level) {
   0.26 * rows_regression(cbind(1, problem$x), spread, problem$weights)[-1L]
 }
 
+#' How far shrunken effects that rest on `size` rows each may bias the coefficients of `x`
+#'
+#' That is about (1 + |q|) / (size - 1) times their values in the spread, q being the standardised
+#' quantile.
+#' @param reliability Number: 1 for free effects, falling to 0 as they are shrunken.
+#' @noRd
+shrunken_move <- function(x, residuals, weights, size, reliability) {
+  centre <- weighted_quantile(residuals, 0.5, weights)
+  spread <- abs(residuals - centre)
+  q <- centre / mean(spread * unit_weights(weights))
+  move <- rows_regression(x, cbind(spread), weights) * (1 + abs(q)) * reliability / max(size - 1, 1)
+  replace(move, !is.finite(move), 0)
+}
+
 #' Allow in an influence for the bias that a correction leaves
 #' @param pulls Matrix: sums of scores, whose moves each count as a further standard deviation.
 #' @noRd

@@ -55,23 +55,13 @@ mixed_errors <- function(fit, dependence) {
   })
 }
 
-#' How far short groups may bias the coefficients
-#'
-#' With T rows for each effect, that is about (1 + |q|) / (T - 1) times their values in the spread,
-#' q being the standardised quantile. It fades as the effects are shrunken.
-#' @noRd
 mixed_allowance <- function(fit, k, rows, problem) {
-  mean_of <- function(values) mean(values * unit_weights(rows$weights))
-  residuals <- used_residuals(fit, k)
-  centre <- weighted_quantile(residuals, 0.5, rows$weights)
-  spread <- abs(residuals - centre)
-  slopes <- c(rows_regression(rows$x, cbind(spread), rows$weights))
+  total <- function(values) sum(times(values, rows$weights))
   random <- fit[["random"]][k]
-  predicted <- mean_of(random_part(random, rows$z, rows$groups[[1L]])^2)
-  reliability <- predicted / mean_of(rowSums(rows$z %*% random[[1L]]$covariance * rows$z))
+  predicted <- total(random_part(random, rows$z, rows$groups[[1L]])^2)
+  reliability <- predicted / total(rowSums(rows$z %*% random[[1L]]$covariance * rows$z))
   size <- sum(problem$weights) / length(problem$codes) / ncol(rows$z)
-  move <- slopes * (1 + abs(centre) / mean_of(spread)) * min(reliability, 1) / max(size - 1, 1)
-  cbind(replace(move, !is.finite(move), 0))
+  shrunken_move(rows$x, used_residuals(fit, k), rows$weights, size, min(reliability, 1))
 }
 
 mixed_bootstrap <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL) {

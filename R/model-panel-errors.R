@@ -42,15 +42,25 @@ panel_errors <- function(fit, dependence) {
   inverse <- secant_inverse(function(move) scores(move)$total, steps)
   rows <- scores(numeric(ncol(steps)), by_row = TRUE)$rows
   rows <- rows * sum(used$weights %||% nrow(rows)) / (used$weights %||% 1)
+  is_default <- !is.null(fit[["means"]])
+  problem <- if (is_default) within_problem(used$x, used, used$groups, free)
   errors <- list(label = "secant sandwich", influence = function(k) {
     side <- with_aliased(white$back %*% inverse[level_span(k, sum(free)), , drop = FALSE], free)
     values <- design_product(rows, t.default(replace(side, is.na(side), 0)))
-    coefficient_influence(values, used, free, dependence, fit_findings(fit, k, dependence))
+    findings <- fit_findings(fit, k, dependence)
+    influence <- coefficient_influence(values, used, free, dependence, findings)
+    if (!is_default) {
+      return(influence)
+    }
+    # Only the slopes within individuals are corrected.
+    others <- replace(free, problem$slopes, FALSE)
+    count <- sum(tabulate(used$groups[[1L]]) > 0L)
+    move <- shrunken_move(
+      some_columns(used$x, others), used_residuals(fit, k), used$weights,
+      repeated_rows(fit, dependence) / count, sum(panel_deviations(fit) != 0) / count
+    )
+    with_move_allowance(influence, crossprod(selection(others), move), dependence)
   })
-  if (is.null(fit[["means"]])) {
-    return(errors)
-  }
-  problem <- within_problem(used$x, used, used$groups, free)
   with_panel_bias(errors, fit, dependence, if (!is.null(problem)) c(problem, used["groups"]))
 }
 

@@ -22,9 +22,9 @@
 #' @section Errors:
 #' `summary()` has a sandwich that is clustered by individual; `se = "boot"` resamples them. Few
 #' rows an individual bias the slopes away from the median. With the default penalty, predictors
-#' that vary within individuals therefore get the corrected intervals of [short_panels], and a level
-#' that the panel is too short for gets none. With a number for `lambda`, the intervals allow for no
-#' bias.
+#' that vary within individuals therefore get the corrected intervals of [short_panels]. The other
+#' intervals are widened, and a level that the panel is too short for gets none. With a number for
+#' `lambda`, the intervals allow for no bias.
 #'
 #' @param formula A formula such as `y ~ x | id`, with the individuals after the bar.
 #' @param tau Numeric vector of levels.

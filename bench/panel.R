@@ -1,12 +1,15 @@
 # Panels: coverage of the default intervals, and the large cases.
-#   Rscript bench/panel.R [effects] [location_scale] [shrunken] [mixed] [fresh] [scale]
+#   Rscript bench/panel.R [effects] [location_scale] [shrunken] [mixed] [fresh] [unseen] [scale]
 source("bench/common.R")
 samples <- as.integer(Sys.getenv("SAMPLES", "200"))
 
 noises <- list(
   normal = qnorm, logistic = qlogis, uniform = function(p) qunif(p, -2, 2),
   lognormal = function(p) qlnorm(p, 0, 0.7) - 1, t4 = function(p) qt(p, 4), exponential = qexp,
-  gumbel = function(p) -log(-log(p))
+  gumbel = function(p) -log(-log(p)), arcsine = function(p) -2 * cos(pi * p),
+  triangular = function(p) 3 * sqrt(p) - 2, half_normal = function(p) qnorm((1 + p) / 2),
+  laplace = function(p) sign(0.5 - p) * log(2 * pmin(p, 1 - p)),
+  chi_squared = function(p) qchisq(p, 3) / 2
 )
 
 #' y = effects + x + scale * noise, so that the slope of x is 1 + growth * the noise's quantile
@@ -79,17 +82,37 @@ coverage <- function(topic, designs, estimator) {
 
 one_factor <- Filter(function(design) !"firm" %in% all.vars(design$formula), designs)
 
-large <- function(name, n, groups, fit) {
-  d <- data.frame(id = sample(groups, n, TRUE), year = sample(20, n, TRUE), x = runif(n))
-  d$y <- rnorm(groups)[d$id] + d$year / 10 + d$x + (1 + d$x) * rnorm(n)
-  megabytes <- peak_megabytes({
-    fitting <- system.time(found <- fit(d))[["elapsed"]]
-    summarising <- system.time(summary(found))[["elapsed"]]
-  })
-  data.frame(
-    case = name, rows = n, groups, fit_seconds = fitting, summary_seconds = summarising,
-    megabytes = round(megabytes)
+#' Ten rows a worker, a hundred a firm, and twenty years
+#' @param graph Rows fall in any firm ("random"), in one of five neighbours along a "chain", or but
+#'   for one in a thousand in "regions" of fifty.
+workers <- function(n, graph) {
+  firms <- n / 100
+  d <- data.frame(id = sample(n / 10, n, TRUE), year = sample(20, n, TRUE), x = runif(n))
+  home <- (d$id - 1) %/% 10
+  anywhere <- sample(firms, n, TRUE)
+  d$firm <- switch(graph,
+    random = anywhere,
+    chain = pmin(home + sample(5, n, TRUE), firms),
+    regions = ifelse(runif(n) < 0.001, anywhere, home %/% 50 * 50 + sample(50, n, TRUE))
   )
+  d$y <- rnorm(n / 10)[d$id] + rnorm(firms)[d$firm] + d$year / 10 + d$x + (1 + d$x) * rnorm(n)
+  d
+}
+
+# Each case has a process of its own, so that none finds memory that another has left.
+large <- function(estimator, formula, n, graph = "random", tau = 0.8) {
+  parallel::mccollect(parallel::mcparallel({
+    set.seed(1)
+    d <- workers(n, graph)
+    megabytes <- peak_megabytes({
+      fitting <- system.time(fit <- match.fun(estimator)(formula, tau, d))[["elapsed"]]
+      summarising <- system.time(summary(fit))[["elapsed"]]
+    })
+    data.frame(
+      estimator, formula = format(formula), rows = n, graph, fit_seconds = round(fitting, 1),
+      summary_seconds = round(summarising, 1), megabytes = round(megabytes)
+    )
+  }))[[1]]
 }
 
 parts <- list(
@@ -121,7 +144,7 @@ parts <- list(
       "500 x 6, normal, 0.9" = random(even(500, 6), "normal", 0.9)
     ))
   },
-  # The allowances for bias were set after a look at the designs above, but not at these.
+  # Only the allowances of rq() and rq_panel() were derived after a look at these designs.
   fresh = function() {
     fresh <- list(
       "2000 x 5, uniform, 0.75" = design(even(2000, 5), "uniform", 0.75, related = 0),
@@ -138,15 +161,32 @@ parts <- list(
     })
     coverage("fresh-shrunken", fresh, function(design, d) rq_panel(y ~ x + z | id, design$tau, d))
   },
+  # No rule was chosen with these in view.
+  unseen = function() {
+    unseen <- list(
+      "4000 x 4, uniform, 0.3" = design(even(4000, 4), "uniform", 0.3, growth = 0.3),
+      "2000 x 7, arcsine, 0.8" = design(even(2000, 7), "arcsine", 0.8),
+      "2000 x 6, triangular, 0.2" = design(even(2000, 6), "triangular", 0.2, growth = 2),
+      "1500 x 3-12, uniform, 0.8" = design(uneven(1500, 3:12), "uniform", 0.8, growth = 1),
+      "1500 x 9, half-normal, 0.15" = design(even(1500, 9), "half_normal", 0.15),
+      "2000 x 5, Laplace, 0.7" = design(even(2000, 5), "laplace", 0.7, growth = 1),
+      "2000 x 3, chi-squared, 0.6" = design(even(2000, 3), "chi_squared", 0.6, binary = TRUE)
+    )
+    coverage("unseen-effects", unseen, function(design, d) rq(y ~ x + z | id, design$tau, d))
+  },
   scale = function() {
+    crossed <- lapply(c("random", "chain", "regions"), function(graph) {
+      rbind(
+        large("rq", y ~ x | id + firm, 2e6, graph),
+        large("rq", y ~ x | id + firm + year, 2e6, graph)
+      )
+    })
     report("panel-scale", rbind(
-      large("rq", 1e6, 1e5, function(d) rq(y ~ x | id + year, 0.8, d)),
-      large("rq_location_scale", 1e7, 5e5, function(d) {
-        rq_location_scale(y ~ x | id + year, 0.8, d)
-      }),
-      large("rq_panel", 3e5, 3e4, function(d) rq_panel(y ~ x | id, data = d)),
-      large("rq_mixed", 1e6, 1e5, function(d) rq_mixed(y ~ x + (1 | id), 0.8, d)),
-      large("rq_mixed, slopes", 1e5, 1e4, function(d) rq_mixed(y ~ x + (x | id), 0.8, d))
+      large("rq", y ~ x | id, 2e6), large("rq", y ~ x | id[year] + year, 2e6),
+      do.call(rbind, crossed), large("rq_location_scale", y ~ x | id + year, 1e7),
+      large("rq_location_scale", y ~ x | id + firm, 2e6),
+      large("rq_panel", y ~ x | id, 3e5, tau = 1:3 / 4), large("rq_mixed", y ~ x + (1 | id), 1e6),
+      large("rq_mixed", y ~ x + (x | id), 1e5)
     ))
   }
 )

@@ -1,5 +1,5 @@
 # Fixed effects, smoothers and constraints: speed beside quantreg, and growth with size.
-#   Rscript bench/sparse.R [races] [scale] [crossed] [coverage]
+#   Rscript bench/sparse.R [races] [scale] [coverage]
 source("bench/common.R")
 set.seed(1)
 parts <- commandArgs(TRUE)
@@ -47,38 +47,6 @@ if (wanted("scale")) {
     megabytes <- peak_megabytes(time <- system.time(rq(y ~ . | firm + year, data = d))[["elapsed"]])
     data.frame(rows = n, firms = n / 20, seconds = round(time, 2), megabytes = round(megabytes))
   })))
-}
-
-# Ten rows a worker and a hundred a firm. Rows fall in any firm, in one of five neighbours along a
-# chain, or but for one in a thousand in a region of fifty.
-workers <- function(n, graph) {
-  people <- n / 10
-  firms <- n / 100
-  d <- data.frame(person = sample(people, n, TRUE), year = sample(10, n, TRUE), x = rnorm(n))
-  home <- (d$person - 1) %/% 10
-  anywhere <- sample(firms, n, TRUE)
-  d$firm <- switch(graph,
-    random = anywhere,
-    chain = pmin(home + sample(5, n, TRUE), firms),
-    regions = ifelse(runif(n) < 0.001, anywhere, home %/% 50 * 50 + sample(50, n, TRUE))
-  )
-  d$y <- d$x + rnorm(people)[d$person] + rnorm(firms)[d$firm] + d$year / 10 + rnorm(n)
-  d
-}
-
-if (wanted("crossed")) {
-  cases <- expand.grid(
-    effects = c("person", "person + firm", "person + firm + year"),
-    graph = c("random", "chain", "regions"), rows = c(2e5, 2e6), stringsAsFactors = FALSE
-  )
-  cases <- cases[cases$effects != "person" | cases$graph == "random", ]
-  timed <- lapply(split(cases, seq_len(nrow(cases))), function(case) {
-    d <- workers(case$rows, case$graph)
-    model <- as.formula(paste("y ~ x |", case$effects))
-    megabytes <- peak_megabytes(time <- system.time(summary(rq(model, data = d)))[["elapsed"]])
-    cbind(case, seconds = round(time, 2), megabytes = round(megabytes))
-  })
-  report("sparse-crossed", do.call(rbind, timed))
 }
 
 # The default 95% interval for the slope under two-way effects, when firms differ in spread.

@@ -73,9 +73,9 @@ predictors. For the package rqpd's \code{lambda}, use half of it here.
 
 \code{summary()} has a sandwich that is clustered by individual; \code{se = "boot"} resamples them. Few
 rows an individual bias the slopes away from the median. With the default penalty, predictors
-that vary within individuals therefore get the corrected intervals of \link{short_panels}, and a level
-that the panel is too short for gets none. With a number for \code{lambda}, the intervals allow for no
-bias.
+that vary within individuals therefore get the corrected intervals of \link{short_panels}. The other
+intervals are widened, and a level that the panel is too short for gets none. With a number for
+\code{lambda}, the intervals allow for no bias.
 }
 
 \examples{

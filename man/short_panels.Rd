@@ -36,9 +36,16 @@ correction spreads further steps over the neighbouring ranks, such that the aver
 or second moment in normal scores, and takes one Newton step on the resulting equations. With
 several short variables their corrections add up. It needs no further fit.
 
-The errors include the variance of the correction. For the bias that is left, the correction over
-\eqn{\sqrt{T}} counts as a further standard deviation. Groups of two or three rows cannot show
-skewness, so there a quarter of each predictor's slope in the spread counts as another.
+The errors include the variance of the correction, and three further standard deviations for the
+bias that it leaves:
+\itemize{
+\item The correction over \eqn{\sqrt{T}}, which is the order of the next term.
+\item Its excess over the correction that is exact for uniform errors, times the errors' distance
+from normality. That distance compares the groups' outermost gap between residuals with the
+next one; it is 0 for normal errors, 1 for uniform ones, and at most 1.
+\item In groups of two or three rows, which cannot show skewness, the bias that exponential errors
+would give: 0.26 of the predictor's slope in the mean deviation.
+}
 }
 
 \section{Coverage}{
