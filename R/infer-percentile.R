@@ -39,7 +39,7 @@ with_percentiles <- function(influence, dependence) {
   longest <- 2 * weighted_quantile(lengths[lengths >= 1e-9 * max(lengths)], 0.95)
   tamed <- moves * rep(ifelse(lengths > longest, longest / lengths, 1), each = size)
   spread <- symmetric_root(tcrossprod(tamed - rowMeans(tamed)) / (percentile_draws - 1))
-  influence$bread <- spread %*% solve(root) / student
+  influence$bread <- spread %*% chol2inv(chol(root)) / student
   influence$moves <- influence$map %*% moves
   influence
 }

@@ -29,28 +29,50 @@ static double level_bandwidth(double z, double n, bool hall_sheather) {
 /* The root of the mean leverage. */
 static double usual_norm(const tl_white_design *design) { return sqrt(design->x.p / design->size); }
 
+typedef struct {
+  const tl_equations *equations;
+  bool relative; /* to the rows' norms */
+  double *distance;
+} distance_job;
+
+static void measure_rows(tl_context *worker, const void *data, tl_range rows, double *tied) {
+  (void)worker;
+  const distance_job *job = data;
+  const tl_white_design *design = job->equations->design;
+  const double usual = usual_norm(design);
+  for (int i = rows.from; i < rows.from + rows.count; i++) {
+    double distance = fabs(job->equations->residuals[i]);
+    if (job->relative) distance *= usual / fmax(design->norms[i], 1e-3 * usual);
+    if (distance == 0) *tied += tl_or_one(design->mass, i);
+    job->distance[i] = distance;
+  }
+}
+
+static double least_positive(const double *values, int n) {
+  double least = INFINITY;
+  for (int i = 0; i < n; i++)
+    if (values[i] > 0 && values[i] < least) least = values[i];
+  return least;
+}
+
 /* Siddiqui's quotient: the distance within which a share 2 h of the non-zero residuals lie, over h.
  * Under a limit on the bandwidths, residuals are measured against their rows' norms. */
 double tl_common_sparsity(tl_context *context, const tl_equations *equations, double widest) {
   const tl_white_design *design = equations->design;
-  const double tau = equations->tau, usual = usual_norm(design);
+  const int n = design->x.n;
+  const double tau = equations->tau;
   const double h = fmin(level_bandwidth(equations->normal_quantile, design->size, true),
-                        fmin(0.9 * fmin(tau, 1 - tau), widest * usual / 2));
+                        fmin(0.9 * fmin(tau, 1 - tau), widest * usual_norm(design) / 2));
   const tl_mark mark = tl_mark_now(context);
-  double *distance = TL_NEW(context, double, design->x.n), tied = 0, nearest = INFINITY;
-  for (int i = 0; i < design->x.n; i++) {
-    distance[i] = fabs(equations->residuals[i]);
-    if (isfinite(widest)) distance[i] *= usual / fmax(design->norms[i], 1e-3 * usual);
-    if (distance[i] == 0)
-      tied += tl_or_one(design->mass, i);
-    else if (distance[i] < nearest)
-      nearest = distance[i];
-  }
+  const distance_job job = {equations, isfinite(widest), TL_NEW(context, double, n)};
+  double tied = 0;
+  tl_run_pass(context, &(tl_pass){measure_rows, &job, n, TL_BLOCK_ROWS, 4, 1}, &tied);
   tl_target end = {.mass = tied + 2 * h * (design->size - tied)};
   if (!design->mass) end.mass = fmax(ceil(end.mass), 1);
-  tl_locate(context, &(tl_values){design->x.n, distance, design->mass}, &end, 1);
+  tl_locate(context, &(tl_values){n, job.distance, design->mass}, &end, 1);
+  const double reach = end.value > 0 ? end.value : least_positive(job.distance, n);
   tl_release(context, mark);
-  return isfinite(nearest) ? fmax(end.value, nearest) / h : (double)NAN;
+  return isfinite(reach) ? reach / h : (double)NAN;
 }
 
 /* Row i's kernel has the half-width `multiple` |H^-1 z_i|. */

@@ -25,29 +25,49 @@ static void whiten_move(const tl_context *context, const tl_matrix *basis, doubl
   }
 }
 
-/* One simplex serves every pull, each from the vertex of the last. Pulls often come in opposite
- * pairs, so it takes every other one, and then the rest. False if it cannot solve them all. */
+/* An order of the p x count points in which each is the nearest left to the one before. */
+static const int *short_tour(tl_context *context, const double *points, int p, int count) {
+  int *order = TL_NEW(context, int, count);
+  for (int k = 0; k < count; k++) order[k] = k;
+  for (int k = 1; k < count; k++) {
+    const double *last = points + tl_offset(p, order[k - 1]);
+    int nearest = k;
+    double least = INFINITY;
+    for (int m = k; m < count; m++) {
+      const double *point = points + tl_offset(p, order[m]);
+      double square = 0;
+      for (int j = 0; j < p; j++) square += (point[j] - last[j]) * (point[j] - last[j]);
+      nearest = square < least ? m : nearest;
+      least = square < least ? square : least;
+    }
+    const int chosen = order[nearest];
+    order[nearest] = order[k];
+    order[k] = chosen;
+  }
+  return order;
+}
+
+/* One simplex takes the pulls in `order`, each from the last vertex. False if one defeats it. */
 static bool pivot_under_pulls(tl_context *context, const tl_problem *problem, const double *pulls,
-                              int count, double *moves) {
+                              const int *order, int count, double *moves) {
   const int p = problem->x.p;
   tl_simplex *simplex =
       tl_simplex_new_at(context, problem, NULL, TL_ZEROS(context, double, p), NULL);
   if (!simplex) return false;
-  for (int first = 0; first < 2; first++)
-    for (int k = first; k < count; k += 2) {
-      const double *pull = pulls + tl_offset(p, k);
-      double *move = moves + tl_offset(p, k);
-      tl_simplex_add_pull(simplex, 1, pull);
-      const tl_status status = tl_simplex_descend(simplex);
-      tl_simplex_add_pull(simplex, -1, pull);
-      if (status == TL_OK) {
-        tl_simplex_coef(simplex, move);
-        continue;
-      }
-      if (status != TL_UNBOUNDED) return false;
-      for (int j = 0; j < p; j++) move[j] = NAN;
-      tl_simplex_start(simplex, NULL, NULL, 0);
+  for (int k = 0; k < count; k++) {
+    const double *pull = pulls + tl_offset(p, order[k]);
+    double *move = moves + tl_offset(p, order[k]);
+    tl_simplex_add_pull(simplex, 1, pull);
+    const tl_status status = tl_simplex_descend(simplex);
+    tl_simplex_add_pull(simplex, -1, pull);
+    if (status == TL_OK) {
+      tl_simplex_coef(simplex, move);
+      continue;
     }
+    if (status != TL_UNBOUNDED) return false;
+    for (int j = 0; j < p; j++) move[j] = NAN;
+    tl_simplex_start(simplex, NULL, NULL, 0);
+  }
   return true;
 }
 
@@ -78,10 +98,11 @@ tl_status tl_pulled_moves(tl_context *context, const tl_equations *equations, co
   }
   const tl_problem problem = {design->x, equations->residuals,
                               tl_quantile_slopes(equations->tau, design->mass), NULL};
+  const bool pivoted = design->x.n <= MOST_PIVOTED_ROWS &&
+                       pivot_under_pulls(context, &problem, given,
+                                         short_tour(context, pulls, p, count), count, moves);
   const tl_status status =
-      design->x.n <= MOST_PIVOTED_ROWS && pivot_under_pulls(context, &problem, given, count, moves)
-          ? TL_OK
-          : screen_under_pulls(context, &problem, equations->tau, given, count, moves);
+      pivoted ? TL_OK : screen_under_pulls(context, &problem, equations->tau, given, count, moves);
   for (int k = 0; status == TL_OK && k < count; k++)
     whiten_move(context, &design->basis, moves + tl_offset(p, k));
   tl_release(context, mark);
