@@ -40,24 +40,23 @@
 #'
 #' @section Coverage:
 #' How often the default 95% interval of a slope held the truth, from `Rscript bench/panel.R` in the
-#' source repository. The designs have 25 to 2,000 groups of 1 to 20 rows, levels from 0.1 to 0.9,
-#' and mostly a spread that grows with the predictor. Errors are normal, logistic, t, skewed or
-#' uniform. The first set also has weights, serial correlation, second factors and group slopes. The
-#' allowances for bias were set with it in view, and not the second.
+#' source repository. The designs have 25 to 4,000 groups of 1 to 20 rows, levels from 0.1 to 0.9,
+#' and mostly a spread that grows with the predictor. Errors are normal, long-tailed, skewed or
+#' bounded. The first set also has weights, serial correlation, second factors and group slopes. The
+#' last column is the only one that no allowance of `rq()` was made with in view.
 #'
-#' | Estimator | First set | Four further designs |
-#' |---|---|---|
-#' | [rq()] | 91-100% in 17 designs | 89-97% |
-#' | [rq_panel()] | | 89-97% |
-#' | [rq_location_scale()] | 96-100% in 14 designs | 98-100% |
-#' | [rq_mixed()] | 92-100% in 7 designs | 98-100% |
+#' | Estimator | First set | Four further designs | Seven more |
+#' |---|---|---|---|
+#' | [rq()] | 93-100% in 17 designs | 95-100% | 94-100% |
+#' | [rq_panel()] | | 95-100% | |
+#' | [rq_location_scale()] | 96-100% in 14 designs | 98-100% | |
+#' | [rq_mixed()] | 92-100% in 7 designs | 98-100% | |
 #'
-#' The first cell has 200 samples a design, and the others 100. The worst case, 89%, is 2,000 groups
-#' of 5 rows with uniform errors at level 0.75. Where a density ends abruptly near the level, the
-#' plain slope has little bias and the correction overshoots, so more groups would cover less. In
-#' groups of under eight rows the intervals of the last two estimators can be three or four times as
-#' wide as the variation alone would make them. In every design the predictor moves only the
-#' location and scale, as `rq_location_scale()` assumes.
+#' The first and last cells of `rq()` have 200 samples a design, and the others 100. Its worst case,
+#' 93%, is 80 groups of 6 rows at level 0.8. The price is width: with a thousand groups of under ten
+#' rows, and errors that are far from normal, intervals are often two to four times as wide as the
+#' variation alone would make them. In every design the predictor moves only the location and scale,
+#' as `rq_location_scale()` assumes.
 #'
 #' @section The jackknife:
 #' `rq(..., jackknife = TRUE)` changes the coefficients themselves, by the split-panel jackknife
