@@ -3,6 +3,7 @@
 # Where intervals do not come from the standard errors, a level has an inversion: a list of `terms`,
 # flags for the coefficients that it concerns; `bounds(level)`, which gives two columns; and
 # `p_values()`, which are below 1 - level exactly if the bounds leave out zero; and any `note()`.
+# It is `near_wald` if an interval from a standard error, where there is one, would cover too.
 
 #' Standard errors of linear functions of a level's parameters, and what its findings withhold
 #' @param level An element of the `levels` of `fit_errors()`.

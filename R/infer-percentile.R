@@ -105,5 +105,5 @@ percentile_inversion <- function(estimate, moves) {
   bounds <- function(level) {
     snapped(estimate + percentile_reach(diag(length(estimate)), moves, level))
   }
-  list(terms = !is.na(estimate), bounds = bounds, p_values = p_values, drawn = TRUE)
+  list(terms = !is.na(estimate), bounds = bounds, p_values = p_values, near_wald = TRUE)
 }

@@ -34,11 +34,12 @@
 #' coefficients show them as `summary()` and `confint()` do; texreg then prints intervals.
 #'
 #' emmeans, marginaleffects, car, multcomp, mice and `waldtest()` can only make Wald intervals and
-#' tests. For such a coefficient, and where the interval is withheld, they give `NA` or stop, with
-#' the reason. marginaleffects then has no standard errors at all. To have Wald intervals all the
-#' same, give [vcov()] as the matrix, or `robust = FALSE` for strong instruments; in mice, give
-#' the rows of `tidy()` to `pool.table()`. For a rounded response, fit [dither()] of it. Where ties
-#' lie only near the fit, not on it, mice pools the variance of the draws.
+#' tests. They do so where ties lie near the fit but not on it, and where the instruments have a
+#' first-stage F above 105; these then differ a little from those of `summary()`. For other such
+#' coefficients, and where the interval is withheld, they give `NA` or stop, with the reason.
+#' marginaleffects then has no standard errors at all. To have Wald intervals all the same, give
+#' [vcov()] as the matrix, or `robust = FALSE` for instruments; in mice, give the rows of `tidy()`
+#' to `pool.table()`. For a rounded response, fit [dither()] of it.
 #'
 #' In short panels, emmeans, car, multcomp and mice take the estimates less their bias, and so
 #' agree with `summary()`. marginaleffects and `waldtest()` take those of `coef()`, with the squared

@@ -49,7 +49,7 @@ error_table <- function(fit, se.type, level, ..., se = se.type, exponentiate = F
   if (!is.null(parametric)) {
     b <- corrected_coefficients(errors)
     table[c("term", "estimate")] <- list(stacked_names(b), c(b))
-    lacking <- lacks_wald(errors, pooling = TRUE)
+    lacking <- lacks_wald(errors)
     if (any(lacking)) warn_tauline("se", why_no_wald(errors, lacking))
     table$std.error[!is.na(b)][lacking] <- NA
   }

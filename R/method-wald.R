@@ -1,5 +1,5 @@
-# Errors for packages that form their own Wald intervals. Where ours are of another kind, as for an
-# instrumented treatment or on a mass point, or are withheld, those packages get no standard error.
+# Errors for packages that form their own Wald intervals. Where those would not cover, as with
+# middling instruments or on a mass point, or ours are withheld, they get no standard error.
 # `errors` is the result of `requested_errors(joint = TRUE)`.
 
 #' Errors about the estimates less their known bias, as our own intervals are
@@ -13,18 +13,17 @@ centred <- function(errors) {
   `[[<-`(errors, "bias", NULL)
 }
 
-#' @param pooling Flag: is only a variance wanted? Beside a mass point, the draws give one.
-#' @return Flags over the estimated coefficients: those whose interval is no Wald interval.
+#' @return Flags over the estimated coefficients: those for which a Wald interval would not cover.
 #' @noRd
-lacks_wald <- function(errors, pooling = FALSE) {
+lacks_wald <- function(errors) {
   lacking <- is.na(errors$std_errors)
   for (k in seq_along(errors$levels)) {
     # Where ties fix the fit, a sum of coefficients can jump though none of them does.
     jumps <- errors$strict && any(vapply(errors$levels[[k]]$findings, function(finding) {
       finding$percentile && !is.null(finding$withholds)
     }, NA))
-    has_variance <- pooling && isTRUE(errors$inversions[[k]]$drawn)
-    lacking[, k] <- lacking[, k] | jumps | (inverted_terms(errors, k) & !has_variance)
+    unlike_wald <- inverted_terms(errors, k) & !isTRUE(errors$inversions[[k]]$near_wald)
+    lacking[, k] <- lacking[, k] | jumps | unlike_wald
   }
   lacking[!is.na(errors$coefficients)]
 }

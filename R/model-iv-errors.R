@@ -17,6 +17,9 @@ iv_refit <- function(fit) {
 # Staiger and Stock's (1997) rule of thumb.
 weak_first_stage <- 10
 
+# From here a t test keeps its size (Lee, McCrary, Moreira and Porter 2022).
+strong_first_stage <- 104.7
+
 iv_errors <- function(fit, dependence, robust = NULL) {
   problem <- fit_iv_problem(fit, dependence)
   treatments <- ncol(problem$d)
@@ -33,7 +36,10 @@ iv_errors <- function(fit, dependence, robust = NULL) {
       influence
     },
     inversions = if (robust) {
-      lapply(seq_along(tau), function(k) set_inversion(problem, tau[k], effects[, k], dependence))
+      lapply(seq_along(tau), function(k) {
+        set <- set_inversion(problem, tau[k], effects[, k], dependence)
+        c(set, near_wald = strength > strong_first_stage)
+      })
     }
   )
 }

@@ -43,11 +43,12 @@ Some intervals and p-values do not follow from the standard errors: those of the
 coefficients show them as \code{summary()} and \code{confint()} do; texreg then prints intervals.
 
 emmeans, marginaleffects, car, multcomp, mice and \code{waldtest()} can only make Wald intervals and
-tests. For such a coefficient, and where the interval is withheld, they give \code{NA} or stop, with
-the reason. marginaleffects then has no standard errors at all. To have Wald intervals all the
-same, give \code{\link[=vcov]{vcov()}} as the matrix, or \code{robust = FALSE} for strong instruments; in mice, give
-the rows of \code{tidy()} to \code{pool.table()}. For a rounded response, fit \code{\link[=dither]{dither()}} of it. Where ties
-lie only near the fit, not on it, mice pools the variance of the draws.
+tests. They do so where ties lie near the fit but not on it, and where the instruments have a
+first-stage F above 105; these then differ a little from those of \code{summary()}. For other such
+coefficients, and where the interval is withheld, they give \code{NA} or stop, with the reason.
+marginaleffects then has no standard errors at all. To have Wald intervals all the same, give
+\code{\link[=vcov]{vcov()}} as the matrix, or \code{robust = FALSE} for instruments; in mice, give the rows of \code{tidy()}
+to \code{pool.table()}. For a rounded response, fit \code{\link[=dither]{dither()}} of it.
 
 In short panels, emmeans, car, multcomp and mice take the estimates less their bias, and so
 agree with \code{summary()}. marginaleffects and \code{waldtest()} take those of \code{coef()}, with the squared

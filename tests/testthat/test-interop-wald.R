@@ -1,7 +1,7 @@
 # Packages that form their own Wald intervals must agree with summary(), or give no number.
 
 set.seed(1)
-d <- transform(toy(300), id = rep(1:60, 5), w = x + rnorm(300))
+d <- transform(toy(300), id = rep(1:60, 5), w = scale(x)[, 1] + 2.5 * rnorm(300))
 panel <- rq(y ~ x + g | id, 0.7, d)
 p_of <- function(fit, term) coef(summary(fit))[[term, 4]]
 refusal <- "No Wald interval or test for .*`x`"
@@ -54,7 +54,16 @@ test_that("car refuses those hypotheses, and tests the others as summary() does"
   expect_equal(given$Chisq[2], coef(summary(others$iv))[["x", 3]]^2)
 })
 
-test_that("so do multcomp and waldtest()", {
+test_that("strong instruments and ties beside the fit leave Wald tests alone", {
+  skip_if_not_installed("car")
+  strong <- rq_iv(y ~ g | x ~ w, 0.6, transform(d, w = x + w / 50))
+  for (fit in list(strong, rq(mag ~ x, 0.1, transform(quakes, x = depth)))) {
+    expect_false(is.null(summary(fit)$inversion))
+    expect_equal(car::deltaMethod(fit, "2 * x")$SE, 2 * coef(summary(fit))[["x", 2]])
+  }
+})
+
+test_that("multcomp and waldtest() refuse as car does", {
   skip_if_not_installed("multcomp")
   for (fit in others) expect_error(multcomp::glht(fit, "x = 0"), refusal)
   for (fit in list(others$iv, panel)) {
