@@ -4,12 +4,15 @@
 #' @return A list: `refit`, as `refitter()` gives it; the fit's `own` planes; `at`, a function
 #'   of planes and a design that gives their values, with a column for each level. The planes have
 #'   `rank` free coefficients, and cover as they should once each tail holds `tail_rows` rows.
-#'   It may be `grouped`.
+#'   It may be `grouped`; or `rigid`, if the planes cannot all shift up or down.
 #' @noRd
 linear_planes <- function(fit) {
   at <- function(planes, rows) rows_product(rows$x, planes)
   rank <- max(fit_rank(fit))
-  list(refit = refitter(fit), own = coef_by_level(fit), at = at, rank = rank, tail_rows = 2 * rank)
+  list(
+    refit = refitter(fit), own = coef_by_level(fit), at = at, rank = rank, tail_rows = 2 * rank,
+    rigid = identical(attr(fit[["terms"]], "intercept"), 0L)
+  )
 }
 
 response_bounds <- function(fit, rows, estimate, level, conformal, calibration) {
@@ -41,6 +44,7 @@ prediction_folds <- 10L
 #'
 #' With few rows in each tail for each coefficient, no plane covers as it should: even the one that
 #' lies above all the rows misses `p / n` of new ones. Cross-validation then finds the shortfall.
+#' Rigid planes need not leave their share of rows outside at any size, as their own rows show.
 #' @return A list: the two `planes`, and the `margin` by which to widen them.
 #' @noRd
 fitted_band <- function(fit, model, level) {
@@ -56,6 +60,10 @@ fitted_band <- function(fit, model, level) {
       band_misses(model, data, model$refit(kept, tau))[rows]
     })
     band$margin <- max(0, conformal_margin(unlist(misses, use.names = FALSE), level, model))
+  } else if (isTRUE(model$rigid)) {
+    misses <- band_misses(model, fit_design(fit, blocks = TRUE), band$planes)
+    weights <- used_weights(fit) %||% rep(1, n)
+    band$margin <- max(0, conformal_margin(misses, diff(tau), model, weights * n / sum(weights)))
   }
   band
 }

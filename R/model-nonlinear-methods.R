@@ -74,8 +74,25 @@ declared_traits.tauline_nlrq <- function(fit) {
     jacobian = function(fit, design, k) {
       curve_jacobian(fit_curve(fit, design$frame), coef_by_level(fit)[, k])
     },
-    restrictions = restrictions_by_name
+    restrictions = restrictions_by_name, planes = nonlinear_planes
   )
+}
+
+nonlinear_planes <- function(fit) {
+  at <- function(b, rows) {
+    if (!is.null(rows[["frame"]])) {
+      return(curves_at(fit, rows$frame, b))
+    }
+    # The fit's own rows come linearised, so their response is shifted.
+    in_use(curves_at(fit, model.frame(fit), b), fit) + rows$y - rows$response
+  }
+  replace(linear_planes(fit), c("at", "rigid"), list(at, TRUE))
+}
+
+curves_at <- function(fit, frame, b) {
+  curve <- fit_curve(fit, frame)
+  values <- vapply(seq_len(ncol(b)), function(k) curve_values(curve, b[, k]), numeric(curve$n))
+  matrix(values, curve$n, ncol(b), dimnames = list(row_labels(frame), colnames(b)))
 }
 
 nonlinear_errors <- function(fit, dependence, hs = TRUE) {
@@ -104,10 +121,7 @@ new_design.tauline_nlrq <- function(fit, newdata, na.action = na.pass, response 
 
 #' @export
 predict_by_level.tauline_nlrq <- function(fit, design) {
-  curve <- fit_curve(fit, design$frame)
-  b <- coef_by_level(fit)
-  values <- vapply(seq_len(ncol(b)), function(k) curve_values(curve, b[, k]), numeric(curve$n))
-  matrix(values, curve$n, ncol(b), dimnames = list(row_labels(design$frame), colnames(b)))
+  curves_at(fit, design$frame, coef_by_level(fit))
 }
 
 #' @rdname nlrq
@@ -115,9 +129,5 @@ predict_by_level.tauline_nlrq <- function(fit, design) {
 predict.tauline_nlrq <- function(object, newdata = NULL,
                                  interval = c("none", "confidence", "prediction"), level = 0.95,
                                  ..., se.fit = FALSE) {
-  interval <- check_choice(interval, c("none", "confidence", "prediction"))
-  if (interval == "prediction") {
-    return(refitted_interval(object, level, function(fit) predict(fit, newdata, ...)))
-  }
   predict.tauline_fit(object, newdata, interval = interval, level = level, ..., se.fit = se.fit)
 }

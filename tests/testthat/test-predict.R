@@ -56,3 +56,13 @@ test_that("variables that are not taken from `newdata` are refused", {
   expect_error(predict(fit, transform(d, x = x + 1)), "`d\\$x` differs")
   expect_equal(predict(fit, d), fitted(fit))
 })
+
+test_that("prediction intervals cover where the model cannot shift up or down", {
+  draw <- function(n) transform(data.frame(x = rexp(n)^2), y = 2 * x + rnorm(n))
+  d <- with_seed(1, draw(1000))
+  new <- with_seed(2, draw(5000))
+  for (fit in list(rq(y ~ x - 1, 0.5, d), nlrq(y ~ a * x^b, d, c(a = 1, b = 1)))) {
+    bounds <- predict(fit, new, interval = "prediction", level = 0.9)
+    expect_equal(mean(bounds[, 2] <= new$y & new$y <= bounds[, 3]), 0.9, tolerance = 0.03)
+  }
+})
