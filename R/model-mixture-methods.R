@@ -14,9 +14,12 @@ level_memberships <- function(fit, k) {
 
 mixture_refit <- function(fit) {
   problem <- mixture_problem(estimate_rows(fit), has_counts(fit))
+  is_loose <- isTRUE(fit[["loose"]])
+  if (is_loose) problem$smoothing <- 0.5
   batched(fit = fit, function(multipliers, tau = fit[["tau"]]) {
     do.call(rbind, lapply(tau, function(level) {
       start <- level_memberships(fit, which.min(abs(fit[["tau"]] - level)))
+      if (is_loose) start <- blurred(start, proportions(problem$weights))
       weights <- problem$weights * multipliers
       steps <- mixture_steps[["whole"]]
       native_regression_mixture(problem, level, weights, start, steps)$coefficients
@@ -24,9 +27,21 @@ mixture_refit <- function(fit) {
   })
 }
 
+# Memberships moved towards the shares: halfway, or less if few rows are in doubt.
+blurred <- function(memberships, weights) {
+  blur <- min(5 * (1 - separation(memberships, weights)), 0.5, na.rm = TRUE)
+  (1 - blur) * memberships + blur * rep(column_totals(memberships, weights), each = length(weights))
+}
+
+# Smoothing lets one component take in another's long tail. Loose draws undo most of that, and once
+# mirrored about the estimate their covariance includes the bias.
+# A survey's replicates would multiply it, so they stay as they are.
 mixture_errors <- function(fit, dependence, R = 100L, bsmethod = "wxy", mofn = NULL) {
+  is_loose <- fit[["loose"]] <- is.null(dependence$survey)
+  errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
+  if (is_loose) errors$draws <- rbind(errors$draws, t(2 * c(coef(fit)) - t(errors$draws)))
   findings <- lapply(seq_along(fit[["tau"]]), mixture_findings, fit, estimate_rows(fit))
-  c(refit_errors(fit, dependence, R, bsmethod, mofn), list(findings = findings))
+  c(errors, list(findings = findings))
 }
 
 mixture_findings <- function(k, fit, rows) {

@@ -19,10 +19,11 @@
 #' The criterion for the number of components is BIC. Its likelihood is that at the median, with
 #' each row left out of the densities, and it counts each component's coefficients, share and scale.
 #'
-#' The errors are `se = "boot"`, with `R = 100` draws that start from the fitted memberships. They
-#' take the number of components and the local solution as given. Components that overlap much are
-#' hardly told from one with an odd density, so they get no intervals; nor does a mixture whose BIC
-#' is worse than one component's.
+#' The errors are `se = "boot"`, with `R = 100` draws. Where components overlap, one can take in
+#' another's long tail and bias both. So the draws start from blurred memberships, smooth half as
+#' much, and are measured from the estimate. They take the number of components as given. Components
+#' that overlap much are hardly told from one with an odd density, so they get no intervals; nor does
+#' a mixture whose BIC is worse than one component's. `vignette("distributions")` reports coverage.
 #'
 #' @inheritParams rq_treatment
 #' @inheritParams rq
@@ -72,7 +73,7 @@ rq_mixture <- function(formula, tau = 0.5, data, subset, weights, na.action, com
   criterion$collapsed <- vapply(searches, function(run) any(run$state != 0L), NA)
   spurious <- vapply(searches, is_spurious, NA, problem)
   chosen <- order(!components %in% asked, spurious, criterion$BIC)[1L]
-  found <- mixture_levels(problem, tau, searches[[chosen]]$memberships, design)
+  found <- mixture_levels(problem, tau, with_tails(problem, searches[[chosen]]), design)
   fit <- new_estimate(
     design, found$coefficients, found$terms, tau, "tauline_mixture",
     shares = found$shares, memberships = found$memberships, states = found$states,
@@ -97,7 +98,8 @@ mixture_problem <- function(rows, counts) {
   size <- round(sum(weights))
   list(
     x = rows$x, y = rows$y, rows = rows$rows, weights = weights, repeats = repeats, size = size,
-    residuals = residuals, tolerance = 0.002 / sqrt(size), # sampling moves a share by 0.5 / sqrt(n)
+    residuals = residuals, smoothing = 1,
+    tolerance = 0.002 / sqrt(size), # sampling moves a share by 0.5 / sqrt(n)
     is_rounded = mean(tabulate(first_appearance(rows$y)) > 1L) > 0.25,
     least_scale = max(1e-7 * typical(residuals), 1e-12 * typical(rows$y), 1e-100)
   )
@@ -141,6 +143,14 @@ mixture_start <- function(problem, components, number) {
     max.col(-abs(problem$residuals - design_product(problem$x, moves)), "first")
   }
   diag(components)[nearest, , drop = FALSE]
+}
+
+# A start cuts the tails where components meet, and a kernel density never regains them. So the steps
+# are taken again from blurred memberships.
+with_tails <- function(problem, search) {
+  start <- blurred(search$memberships, proportions(problem$weights))
+  run <- native_regression_mixture(problem, 0.5, problem$weights, start, mixture_steps[["whole"]])
+  (if (all(c(run$state, search$state) == 0L)) run else search)$memberships
 }
 
 #' Fit every level from one start, and put the components in order

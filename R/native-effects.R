@@ -69,7 +69,7 @@ native_regression_mixture <- function(problem, tau, weights, start, max_steps) {
       tau = tau, weights = weights, count = NCOL(weights), start = start, components = ncol(start),
       max_steps = max_steps
     ),
-    problem[c("x", "y", "repeats", "tolerance", "least_scale")]
+    problem[c("x", "y", "repeats", "smoothing", "tolerance", "least_scale")]
   ), runtime()))
   found$coefficients[is.na(found$coefficients)] <- NA_real_
   found

@@ -154,12 +154,12 @@ decomposition <- function(n, tau, method, term = "composition", ...) {
     interval = function() confint(fit(two_groups(n, ...)), term)
   )
 }
-# The larger component has the slope 1.
+# The larger component has the slope 1. The coverage is that of the worst of the four coefficients.
 mixture <- function(n, tau, gap, slope = -1, errors = qnorm) {
-  list(truth = function() 1, interval = function() {
+  list(truth = function() c(errors(tau), 1, errors(tau) + gap, slope), interval = function() {
     d <- data.frame(x = runif(n, -2, 2), rare = runif(n) < 0.3)
     d$y <- ifelse(d$rare, gap + slope * d$x, d$x) + errors(runif(n))
-    confint(rq_mixture(y ~ x, tau, d), "1:x")
+    confint(rq_mixture(y ~ x, tau, d), R = 30)
   })
 }
 
@@ -203,7 +203,10 @@ studies <- list(
   "rq_mixture, parallel lines 5 apart" = mixture(300, 0.5, 5, 1),
   "rq_mixture, crossing lines" = mixture(300, 0.75, 0, -3),
   "rq_mixture, overlapping" = mixture(300, 0.5, 1, -0.5),
-  "rq_mixture, heavy tails" = mixture(300, 0.5, 6, 0, function(u) qt(u, 3))
+  "rq_mixture, heavy tails" = mixture(300, 0.5, 6, 0, function(u) qt(u, 3)),
+  "rq_mixture, a long tail under the other" = mixture(300, 0.75, 4, 0, function(u) 1.5 * qexp(u)),
+  "rq_mixture, lognormal" = mixture(400, 0.6, 3.5, 0.3, function(u) qlnorm(u, 0, 0.6)),
+  "rq_mixture, at the limit of overlap" = mixture(300, 0.3, 1.5, -0.8, function(u) qlogis(u) / 2)
 )
 
 if ("coverage" %in% parts) {
@@ -213,14 +216,16 @@ if ("coverage" %in% parts) {
     set.seed(1)
     truth <- studies[[name]]$truth()
     count <- if (startsWith(name, "rq_mixture")) samples %/% 4L else samples
-    ends <- replicate(count, tryCatch(
-      c(suppressWarnings(studies[[name]]$interval())) - truth,
-      tauline_error_overlap = function(e) c(NA, NA)
-    ))
+    ends <- replicate(count, simplify = "array", matrix(nrow = length(truth), ncol = 2L, tryCatch(
+      suppressWarnings(studies[[name]]$interval()) - truth,
+      tauline_error_overlap = function(e) NA
+    )))
+    lower <- matrix(ends[, 1L, ], ncol = count)
+    upper <- matrix(ends[, 2L, ], ncol = count)
     data.frame(
-      case = name, samples = count, no_interval = sum(is.na(ends[1L, ])),
-      coverage = round(mean(ends[1L, ] <= 1e-9 & ends[2L, ] >= -1e-9, na.rm = TRUE), 3),
-      median_width = signif(median(ends[2L, ] - ends[1L, ], na.rm = TRUE), 3)
+      case = name, samples = count, no_interval = sum(is.na(lower[1L, ])),
+      coverage = round(min(rowMeans(lower <= 1e-9 & upper >= -1e-9, na.rm = TRUE)), 3),
+      median_width = signif(median(upper - lower, na.rm = TRUE), 3)
     )
   })))
 }

@@ -1,6 +1,7 @@
 # The censored, nonlinear, dynamic, discrete, instrumental and directional estimators.
 #   Rscript bench/models.R speed       times beside the fastest peer
 #   Rscript bench/models.R coverage    how often default 95% intervals hold the truth
+# SAMPLES sets the samples of each study, and ONLY is a pattern that picks some studies.
 source("bench/common.R")
 library(survival)
 parts <- if (length(commandArgs(TRUE)) > 0L) commandArgs(TRUE) else c("speed", "coverage")
@@ -102,6 +103,11 @@ count_link <- function(mean, tau) {
   log(k + (tau - ppois(k - 1, mean)) / dpois(k, mean) - tau)
 }
 
+counted <- function(n, tau, type = "response", interval = "confidence") {
+  d <- within(data.frame(g = rep(0:1, n / 2)), y <- rpois(n, 3 + 5 * g))
+  predict(rq_counts(y ~ g, tau, d), data.frame(g = 1), type, interval)[, -1]
+}
+
 studies <- list(
   "Portnoy, n = 300" = list(fanning_slope(0.6), function() survival_interval("Portnoy")),
   "Peng-Huang, n = 300" = list(fanning_slope(0.6), function() survival_interval("PengHuang")),
@@ -119,6 +125,11 @@ studies <- list(
   "rq_counts, n = 500" = list(count_link(4, 0.5) - count_link(1.5, 0.5), function() {
     g <- rbinom(500, 1, 0.5)
     confint(rq_counts(rpois(500, 1.5 + 2.5 * g) ~ g), "g")
+  }),
+  "rq_counts, link at 0.9, n = 100" = list(count_link(8, 0.9), function() counted(100, 0.9, "link")),
+  "rq_counts, quantile, n = 100" = list(qpois(0.6, 8), function() counted(100, 0.6)),
+  "rq_counts, a new count, n = 60" = list(0, function() {
+    counted(60, 0.5, interval = "prediction") - rpois(1, 8)
   }),
   "rq_binary, n = 1000" = list(sqrt(0.5), function() {
     d <- within(fanning(1000), z <- rnorm(1000))
@@ -149,7 +160,8 @@ studies <- list(
 
 if ("coverage" %in% parts) {
   samples <- as.integer(Sys.getenv("SAMPLES", "200"))
-  report("models-coverage", do.call(rbind, lapply(names(studies), function(name) {
+  chosen <- grep(Sys.getenv("ONLY"), names(studies), value = TRUE)
+  report("models-coverage", do.call(rbind, lapply(chosen, function(name) {
     message(name)
     set.seed(1)
     truth <- studies[[name]][[1L]]

@@ -60,12 +60,12 @@ if ("speed" %in% parts) {
 # Coverage ----------------------------------------------------------------------------------------
 
 #' @param holds Function that draws a sample, and gives flags: is the truth held? `NA` if withheld.
-study <- function(case, holds, count = reps) {
-  held <- unlist(replicate(count, holds(), simplify = FALSE))
-  data.frame(
-    case,
-    coverage = round(mean(held, na.rm = TRUE), 3), withheld = round(mean(is.na(held)), 3)
-  )
+#' @param terms Integer: the flags of a sample, if the worst is to be reported rather than their mean.
+study <- function(case, holds, count = reps, terms = 1L) {
+  set.seed(1)
+  held <- matrix(unlist(replicate(count, holds(), simplify = FALSE)), terms)
+  coverage <- min(rowMeans(held, na.rm = TRUE))
+  data.frame(case, coverage = round(coverage, 3), withheld = round(mean(is.na(held)), 3))
 }
 
 inside <- function(truth, ends) unname(ends[1] <= truth & truth <= ends[2])
@@ -86,22 +86,16 @@ shortfall_study <- function(n, tau, df = Inf, predictor = runif, others = 0, gro
   })
 }
 
+# The coverage is that of the worst coefficient.
 caviar_study <- function(n, tau, persistence, news, form = "absolute", df = Inf) {
   case <- sprintf(
     "CAViaR: n %d, tau %g, t(%g) shocks, persistence %g, news %g, %s",
     n, tau, df, persistence, news, form
   )
-  study(case, count = reps %/% 2L, function() {
-    y <- volatile(n, persistence, news, function(n) rt(n, df))
-    inside(persistence, confint(rq_caviar(y, tau, form))["persistence", ])
-  })
-}
-
-# The other coefficients have intervals from their standard errors.
-intercept_study <- function(n) {
-  set.seed(2)
-  study(sprintf("CAViaR's intercept: n %d, tau 0.05", n), function() {
-    inside(0.05 * qnorm(0.05), confint(rq_caviar(volatile(n), 0.05))[1, ])
+  truth <- c(qt(tau, df) * c(0.05, news, if (form == "asymmetric") news), persistence)
+  study(case, count = if (n > 1000) reps %/% 2L else reps, terms = length(truth), function() {
+    ends <- confint(rq_caviar(volatile(n, persistence, news, function(n) rt(n, df)), tau, form))
+    ends[, 1] <= truth & truth <= ends[, 2]
   })
 }
 
@@ -142,7 +136,8 @@ backtest_study <- function(n, tau, nsim) {
 }
 
 if ("coverage" %in% parts) {
-  set.seed(1)
+  lognormal <- function(n) rlnorm(n, 0, 0.7)
+  rare <- function(n) rbinom(n, 1, 0.08)
   spectra <- expand.grid(
     n = c(256, 2048), tau = c(0.05, 0.5), ar = c(0, 0.8), type = c("regression", "copula"),
     stringsAsFactors = FALSE
@@ -151,13 +146,14 @@ if ("coverage" %in% parts) {
     shortfall_study(250, 0.1), shortfall_study(1000, 0.025), shortfall_study(1000, 0.05, 4),
     shortfall_study(2000, 0.05, 3), shortfall_study(2000, 0.05, predictor = rexp),
     shortfall_study(1000, 0.1, others = 8), shortfall_study(2000, 0.05, groups = 50),
+    shortfall_study(3000, 0.1, predictor = lognormal), shortfall_study(1000, 0.1, predictor = rare),
+    caviar_study(750, 0.01, 0.8, 0.15, df = 6), caviar_study(300, 0.05, 0.7, 0.25, df = 5),
     caviar_study(500, 0.05, 0.85, 0.12), caviar_study(1000, 0.05, 0.85, 0.12),
     caviar_study(2000, 0.01, 0.9, 0.08, df = 5), caviar_study(2000, 0.05, 0.5, 0.3),
     caviar_study(2000, 0.05, 0.93, 0.07, "asymmetric"), caviar_study(2000, 0.1, 0.7, 0.05),
     do.call(rbind, .mapply(spectrum_study, spectra, NULL)),
     coherence_study(512, 0, "copula"), coherence_study(512, 0.8, "copula"),
     coherence_study(512, 0.8, "regression"),
-    backtest_study(2000, 0.05, 0), backtest_study(500, 0.01, 0), backtest_study(500, 0.01, 39),
-    intercept_study(500), intercept_study(2000)
+    backtest_study(2000, 0.05, 0), backtest_study(500, 0.01, 0), backtest_study(500, 0.01, 39)
   ))
 }

@@ -80,10 +80,11 @@ used only if all are, and so are those of the second if the response has many ti
 The criterion for the number of components is BIC. Its likelihood is that at the median, with
 each row left out of the densities, and it counts each component's coefficients, share and scale.
 
-The errors are \code{se = "boot"}, with \code{R = 100} draws that start from the fitted memberships. They
-take the number of components and the local solution as given. Components that overlap much are
-hardly told from one with an odd density, so they get no intervals; nor does a mixture whose BIC
-is worse than one component's.
+The errors are \code{se = "boot"}, with \code{R = 100} draws. Where components overlap, one can take in
+another's long tail and bias both. So the draws start from blurred memberships, smooth half as
+much, and are measured from the estimate. They take the number of components as given. Components
+that overlap much are hardly told from one with an odd density, so they get no intervals; nor does
+a mixture whose BIC is worse than one component's. \code{vignette("distributions")} reports coverage.
 }
 \examples{
 fit <- rq_mixture(Petal.Length ~ Sepal.Width, data = iris, components = 1:2)

@@ -1,8 +1,9 @@
 # How the time of the estimators for distributions, event times and series grows with the rows, on
 # continuous, heavily tied and zero-inflated responses.
 #   Rscript bench/survey/responses.R [PATTERN]     SIZES sets the two sizes
-# `growth` is the time at the larger size over that at the smaller: above 15 needs a reason. A step
-# that the estimator refuses is NA.
+# `growth` is the time at the larger size over that at the smaller: above 15 needs a reason. Fits to
+# intervals and to mismeasured predictors take more knots and rounds as the rows grow, and a
+# regression spectrum makes a fit for every other row. A step that is refused is left out.
 source("bench/common.R")
 library(survival)
 grDevices::pdf(NULL)

@@ -170,6 +170,7 @@ static SEXP regression_mixture(tl_context *context, SEXP args) {
                                       .tau = r_number(args, "tau"),
                                       .components = components,
                                       .max_steps = r_integer(args, "max_steps"),
+                                      .smoothing = r_number(args, "smoothing"),
                                       .tolerance = r_number(args, "tolerance"),
                                       .least_scale = r_number(args, "least_scale")};
   SEXP result =

@@ -7,6 +7,8 @@
 #include <string.h>
 
 enum { BLOCK_ROWS = 256 };
+/* On tied responses the process circles its limit, so its net move over a lap is judged too. */
+enum { LAP = 10 };
 /* Logits are kept within this, where a level still differs from 0 and 1. */
 static const double MOST_LOGIT = 30;
 
@@ -110,15 +112,15 @@ static void smooth_process(tl_context *context, const tl_latent *problem, double
   tl_release(context, mark);
 }
 
-/* The root mean square change of the fitted quantiles, averaged over the levels. */
-static double last_move(tl_context *context, const imputation *m) {
+/* The root mean square change of the fitted quantiles since `from`, averaged over the levels. */
+static double move_since(tl_context *context, const imputation *m, const double *from) {
   const tl_latent *problem = m->problem;
   const int p = problem->x.p;
   const tl_mark mark = tl_mark_now(context);
   double *step = TL_NEW(context, double, p), *change = TL_NEW(context, double, problem->x.n);
   double move = 0;
   for (int k = 0; k < problem->knot_count; k++) {
-    for (int j = 0; j < p; j++) step[j] = m->fit->process[k * p + j] - m->earlier[k * p + j];
+    for (int j = 0; j < p; j++) step[j] = m->fit->process[k * p + j] - from[k * p + j];
     tl_matrix_combine(context, &problem->x, 1, step, NULL, change);
     double square = 0, total = 0;
     for (int c = 0; c < problem->x.n; c++) {
@@ -140,6 +142,8 @@ tl_status tl_latent_solve(tl_context *context, const tl_latent *problem, int max
                   .weight = TL_NEW(context, double, problem->x.n),
                   .earlier = TL_NEW(context, double, size)};
   for (int k = 0; k < problem->knot_count; k++) m.logit[k] = logit_of(problem->knots[k]);
+  double *landmark = TL_CLONE(context, double, fit->process, size);
+  const double least = tolerance * problem->spread;
   bool settled = false;
   for (fit->rounds = 0;; fit->rounds++) {
     tl_parallel_for(context, tl_block_count(problem->n, BLOCK_ROWS), work, impute_block, &m);
@@ -148,7 +152,11 @@ tl_status tl_latent_solve(tl_context *context, const tl_latent *problem, int max
     const tl_status status = tl_parallel_for(context, problem->knot_count, work, refit_knot, &m);
     if (status != TL_OK) return status;
     smooth_process(context, problem, fit->process);
-    settled = last_move(context, &m) <= tolerance * problem->spread;
+    settled = move_since(context, &m, m.earlier) <= least;
+    if ((fit->rounds + 1) % LAP == 0) {
+      settled = settled || move_since(context, &m, landmark) <= LAP * least;
+      memcpy(landmark, fit->process, size * sizeof *landmark);
+    }
     tl_progress(context, -1);
   }
 }

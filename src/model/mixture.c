@@ -86,7 +86,8 @@ static void make_unimodal(tl_context *context, double *density) {
  * which decides where the kernels do not reach. */
 static void weighted_density(tl_context *context, const tl_mixture_problem *problem,
                              const component *part, double *out) {
-  const double width = fmin(1.06 * pow(part->total, -0.2), 0.9), bandwidth = width * part->scale;
+  const double width = problem->smoothing * fmin(1.06 * pow(part->total, -0.2), 0.9);
+  const double bandwidth = width * part->scale;
   /* The kernels are drawn in, to keep the variance. Otherwise each step would widen the density,
    * until neighbouring components had merged. */
   const double shrinkage = sqrt(1 - width * width);

@@ -13,6 +13,7 @@ typedef struct {
   const double *repeats; /* how many equal rows each stands for; NULL for one */
   double tau;
   int components, max_steps;
+  double smoothing;   /* at most 1: a factor for the normal reference bandwidth */
   double tolerance;   /* for the mean change of a row's memberships */
   double least_scale; /* of residuals; a component with less has collapsed */
 } tl_mixture_problem;

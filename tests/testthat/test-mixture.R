@@ -50,3 +50,12 @@ test_that("memberships settle where lines meet and the errors are skewed", {
     expect_true(rq_mixture(y ~ x, 0.25, d)$settled)
   }
 })
+
+test_that("the errors include the bias of a long tail that lies under another component", {
+  set.seed(1)
+  d <- data.frame(x = runif(1500, -2, 2), rare = runif(1500) < 0.3)
+  d$y <- ifelse(d$rare, 4, d$x) + 1.5 * rexp(1500)
+  ends <- confint(rq_mixture(y ~ x, 0.75, d, starts = 3), R = 10)
+  truth <- c(0, 1, 4, 0) + c(1.5, 0) * qexp(0.75)
+  expect_true(all(ends[, 1] < truth & truth < ends[, 2]))
+})
