@@ -1,20 +1,21 @@
-# Quantiles of counts, by averaged jittering.
+# Quantiles of counts, by jittering.
 
 #' Quantile regression for counts
 #'
 #' Machado and Santos Silva's estimator. Adding uniform noise to a count gives a continuous
-#' variable whose quantile is modelled as `tau + exp(x'b)`. The coefficients, averaged over the
-#' jitters, are on the log scale as in a Poisson model, and the quantile of the count itself is
-#' `ceiling(tau + exp(x'b) - 1)`. Exposure enters as `offset(log(exposure))`.
+#' variable whose quantile is modelled as `tau + exp(x'b)`. The coefficients are on the log scale as
+#' in a Poisson model, and the quantile of the count itself is `ceiling(tau + exp(x'b) - 1)`.
+#' Exposure enters as `offset(log(exposure))`.
 #'
-#' Each row's jitters are spread evenly over the unit interval, in an order that is fixed: the fit
-#' is the same every time and does not use R's random numbers. A heavy row, as in a frequency table,
-#' is spread over several jitters at once.
+#' Each row's jitters are spread evenly over the unit interval, and do not use R's random numbers.
+#' They are fitted together, since the mean of separate fits is biased where most counts are zero;
+#' for large data, in batches whose fits are averaged. `vignette("models")` reports the coverage of
+#' the intervals.
 #'
 #' @inheritParams rq
 #' @param formula Formula whose response holds whole numbers, none negative.
 #' @param tau Numeric vector of levels, strictly between 0 and 1.
-#' @param jitters Whole number of jittered samples to average over.
+#' @param jitters Whole number of jitters for each row. Under `counts = TRUE`, heavy rows get more.
 #' @param object A fit of `rq_counts()`.
 #' @param newdata Data frame of predictors; by default the rows of the fit.
 #' @param type String: `"response"` for the quantile of the count, `"link"` for `x'b`.
@@ -65,46 +66,36 @@ count_quantiles <- function(link, tau) {
   ceiling(rep(tau, each = length(link) / length(tau)) + exp(link) - 1) + 0
 }
 
-#' How many copies of each row share its weight
-#'
-#' A row that stands for m others would move them all by one jitter. With c copies its quantile is
-#' placed to within 1 / (2 c), against a standard error of about 1 / sqrt(m). Unequal weights that
-#' are not counts are taken to stand for 10,000 rows.
-#' @noRd
-jitter_copies <- function(weights, counts) {
-  if (is.null(weights) || !counts && min(weights) == max(weights)) {
-    return(1)
-  }
-  repeats <- if (counts) weights else 1e4 * proportions(weights / max(weights))
-  ceiling(pmin(repeats, 2 * sqrt(repeats), 1000))
-}
+# The values of the design that a batch of jitters may copy.
+most_jittered_values <- 1e7
 
 #' @param used A `weighted_rows()`.
 #' @return A function of the rows' multipliers and of levels, which gives a p x m matrix.
 #' @noRd
 jittered_solver <- function(used, jitters, counts) {
-  copies <- rep_len(jitter_copies(used$weights, counts), length(used$y))
+  batches <- ceiling(jitters / max(most_jittered_values %/% length(used$x), 1))
+  # c jitters place a quantile to within 1 / (2 c), and m rows to within about 1 / sqrt(m).
+  heavy <- if (counts) pmin(2 * sqrt(used$weights %||% 1), 1000) else 0
+  copies <- rep_len(ceiling(pmax(jitters, heavy) / batches), length(used$y))
   rows <- rep.int(seq_along(copies), copies)
-  copied <- function(values) if (max(copies) > 1) some_rows(values, rows) else values
-  phase <- (fixed_uniforms(length(copies))[rows] + (sequence(copies) - 1) / copies[rows]) %% 1
-  turn <- 1 / (jitters * copies[rows])
-  own <- lapply(used[c("x", "y", "offset")], copied)
+  phase <- fixed_uniforms(length(copies))[rows] + sequence(copies) - 1
+  own <- lapply(used[c("x", "y", "offset")], some_rows, rows)
   floor <- 1e-5 # any below the quantile gives the same fit
   function(multipliers, tau) {
     weights <- times_weights(used$weights, multipliers)
-    if (!is.null(weights)) weights <- copied(weights / copies)
+    if (!is.null(weights)) weights <- (weights / copies)[rows]
     over_levels(tau, ncol(own$x), function(level) {
       total <- 0
-      for (k in seq_len(jitters)) {
-        noise <- phase + k * turn
-        y <- log(pmax.int(own$y + noise - (noise >= 1) - level, floor)) - own$offset %||% 0
+      for (k in seq_len(batches)) {
+        noise <- ((phase + k / batches) / copies[rows]) %% 1
+        y <- log(pmax.int(own$y + noise - level, floor)) - own$offset %||% 0
         total <- total + native_fit(
           own$x, y, level, weights,
           residuals = FALSE, drop = TRUE, start = if (k > 1L) total / (k - 1L),
           crossings = 2 * sqrt(length(own$x))
         )$coefficients
       }
-      total / jitters
+      total / batches
     })
   }
 }
@@ -153,7 +144,14 @@ count_influence <- function(fit, k, used, design, dependence) {
   curvature <- growth * (share(gap + window) - share(gap - window)) / (2 * window)
   influence <- smooth_influence(design, score, curvature, dependence)
   thin <- tail_finding(tau, design$n, length(design$columns), c(-max(gap), 1 - min(gap)))
-  `[[<-`(influence, "findings", c(thin, influence$findings))
+  zeros <- invert_curvature(design, as.double(used$y > 0))$flat
+  influence$findings <- c(thin, if (length(zeros) > 0L) {
+    note <- "No standard error for {terms}: the counts there are all zero, which has no logarithm."
+    new_finding(note, "intervals", TRUE, zeros, 1e-10)
+  } else {
+    influence$findings
+  })
+  influence
 }
 
 #' @rdname rq_counts
@@ -166,6 +164,7 @@ predict.tauline_counts <- function(object, newdata = NULL, type = c("response", 
   if (interval != "prediction") {
     return(predict.tauline_fit(object, newdata, type, interval, level, ...))
   }
+  check_linked_request(isTRUE(list(...)[["se.fit"]]), FALSE)
   if (type == "link") stop_argument(type, "type", "\"response\" for the interval of a new count")
   found <- predict.tauline_fit(object, newdata, "link", interval, level, ...)
   is_fit <- slice.index(found, 2L) == 1L

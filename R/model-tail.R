@@ -9,11 +9,11 @@
 #'
 #' `Hill()` averages `log(y / q)` over the rows beyond their fitted quantile `q`. It needs a heavy
 #' tail, and quantiles that lie on that tail's side of zero: other rows are left out, and it is an
-#' error if they are most of the tail. `Pickands()` compares the spacings of
-#' the quantiles that leave `t`, `m t` and `m^2 t` of the data in the tail, at the mean of the
-#' predictors. It holds for any tail and any origin, but is noisier. Both are biased unless the tail
-#' is Pareto beyond `tau`; `plot()` shows how the estimate changes with the threshold. The interval
-#' for Hill's estimate is symmetric in its logarithm, if the estimate exceeds two standard errors.
+#' error if they are most of the tail. `Pickands()` compares the spacings of the quantiles that leave
+#' `t`, `m t` and `m^2 t` of the data in the tail, at the mean of the predictors. It holds for any
+#' tail and any origin, but is noisier. Both take the tail to be Pareto beyond `tau`; `plot()` shows
+#' how the estimate changes with the threshold. The interval for Hill's estimate is symmetric in its
+#' logarithm, and is withheld if only a handful of rows lie in the tail.
 #'
 #' @param formula Formula, as for [rq()].
 #' @param tau Number: the threshold level. For `predict()`, levels further out in the tail.
@@ -182,20 +182,27 @@ declared_traits.tauline_tail <- function(fit) {
   new_traits(list(boot = tail_errors), refit = tail_refit, residuals = NULL, linear = FALSE)
 }
 
-# Hill's estimate varies in proportion to its size. So its interval is symmetric in the logarithm,
-# and cannot hold zero.
+# Hill's estimate varies in proportion to its size, by at least 1 / sqrt(k) for k rows in the tail.
+# So its interval is symmetric in the logarithm. The p rows on the plane make it short by p / (2 k).
 tail_errors <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL) {
   errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
+  errors$extras <- list(list(B = errors$draws))
+  if (!is.null(fit[["m"]])) {
+    return(errors)
+  }
   xi <- fit[["xi"]]
-  relative <- sd(errors$draws, na.rm = TRUE) / xi
+  k <- repeated_rows(fit, dependence) * min(fit[["tau"]], 1 - fit[["tau"]])
+  variance <- max(var(c(errors$draws), na.rm = TRUE) / xi^2, 1 / k)
+  relative <- sqrt(variance + (fit[["edf"]] / (2 * k))^2)
   df <- min(dependence$df, residual_df(fit))
-  on_log_scale <- list(
+  if (!isTRUE(relative < 0.5)) {
+    note <- "No interval: too few rows lie in the tail. Move `tau` towards the middle."
+    return(c(errors, list(findings = list(new_finding(note, "intervals")))))
+  }
+  c(errors, list(inversions = list(list(
     terms = TRUE, p_values = function() 2 * pt(-1 / relative, df),
     bounds = function(level) rbind(xi * exp(c(-1, 1) * critical_value(level, df) * relative))
-  )
-  is_positive <- is.null(fit[["m"]]) && isTRUE(1 / relative > critical_value(0.95, df))
-  errors$extras <- list(list(B = errors$draws))
-  c(errors, list(inversions = list(if (is_positive) on_log_scale)))
+  ))))
 }
 
 #' @export
@@ -235,6 +242,7 @@ print.tauline_tail_summary <- function(x, digits = max(3L, getOption("digits") -
   cat(x$flavor, " estimate of the ", side, " tail index, tau = ", x$tau, "\n\n", sep = "")
   print(x$z[1:5], digits = digits, ...)
   cat("\nStandard error: ", x$label, ".\n", sep = "")
+  writeLines(as.character(note_lines(list(x[["notes"]]), "")))
   invisible(x)
 }
 

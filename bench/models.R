@@ -126,6 +126,10 @@ studies <- list(
     g <- rbinom(500, 1, 0.5)
     confint(rq_counts(rpois(500, 1.5 + 2.5 * g) ~ g), "g")
   }),
+  "rq_counts, 93% zeros, n = 2000" = list(count_link(0.1, 0.5) - count_link(0.05, 0.5), function() {
+    g <- rep(1:2, 1000)
+    confint(rq_counts(rpois(2000, g / 20) ~ g), "g")
+  }),
   "rq_counts, link at 0.9, n = 100" = list(count_link(8, 0.9), function() counted(100, 0.9, "link")),
   "rq_counts, quantile, n = 100" = list(qpois(0.6, 8), function() counted(100, 0.6)),
   "rq_counts, a new count, n = 60" = list(0, function() {
@@ -151,6 +155,10 @@ studies <- list(
   "Hill, n = 2000" = list(0.5, function() {
     x <- runif(2000)
     confint(Hill(I((1 + x) / sqrt(runif(2000))) ~ x, 0.9))
+  }),
+  "Hill, 6 terms, n = 250" = list(0.5, function() {
+    x <- matrix(runif(1250), 250)
+    confint(Hill(I((1 + x[, 1]) / sqrt(runif(250))) ~ x, 0.9), R = 50)
   }),
   "Pickands, n = 2000" = list(0.5, function() {
     x <- runif(2000)

@@ -152,9 +152,10 @@ tl_status tl_latent_solve(tl_context *context, const tl_latent *problem, int max
     const tl_status status = tl_parallel_for(context, problem->knot_count, work, refit_knot, &m);
     if (status != TL_OK) return status;
     smooth_process(context, problem, fit->process);
-    settled = move_since(context, &m, m.earlier) <= least;
+    const double move = move_since(context, &m, m.earlier);
+    settled = move <= least;
     if ((fit->rounds + 1) % LAP == 0) {
-      settled = settled || move_since(context, &m, landmark) <= LAP * least;
+      settled = settled || move_since(context, &m, landmark) <= fmax(LAP * least, 2 * move);
       memcpy(landmark, fit->process, size * sizeof *landmark);
     }
     tl_progress(context, -1);

@@ -105,3 +105,11 @@ test_that("intervals for a new count follow the exposure, and are whole even fro
   expect_lte(max(abs(ends(TRUE) - outer(c(10, 15), c(0.1, 0.9), function(m, p) qpois(p, m)))), 1)
   expect_equal(ends(1:15), round(ends(1:15)))
 })
+
+test_that("rare counts give the jittered quantile of their shares, and all zeros no interval", {
+  d <- data.frame(g = gl(3, 400), y = c(1:400 <= 8, 1:400 <= 40, logical(400)) + 0)
+  fit <- rq_counts(y ~ g - 1, 0.5, d)
+  expect_equal(unname(coef(fit)[1:2]), log(0.5 / c(0.98, 0.9) - 0.5), tolerance = 0.02)
+  expect_equal(unname(is.na(confint(fit)[, 1])), 1:3 == 3)
+  expect_error(predict(fit, interval = "prediction", se.fit = TRUE), "se.fit")
+})

@@ -63,3 +63,7 @@ test_that("Hill's estimator leaves out rows whose quantile is on the wrong side 
   expect_warning(fit <- Hill(y ~ odd, 0.9, d), "left out")
   expect_equal(fit$xi, Hill(y ~ 1, 0.9, d, subset = !odd)$xi)
 })
+
+test_that("a handful of rows in the tail give no interval", {
+  expect_output(print(summary(Hill(dist ~ speed, 0.95, cars))), "too few rows")
+})
