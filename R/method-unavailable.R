@@ -51,8 +51,8 @@ served_by_default <- list(
 #' The method of each of those generics that a class has none for
 #' @evalNamespace refusing_methods()
 #' @noRd
-refuse_generic <- function(object, ...) {
-  if (missing(object)) object <- ..1 # the generic names it otherwise
+refuse_generic <- function(...) {
+  object <- ..1 # the generics name it in several ways
   stop_unavailable(object, lacking_parts[[environment()$.Generic]], "See summary() and plot().")
 }
 
