@@ -2,6 +2,9 @@
 
 gam_basis_settings <- list(
   size = 20L, # of a basis in one variable, unless `k` is given
+  # Such a default is doubled, at most twice, if the centre uses more than this share of it.
+  share = 0.75, doublings = 2L,
+  columns = 250L, # but time is cubic in the columns, so not if the model already has more
   setup_rows = 4000L, # from which knots are placed and a basis is centred
   nodes = c(2000L, 200L) # for each variable of a term in one or two, if it must be interpolated
 )
@@ -9,8 +12,9 @@ gam_basis_settings <- list(
 #' Give a `gam_term()` its basis
 #' @param frame The rows in use.
 #' @param knots `NULL` or a list named by variable, as for `mgcv::gam()`.
-#' @return The term with mgcv's `smooth`; any `shift` and `map` that follow it; its `penalties`; and
-#'   for a factor `by`, the `groups` that get a copy of it.
+#' @return The term with mgcv's `smooth`; any `shift` and `map` that follow it; its `penalties`; for
+#'   a factor `by`, the `groups` that get a copy of it; if `k` may grow, its `larger` value; and the
+#'   flag `ample` if that could not help.
 #' @noRd
 with_basis <- function(term, frame, knots) {
   values <- term_variables(term, frame)
@@ -22,10 +26,14 @@ with_basis <- function(term, frame, knots) {
     stop_term(term$label, "has a matrix. For a curve in each row, use functional(curves, grid).")
   }
   values <- setup_rows(values)
+  # mgcv's way to ask for the default is k = -1.
+  is_open <- !is.null(term$larger) || identical(term$options[["k"]] %||% -1, -1)
+  term$options$k <- if (is_open) term$larger else term$options[["k"]]
   term$options <- basis_options(term, values, by)
   knots <- without_nulls(`names<-`(
     lapply(term$variables, function(x) knots[[frame_label(x)]]), names(values)
   ))
+  term$larger <- if (is_open && all(lengths(knots) <= 2L)) larger_basis(term, values)
   if (!is.null(term$direction)) knots$v1 <- knots$v1 %||% quantile_knots(values$v1, term$options)
   centred <- term$kind != "functional" && is.null(term$direction) && !is.double(by)
   smooth <- mgcv_smooth(term, values, knots, centred)
@@ -36,6 +44,7 @@ with_basis <- function(term, frame, knots) {
     smooth$S <- lapply(smooth$S, congruent, side = t(term$map))
   }
   term$size <- ncol(term$map %||% smooth$X)
+  term$ample <- length(values) == 1L && term$size + 1L >= length(unique(values$v1))
   term$penalties <- term_penalties(smooth, term$size)
   term$groups <- if (is.factor(by)) levels(by)[if (is.ordered(by)) -1L else TRUE]
   smooth[c("X", "S")] <- list(NULL, list())
@@ -83,7 +92,6 @@ few_values <- function(x, most) {
 
 basis_options <- function(term, values, by) {
   options <- term$options
-  if (identical(options[["k"]], -1)) options$k <- NULL # mgcv's way to ask for the default
   is_curve <- length(values) == 1L && term$kind %in% c("s", "functional")
   if (!any(options[["bs"]] %in% c("re", "fs", "sz", "mrf")) && any(vapply(values, is.factor, NA))) {
     stop_term(
@@ -121,6 +129,26 @@ curve_options <- function(term, options, distinct) {
   adaptive <- identical(options$bs, "ad") # mgcv's own default is larger
   if (!adaptive) options$k <- options[["k"]] %||% min(gam_basis_settings$size, distinct)
   options
+}
+
+#' @return The `k` that about doubles the basis of a curve, a tensor product or a thin-plate
+#'   surface; or `NULL` for other terms, or if the variables have no more values.
+#' @noRd
+larger_basis <- function(term, values) {
+  k <- term$options[["k"]]
+  bs <- term$options[["bs"]] %||% "tp"
+  is_spline <- all(bs %in% c("cr", "cs", "cc", "ps", "cp", "bs", "tp", "ts"))
+  if (!is_spline || length(values) > 2L || !is.null(term$options[["d"]])) {
+    return(NULL)
+  }
+  if (term$kind %in% c("s", "functional")) {
+    k <- k %||% 30L
+    larger <- min(2L * k, length(unique(complex(0L, values$v1, values$v2 %||% 0))))
+  } else {
+    k <- k %||% 5L
+    larger <- pmin(round(k * 2^(1 / length(values))), lengths(lapply(unname(values), unique)))
+  }
+  if (any(larger > k)) larger
 }
 
 quantile_knots <- function(x, options) {

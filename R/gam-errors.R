@@ -1,10 +1,12 @@
-# The errors of an additive fit. To first order a stage is off by
+# The errors of an additive fit. With the penalty S, to first order a stage is off by
 #
-#   V (U + S e + bias),   V = (H + S)^-1,
+#   V (U + S e - S b),   V = (H + S)^-1,
 #
-# where U sums its rows' scores, e is the error of its prior, and the smoothing bias has the
-# covariance S that the penalty implies (Wahba 1983; Nychka 1988). A level's prior comes from the
-# centre and the spread, so three stages' scores move it.
+# where U sums its rows' scores, e is the error of its prior, and b is the truth's departure from
+# that. A level's prior comes from the centre and the spread, so three stages' scores move it.
+#
+# The penalty implies that S b has the covariance S (Wahba 1983; Nychka 1988). That spreads the bias
+# evenly, though it gathers where a curve bends most. So the square of its estimate is added.
 
 gam_errors <- function(fit, dependence) {
   model <- fit[["additive"]]
@@ -13,43 +15,44 @@ gam_errors <- function(fit, dependence) {
   squares <- if (dependence$counts) weights else weights^2
   dependent <- !is.null(dependence$sums)
   reweighted <- !is.null(fit[["weights"]]) || model$design_effect > 1
-  rows <- if (dependent || reweighted) stored_problem(fit)$x
-  gram <- if (is.null(rows)) stages$gram else native_gam_gram(rows, squares / stages$scale^2)
-  effect <- smooth_design_effect(rows, gam_penalties(model), stages, weights, dependence)
-  sources <- error_sources(fit, sum(weights), effect)
+  problem <- if (dependent || reweighted) stored_problem(fit)
+  gram <- stages$gram
+  if (!is.null(problem)) gram <- native_gam_gram(problem$x, squares / stages$scale^2)
+  rows <- if (dependent) gam_dependence(fit, problem, weights, dependence)
+  sources <- error_sources(fit, sum(weights))
+  biases <- smoothing_biases(fit)
   # What does not come from the rows' scores.
   allowance <- function(levels) {
     root <- do.call(rbind, lapply(levels, excess_root, fit = fit, squares = squares))
     tau <- rep(fit[["tau"]][levels], each = nrow(gram))
     bridge <- cov2cor(outer(tau, tau, pmin) - tcrossprod(tau))
-    bias_covariance(sources[levels]) + bridge * tcrossprod(root)
+    bias_covariance(sources[levels]) + tcrossprod(unlist(biases[levels])) +
+      bridge * tcrossprod(root)
   }
-  middle <- function(levels = seq_along(sources)) {
-    sampling_covariance(sources[levels], gram, squares) + allowance(levels)
-  }
-  x <- if (dependent) gam_matrix(rows) / stages$scale
+  independent <- function(levels) sampling_covariance(sources[levels], gram, squares)
   identity <- diag(nrow(gram))
   influence <- function(k) {
-    own <- if (dependent) dependent_influence(sources[[k]], x, weights, dependence, model)
-    own$middle <- if (dependent) own$middle + allowance(k) else middle(k)
+    own <- list(middle = independent(k))
+    if (dependent) own <- dependent_influence(sources[[k]], rows, own$middle, weights, dependence)
+    own$middle <- own$middle + allowance(k)
     findings <- gam_findings(fit, k, sum(weights))
     c(own, list(map = unwhitened(model, identity), bread = identity, findings = findings))
   }
+  joint <- function(levels = seq_along(sources)) independent(levels) + allowance(levels)
   list(
-    label = "sandwich, with the bias that the penalties imply", influence = influence,
-    middle = if (!dependent) middle
+    label = "sandwich, with the bias of smoothing", influence = influence,
+    middle = if (!dependent) joint
   )
 }
 
-#' @param total,effect Numbers: the sum of the errors' weights, and their design effect.
+#' @param n Number: the sum of the errors' weights.
 #' @return For each level, a list of its three sources of error. Each has the rows' `scores`, the
 #'   `side` that takes their sum to the level's error, and its `penalty`.
 #' @noRd
-error_sources <- function(fit, total, effect) {
+error_sources <- function(fit, n) {
   stages <- fit[["stages"]]
   penalties <- gam_penalties(fit[["additive"]])
-  rescaled <- total / sum(gam_weights(fit))
-  n <- total / effect
+  rescaled <- n / sum(gam_weights(fit))
   source <- function(stage, lambda = stage$lambda) {
     solved <- solve_penalised(penalties, stage, lambda)
     # The fit draws the residuals in by its degrees of freedom.
@@ -120,25 +123,23 @@ bias_covariance <- function(sources) {
   total
 }
 
-#' @param x Matrix: the problem's rows over their spreads.
-#' @return The fields of an influence that depend on how the rows do.
+#' Each level's bias of smoothing: minus its first-order step to the fit with smaller penalties
+#' @return A list with a vector for each level.
 #' @noRd
-dependent_influence <- function(sources, x, weights, dependence, model) {
-  moves <- Reduce(`+`, lapply(sources, function(own) own$scores * design_product(x, t(own$side))))
-  p <- ncol(x)
-  design <- list(x = moves, mass = weights, squares = weights^2, basis = diag(p), n = nrow(x))
-  influence <- list(design = design, score = rep(1, nrow(x)))
-  influence$sums <- dependence$sums(design, influence$score)
-  influence$middle <- score_covariance(list(influence), dependence)
-  # Only the linear terms are examined for resting on few clusters.
-  linear <- seq_along(model$whitening$one)
-  rows <- whitened_rows(x[, linear, drop = FALSE], linear > 0L, weights, dependence)
-  influence$concentration <- lapply(cluster_concentration(rows, dependence), function(way) {
-    axes <- diag(p)
-    if (!is.null(way$df)) axes[linear, linear] <- way$axes
-    list(axes = axes, df = if (!is.null(way$df)) c(way$df, rep(dependence$df, p - length(linear))))
+smoothing_biases <- function(fit) {
+  stages <- fit[["stages"]]
+  penalties <- gam_penalties(fit[["additive"]])
+  bias <- function(stage, inherited = 0) {
+    share <- gam_settings$rougher
+    rough <- solve_penalised(penalties, stage, share * stage$lambda)
+    departure <- stage$coefficients - (stage$prior %||% 0)
+    c(rough$inverse %*% rough$penalty %*% (inherited - (1 / share - 1) * departure))
+  }
+  centre <- bias(stages$centre)
+  spread <- bias(stages$spread)
+  lapply(stages$levels, function(level) {
+    bias(level, if (is.null(level$multiple)) 0 else centre + level$multiple * spread)
   })
-  influence
 }
 
 #' The linear terms, or else the multiple of the spread, come from a narrow kernel, and so vary as a
@@ -180,7 +181,7 @@ gam_notes <- function(fit) {
     cramped <- Filter(x = model$parts, function(part) {
       term <- model$smooths[[part$term]]
       bends <- length(term$penalties) > 0L && !any(term$options[["bs"]] %in% c("re", "fs", "mrf"))
-      bends && sum(level$df[solved_columns(model, part)]) > 0.95 * term$size
+      bends && !isTRUE(term$ample) && mean(level$df[solved_columns(model, part)]) > 0.95
     })
     labels <- listed(part_labels(cramped))
     c(

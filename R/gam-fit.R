@@ -7,7 +7,7 @@
 #' @section Terms:
 #' | Term | Is |
 #' |---|---|
-#' | `s(x)` | a curve: a cubic spline with `k = 20` knots at quantiles of `x` |
+#' | `s(x)` | a curve: a cubic spline with knots at quantiles of `x` |
 #' | `s(x, bs = "cc")` | a cyclic curve; any other basis of `mgcv::smooth.terms` serves too |
 #' | `s(x, monotone = "increasing")` | a curve that never falls; or `"decreasing"` |
 #' | `g + s(x, by = g)` | a curve for each level of a factor |
@@ -16,7 +16,10 @@
 #' | `s(id, bs = "re")` | a random effect |
 #' | `functional(curves, grid)` | the integral of each row of a matrix times a smooth coefficient |
 #'
-#' `k` only limits how much a term can bend; `summary()` says when it is too low. The terms take
+#' `k` only limits how much a term can bend. By default a curve has 20 knots, and a surface mgcv's
+#' number. If the fit nearly fills that basis, it is doubled while that pays: at most twice, and in
+#' models of up to 250 columns. `summary()` says when `k` is still too low, but cannot see a wave
+#' that is too quick for the first basis, of more than about nine cycles. The terms take
 #' mgcv's arguments except `id` and `sp`, and need mgcv to be installed, but not attached.
 #' `functional()` takes `k`, `bs` and `m`. Its `grid` gives the place of each column, evenly spaced
 #' or not, and is by default even from 0 to 1. The integral is by the trapezoid rule.
@@ -80,22 +83,23 @@ rq_gam <- function(formula, tau = 0.5, data, subset, weights, na.action, ..., kn
   check_knots(knots, design$smooths)
   model <- list(
     linear_terms = design$linear_terms, whitening = linear_whitening(used$x, weights),
-    smooths = lapply(design$smooths, with_basis, used$frame, knots), counts = counts
+    counts = counts
   )
-  model$parts <- smooth_parts(model$smooths, ncol(used$x))
-  used$x <- c(list(list(table = used$x)), smooth_blocks(model, used$frame))
-  problem <- gam_problem(model, used)
-  unfitted <- with_dependence(bare_fit(design, "tauline_gam", list()), lag, counts)
-  model$design_effect <- settled_design_effect(problem, weights, fit_dependence(unfitted))
-  stages <- gam_stages(problem, weights / model$design_effect, tau)
+  bare <- with_dependence(bare_fit(design, "tauline_gam", list()), lag, counts)
+  found <- with_growing_bases(design$smooths, used$frame, knots, function(smooths) {
+    gam_solution(c(model, list(smooths = smooths)), used, weights, fit_dependence(bare), tau)
+  })
+  model <- found$model
+  stages <- found$stages
   coefficients <- stage_coefficients(model, stages)
-  if (!is.null(used$rows)) used$x <- gam_blocks(model, design$frame, design$contrasts)
+  blocks <- found$blocks
+  if (!is.null(used$rows)) blocks <- gam_blocks(model, design$frame, design$contrasts)
   design$names <- c(design$names, unlist(lapply(model$parts, function(part) {
     paste0(part$label, ".", seq_along(part$columns))
   })))
   fit <- new_fit(
     design, coefficients, tau, "tauline_gam",
-    fitted = ordered_product(used$x, coefficients), method = "gam", additive = model,
+    fitted = ordered_product(blocks, coefficients), method = "gam", additive = model,
     stages = stages, edf = vapply(stages$levels, function(level) sum(level$df), 0),
     formula = design$formula, assign = gam_assign(design$assign, model)
   )

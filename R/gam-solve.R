@@ -6,6 +6,7 @@ gam_settings <- list(
   # Where the spread weights the rows, it is at least this share of its mean, round by round.
   least_spread = 0.2 / 4^(0:3),
   window = 2, # a level's bandwidth in probits, over the cube root of its fit's variance
+  rougher = 2^-4, # the penalties' factor in a fit that shows the bias: it halves a spline's window
   doubt = 4, # the degrees of freedom, at most, that bands allow for beyond those fitted
   free = 1e-8 # a penalty this far below its natural size only settles what the data cannot
 )
@@ -134,39 +135,3 @@ solve_penalised <- function(penalties, stage, lambda = stage$lambda) {
 
 # Rounding must not take a direction that the data leave free below zero.
 steady_cholesky <- function(a) chol(`diag<-`(a, diag(a) * (1 + 1e-12) + 1e-300))
-
-# Dependent rows -----------------------------------------------------------------------------------
-
-#' How many dependent rows tell as much about the centre's smooth terms as one independent row
-#' @param x The problem's terms.
-#' @param stages Result of `gam_stages()`.
-#' @return Number, at least 1: the ratio of those terms' variances, along their ten main axes.
-#' @noRd
-smooth_design_effect <- function(x, penalties, stages, weights, dependence) {
-  at <- unique(unlist(lapply(penalties, `[[`, "columns")))
-  if (is.null(dependence$sums) || is.null(at)) {
-    return(1)
-  }
-  centre <- stages$centre
-  side <- solve_penalised(penalties, centre)$inverse[, at, drop = FALSE]
-  root <- symmetric_root(centre$hessian[at, at, drop = FALSE])
-  axes <- eigen(congruent(root, congruent(t(side), centre$hessian)), symmetric = TRUE)$vectors
-  moves <- native_gam_product(x, side %*% root %*% axes[, seq_len(min(length(at), 10L))])
-  score <- centre$scores / stages$scale
-  design <- list(x = moves, mass = weights, basis = diag(ncol(moves)), n = length(weights))
-  dependent <- score_covariance(list(list(sums = dependence$sums(design, score))), dependence)
-  squares <- if (dependence$counts) weights else weights^2
-  max(sum(diag(dependent)) / sum(squares * score^2 * moves^2), 1, na.rm = TRUE)
-}
-
-# A curve that follows the clusters too closely hides their dependence, so both are found in turn.
-settled_design_effect <- function(problem, weights, dependence) {
-  effect <- 1
-  for (round in seq_len(if (is.null(dependence$sums)) 0L else 4L)) {
-    last <- effect
-    stages <- gam_stages(problem, weights / last, double())
-    effect <- smooth_design_effect(problem$x, problem$penalties, stages, weights, dependence)
-    if (effect < 1.1 * last) break
-  }
-  effect
-}

@@ -145,6 +145,36 @@ test_that("bands cover, also under clusters, and tests tell a curve from none", 
   expect_lt(found[["s(z)"]], 0.2)
 })
 
+test_that("a default basis grows until it holds the truth, and a given one does not", {
+  withr::local_seed(1)
+  d <- data.frame(x = runif(3000), z = runif(3000))
+  truth <- with(d, 2 * exp(-20 * ((x - 0.4)^2 + (z - 0.6)^2)) + sin(7 * x * z))
+  d$y <- truth + rnorm(3000) / 4
+  band <- predict(rq_gam(y ~ te(x, z), 0.5, d), d, interval = "confidence")
+  expect_gt(mean(band[, "lower"] < truth & truth < band[, "higher"]), 0.9)
+  expect_output(print(summary(rq_gam(y ~ te(x, z, k = 5), 0.5, d))), "Raise `k`")
+  d$y <- sin(50 * d$x) + rnorm(3000) / 4
+  expect_lt(rmse(fitted(rq_gam(y ~ s(x), 0.5, d)), sin(50 * d$x)), 0.05)
+  expect_length(coef(rq_gam(y ~ s(x), 0.5, d, knots = list(x = 0:19 / 19))), 20)
+})
+
+test_that("bands hold a trend among correlated errors, and the steep end of a curve", {
+  withr::local_seed(1)
+  x <- 1:400 / 400
+  covers <- function(fit, at, truth) {
+    band <- predict(fit, data.frame(x = at), interval = "confidence")
+    mean((band[, "lower"] < truth & truth < band[, "higher"]) %in% TRUE)
+  }
+  found <- rowMeans(replicate(25, {
+    trend <- rq_gam(sin(6 * x) + 0.6 * c(arima.sim(list(ar = 0.8), 400)) ~ s(x), lag = "auto")
+    fan <- rq_gam(exp(4 * x) * (1 + 0.3 * rnorm(400)) ~ s(x), 0.95)
+    at <- 1:9 / 10
+    c(covers(trend, at, sin(6 * at)), covers(fan, 0.98, exp(3.92) * (1 + 0.3 * qnorm(0.95))))
+  }))
+  expect_gt(found[1], 0.88)
+  expect_gt(found[2], 0.6)
+})
+
 test_that("summaries, tables and plots name the terms", {
   withr::local_seed(1)
   withr::local_pdf(NULL)
