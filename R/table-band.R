@@ -34,7 +34,7 @@ pilot_residuals <- function(pilot, plane) plane_residuals(plane, pilot$x, pilot$
 new_band <- function(pilot, plane, count) {
   r <- pilot_residuals(pilot, plane) / pilot$reach$values
   band <- plane
-  band$edges <- band_edges(r, count)
+  band$edges <- band_edges(r, count) + c(-2, 2) * plane$slack # so rows on the plane are near
   band$states <- band_states(r, band$edges)
   if (!is.null(plane$ties)) {
     tied <- which(r == 0)
@@ -47,20 +47,17 @@ new_band <- function(pilot, plane, count) {
 
 # Half the rows go on each side. A sample cannot resolve fewer than 40, so those are interpolated.
 band_edges <- function(r, count) {
-  if (count == 0) {
-    return(c(0, 0))
-  }
   position <- max(ceiling(count / 2), 40)
   edge <- function(distances) {
     if (length(distances) < position) {
-      return(Inf)
+      return(if (count > 0) Inf else 0)
     }
     sort(distances, partial = position)[position] * min(count / 2 / position, 1) * 1.01
   }
   c(-edge(-r[r < 0]), edge(r[r > 0]))
 }
 
-band_states <- function(r, edges) ifelse(r >= 0, 1 + (r > edges[2L]), -1 - (r < edges[1L]))
+band_states <- function(r, edges) 1 - 2 * (r < 0) + (r > edges[2L]) - (r < edges[1L])
 
 # In SQL -------------------------------------------------------------------------------------------
 
@@ -77,18 +74,16 @@ sql_on_plane <- function(engine, plane, residual) {
   sprintf("abs(%s) <= %s + %s * abs(y)", residual, limits[1L], limits[2L])
 }
 
-# Without branches, which would go each way at random.
-sql_band_state <- function(engine, residual, edges) {
-  holds <- function(relation, limit) sprintf("CAST(%s %s %s AS INTEGER)", residual, relation, limit)
-  if (all(edges == 0)) {
-    return(paste("2 - 4 *", holds("<", 0L)))
-  }
-  limits <- paste(sql_double(engine, edges), "* reach")
-  paste("1 - 2 *", holds("<", 0L), "-", holds("<", limits[1L]), "+", holds(">", limits[2L]))
+# Comparisons are slow in some engines, so one of them settles most rows.
+sql_within <- function(engine, residual, edges) {
+  limits <- paste(sql_double(engine, c(max(abs(edges)), edges)), "* reach")
+  sprintf("(abs(%1$s) <= %2$s AND %1$s BETWEEN %3$s AND %4$s)", residual, limits[1L], limits[2L],
+          limits[3L])
 }
 
-#' A query for the rows used, with the standard features and the states s1, s2 ...
-#' @param bands List with a band for each level, or `NULL` for no states.
+#' A query for the rows used, with the standard features; and for `bands` with the residuals r1, r2
+#' ..., the flags s1, s2 ... of lying below, and whether a row is `near` at some level
+#' @param bands List with a band for each level, or `NULL`.
 #' @param more Named character vector: SQL for other columns, in terms of `sql_model_rows()`.
 #' @noRd
 sql_banded_rows <- function(model, pilot, bands, more = NULL) {
@@ -99,58 +94,64 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
   if (is.null(bands)) {
     return(from)
   }
-  any_ties <- !all(vapply(bands, function(band) is.null(band$ties), NA))
   features <- pilot$features$sql
   from <- sql_layer(engine, from, c(squares = sql_sum(paste(features, "*", features))))
-  scales <- c(reach = pilot$reach$sql, tie = if (any_ties) sql_tie_breaker(model))
-  states <- Map(bands, names(residuals), f = function(band, residual) {
-    on_plane <- if (is.null(band$ties)) {
-      "1"
-    } else {
-      tie_residual <- sprintf("(%s)", sql_residual(model, pilot, band$ties, "tie"))
-      sql_band_state(engine, tie_residual, band$tie_edges)
+  tie <- if (any(lengths(lapply(bands, `[[`, "ties")) > 0L)) sql_tie_breaker(model)
+  from <- sql_layer(engine, from, c(reach = pilot$reach$sql, tie = tie))
+  tests <- mapply(bands, names(residuals), FUN = function(band, r) {
+    off_plane <- c(paste(r, "<", sql_double(engine, -band$slack)), sql_within(engine, r, band$edges))
+    if (is.null(band$ties)) {
+      return(off_plane)
     }
-    off_plane <- sql_band_state(engine, residual, band$edges)
-    sql_case(sql_on_plane(engine, band, residual), on_plane, off_plane)
+    tied <- sprintf("(%s)", sql_residual(model, pilot, band$ties, "tie"))
+    on_plane <- c(paste(tied, "< 0"), sql_within(engine, tied, band$tie_edges))
+    mapply(sql_case, sql_on_plane(engine, band, r), on_plane, off_plane)
   })
-  sql_layer(engine, sql_layer(engine, from, scales), sql_numbered(states, "s"))
-}
-
-sql_is_near <- function(levels) {
-  paste0("(", paste0("abs(s", seq_len(levels), ") = 1", collapse = " OR "), ")")
+  below <- sql_numbered(sprintf("CAST(%s AS INTEGER)", tests[1L, ]), "s")
+  sql_layer(engine, from, c(below, near = sql_chain(tests[2L, ], " OR ")))
 }
 
 #' Fetch the rows that are near at some level, and sum the others, in one query
 #' @param rate Number from 0 to 1: the inclusion probability of an ordinary near row.
-#' @return A list: `rows`, as a pilot's, with `x` and the matrix of their `states`; the groups of
-#'   the other rows, `summed`; and `pulls`, the gradient of their loss at each level. At a rate
-#'   of 1, also the table's `totals` for `estimated_moments()`.
+#' @return A list: `rows`, as a pilot's, with their design `x`; the groups of the other rows,
+#'   `summed`; and `pulls`, the gradient of their loss at each level. At a rate of 1, also the
+#'   table's `totals` for `estimated_moments()`.
 #' @noRd
 split_table <- function(model, pilot, bands, tau, rate) {
   engine <- model$engine
-  states <- sprintf("s%d", seq_along(bands))
+  below <- sprintf("s%d", seq_along(bands))
+  keys <- c(model$grouped, below)
   # A split that only guides the search needs neither the last digits nor the checksum.
   features <- (if (rate == 0) pilot$features$plain) %||% pilot$features
   sums <- sql_numbered(sprintf("SUM(%s%s)", sql_weight_times(model), features$sql), "f")
   if (!is_weighted_table(model)) sums[["f1"]] <- checksum_sums[["n"]]
-  query <- list(
-    from = sql_banded_rows(model, pilot, bands), keys = c(model$grouped, states),
-    sums = c(sums, if (rate == 1) sql_final_sums(model, length(bands)) else checksum_sums["n"])
-  )
-  if (rate > 0) query <- fetching_near_rows(query, model, pilot, length(bands), rate)
+  needed <- c(keys, names(sums))
+  sums <- c(sums, if (rate == 1) sql_final_sums(model, length(bands)) else checksum_sums["n"])
+  from <- sql_banded_rows(model, pilot, bands)
+  taken <- if (rate > 0) "near"
+  if (rate > 0 && rate < 1) {
+    oversampling <- c(pilot$oversampling, pilot$reach$oversampling)
+    probability <- sql_inclusion_probability(engine, oversampling, rate)
+    drawn <- sql_case("near", paste(engine$uniform, "<", probability), "1 = 0")
+    from <- sql_layer(engine, from, c(drawn = drawn))
+    taken <- "drawn"
+    sums[["stands_for"]] <- sprintf("SUM(%s)", sql_case(taken, paste("w /", probability)))
+  }
+  rare <- if (rate > 0) setdiff(row_keys(model), keys)
   purpose <- if (rate < 1) "narrowing the search" else "fetching the rows near the fit"
-  groups <- scan_groups(engine, query$from, query$keys, query$sums, purpose, query$rare)
-  if (rate == 1) confirm_unchanged(model, groups) else confirm_usable(model, groups, query$keys)
-  taken <- !is.na(groups[["y"]] %||% rep(NA, nrow(groups)))
-  summed <- groups[!taken, ]
-  rows <- groups[intersect(c(row_keys(model), states, "n", "tie"), names(groups))]
+  tie <- if (rate > 0) c(tie = sql_tie_breaker(model))
+  groups <- scan_groups(engine, from, keys, sums, purpose, rare, taken, tie)
+  if (rate == 1) confirm_unchanged(model, groups)
+  if (sum(groups$n) != model$n || !do.call(all_finite, groups[needed])) stop_table_changed()
+  is_row <- !is.na(groups[["y"]] %||% rep(NA, nrow(groups)))
+  summed <- groups[!is_row, ]
+  rows <- groups[intersect(c(row_keys(model), below, "n", "tie"), names(groups))]
   rows[c("w", "stands_for")] <- list(groups$f1, groups[["stands_for"]] %||% groups$f1)
-  rows <- list2DF(lapply(rows, `[`, which(taken)))
-  pull <- function(state, level) summed_pull(model, summed, level - (state < 0), features$back)
+  rows <- list2DF(lapply(rows, `[`, which(is_row)))
+  pull <- function(below, level) summed_pull(model, summed, level - below, features$back)
   list(
-    rows = rows, states = as.matrix(rows[states]), summed = summed,
-    pulls = lapply(Map(pull, summed[states], tau), `[`, pilot$free),
-    x = if (any(taken)) block_matrix(model$blocks, rows)[, pilot$free, drop = FALSE],
+    rows = rows, x = if (any(is_row)) some_columns(block_matrix(model$blocks, rows), pilot$free),
+    summed = summed, pulls = lapply(Map(pull, summed[below], tau), `[`, pilot$free),
     totals = if (rate == 1) lapply(groups[c("squares", "squared_weight")], sum)
   )
 }
@@ -162,30 +163,6 @@ sql_final_sums <- function(model, levels) {
     checksum_sums, sql_numbered(sprintf("SUM(%sr%d)", times, seq_len(levels)), "residual"),
     squares = sprintf("SUM(%1$s%1$ssquares)", times),
     squared_weight = if (is_weighted_table(model)) "SUM(w * w)" else checksum_sums[["n"]]
-  )
-}
-
-confirm_usable <- function(model, groups, keys) {
-  needed <- groups[c(keys, sprintf("f%d", seq_along(model$features)))]
-  if (sum(groups$n) != model$n || !all(is.finite(unlist(needed, use.names = FALSE)))) {
-    stop_table_changed()
-  }
-}
-
-fetching_near_rows <- function(query, model, pilot, levels, rate) {
-  engine <- model$engine
-  near <- sql_is_near(levels)
-  oversampling <- c(pilot$oversampling, pilot$reach$oversampling)
-  probability <- sql_inclusion_probability(engine, oversampling, rate)
-  if (rate < 1) near <- sql_case(near, paste(engine$uniform, "<", probability), "1 = 0")
-  list(
-    from = sql_layer(engine, query$from, c(taken = near)),
-    keys = query$keys, rare = setdiff(row_keys(model), model$grouped),
-    sums = c(
-      query$sums,
-      stands_for = if (rate < 1) sprintf("SUM(%s)", sql_if_taken(paste("w /", probability))),
-      tie = sprintf("MAX(%s)", sql_if_taken(sql_tie_breaker(model)))
-    )
   )
 }
 

@@ -27,57 +27,47 @@ stays_in_band <- function(plane, band, model, pilot, split) {
 
 #' The loss at level k, given that no summed row changed sides: theirs is then linear in the plane
 #' @noRd
-split_loss <- function(k, planes, bands, split, tau) {
-  r <- plane_residuals(planes[[k]], split$x, split$rows$y)
-  slopes <- tau[k] - (split$summed[[paste0("s", k)]] < 0)
-  move <- planes[[k]]$coefficients - bands[[k]]$coefficients
+split_loss <- function(k, found, tau) {
+  split <- found$split
+  r <- plane_residuals(found$planes[[k]], split$x, split$rows$y)
+  slopes <- tau[k] - split$summed[[paste0("s", k)]]
+  move <- found$planes[[k]]$coefficients - found$bands[[k]]$coefficients
   summed <- sum(slopes * split$summed[[paste0("residual", k)]]) - sum(split$pulls[[k]] * move)
-  summed + sum(split$rows$w * r * (tau[k] - (r < 0)))
+  is_perfect <- all(found$moments$sides[[k]] == 0) # the sums then hold only rounding
+  sum(split$rows$w * r * (tau[k] - (r < 0))) + if (is_perfect) 0 else max(summed, 0)
 }
 
 #' @param bands List: those under which rows were summed, or `NULL` if none can have changed sides.
 #' @param planes List: the solution at each level.
 #' @param moments See table-moments.R; or `NULL` for this pass to sum them.
-#' @return A list of the `loss` and the `moments`; `NULL` if a summed row changed sides.
+#' @return The moments; `NULL` if a summed row changed sides.
 #' @noRd
 check_pass <- function(model, pilot, bands, planes, tau, moments) {
   engine <- model$engine
-  levels <- seq_along(tau)
   residuals <- lapply(planes, function(plane) sql_residual(model, pilot, plane$coefficients))
   from <- sql_banded_rows(model, pilot, bands, sql_numbered(residuals, "e"))
-  sides <- Map(sql_side, list(engine), planes, paste0("e", levels))
+  sides <- sql_by_side(engine, planes, "z", function(plane) c(-1L, 0L, 1L))
   features <- if (is.null(moments)) sql_numbered(pilot$features$sql, "u")
-  states <- sprintf("s%d", seq_along(bands))
-  passed <- c("w", "row_hash", model$grouped, paste0("e", levels), states)
-  from <- sql_layer(engine, from, c(passed, features, sql_numbered(sides, "z")), keep = FALSE)
-  keys <- if (is.null(moments)) c(model$grouped, paste0("z", levels))
+  below <- sprintf("s%d", seq_along(bands))
+  passed <- c("w", "row_hash", model$grouped, below, if (!is.null(bands)) "near")
+  from <- sql_layer(engine, from, c(passed, features, sides), keep = FALSE)
+  changed <- sql_chain(sprintf("(1 - 2 * %s) * %s < 0", below, names(sides)), " OR ")
+  crossed <- sprintf("SUM(%s)", sql_case(paste(changed, "AND NOT near"), 1L, 0L))
   sums <- c(
-    checksum_sums, crossed = if (!is.null(bands)) sql_crossed(levels),
-    sql_numbered(Map(sql_loss, list(engine), levels, tau), "loss"),
+    checksum_sums, crossed = if (!is.null(bands)) crossed,
     if (is.null(moments)) sql_moments(model, names(features))
   )
+  keys <- if (is.null(moments)) c(model$grouped, names(sides))
   groups <- scan_groups(engine, from, keys, sums, "checking every row")
   confirm_unchanged(model, groups)
-  if (sum(groups$crossed) == 0) {
-    list(
-      loss = unname(colSums(groups[paste0("loss", levels)])),
-      moments = moments %||% summed_moments(model, pilot, groups, tau)
-    )
-  }
+  if (sum(groups$crossed) == 0) moments %||% summed_moments(model, pilot, groups, tau)
 }
 
-sql_side <- function(engine, plane, residual) {
-  sql_case(c(sql_on_plane(engine, plane, residual), paste(residual, "< 0")), c(0L, -1L), 1L)
-}
-
-sql_crossed <- function(levels) {
-  changed <- paste(sprintf("s%1$d * z%1$d < 0", levels), collapse = " OR ")
-  crossed <- sprintf("(%s) AND NOT %s", changed, sql_is_near(length(levels)))
-  sprintf("SUM(%s)", sql_case(crossed, 1L, 0L))
-}
-
-sql_loss <- function(engine, k, level) {
-  slopes <- sql_double(engine, c(0, level - 1, level))
-  slope <- sql_case(sprintf(c("z%d = 0", "z%d < 0"), k), slopes[1:2], slopes[3L])
-  sprintf("SUM(w * e%d * %s)", k, slope)
+#' Numbered columns that depend on the sides of the residuals e1, e2 ... from some planes
+#' @param values Function of a plane: SQL for the rows below, on and above it.
+#' @noRd
+sql_by_side <- function(engine, planes, prefix, values) {
+  sql_numbered(prefix = prefix, Map(planes, paste0("e", seq_along(planes)), f = function(plane, e) {
+    sql_case(c(sql_on_plane(engine, plane, e), paste(e, "< 0")), values(plane)[2:1], values(plane)[3L])
+  }))
 }

@@ -145,11 +145,8 @@ sql_scored_rows <- function(model, keys, planes, more) {
   engine <- model$engine
   residual <- function(plane) paste("y -", sql_plane(engine, model$blocks, plane$coefficients))
   residuals <- sql_numbered(lapply(planes, residual), "e")
-  slopes <- sql_numbered(prefix = "a", Map(planes, names(residuals), f = function(plane, e) {
-    values <- sql_double(engine, plane$tau - c(0.5, 1, 0))
-    sides <- c(sql_on_plane(engine, plane, e), paste(e, "< 0"))
-    paste("w *", sql_case(sides, values[1:2], values[3L]))
-  }))
+  slope <- function(plane) paste("w *", sql_double(engine, plane$tau - c(1, 0.5, 0)))
+  slopes <- sql_by_side(engine, planes, "a", slope)
   sql_layer(engine, sql_layer(engine, sql_model_rows(model, keys), residuals), c(slopes, more))
 }
 

@@ -163,15 +163,17 @@ most_result_columns <- 1500L
 #' @param from String: a query.
 #' @param keys Character vector: the names of columns of numbers.
 #' @param sums Named character vector of SQL.
-#' @param rare Names of columns that are keys too, but only in the rows where `taken` is true.
+#' @param rare,taken Names of columns that are keys too, but only in the rows where `taken` is true.
+#' @param derived Named character vector: SQL in terms of the keys, computed once for each group.
 #' @return A data frame of doubles, sorted by the keys.
 #' @noRd
-scan_groups <- function(engine, from, keys, sums, purpose, rare = NULL) {
+scan_groups <- function(engine, from, keys, sums, purpose, rare = NULL, taken = NULL,
+                        derived = NULL) {
   all_keys <- c(rare, keys)
   room <- max(most_result_columns - length(all_keys), 100L)
   parts <- lapply(split(sums, (seq_along(sums) - 1L) %/% room), function(part) {
-    rows <- engine_scan(engine, sql_group_rare(engine, from, keys, part, rare), purpose)
-    rows <- lapply(rows, function(column) as.double(plain_column(column)))
+    query <- sql_select(c("*", derived), sql_group_rare(engine, from, keys, part, rare, taken))
+    rows <- as_doubles(engine_scan(engine, query, purpose))
     if (length(all_keys) == 0L) rows else lapply(rows, `[`, do.call(order, unname(rows[all_keys])))
   })
   for (part in parts[-1L]) {
@@ -180,6 +182,8 @@ scan_groups <- function(engine, from, keys, sums, purpose, rare = NULL) {
   }
   list2DF(parts[[1L]])
 }
+
+as_doubles <- function(rows) lapply(rows, function(column) as.double(plain_column(column)))
 
 stop_table_changed <- function() {
   stop_tauline(

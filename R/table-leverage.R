@@ -26,7 +26,7 @@ sql_leverage_bound <- function(engine, columns, sandwich) {
 #'   `scores`. `NULL` if none has any leverage.
 #' @noRd
 heavy_clusters <- function(keys, model, kept) {
-  free <- which(is_free_column(kept))
+  free <- is_free_column(kept)
   model <- with_features(model)
   pilot <- list(features = standard_features(model, fetch_first_rows(model)), free = free)
   groups <- heavy_cluster_sums(keys, model, kept, pilot$features)
@@ -59,8 +59,8 @@ with_features <- function(model) {
 
 fetch_first_rows <- function(model) {
   query <- sql_limit(sql_select(row_keys(model), sql_model_rows(model)), preview_rows)
-  rows <- list2DF(lapply(engine_query(model$engine, query), function(x) as.double(plain_column(x))))
-  if (nrow(rows) == 0L || !all(is.finite(as.matrix(rows)))) stop_table_changed()
+  rows <- list2DF(as_doubles(engine_query(model$engine, query)))
+  if (nrow(rows) == 0L || !do.call(all_finite, rows)) stop_table_changed()
   rows
 }
 

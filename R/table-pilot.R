@@ -5,7 +5,7 @@
 #             (their weight), their inclusion `probability`, and the Horvitz-Thompson sums of their
 #             weights, `stands_for`, and of the squares of those, `squared_weight`
 #   rate      an ordinary row's probability; `oversampling` is SQL for each row's multiple of it
-#   x, free   the design of the rows, without its aliased columns; the positions of those kept
+#   x, free   the design of the rows, without its aliased columns; flags of the columns kept
 #   basis     the sparse_whitening() of x
 #   features  see standard_features()
 #   reach     see row_reach()
@@ -65,21 +65,21 @@ fetch_distinct <- function(model, from, purpose, whole = FALSE) {
   sums <- c(
     if (whole) checksum_sums else checksum_sums["n"],
     w = "SUM(w)", stands_for = "SUM(w / probability)",
-    squared_weight = "SUM(w * w / probability)", probability = "MAX(probability)",
-    tie = sprintf("MAX(%s)", sql_tie_breaker(model))
+    squared_weight = "SUM(w * w / probability)", probability = "MAX(probability)"
   )
-  rows <- scan_groups(model$engine, from, row_keys(model), sums, purpose)
-  if (!all(vapply(rows, function(column) all(is.finite(column)), NA))) stop_table_changed()
+  tie <- c(tie = sql_tie_breaker(model))
+  rows <- scan_groups(model$engine, from, row_keys(model), sums, purpose, derived = tie)
+  if (!do.call(all_finite, rows)) stop_table_changed()
   rows
 }
 
 #' SQL for a number between 0 and 1 that looks random, and that equal rows share
 #' @noRd
 sql_tie_breaker <- function(model) {
-  numbers <- variables_of(model, "predictor", "number")
-  factors <- factor_variables(model)
-  sizes <- c(y = model$sizes[[1L]], model$sizes[numbers], sapply(factors, function(name) 1e3))
-  paste(sql_hash(model$engine, unlist(sizes)), "*", sql_double(model$engine, 1 / hash_values))
+  engine <- model$engine
+  sizes <- c(model$sizes[1L], model$sizes[row_keys(model)[-1L]])
+  names(sizes) <- sql_cast(engine, row_keys(model)) # a hash depends on the type too
+  paste(sql_hash(engine, replace(sizes, is.na(sizes), 1e3)), "*", sql_double(engine, 1 / hash_values))
 }
 
 # Rank ---------------------------------------------------------------------------------------------
@@ -99,9 +99,8 @@ with_full_rank <- function(model, rows, search) {
     if (nrow(outside) == 0L) break
     rows <- rbind(rows, outside)
   }
-  free <- which(!white$aliased)
-  if (length(free) == 0L) stop_tauline("formula", "Every column of the design is zero in all rows.")
-  list(rows = rows, x = if (any(white$aliased)) x[, free, drop = FALSE] else x, free = free)
+  if (all(white$aliased)) stop_tauline("formula", "Every column of the design is zero in all rows.")
+  list(rows = rows, x = some_columns(x, !white$aliased), free = !white$aliased)
 }
 
 # The share of a column's size by which a row must break its aliasing to be fetched.

@@ -63,10 +63,13 @@ most_profile_groups <- 3e5
 profile_pass <- function(model, batch) {
   engine <- model$engine
   weight <- variables_of(model, "weights")
-  finite <- sql_between(engine, names(model$sizes), -.Machine$double.xmax, .Machine$double.xmax)
+  largest <- sql_double(engine, .Machine$double.xmax)
+  finite <- sprintf("(%1$s BETWEEN -%2$s AND %2$s)", names(model$sizes), largest)
+  # The sum settles most rows with one comparison; statistics on the columns may settle them all.
+  fine <- sprintf("(abs%s <= %s OR %s)", sql_sum(names(model$sizes)), largest, sql_all(finite))
   usable <- sql_case(sprintf("%s > 0", c(weight, "1")[1L]), 0L, 1L)
   status <- sql_case(
-    c(sql_all(c(finite, sql_complete(model, names(model$sizes)))), sql_complete(model)),
+    c(sql_all(c(fine, sql_complete(model, names(model$sizes)))), sql_complete(model)),
     c(usable, sql_case(paste("NOT", finite), -seq_along(finite))), 2L
   )
   checks <- model$scope$checks$conditions
@@ -83,7 +86,7 @@ profile_pass <- function(model, batch) {
     return(if (length(batch) == 1L) stop_too_many_levels(model$variables[[batch]]$label))
   }
   numeric <- c("status", names(sums))
-  groups[numeric] <- lapply(groups[numeric], function(x) as.double(plain_column(x)))
+  groups[numeric] <- as_doubles(groups[numeric])
   if (any(groups$failed > 0)) {
     stop_tauline("term", "In some rows ", names(checks)[max(groups$failed)], ".")
   }

@@ -18,17 +18,18 @@ large_table_rows <- 1e6
 
 #' @param size Number: the rows of a sample.
 #' @param large Flag: is it worth much to spare a pass?
-#' @return A list: `planes`, one for each level; the last `split` and its `bands`; and the `loss`
-#'   and `moments` of `check_pass()`.
+#' @return A list: `planes`, one for each level; the last `split` and its `bands`; the `moments`;
+#'   and each level's `loss`.
 #' @noRd
 solve_table <- function(model, pilot, tau, size, large = model$n > large_table_rows) {
-  if (pilot$rate < 1) {
-    return(screen_table(model, pilot, tau, size, large))
+  found <- if (pilot$rate < 1) {
+    screen_table(model, pilot, tau, size, large)
+  } else {
+    split <- pilot[c("rows", "x")]
+    planes <- lapply(seq_along(tau), exact_plane, pilot, split, tau)
+    list(planes = planes, split = split, moments = sampled_moments(pilot, planes, tau))
   }
-  split <- pilot[c("rows", "x")]
-  planes <- lapply(seq_along(tau), exact_plane, pilot, split, tau)
-  moments <- sampled_moments(pilot, planes, tau)
-  c(list(planes = planes, split = split), check_pass(model, pilot, NULL, planes, tau, moments))
+  c(found, list(loss = vapply(seq_along(tau), split_loss, 0, found, tau)))
 }
 
 screen_table <- function(model, pilot, tau, size, large) {
@@ -84,8 +85,8 @@ near_in_pilot <- function(bands) Reduce(`|`, lapply(bands, function(band) abs(ba
 #' @noRd
 fetch_rate <- function(pilot, bands, allowed, gain) {
   # A row that the sample holds twice is a common one, whose copies the engine will merge.
-  rows <- pilot$rows[near_in_pilot(bands), c("n", "probability")]
-  expected <- sum(ifelse(rows$n > 1, 1, 1 / rows$probability))
+  near <- which(near_in_pilot(bands))
+  expected <- sum(ifelse(pilot$rows$n[near] > 1, 1, 1 / pilot$rows$probability[near]))
   if (expected <= allowed) {
     return(1)
   }
@@ -140,7 +141,7 @@ improved_plane <- function(k, pilot, bands, split, tau) {
   both <- function(name) c(split$rows[[name]], pilot$rows[[name]][far])
   own <- c(split$rows$w, numeric(sum(far)))
   hinge <- pmax(both("stands_for") - own, 0)
-  above <- c(split$states[, k], bands[[k]]$states[far]) > 0
+  above <- c(split$rows[[paste0("s", k)]] == 0, bands[[k]]$states[far] > 0)
   problem <- list(
     x = rbind(split$x, pilot$x[far, , drop = FALSE]), y = both("y"), tie = both("tie"),
     lo = own * (tau[k] - 1) - hinge * above, hi = own * tau[k] + hinge * !above,
@@ -149,7 +150,7 @@ improved_plane <- function(k, pilot, bands, split, tau) {
   if_bounded(locate_plane(pilot, problem, bands[[k]]$coefficients)) %||% bands[[k]]
 }
 
-#' @return What `solve_table()` does, or `NULL` if some band was too narrow.
+#' @return What `solve_table()` does, but for the loss; or `NULL` if some band was too narrow.
 #' @noRd
 try_exact <- function(model, pilot, bands, split, tau, large) {
   far <- !near_in_pilot(bands)
@@ -164,12 +165,10 @@ try_exact <- function(model, pilot, bands, split, tau, large) {
   }
   moments <- if (large) estimated_moments(pilot, split, planes, tau)
   proven <- all(unlist(Map(stays_in_band, planes, bands, list(model), list(pilot), list(split))))
-  checked <- if (proven && !is.null(moments)) {
-    list(loss = vapply(seq_along(tau), split_loss, 0, planes, bands, split, tau), moments = moments)
-  } else {
-    check_pass(model, pilot, if (!proven) bands, planes, tau, moments)
+  if (!proven || is.null(moments)) {
+    moments <- check_pass(model, pilot, if (!proven) bands, planes, tau, moments)
   }
-  if (!is.null(checked)) c(list(planes = planes, split = split, bands = bands), checked)
+  if (!is.null(moments)) list(planes = planes, split = split, bands = bands, moments = moments)
 }
 
 #' @return A plane, with `unique`. `NULL` if the rows do not determine it.

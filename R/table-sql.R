@@ -56,23 +56,22 @@ sql_group <- function(from, keys, sums) {
 #'
 #' One array is quicker to hash than many keys.
 #' @param keys,rare Character vectors of names.
+#' @param taken String: the name of a condition.
 #' @noRd
-sql_group_rare <- function(engine, from, keys, sums, rare) {
-  common <- if (isTRUE(engine$one_key)) keys
+sql_group_rare <- function(engine, from, keys, sums, rare, taken) {
+  common <- if (isTRUE(engine$one_key) && length(keys) > 1L) keys
   if (is.null(engine$array) || length(c(common, rare)) < 2L) {
-    return(sql_group(from, c(vapply(rare, sql_if_taken, ""), sql_columns(keys)), sums))
+    return(sql_group(from, c(vapply(rare, sql_case, "", conditions = taken), sql_columns(keys)), sums))
   }
   pack <- function(names) if (length(names) > 0L) sprintf(engine$array, toString(names)) else "NULL"
   packed <- pack(c(common, rare))
-  if (length(rare) > 0L) packed <- sql_case("taken", packed, pack(common))
+  if (length(rare) > 0L) packed <- sql_case(taken, packed, pack(common))
   apart <- setdiff(keys, common)
   from <- sql_layer(engine, from, c(packed = packed))
   grouped <- sql_group(from, sql_columns(c(apart, "packed")), sums)
   unpacked <- structure(sprintf("packed[%d]", seq_along(c(common, rare))), names = c(common, rare))
   sql_select(c(unpacked, apart, names(sums)), grouped)
 }
-
-sql_if_taken <- function(sql) sql_case("taken", sql)
 
 sql_limit <- function(query, rows) sprintf("%s LIMIT %.0f", query, rows)
 
@@ -96,10 +95,6 @@ sql_chain <- function(terms, operator) {
 sql_sum <- function(terms) if (length(terms) == 0L) "0" else sql_chain(terms, " + ")
 
 sql_all <- function(conditions) sql_chain(conditions, " AND ")
-
-sql_between <- function(engine, sql, least, most) {
-  sprintf("(%s BETWEEN %s AND %s)", sql, sql_double(engine, least), sql_double(engine, most))
-}
 
 sql_product <- function(factors) paste(factors, collapse = " * ")
 

@@ -164,5 +164,5 @@ test_that("a term that rests on one cluster has no error", {
 
 test_that("many slight clusters take one pass", {
   fit <- rq(y ~ x, data = as_table(transform(toy(4000), id = 1:2000)), cluster = ~id)
-  expect_identical(fit$table$scans, 4L)
+  expect_identical(fit$table$scans, 3L)
 })

@@ -9,7 +9,7 @@ before_pass <- function(pass, action, code) {
 test_that("progress shows by pass", {
   table <- as_table(toy(50))
   said <- with_options(list(tauline.progress = TRUE), capture_messages(rq(y ~ x, data = table)))
-  expect_match(paste(said, collapse = ""), "pass 1, counting.*pass 2, drawing.*pass 3, checking")
+  expect_match(paste(said, collapse = ""), "pass 1, counting.*pass 2, drawing")
 })
 
 test_that("a table that changes between passes gives an error", {
@@ -41,7 +41,7 @@ test_that("a lost connection gives an error", {
   connection <- connect_engine()
   table <- as_table(toy(100), connection)
   expect_error(
-    before_pass(3, function() DBI::dbDisconnect(connection), rq(y ~ x, data = table)),
+    before_pass(2, function() DBI::dbDisconnect(connection), rq(y ~ x, data = table)),
     class = "tauline_error_engine"
   )
   expect_error(rq(y ~ x, data = table), class = "tauline_error_engine")
@@ -55,7 +55,7 @@ test_that("a session that the server ends gives an error", {
   session <- DBI::dbGetQuery(connection, "SELECT pg_backend_pid()")[[1L]]
   statement <- sprintf("SELECT pg_terminate_backend(%d, 5000)", session)
   end <- function() DBI::dbGetQuery(test_connection(), statement)
-  expect_error(before_pass(3, end, rq(y ~ x, data = table)), class = "tauline_error_engine")
+  expect_error(before_pass(2, end, rq(y ~ x, data = table)), class = "tauline_error_engine")
 })
 
 test_that("reading is all it needs", {
