@@ -95,7 +95,7 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
     return(from)
   }
   features <- pilot$features$sql
-  from <- sql_layer(engine, from, c(squares = sql_sum(paste(features, "*", features))))
+  from <- sql_layer(engine, from, c(squares = sql_dot(engine, features, features)))
   tie <- if (any(lengths(lapply(bands, `[[`, "ties")) > 0L)) sql_tie_breaker(model)
   from <- sql_layer(engine, from, c(reach = pilot$reach$sql, tie = tie))
   tests <- mapply(bands, names(residuals), FUN = function(band, r) {

@@ -110,9 +110,14 @@ block_cells <- function(block, rows) {
 #' @param rows Data frame with the predictors, as `sql_model_rows()` names them.
 #' @noRd
 block_matrix <- function(blocks, rows) {
-  do.call(cbind, lapply(blocks, function(block) {
-    block$coding[block_cells(block, rows), , drop = FALSE] * Reduce(`*`, rows[block$numbers], 1)
-  }))
+  terms <- lapply(blocks, function(block) {
+    numbers <- lapply(unname(rows[block$numbers]), function(x) list(values = x))
+    if (length(block$sizes) == 0L) {
+      return(numbers)
+    }
+    c(numbers, list(list(values = block$coding, codes = as.integer(block_cells(block, rows)))))
+  })
+  native_expand(terms, nrow(rows))
 }
 
 #' What turns sums of features into sums of the design's columns
@@ -147,10 +152,14 @@ sql_block <- function(engine, block, values, numbers = block$numbers) {
 #' @noRd
 sql_plane <- function(engine, blocks, coefficients) {
   coefficients[is.na(coefficients)] <- 0
-  sql_sum(unlist(lapply(blocks, function(block) {
-    values <- drop(block$coding %*% coefficients[block$columns])
-    if (any(values != 0)) sql_block(engine, block, values)
-  })))
+  values <- lapply(blocks, function(block) drop(block$coding %*% coefficients[block$columns]))
+  used <- vapply(values, function(value) any(value != 0), NA)
+  plain <- used & vapply(blocks, function(b) length(b$sizes) == 0L && length(b$numbers) > 0L, NA)
+  numbers <- vapply(blocks[plain], function(block) sql_product(block$numbers), "")
+  sql_sum(c(
+    vapply(which(used & !plain), function(i) sql_block(engine, blocks[[i]], values[[i]]), ""),
+    if (any(plain)) sql_dot(engine, numbers, sql_double(engine, unlist(values[plain])))
+  ))
 }
 
 # Standard features --------------------------------------------------------------------------------

@@ -49,6 +49,7 @@ spark_quoting <- list(
 # uniform         a random number between 0 and 1
 # hash            of a list of columns, from 0 to 65535
 # array           packs a list of columns into one
+# dot             the inner product of two lists without NULL, if quicker than its arithmetic
 # one_key         does grouping by several keys make the planner expect many groups, and sort?
 # fence           ends a subquery, so that its columns are computed once and not at each use
 # literal         writes one double without loss
@@ -84,6 +85,7 @@ sql_dialects <- list(
     ),
     log = "ln(%s)", uniform = "random()",
     hash = "CAST(hash(%s) >> 48 AS INTEGER)", array = "[%s]",
+    dot = "list_inner_product([%s], [%s])",
     fence = "", literal = decimal_literal("DOUBLE")
   ),
   Spark = list(

@@ -211,7 +211,7 @@ predict.tauline_table <- function(object, newdata = NULL, ...) {
 }
 
 predict_in_engine <- function(fit, newdata) {
-  engine <- table_engine(newdata)
+  engine <- `[[<-`(table_engine(newdata), "dot", NULL) # new rows may hold NULL
   model <- fit[["table"]]$model
   needed <- variables_of(model, c("predictor", "offset"))
   expressions <- lapply(model$variables[needed], `[[`, "expression")

@@ -141,7 +141,8 @@ sql_model_rows <- function(model, more = NULL) {
     hash = sql_hash(engine, model$sizes), sql_columns(c(numbers, names(more))), codes
   )
   # Should a value go missing later, the checksum will tell.
-  where <- c(if (model$dropped > 0) sql_complete(model), sprintf("%s > 0", weights))
+  present <- if (model$dropped > 0) sql_complete(model) else sprintf("%s IS NOT NULL", numbers)
+  where <- c(if (model$dropped > 0 || !is.null(engine$dot)) present, sprintf("%s > 0", weights))
   rows <- sql_layer(engine, sql_variables(model, more), columns, where, keep = FALSE)
   tag <- sql_sum(c("1", sprintf("%s %% %d", factors, code_modulus)))
   sql_select(c("*", row_hash = paste("hash *", tag)), rows)

@@ -98,6 +98,15 @@ sql_all <- function(conditions) sql_chain(conditions, " AND ")
 
 sql_product <- function(factors) paste(factors, collapse = " * ")
 
+#' @param a,b Character vectors of SQL for doubles that are never NULL.
+#' @noRd
+sql_dot <- function(engine, a, b) {
+  if (is.null(engine$dot) || length(a) < 3L) {
+    return(sql_sum(sprintf("%s * %s", a, b)))
+  }
+  sprintf(engine$dot, toString(a), toString(b))
+}
+
 #' The value of the first condition that holds
 #' @param conditions,values Character vectors of one length.
 #' @noRd
