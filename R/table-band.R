@@ -77,8 +77,8 @@ sql_on_plane <- function(engine, plane, residual) {
 # Comparisons are slow in some engines, so one of them settles most rows.
 sql_within <- function(engine, residual, edges) {
   limits <- paste(sql_double(engine, c(max(abs(edges)), edges)), "* reach")
-  sprintf("(abs(%1$s) <= %2$s AND %1$s BETWEEN %3$s AND %4$s)", residual, limits[1L], limits[2L],
-          limits[3L])
+  between <- paste(residual, "BETWEEN", limits[2L], "AND", limits[3L])
+  sql_case(sprintf("abs(%s) <= %s", residual, limits[1L]), between, "1 = 0")
 }
 
 #' A query for the rows used, with the standard features; and for `bands` with the residuals r1, r2
@@ -94,8 +94,7 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
   if (is.null(bands)) {
     return(from)
   }
-  features <- pilot$features$sql
-  from <- sql_layer(engine, from, c(squares = sql_dot(engine, features, features)))
+  from <- sql_layer(engine, from, c(squares = pilot$features$squares))
   tie <- if (any(lengths(lapply(bands, `[[`, "ties")) > 0L)) sql_tie_breaker(model)
   from <- sql_layer(engine, from, c(reach = pilot$reach$sql, tie = tie))
   tests <- mapply(bands, names(residuals), FUN = function(band, r) {
@@ -122,8 +121,11 @@ split_table <- function(model, pilot, bands, tau, rate) {
   below <- sprintf("s%d", seq_along(bands))
   keys <- c(model$grouped, below)
   # A split that only guides the search needs neither the last digits nor the checksum.
-  features <- (if (rate == 0) pilot$features$plain) %||% pilot$features
-  sums <- sql_numbered(sprintf("SUM(%s%s)", sql_weight_times(model), features$sql), "f")
+  features <- pilot$features
+  spare <- if (rate == 0) 1e4 else if (is.null(engine$exact_sum)) 0 else 100
+  if (features$condition < spare) features <- features$plain
+  total <- (if (rate > 0) engine$exact_sum) %||% "SUM"
+  sums <- sql_numbered(sprintf("%s(%s%s)", total, sql_weight_times(model), features$sql), "f")
   if (!is_weighted_table(model)) sums[["f1"]] <- checksum_sums[["n"]]
   needed <- c(keys, names(sums))
   sums <- c(sums, if (rate == 1) sql_final_sums(model, length(bands)) else checksum_sums["n"])

@@ -189,35 +189,45 @@ column_sizes <- function(x) sqrt(native_column_squares(x) / nrow(x))
 sql_mapped <- function(engine, columns, map) {
   vapply(seq_len(ncol(map)), function(j) {
     used <- which(map[, j] != 0)
-    sql_sum(paste(columns[used], "*", sql_double(engine, map[used, j])))
+    times <- ifelse(map[used, j] == 1, "", paste(" *", sql_double(engine, map[used, j])))
+    sql_sum(sprintf("%s%s", columns[used], times))
   }, "")
 }
 
 #' The features, centred and whitened on a sample; the first is still the constant 1
 #' @param rows Data frame: the sample.
-#' @return A list: `columns`, SQL to add to the rows as u1, u2 ...; `sql`, each feature in terms of
-#'   those; `values`, a function of rows that gives the same in R; `back`, the matrix that turns
-#'   sums of them into sums of the features; and `plain`, the `sql` and `back` of the features as
-#'   they are, unless sums of those would lose over four digits.
+#' @return A list: `columns`, SQL to add to the rows as u1, u2 ...; in terms of those, `sql` for
+#'   each feature and for the sum of their `squares`; `values`, the features of the sample; `back`,
+#'   the matrix that turns sums of them into sums of the features; `plain`, the `sql` and `back` of
+#'   the features as they are; and `condition`, the factor by which sums of those lose precision.
 #' @noRd
 standard_features <- function(model, rows) {
   engine <- model$engine
-  centre <- c(0, colMeans(block_matrix(model$features, rows))[-1L])
-  centred <- function(rows) block_matrix(model$features, rows) - rep(centre, each = nrow(rows))
-  map <- sparse_whitening(centred(rows))
+  z <- block_matrix(model$features, rows)
+  centre <- c(0, colMeans(z)[-1L])
+  z <- z - rep(centre, each = nrow(z))
+  map <- sparse_whitening(z)
+  usual <- median(diag(map))
+  diag(map)[abs(diag(map) / usual - 1) < 0.1] <- usual # one product then scales all of these
   map[1L, ] <- c(1, numeric(ncol(map) - 1L))
-  features <- vapply(model$features, function(block) sql_block(engine, block, block$coding), "")
   back <- backsolve(map, diag(ncol(map)))
   back[1L, ] <- back[1L, ] + centre
-  sql <- sql_mapped(engine, sprintf("(%s - %s)", features, sql_double(engine, centre)), map)
-  sql[1L] <- features[1L]
+  condition <- max(sqrt(colSums(back^2)) * abs(map))
+  plain <- vapply(model$features, function(block) sql_block(engine, block, block$coding), "")
+  sql <- sql_mapped(engine, sprintf("(%s - %s)", plain, sql_double(engine, centre)), map)
+  sql[1L] <- plain[1L]
   # If a row has no room for them beside the variables, they are computed at each use.
   columns <- if (length(sql) + length(model$variables) < most_result_columns) sql_numbered(sql, "u")
+  sql <- names(columns) %||% sql
+  squares <- sql_dot(engine, sql, sql)
+  if (!is.null(engine$distance) && length(sql) > 3L && condition < 1e4) {
+    relative <- map[, -1L] / usual
+    ends <- list(sql_mapped(engine, plain, relative), sql_double(engine, centre %*% relative))
+    columns <- c(columns, far = sprintf(engine$distance, toString(ends[[1L]]), toString(ends[[2L]])))
+    squares <- sprintf("(1 + far * far * %s)", sql_double(engine, usual^2))
+  }
   list(
-    columns = columns, sql = names(columns) %||% sql, back = back,
-    values = function(rows) design_product(centred(rows), map),
-    plain = if (max(sqrt(colSums(back^2)) * abs(map)) < 1e4) {
-      list(sql = features, back = diag(ncol(map)))
-    }
+    columns = columns, sql = sql, squares = squares, values = design_product(z, map), back = back,
+    plain = list(sql = plain, back = diag(ncol(map))), condition = condition
   )
 }

@@ -49,7 +49,8 @@ spark_quoting <- list(
 # uniform         a random number between 0 and 1
 # hash            of a list of columns, from 0 to 65535
 # array           packs a list of columns into one
-# dot             the inner product of two lists without NULL, if quicker than its arithmetic
+# dot, distance   of two lists without NULL, if quicker than their arithmetic
+# exact_sum       a compensated SUM()
 # one_key         does grouping by several keys make the planner expect many groups, and sort?
 # fence           ends a subquery, so that its columns are computed once and not at each use
 # literal         writes one double without loss
@@ -85,7 +86,8 @@ sql_dialects <- list(
     ),
     log = "ln(%s)", uniform = "random()",
     hash = "CAST(hash(%s) >> 48 AS INTEGER)", array = "[%s]",
-    dot = "list_inner_product([%s], [%s])",
+    dot = "list_inner_product([%s], [%s])", distance = "list_distance([%s], [%s])",
+    exact_sum = "fsum",
     fence = "", literal = decimal_literal("DOUBLE")
   ),
   Spark = list(
@@ -167,7 +169,7 @@ most_result_columns <- 1500L
 #' @param sums Named character vector of SQL.
 #' @param rare,taken Names of columns that are keys too, but only in the rows where `taken` is true.
 #' @param derived Named character vector: SQL in terms of the keys, computed once for each group.
-#' @return A data frame of doubles, sorted by the keys.
+#' @return A data frame of doubles, sorted by the keys unless some are `rare`.
 #' @noRd
 scan_groups <- function(engine, from, keys, sums, purpose, rare = NULL, taken = NULL,
                         derived = NULL) {
@@ -176,7 +178,9 @@ scan_groups <- function(engine, from, keys, sums, purpose, rare = NULL, taken = 
   parts <- lapply(split(sums, (seq_along(sums) - 1L) %/% room), function(part) {
     query <- sql_select(c("*", derived), sql_group_rare(engine, from, keys, part, rare, taken))
     rows <- as_doubles(engine_scan(engine, query, purpose))
-    if (length(all_keys) == 0L) rows else lapply(rows, `[`, do.call(order, unname(rows[all_keys])))
+    is_fetch <- !is.null(rare) && length(sums) <= room # whose order decides nothing
+    if (is_fetch || length(all_keys) == 0L) rows else
+      lapply(rows, `[`, do.call(order, unname(rows[all_keys])))
   })
   for (part in parts[-1L]) {
     if (!identical(part[all_keys], parts[[1L]][all_keys])) stop_table_changed()

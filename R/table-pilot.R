@@ -143,7 +143,7 @@ rows_outside_span <- function(model, x, white) {
 row_reach <- function(model, pilot) {
   rows <- pilot$rows
   features <- pilot$features$sql
-  squares <- rowSums(pilot$features$values(rows)^2)
+  squares <- rowSums(pilot$features$values^2)
   far_out <- 10 * length(features)
   oversampling <- sprintf("(1 + squares / %s)", sql_double(model$engine, far_out))
   values <- squares * (1 + squares / far_out)
