@@ -74,11 +74,12 @@ sql_on_plane <- function(engine, plane, residual) {
   sprintf("abs(%s) <= %s + %s * abs(y)", residual, limits[1L], limits[2L])
 }
 
-# Comparisons are slow in some engines, so one of them settles most rows.
-sql_within <- function(engine, residual, edges) {
+# Is a row below, and is it near? Comparisons are slow in some engines, so one settles most rows.
+sql_placed <- function(engine, residual, edges, slack) {
   limits <- paste(sql_double(engine, c(max(abs(edges)), edges)), "* reach")
   between <- paste(residual, "BETWEEN", limits[2L], "AND", limits[3L])
-  sql_case(sprintf("abs(%s) <= %s", residual, limits[1L]), between, "1 = 0")
+  near <- sql_case(sprintf("abs(%s) <= %s", residual, limits[1L]), between, "1 = 0")
+  c(paste(residual, "<", sql_double(engine, -slack)), near)
 }
 
 #' A query for the rows used, with the standard features; and for `bands` with the residuals r1, r2
@@ -98,12 +99,12 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
   tie <- if (any(lengths(lapply(bands, `[[`, "ties")) > 0L)) sql_tie_breaker(model)
   from <- sql_layer(engine, from, c(reach = pilot$reach$sql, tie = tie))
   tests <- mapply(bands, names(residuals), FUN = function(band, r) {
-    off_plane <- c(paste(r, "<", sql_double(engine, -band$slack)), sql_within(engine, r, band$edges))
+    off_plane <- sql_placed(engine, r, band$edges, band$slack)
     if (is.null(band$ties)) {
       return(off_plane)
     }
     tied <- sprintf("(%s)", sql_residual(model, pilot, band$ties, "tie"))
-    on_plane <- c(paste(tied, "< 0"), sql_within(engine, tied, band$tie_edges))
+    on_plane <- sql_placed(engine, tied, band$tie_edges, 0)
     mapply(sql_case, sql_on_plane(engine, band, r), on_plane, off_plane)
   })
   below <- sql_numbered(sprintf("CAST(%s AS INTEGER)", tests[1L, ]), "s")
@@ -119,34 +120,17 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
 split_table <- function(model, pilot, bands, tau, rate) {
   engine <- model$engine
   below <- sprintf("s%d", seq_along(bands))
-  keys <- c(model$grouped, below)
   # A split that only guides the search needs neither the last digits nor the checksum.
-  features <- pilot$features
-  spare <- if (rate == 0) 1e4 else if (is.null(engine$exact_sum)) 0 else 100
-  if (features$condition < spare) features <- features$plain
-  total <- (if (rate > 0) engine$exact_sum) %||% "SUM"
+  spare <- if (rate == 0) 1e4 else 100 * length(engine$exact_sum)
+  features <- if (pilot$features$condition < spare) pilot$features$plain else pilot$features
+  total <- c(engine$exact_sum[rate > 0], "SUM")[1L]
   sums <- sql_numbered(sprintf("%s(%s%s)", total, sql_weight_times(model), features$sql), "f")
   if (!is_weighted_table(model)) sums[["f1"]] <- checksum_sums[["n"]]
-  needed <- c(keys, names(sums))
-  sums <- c(sums, if (rate == 1) sql_final_sums(model, length(bands)) else checksum_sums["n"])
-  from <- sql_banded_rows(model, pilot, bands)
-  taken <- if (rate > 0) "near"
-  if (rate > 0 && rate < 1) {
-    oversampling <- c(pilot$oversampling, pilot$reach$oversampling)
-    probability <- sql_inclusion_probability(engine, oversampling, rate)
-    drawn <- sql_case("near", paste(engine$uniform, "<", probability), "1 = 0")
-    from <- sql_layer(engine, from, c(drawn = drawn))
-    taken <- "drawn"
-    sums[["stands_for"]] <- sprintf("SUM(%s)", sql_case(taken, paste("w /", probability)))
-  }
-  rare <- if (rate > 0) setdiff(row_keys(model), keys)
-  purpose <- if (rate < 1) "narrowing the search" else "fetching the rows near the fit"
-  tie <- if (rate > 0) c(tie = sql_tie_breaker(model))
-  groups <- scan_groups(engine, from, keys, sums, purpose, rare, taken, tie)
-  if (rate == 1) confirm_unchanged(model, groups)
-  if (sum(groups$n) != model$n || !do.call(all_finite, groups[needed])) stop_table_changed()
+  groups <- scan_split(model, pilot, bands, c(model$grouped, below), sums, rate)
+  usable <- do.call(all_finite, groups[c(model$grouped, below, names(sums))])
+  if (sum(groups$n) != model$n || !usable) stop_table_changed()
   is_row <- !is.na(groups[["y"]] %||% rep(NA, nrow(groups)))
-  summed <- groups[!is_row, ]
+  summed <- groups[which(!is_row), ]
   rows <- groups[intersect(c(row_keys(model), below, "n", "tie"), names(groups))]
   rows[c("w", "stands_for")] <- list(groups$f1, groups[["stands_for"]] %||% groups$f1)
   rows <- list2DF(lapply(rows, `[`, which(is_row)))
@@ -154,8 +138,32 @@ split_table <- function(model, pilot, bands, tau, rate) {
   list(
     rows = rows, x = if (any(is_row)) some_columns(block_matrix(model$blocks, rows), pilot$free),
     summed = summed, pulls = lapply(Map(pull, summed[below], tau), `[`, pilot$free),
-    totals = if (rate == 1) lapply(groups[c("squares", "squared_weight")], sum)
+    totals = list(squares = sum(groups$squares), squared_weight = sum(groups$squared_weight))
   )
+}
+
+#' @return The `scan_groups()` of the rows, each one that is fetched making a group with its equals.
+#' @noRd
+scan_split <- function(model, pilot, bands, keys, sums, rate) {
+  engine <- model$engine
+  from <- sql_banded_rows(model, pilot, bands)
+  rare <- setdiff(row_keys(model), keys)
+  tie <- c(tie = sql_tie_breaker(model))
+  if (rate == 1) {
+    sums <- c(sums, sql_final_sums(model, length(bands)))
+    groups <- scan_groups(engine, from, keys, sums, "fetching the near rows", rare, "near", tie)
+    return(confirm_unchanged(model, groups))
+  }
+  sums <- c(sums, checksum_sums["n"])
+  if (rate == 0) {
+    return(scan_groups(engine, from, keys, sums, "narrowing the search"))
+  }
+  oversampling <- c(pilot$oversampling, pilot$reach$oversampling)
+  probability <- sql_inclusion_probability(engine, oversampling, rate)
+  drawn <- sql_case("near", paste(engine$uniform, "<", probability), "1 = 0")
+  sums[["stands_for"]] <- sprintf("SUM(%s)", sql_case("drawn", paste("w /", probability)))
+  from <- sql_layer(engine, from, c(drawn = drawn))
+  scan_groups(engine, from, keys, sums, "narrowing the search", rare, "drawn", tie)
 }
 
 # What makes a further pass needless, if the band holds the solution.

@@ -58,8 +58,7 @@ check_pass <- function(model, pilot, bands, planes, tau, moments) {
     if (is.null(moments)) sql_moments(model, names(features))
   )
   keys <- if (is.null(moments)) c(model$grouped, names(sides))
-  groups <- scan_groups(engine, from, keys, sums, "checking every row")
-  confirm_unchanged(model, groups)
+  groups <- confirm_unchanged(model, scan_groups(engine, from, keys, sums, "checking every row"))
   if (sum(groups$crossed) == 0) moments %||% summed_moments(model, pilot, groups, tau)
 }
 
@@ -68,6 +67,7 @@ check_pass <- function(model, pilot, bands, planes, tau, moments) {
 #' @noRd
 sql_by_side <- function(engine, planes, prefix, values) {
   sql_numbered(prefix = prefix, Map(planes, paste0("e", seq_along(planes)), f = function(plane, e) {
-    sql_case(c(sql_on_plane(engine, plane, e), paste(e, "< 0")), values(plane)[2:1], values(plane)[3L])
+    sides <- c(sql_on_plane(engine, plane, e), paste(e, "< 0"))
+    sql_case(sides, values(plane)[2:1], values(plane)[3L])
   }))
 }

@@ -222,8 +222,9 @@ standard_features <- function(model, rows) {
   squares <- sql_dot(engine, sql, sql)
   if (!is.null(engine$distance) && length(sql) > 3L && condition < 1e4) {
     relative <- map[, -1L] / usual
-    ends <- list(sql_mapped(engine, plain, relative), sql_double(engine, centre %*% relative))
-    columns <- c(columns, far = sprintf(engine$distance, toString(ends[[1L]]), toString(ends[[2L]])))
+    point <- toString(sql_mapped(engine, plain, relative))
+    far <- sprintf(engine$distance, point, toString(sql_double(engine, centre %*% relative)))
+    columns <- c(columns, far = far)
     squares <- sprintf("(1 + far * far * %s)", sql_double(engine, usual^2))
   }
   list(

@@ -84,7 +84,6 @@ heavy_cluster_sums <- function(keys, model, kept, features) {
   engine$tally$scans <- engine$tally$scans + 1L # the join reads the table twice
   groups <- scan_groups(engine, from, c("heavy", model$grouped), sums, "weighing large clusters")
   confirm_unchanged(model, groups)
-  groups
 }
 
 #' @return As few rows as will have the cross product `square`, but at least one.

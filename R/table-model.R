@@ -161,9 +161,10 @@ sql_weight_times <- function(model) if (is_weighted_table(model)) "w * " else ""
 checksum_sums <- c(n = "COUNT(*)", checksum = "SUM(row_hash)")
 
 #' Stop unless a pass saw the rows that the first one did
-#' @param groups Data frame with the `checksum_sums`.
+#' @param groups Data frame with the `checksum_sums`, which is returned.
 #' @noRd
 confirm_unchanged <- function(model, groups) {
   found <- c(sum(groups$n), sum(groups$checksum))
   if (!identical(found, c(model$n, model$checksum))) stop_table_changed()
+  groups
 }

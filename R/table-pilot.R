@@ -78,8 +78,9 @@ fetch_distinct <- function(model, from, purpose, whole = FALSE) {
 sql_tie_breaker <- function(model) {
   engine <- model$engine
   sizes <- c(model$sizes[1L], model$sizes[row_keys(model)[-1L]])
+  sizes[is.na(sizes)] <- 1e3
   names(sizes) <- sql_cast(engine, row_keys(model)) # a hash depends on the type too
-  paste(sql_hash(engine, replace(sizes, is.na(sizes), 1e3)), "*", sql_double(engine, 1 / hash_values))
+  paste(sql_hash(engine, sizes), "*", sql_double(engine, 1 / hash_values))
 }
 
 # Rank ---------------------------------------------------------------------------------------------

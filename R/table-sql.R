@@ -61,7 +61,8 @@ sql_group <- function(from, keys, sums) {
 sql_group_rare <- function(engine, from, keys, sums, rare, taken) {
   common <- if (isTRUE(engine$one_key) && length(keys) > 1L) keys
   if (is.null(engine$array) || length(c(common, rare)) < 2L) {
-    return(sql_group(from, c(vapply(rare, sql_case, "", conditions = taken), sql_columns(keys)), sums))
+    rare <- vapply(rare, sql_case, "", conditions = taken)
+    return(sql_group(from, c(rare, sql_columns(keys)), sums))
   }
   pack <- function(names) if (length(names) > 0L) sprintf(engine$array, toString(names)) else "NULL"
   packed <- pack(c(common, rare))
