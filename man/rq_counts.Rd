@@ -42,7 +42,7 @@ table that stays in its database (see \link{rq_table}).}
 
 \item{na.action}{Function that handles missing values, such as \code{\link[=na.omit]{na.omit()}} or \code{\link[=na.exclude]{na.exclude()}}.}
 
-\item{jitters}{Whole number of jittered samples to average over.}
+\item{jitters}{Whole number of jitters for each row. Under \code{counts = TRUE}, heavy rows get more.}
 
 \item{contrasts}{Named list, as for \code{\link[=model.matrix]{model.matrix()}}.}
 
@@ -68,14 +68,15 @@ and residuals are on the scale of the counts.
 }
 \description{
 Machado and Santos Silva's estimator. Adding uniform noise to a count gives a continuous
-variable whose quantile is modelled as \verb{tau + exp(x'b)}. The coefficients, averaged over the
-jitters, are on the log scale as in a Poisson model, and the quantile of the count itself is
-\verb{ceiling(tau + exp(x'b) - 1)}. Exposure enters as \code{offset(log(exposure))}.
+variable whose quantile is modelled as \verb{tau + exp(x'b)}. The coefficients are on the log scale as
+in a Poisson model, and the quantile of the count itself is \verb{ceiling(tau + exp(x'b) - 1)}.
+Exposure enters as \code{offset(log(exposure))}.
 }
 \details{
-Each row's jitters are spread evenly over the unit interval, in an order that is fixed: the fit
-is the same every time and does not use R's random numbers. A heavy row, as in a frequency table,
-is spread over several jitters at once.
+Each row's jitters are spread evenly over the unit interval, and do not use R's random numbers.
+They are fitted together, since the mean of separate fits is biased where most counts are zero;
+for large data, in batches whose fits are averaged. \code{vignette("models")} reports the coverage of
+the intervals.
 }
 \examples{
 fit <- rq_counts(breaks ~ wool + tension, c(0.25, 0.75), warpbreaks)

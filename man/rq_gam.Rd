@@ -59,7 +59,7 @@ where the data allow, and several levels never cross. See \code{vignette("growth
 \section{Terms}{
 \tabular{ll}{
    Term \tab Is \cr
-   \code{s(x)} \tab a curve: a cubic spline with \code{k = 20} knots at quantiles of \code{x} \cr
+   \code{s(x)} \tab a curve: a cubic spline with knots at quantiles of \code{x} \cr
    \code{s(x, bs = "cc")} \tab a cyclic curve; any other basis of \code{mgcv::smooth.terms} serves too \cr
    \code{s(x, monotone = "increasing")} \tab a curve that never falls; or \code{"decreasing"} \cr
    \code{g + s(x, by = g)} \tab a curve for each level of a factor \cr
@@ -70,7 +70,10 @@ where the data allow, and several levels never cross. See \code{vignette("growth
 }
 
 
-\code{k} only limits how much a term can bend; \code{summary()} says when it is too low. The terms take
+\code{k} only limits how much a term can bend. By default a curve has 20 knots, and a surface mgcv's
+number. If the fit nearly fills that basis, it is doubled while that pays: at most twice, and in
+models of up to 250 columns. \code{summary()} says when \code{k} is still too low, but cannot see a wave
+that is too quick for the first basis, of more than about nine cycles. The terms take
 mgcv's arguments except \code{id} and \code{sp}, and need mgcv to be installed, but not attached.
 \code{functional()} takes \code{k}, \code{bs} and \code{m}. Its \code{grid} gives the place of each column, evenly spaced
 or not, and is by default even from 0 to 1. The integral is by the trapezoid rule.
