@@ -6,18 +6,20 @@
 #' quantiles themselves, and `tidy()`, `vcov()` and `confint()` cover every coefficient.
 #'
 #' @section Errors:
-#' The default, `se = "bayes"`, adds to the sampling variance of the centre, the spread and the
-#' level the bias that the penalties imply (Nychka 1988), and allows for a few degrees of freedom
-#' that they may have shrunk away. Its bands are pointwise, and cover on average along a curve: less
-#' at a sharp peak, and more elsewhere. They make no use of monotonicity. It takes `cluster`, `lag`
-#' and `counts`. `se = "boot"` repeats the whole fit, but sees no bias.
+#' Smoothing bias gathers where a curve bends most. So the default, `se = "bayes"`, takes the
+#' variance of a rougher fit, with a sixteenth of the penalties, and adds the square of the step to
+#' that fit and the bias that the penalties imply (Nychka 1988). Its bands are pointwise, and cover
+#' on average along a curve: less at a corner, and more elsewhere. They make no use of monotonicity.
+#' It takes `cluster`, `lag` and `counts`, and allows for the dependence that a curve can absorb.
+#' `se = "boot"` repeats the whole fit, but sees no bias.
 #'
-#' In `Rscript bench/smooth.R coverage`, 95% bands at levels 0.05, 0.5 and 0.95 held 92-99% of the
-#' true curve over eight designs of 1000 rows, with skewed, heavy-tailed and bounded errors and
-#' uneven spreads. At a curve's worst point that fell to 77% for a narrow peak, and to 31% for an
-#' exponential curve whose spread grows with it. With 40 clusters they held 92-96%. The worst cases
-#' known are a trend in time with autocorrelated errors, which it is hard to tell from them (87%),
-#' and the coefficient at 0.9 of a group of 180 rows whose errors alone are skewed (90%).
+#' In `Rscript bench/smooth.R coverage`, 95% bands at levels 0.05, 0.5 and 0.95 held 93-99% of the
+#' true curve over sixteen designs of 400 to 3000 rows, with skewed, heavy-tailed and bounded errors
+#' and uneven spreads. Eight of those played no part in developing the method. At a curve's worst
+#' point that fell to 65% at a corner, 61% beside a bound on the response, and 18% where the square
+#' root's slope is infinite. In its part `dependence`, they held 95-98% under clusters, and 92-99%
+#' under autocorrelation, the least for a trend at 0.85. The coefficient at 0.9 of a group of 180
+#' rows whose errors alone are skewed was covered in 92%.
 #'
 #' A term's test is Wald's, on as many of its smoothest shapes as it has degrees of
 #' freedom, rounded up (after Wood 2013). It takes the penalties as known, so it is approximate.
