@@ -74,8 +74,12 @@ row_repeats <- function(fit) if (has_counts(fit)) used_weights(fit) else rep(1, 
 #' @noRd
 band_misses <- function(model, data, planes) {
   ends <- sorted_ends(model$at(planes, data))
-  pmax(ends[[1L]] - data$y, data$y - ends[[2L]])
+  y <- observed_response(data)
+  pmax(ends[[1L]] - y, y - ends[[2L]])
 }
+
+# A linearised design has a working response in `y`.
+observed_response <- function(data) data[["response"]] %||% data$y
 
 #' Conformalised quantile regression (Romano, Patterson and Candes 2019)
 #' @return A list like that of `fitted_band()`.

@@ -67,16 +67,17 @@ count_quantiles <- function(link, tau) {
 }
 
 # The values of the design that a batch of jitters may copy.
-most_jittered_values <- 1e7
+most_jittered_values <- 1e6
 
 #' @param used A `weighted_rows()`.
 #' @return A function of the rows' multipliers and of levels, which gives a p x m matrix.
 #' @noRd
 jittered_solver <- function(used, jitters, counts) {
-  batches <- ceiling(jitters / max(most_jittered_values %/% length(used$x), 1))
-  # c jitters place a quantile to within 1 / (2 c), and m rows to within about 1 / sqrt(m).
-  heavy <- if (counts) pmin(2 * sqrt(used$weights %||% 1), 1000) else 0
-  copies <- rep_len(ceiling(pmax(jitters, heavy) / batches), length(used$y))
+  # The noise of c jitters falls as 1 / c, and over m separate rows as 1 / sqrt(m) besides.
+  repeats <- (if (counts) used$weights) %||% rep(1, length(used$y))
+  wanted <- jitters * pmin(sqrt(repeats), 1000)
+  batches <- ceiling(min(sum(wanted) * ncol(used$x) / most_jittered_values, jitters))
+  copies <- ceiling(wanted / batches)
   rows <- rep.int(seq_along(copies), copies)
   phase <- fixed_uniforms(length(copies))[rows] + sequence(copies) - 1
   own <- lapply(used[c("x", "y", "offset")], some_rows, rows)

@@ -80,11 +80,8 @@ declared_traits.tauline_nlrq <- function(fit) {
 
 nonlinear_planes <- function(fit) {
   at <- function(b, rows) {
-    if (!is.null(rows[["frame"]])) {
-      return(curves_at(fit, rows$frame, b))
-    }
-    # The fit's own rows come linearised, so their response is shifted.
-    in_use(curves_at(fit, model.frame(fit), b), fit) + rows$y - rows$response
+    values <- curves_at(fit, rows[["frame"]] %||% model.frame(fit), b)
+    if (is.null(rows[["frame"]])) in_use(values, fit) else values
   }
   replace(linear_planes(fit), c("at", "rigid"), list(at, TRUE))
 }

@@ -13,7 +13,7 @@
 #' `t`, `m t` and `m^2 t` of the data in the tail, at the mean of the predictors. It holds for any
 #' tail and any origin, but is noisier. Both take the tail to be Pareto beyond `tau`; `plot()` shows
 #' how the estimate changes with the threshold. The interval for Hill's estimate is symmetric in its
-#' logarithm, and is withheld if only a handful of rows lie in the tail.
+#' logarithm, unless it reaches zero, and is withheld if fewer than five rows lie in the tail.
 #'
 #' @param formula Formula, as for [rq()].
 #' @param tau Number: the threshold level. For `predict()`, levels further out in the tail.
@@ -195,14 +195,16 @@ tail_errors <- function(fit, dependence, R = 200L, bsmethod = "wxy", mofn = NULL
   variance <- max(var(c(errors$draws), na.rm = TRUE) / xi^2, 1 / k)
   relative <- sqrt(variance + (fit[["edf"]] / (2 * k))^2)
   df <- min(dependence$df, residual_df(fit))
-  if (!isTRUE(relative < 0.5)) {
+  if (k < 5 || !is.finite(relative)) {
     note <- "No interval: too few rows lie in the tail. Move `tau` towards the middle."
     return(c(errors, list(findings = list(new_finding(note, "intervals")))))
   }
-  c(errors, list(inversions = list(list(
-    terms = TRUE, p_values = function() 2 * pt(-1 / relative, df),
-    bounds = function(level) rbind(xi * exp(c(-1, 1) * critical_value(level, df) * relative))
-  ))))
+  bounds <- function(level) {
+    reach <- critical_value(level, df) * relative
+    rbind(xi * exp(c(if (reach < 1) -reach else -Inf, reach)))
+  }
+  p_values <- function() 2 * pt(-1 / relative, df)
+  c(errors, list(inversions = list(list(terms = TRUE, p_values = p_values, bounds = bounds))))
 }
 
 #' @export

@@ -82,9 +82,9 @@ held_out_model <- function(fit) {
   if (!is.null(declared$planes)) {
     model <- declared$planes(fit)
     rows <- fit_design(fit, blocks = TRUE)
-    offset <- rows$offset %||% 0
+    offset <- (if (is.null(declared$link)) rows$offset) %||% 0 # else it is inside the link
     predict <- function(multipliers) model$at(model$refit(multipliers, tau), rows) + offset
-    return(list(y = rows$y + offset, predict = predict))
+    return(list(y = observed_response(rows) + offset, predict = predict))
   }
   if (!declared$linear && is.null(declared$jacobian)) {
     stop_tauline(

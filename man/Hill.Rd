@@ -84,7 +84,7 @@ error if they are most of the tail. \code{Pickands()} compares the spacings of t
 \code{t}, \verb{m t} and \verb{m^2 t} of the data in the tail, at the mean of the predictors. It holds for any
 tail and any origin, but is noisier. Both take the tail to be Pareto beyond \code{tau}; \code{plot()} shows
 how the estimate changes with the threshold. The interval for Hill's estimate is symmetric in its
-logarithm, and is withheld if only a handful of rows lie in the tail.
+logarithm, unless it reaches zero, and is withheld if fewer than five rows lie in the tail.
 }
 \examples{
 returns <- as.data.frame(diff(log(EuStockMarkets)))

@@ -53,6 +53,9 @@ test_that("saved fits print, summarise and predict in a new R process", {
     expect_equal(found[[name]][c("coef", "predict")], stored[c("coef", "predict")], info = name)
     if (inherits(migrated(saved[[name]]$fit), "tauline_lasso")) {
       expect_true(all(is.na(found[[name]]$confint)), info = name) # they would not cover
+    } else if (name == "hill") {
+      # The stored Wald interval reaches below zero, and is too short above.
+      expect_true(found$hill$confint[1] == 0 && found$hill$confint[2] > stored$confint[2])
     } else {
       expect_sound_intervals(found[[name]]$confint, stored$confint, name)
     }

@@ -17,6 +17,9 @@ test_that("held-out predictions are those of fits on the other rows", {
     expect_equal(c(found$predicted), c(held), tolerance = 1e-5, label = deparse1(call))
   }
   expect_equal(unname(found$loss), pinball_loss(d$y, held, 0.317, d$w))
+  call <- quote(rq_counts(count ~ x + offset(z / 9), 0.317, d))
+  found <- rq_cv(fit_on(call, d), foldid = fold)
+  expect_gt(mean(found$predicted == by_hand(call, d, fold)), 0.9) # the jitters differ
   # One step from the whole fit stands for a nonlinear refit.
   call <- quote(nlrq(y ~ a * exp(b * x), d, list(a = 4, b = 0.01), 0.317))
   found <- rq_cv(fit_on(call, d), foldid = fold)
