@@ -31,8 +31,8 @@ typedef struct {
   int rounds;
 } tl_latent_fit;
 
-/* Refits `fit->process` until it moves by less than `tolerance` spreads a round, or `max_rounds` times, and
- * sets the candidates from the last one. */
+/* Refits `fit->process` until it moves by less than `tolerance` spreads a round, or `max_rounds`
+ * times, and sets the candidates from the last one. */
 tl_status tl_latent_solve(tl_context *context, const tl_latent *problem, int max_rounds,
                           double tolerance, tl_latent_fit *fit);
 
