@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-  SMALL_ENTRIES = 1 << 13,
+  SMALL_ENTRIES = 1 << 16,         /* that fit in one core's cache */
   VECTOR_ROWS = 4 * TL_BLOCK_ROWS, /* rows that a product with a vector takes at a time */
   PRODUCT_ROWS = 192,              /* and one with a matrix */
   PACKED_COLUMNS = 24 /* from which a block is read so often that an aligned copy repays itself */
@@ -71,7 +71,7 @@ bool tl_vector_is_finite(const double *v, int n) {
   return finite;
 }
 
-/* The simplex multiplies by such matrices in about the time that setting up a pass takes. */
+/* The simplex multiplies by such matrices in less time than threads take to trade the result. */
 static bool is_small(const tl_matrix *x) { return tl_offset(x->n, x->p) < SMALL_ENTRIES; }
 
 typedef struct {
