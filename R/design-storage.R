@@ -111,12 +111,3 @@ most_dense_columns <- 600L
 suits_dense <- function(n, p) p <= most_dense_columns && as.double(n) * p <= largest_dense
 
 dense_if_small <- function(x) if (is_sparse(x) && suits_dense(x$n, x$p)) as_dense(x) else x
-
-#' @param x Matrix or list of blocks.
-#' @return The weighted sum of each column.
-#' @noRd
-column_totals <- function(x, weights = NULL) {
-  unlist(use.names = FALSE, lapply(as_blocks(x), function(block) {
-    if (is.null(weights)) .colSums(block, NROW(block), NCOL(block)) else crossprod(weights, block)
-  }))
-}

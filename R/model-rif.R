@@ -62,7 +62,7 @@ heaped_kernel <- function(law, mass, tau, bandwidth, reach, given) {
     fields <- list(quantile = centre, centre = centre, bandwidth = width, smoothed = TRUE)
     replace(kernel, names(fields), fields)
   }
-  shortfall <- function(shift) c(crossprod(mass, native_rif_scores(law$values, smoothed(shift))))
+  shortfall <- function(shift) sum(mass * native_rif_scores(law$values, smoothed(shift)))
   smoothed(uniroot(shortfall, c(-1, 1), extendInt = "downX", tol = 1e-10)$root)
 }
 

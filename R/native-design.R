@@ -25,6 +25,14 @@ design_product <- function(x, coefficients) {
   if (is.list(product)) checked(product) else product
 }
 
+#' @param x Double matrix or list of blocks.
+#' @return The weighted sum of each column.
+#' @noRd
+column_totals <- function(x, weights = NULL) {
+  weights <- as.double(weights %||% rep(1, NROW(if (is.list(x)) x[[1L]] else x)))
+  checked(.Call(ffi_column_totals, list(x = x, weights = weights), runtime()))$totals
+}
+
 #' @return Each column's sum of squares: `NaN` or `NA` exactly when the column holds one.
 #' @noRd
 native_column_squares <- function(x) {

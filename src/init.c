@@ -24,6 +24,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_cluster_degrees, 2),
   ENTRY(ffi_cluster_sums, 2),
   ENTRY(ffi_column_squares, 2),
+  ENTRY(ffi_column_totals, 2),
   ENTRY(ffi_copula_fit, 2),
   ENTRY(ffi_copula_levels, 2),
   ENTRY(ffi_copy, 1),

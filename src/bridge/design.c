@@ -82,6 +82,15 @@ static SEXP design_product(tl_context *context, SEXP args) {
   return r_finish(result, TL_OK);
 }
 
+static SEXP column_totals(tl_context *context, SEXP args) {
+  const tl_matrix x = r_matrix(context, args, "x");
+  SEXP result = R_RESULT(context, "totals");
+  double *totals = r_new_doubles(result, "totals", x.p, R_VECTOR);
+  for (int j = 0; j < x.p; j++) totals[j] = 0;
+  tl_matrix_accumulate(context, &x, r_doubles(args, "weights", x.n), totals);
+  return r_finish(result, TL_OK);
+}
+
 static SEXP column_squares(tl_context *context, SEXP args) {
   const tl_matrix x = r_matrix(context, args, "x");
   SEXP result = R_RESULT(context, "squares");
@@ -149,6 +158,10 @@ SEXP ffi_design_product(SEXP args, SEXP runtime) {
   if (done) r_set(result, "x", R_NilValue);
   UNPROTECT(2);
   return value;
+}
+
+SEXP ffi_column_totals(SEXP args, SEXP runtime) {
+  return r_with_context(column_totals, args, runtime);
 }
 
 SEXP ffi_column_squares(SEXP args, SEXP runtime) {

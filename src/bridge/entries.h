@@ -20,6 +20,7 @@ SEXP ffi_check_bread(SEXP args, SEXP runtime);
 SEXP ffi_cluster_degrees(SEXP args, SEXP runtime);
 SEXP ffi_cluster_sums(SEXP args, SEXP runtime);
 SEXP ffi_column_squares(SEXP args, SEXP runtime);
+SEXP ffi_column_totals(SEXP args, SEXP runtime);
 SEXP ffi_copula_fit(SEXP args, SEXP runtime);
 SEXP ffi_copula_levels(SEXP args, SEXP runtime);
 SEXP ffi_copy(SEXP x);
