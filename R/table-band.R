@@ -22,7 +22,7 @@ new_plane <- function(pilot, coefficients) {
 #' @return The residuals of rows in R, those on the plane exactly zero.
 #' @noRd
 plane_residuals <- function(plane, x, y) {
-  r <- drop(y - x %*% plane$coefficients)
+  r <- y - c(design_product(x, plane$coefficients))
   replace(r, abs(r) <= plane$slack + plane$rounding * abs(y), 0)
 }
 
@@ -38,7 +38,7 @@ new_band <- function(pilot, plane, count) {
   band$states <- band_states(r, band$edges)
   if (!is.null(plane$ties)) {
     tied <- which(r == 0)
-    r <- (pilot$rows$tie - pilot$x %*% plane$ties)[tied] / pilot$reach$values[tied]
+    r <- (pilot$rows$tie - design_product(pilot$x, plane$ties))[tied] / pilot$reach$values[tied]
     band$tie_edges <- band_edges(r, count)
     band$states[tied] <- band_states(r, band$tie_edges)
   }

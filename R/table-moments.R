@@ -47,7 +47,7 @@ estimated_moments <- function(pilot, split, planes, tau) {
   parts <- design_product(pilot$x, pilot$basis)^2
   is_precise <- function(used) {
     weights <- rows$squared_weight * used
-    noise <- sqrt(crossprod(parts^2, weights^2 / rows$n)) / crossprod(parts, weights)
+    noise <- sqrt(column_totals(parts^2, weights^2 / rows$n)) / column_totals(parts, weights)
     isTRUE(all(noise < moment_noise))
   }
   beyond <- Map(planes, tau, f = function(plane, level) {

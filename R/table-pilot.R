@@ -30,7 +30,7 @@ draw_pilot <- function(model, size) {
   pilot$reach <- row_reach(model, pilot)
   pilot$sizes <- column_sizes(pilot$x)
   y <- pilot$rows$y
-  pilot$spread <- if (all(y == y[1L])) abs(y[1L]) else usual_size(y - median(y))
+  pilot$spread <- if (all(y == y[1L])) abs(y[1L]) else usual_size(y - weighted_quantile(y, 0.5))
   pilot
 }
 

@@ -72,7 +72,7 @@ table_sample <- function(pilot, bands, split, whole) {
     return(rows)
   }
   c(rows, list(in_pilot = c(integer(length(fetched)), far), pull = function(k, tau) {
-    split$pulls[[k]] / whole$unit - c(crossprod(x, others * (tau - (bands[[k]]$states[far] < 0))))
+    split$pulls[[k]] / whole$unit - column_totals(x, others * (tau - (bands[[k]]$states[far] < 0)))
   }))
 }
 

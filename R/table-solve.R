@@ -116,7 +116,7 @@ locate_plane <- function(pilot, problem, start = NULL) {
   slopes <- ifelse(tied, 0, ifelse(r > 0, problem$hi, problem$lo))
   second <- if_bounded(solve_rows(list(
     x = problem$x[tied, , drop = FALSE], y = problem$tie[tied], lo = problem$lo[tied],
-    hi = problem$hi[tied], pull = (problem$pull %||% 0) + drop(crossprod(problem$x, slopes))
+    hi = problem$hi[tied], pull = (problem$pull %||% 0) + column_totals(problem$x, slopes)
   )))
   plane$ties <- if (!is.null(second)) replace(second$coefficients, is.na(second$coefficients), 0)
   plane

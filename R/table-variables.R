@@ -91,7 +91,7 @@ confirm_factor <- function(expression, sql, scope) {
 usual_size <- function(x) {
   x <- abs(as_numbers(plain_column(x)))
   x <- x[is.finite(x) & x > 0]
-  if (length(x) > 0L) median(x) else 1
+  if (length(x) > 0L) weighted_quantile(x, 0.5) else 1
 }
 
 term_advice <- c(
