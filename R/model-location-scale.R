@@ -111,7 +111,7 @@ moment_equations <- function(problem) {
   white <- whitened(some_columns(x, free), weights)
   mass <- total_weight(problem)
   regress <- function(y, left = project(cbind(y))) {
-    b <- crossprod(white$x, times(left$residuals, weights)) / mass
+    b <- column_totals(white$x, times(left$residuals, weights)) / mass
     slopes <- c(with_aliased(white$back %*% b, free))
     list(
       slopes = slopes, residuals = drop(left$residuals - design_product(white$x, b)),
