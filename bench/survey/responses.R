@@ -2,8 +2,9 @@
 # continuous, heavily tied and zero-inflated responses.
 #   Rscript bench/survey/responses.R [PATTERN]     SIZES sets the two sizes
 # `growth` is the time at the larger size over that at the smaller: above 15 needs a reason. Fits to
-# intervals and to mismeasured predictors take more knots and rounds as the rows grow, and a
-# regression spectrum makes a fit for every other row. A step that is refused is left out.
+# intervals and to mismeasured predictors take more knots and rounds as the rows grow, a mixture's
+# draws take more steps, and a regression spectrum makes a fit for every other row. A step that is
+# refused is left out.
 source("bench/common.R")
 library(survival)
 grDevices::pdf(NULL)
@@ -56,12 +57,12 @@ calls <- alist(
 )
 steps <- alist(summary = summary(fit), predict = predict(fit), plot = plot(fit))
 
-# CPU milliseconds. A quick call is repeated, since the clock is coarse.
+# CPU milliseconds. A quick call is repeated, since the clock is coarse and R may collect garbage.
 timed <- function(call, scope) {
   run <- function() suppressWarnings(eval(call, scope, globalenv()))
   cpu <- function(code) 1e3 * sum(system.time(code, gcFirst = FALSE)[1:2])
   time <- tryCatch(cpu(value <- run()), tauline_error = function(e) NA)
-  if (isTRUE(time < 10)) time <- cpu(for (i in 1:4) run()) / 4
+  if (isTRUE(time < 100)) time <- cpu(for (i in 1:4) run()) / 4
   list(value = if (!is.na(time)) value, time = time)
 }
 
@@ -78,8 +79,8 @@ report("survey-responses", do.call(rbind, lapply(names(responses), function(resp
   do.call(rbind, lapply(chosen, function(name) {
     times <- vapply(rows, time_steps, numeric(4L), call = calls[[name]])
     stats::na.omit(data.frame(
-      case = name, response, step = rownames(times), small_ms = times[, 1L], large_ms = times[, 2L],
-      growth = signif(times[, 2L] / pmax(times[, 1L], 1), 2L)
+      case = name, response, step = rownames(times), small_ms = round(times[, 1L], 1L),
+      large_ms = round(times[, 2L], 1L), growth = signif(times[, 2L] / pmax(times[, 1L], 1), 2L)
     ))
   }))
 })))

@@ -1,5 +1,6 @@
 #include "base/threads.h"
 #include "fit/fit.h"
+#include "kernel/dense.h"
 #include "linalg/matrix.h"
 #include "model/latent_law.h"
 
@@ -112,23 +113,39 @@ static void smooth_process(tl_context *context, const tl_latent *problem, double
   tl_release(context, mark);
 }
 
+typedef struct {
+  const imputation *m;
+  const double *steps; /* p x knot_count */
+} comparison;
+
+/* Adds the weighted squares of each knot's change, and last the weights. */
+static void square_changes(tl_context *worker, const void *data, tl_range rows, double *sums) {
+  const comparison *job = data;
+  const tl_latent *problem = job->m->problem;
+  const tl_dense_kernels *dense = tl_dense(worker);
+  const double *weight = job->m->weight + rows.from;
+  double change[TL_BLOCK_ROWS];
+  for (int k = 0; k < problem->knot_count; k++) {
+    dense->combine(&problem->x, rows, 1, job->steps + tl_offset(problem->x.p, k), NULL, change);
+    dense->multiply_each(rows.count, change, change, change);
+    sums[k] += dense->dot(rows.count, weight, change);
+  }
+  for (int c = 0; c < rows.count; c++) sums[problem->knot_count] += weight[c];
+}
+
 /* The root mean square change of the fitted quantiles since `from`, averaged over the levels. */
 static double move_since(tl_context *context, const imputation *m, const double *from) {
   const tl_latent *problem = m->problem;
-  const int p = problem->x.p;
+  const int knots = problem->knot_count, size = problem->x.p * knots;
   const tl_mark mark = tl_mark_now(context);
-  double *step = TL_NEW(context, double, p), *change = TL_NEW(context, double, problem->x.n);
-  double move = 0;
-  for (int k = 0; k < problem->knot_count; k++) {
-    for (int j = 0; j < p; j++) step[j] = m->fit->process[k * p + j] - from[k * p + j];
-    tl_matrix_combine(context, &problem->x, 1, step, NULL, change);
-    double square = 0, total = 0;
-    for (int c = 0; c < problem->x.n; c++) {
-      square += m->weight[c] * change[c] * change[c];
-      total += m->weight[c];
-    }
-    move += sqrt(square / total) * (bin_mass(problem, k) + bin_mass(problem, k + 1)) / 2;
-  }
+  double *steps = TL_CLONE(context, double, m->fit->process, size);
+  double sums[TL_MOST_KNOTS + 1] = {0}, move = 0;
+  tl_dense(context)->add_scaled(size, -1, from, steps);
+  const tl_pass pass = {square_changes, &(comparison){m, steps}, problem->x.n, TL_BLOCK_ROWS,
+                        size,           (size_t)knots + 1};
+  tl_run_pass(context, &pass, sums);
+  for (int k = 0; k < knots; k++)
+    move += sqrt(sums[k] / sums[knots]) * (bin_mass(problem, k) + bin_mass(problem, k + 1)) / 2;
   tl_release(context, mark);
   return move;
 }
