@@ -134,8 +134,10 @@ factor_template <- function(x, label, chosen) {
     attr(template, "contrasts") <- attr(x, "contrasts") %||% usual
   } else if (is_string(chosen)) {
     attr(template, "contrasts") <- chosen
+  } else if (is.matrix(chosen)) {
+    contrasts(template, ncol(chosen)) <- chosen
   } else {
-    contrasts(template, if (is.matrix(chosen)) ncol(chosen)) <- chosen
+    contrasts(template) <- chosen
   }
   template
 }

@@ -5,7 +5,7 @@
 #'
 #' | `form` | The quantile \eqn{q_t} |
 #' |---|---|
-#' | `"absolute"` | \eqn{a + c \lvert y_{t-1} \rvert + r q_{t-1}}{a + c abs(y[t-1]) + r q[t-1]} |
+#' | `"absolute"` | \eqn{a + c \vert y_{t-1} \vert + r q_{t-1}}{a + c abs(y[t-1]) + r q[t-1]} |
 #' | `"asymmetric"` | \eqn{a + c_1 \max(y_{t-1}, 0) + c_2 \max(-y_{t-1}, 0) + r q_{t-1}} |
 #'
 #' The recursion starts at the quantile of the first 300 values. Given the `persistence` \eqn{r},

@@ -45,7 +45,7 @@ the last change, as volatility does in a GARCH model, but with no assumed distri
 \details{
 \tabular{ll}{
    \code{form} \tab The quantile \eqn{q_t} \cr
-   \code{"absolute"} \tab \eqn{a + c \lvert y_{t-1} \rvert + r q_{t-1}}{a + c abs(y[t-1]) + r q[t-1]} \cr
+   \code{"absolute"} \tab \eqn{a + c \vert y_{t-1} \vert + r q_{t-1}}{a + c abs(y[t-1]) + r q[t-1]} \cr
    \code{"asymmetric"} \tab \eqn{a + c_1 \max(y_{t-1}, 0) + c_2 \max(-y_{t-1}, 0) + r q_{t-1}} \cr
 }
 
