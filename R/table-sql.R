@@ -95,7 +95,11 @@ sql_chain <- function(terms, operator) {
 
 sql_sum <- function(terms) if (length(terms) == 0L) "0" else sql_chain(terms, " + ")
 
-sql_all <- function(conditions) sql_chain(conditions, " AND ")
+# Spark rebuilds a bare conjunction one level deep for each part, and overflows its stack.
+sql_all <- function(conditions) {
+  all <- sql_chain(conditions, " AND ")
+  if (length(conditions) > 100L) sprintf("COALESCE(%s, 1 = 0)", all) else all
+}
 
 sql_product <- function(factors) paste(factors, collapse = " * ")
 

@@ -1,6 +1,6 @@
 # Sourced by every vignette, so that all look alike and their figures stay small.
 knitr::opts_chunk$set(
-  collapse = TRUE, comment = "#>", fig.width = 7.5, fig.height = 4, dpi = 84, margins = TRUE
+  collapse = TRUE, comment = "#>", fig.width = 7.5, fig.height = 4, dpi = 72, margins = TRUE
 )
 knitr::knit_hooks$set(margins = function(before) {
   if (before && grDevices::dev.cur() > 1L) graphics::par(mar = c(4, 4, 2, 1), mgp = c(2.4, 0.7, 0))
