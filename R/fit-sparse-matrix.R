@@ -42,6 +42,7 @@
 #' if (requireNamespace("SparseM", quietly = TRUE)) {
 #'   rq.fit.sfn(as.matrix.csr(indicators), ChickWeight$weight)$rho
 #' }
+#' @order 1
 #' @export
 rq.fit.sfn <- function(a, y, tau = 0.5, rhs = NULL, control = list(), weights = NULL) {
   fit_sparse_matrix(check_sparse_matrix(a, "a"), y, tau, weights, NULL, rhs, control)

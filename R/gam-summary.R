@@ -50,6 +50,7 @@
 #' summary(fit)
 #' plot(fit, select = 1)
 #' plot(fit, along = "Temp")
+#' @order 1
 #' @export
 summary.tauline_gam <- function(object, se = NULL, covariance = FALSE, ...) {
   errors <- fit_errors(object, se, ...)
@@ -86,7 +87,8 @@ smooth_tests <- function(fit, errors, k) {
 }
 
 #' @rdname summary.tauline_gam
-#' @exportS3Method generics::tidy
+#' @method tidy tauline_gam
+#' @exportS3Method generics::tidy tauline_gam
 tidy.tauline_gam <- function(x, ..., smooths = FALSE) {
   if (!check_flag(smooths)) {
     return(tidy.tauline_estimate(x, ...))

@@ -89,6 +89,7 @@
 #' # Each chick is weighed many times.
 #' summary(rq(weight ~ Time + Diet, data = ChickWeight), cluster = ~Chick)
 #' @aliases summary.rq summary.rqs summary.tauline_fit
+#' @order 1
 #' @export
 summary.tauline_estimate <- function(object, se = NULL, covariance = FALSE, hs = TRUE, U = NULL,
                                      gamma = 0.7, ...) {

@@ -27,7 +27,8 @@
 NULL
 
 #' @rdname tidiers
-#' @exportS3Method generics::tidy
+#' @method tidy tauline_estimate
+#' @exportS3Method generics::tidy tauline_estimate
 tidy.tauline_estimate <- function(x, se.type = NULL, conf.int = !missing(conf.level),
                                   conf.level = 0.95, ...) {
   level <- check_number(conf.level %||% 0.95, 0, 1, open = TRUE, name = "conf.level")
@@ -61,7 +62,8 @@ error_table <- function(fit, se.type, level, ..., se = se.type, exponentiate = F
 }
 
 #' @rdname tidiers
-#' @exportS3Method generics::tidy
+#' @method tidy tauline_summary
+#' @exportS3Method generics::tidy tauline_summary
 tidy.tauline_summary <- function(x, conf.int = !missing(conf.level), conf.level = 0.95, ...) {
   warn_dots(...)
   tidy_table(coefficient_table(x, level = conf.level), conf.int)
@@ -94,7 +96,8 @@ as_tidy <- function(columns) {
 }
 
 #' @rdname tidiers
-#' @exportS3Method generics::glance
+#' @method glance tauline_estimate
+#' @exportS3Method generics::glance tauline_estimate
 glance.tauline_estimate <- function(x, ...) {
   tau <- x[["tau"]]
   scored <- is.numeric(x[["rho"]])
@@ -108,7 +111,8 @@ glance.tauline_estimate <- function(x, ...) {
 }
 
 #' @rdname tidiers
-#' @exportS3Method generics::augment
+#' @method augment tauline_fit
+#' @exportS3Method generics::augment tauline_fit
 augment.tauline_fit <- function(x, data = NULL, newdata = NULL, ...) {
   if (is.null(newdata)) x <- without_padding(x)
   added <- augmented_columns(x, newdata, ...)

@@ -188,7 +188,8 @@ plot.tauline_caviar <- function(x, ..., which = NULL) {
 }
 
 #' @rdname rq_caviar
-#' @exportS3Method ggplot2::autoplot
+#' @method autoplot tauline_caviar
+#' @exportS3Method ggplot2::autoplot tauline_caviar
 autoplot.tauline_caviar <- function(object, ..., which = NULL) {
   if (is.null(which)) ggplot_chart(caviar_chart(object), ...) else NextMethod()
 }

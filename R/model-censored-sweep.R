@@ -51,6 +51,7 @@
 #' coef(crq.fit.pen(x, y, cars$dist < 70), taus = c(0.25, 0.5))
 #' crq.fit.pow(x, y, rep(70, 50), left = FALSE)$coefficients
 #' dim(boot.crq(x, y, cars$dist < 70, c(0.25, 0.5), "Portnoy", R = 20)$A)
+#' @order 1
 #' @export
 crq.fit.por <- function(x, y, cen, weights = NULL, grid = NULL, ctype = "right") {
   sweep_matrix_fit(x, y, cen, weights, grid, ctype, "Portnoy")

@@ -38,6 +38,7 @@
 #' fit <- rq_location_scale(weight ~ Time | Chick, c(0.1, 0.9), ChickWeight)
 #' summary(fit)
 #' location_scale(fit)
+#' @order 1
 #' @export
 rq_location_scale <- function(formula, tau = 0.5, data, subset, weights, na.action,
                               jackknife = TRUE, contrasts = NULL, cluster = NULL, lag = NULL,

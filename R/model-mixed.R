@@ -46,6 +46,7 @@
 #' VarCorr(fit)$Chick
 #' head(ranef(fit)$Chick)
 #' predict(fit, data.frame(Time = 10, Diet = "1", Chick = c("3", "new")))
+#' @order 1
 #' @export
 rq_mixed <- function(formula, tau = 0.5, data, subset, weights, na.action, nodes = NULL,
                      contrasts = NULL, cluster = NULL, lag = NULL, counts = FALSE) {

@@ -39,6 +39,7 @@
 #' tau.nlrq(fit)
 #' nlrq(dist ~ a * speed^b, cars, list(a = 1, b = 1), control = nlrq.control(maxiter = 30))
 #' nlrqModel(dist ~ a * speed^b, 0.5, cars, list(a = 1, b = 1))$deviance()
+#' @order 1
 #' @export
 nlrq <- function(formula, data = NULL, start = NULL, tau = 0.5, control = list(), trace = FALSE,
                  method = "L-BFGS-B", subset, weights, na.action, cluster = NULL, lag = NULL,

@@ -47,7 +47,8 @@ tidy.tauline_spectrum <- function(x, ...) {
 plot.tauline_spectrum <- function(x, which = NULL, ...) draw_chart(spectrum_chart(x, which), ...)
 
 #' @rdname rq_spectrum
-#' @exportS3Method ggplot2::autoplot
+#' @method autoplot tauline_spectrum
+#' @exportS3Method ggplot2::autoplot tauline_spectrum
 autoplot.tauline_spectrum <- function(object, which = NULL, ...) {
   ggplot_chart(spectrum_chart(object, which), ...)
 }

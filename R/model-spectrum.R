@@ -58,6 +58,7 @@
 #' markets
 #' plot(markets, which = "coherence")
 #' head(cross_spectrum(markets, "DAX", tau = c(0.1, 0.9)))
+#' @order 1
 #' @export
 rq_spectrum <- function(y, tau = c(0.1, 0.5, 0.9), type = c("regression", "copula"), span = NULL,
                         level = 0.95) {

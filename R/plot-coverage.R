@@ -8,7 +8,8 @@ plot.tauline_coverage <- function(x, ...) {
 }
 
 #' @rdname quantile_coverage
-#' @exportS3Method ggplot2::autoplot
+#' @method autoplot tauline_coverage
+#' @exportS3Method ggplot2::autoplot tauline_coverage
 autoplot.tauline_coverage <- function(object, ...) ggplot_chart(coverage_chart(object), ...)
 
 share_label <- "Share below the fit"

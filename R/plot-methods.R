@@ -103,7 +103,8 @@ plot.tauline_summaries <- function(x, parm = NULL, level = 0.95, ols = NULL, mfr
 plot.tauline_summary <- plot.tauline_summaries
 
 #' @rdname plot.tauline_estimate
-#' @exportS3Method ggplot2::autoplot
+#' @method autoplot tauline_estimate
+#' @exportS3Method ggplot2::autoplot tauline_estimate
 autoplot.tauline_estimate <- function(object, parm = NULL, ols = NULL, ..., lty = NULL, type = NULL,
                                  which = NULL, along = NULL, by = NULL, data = NULL, bands = NULL,
                                  level = NULL, errors = list()) {
@@ -115,7 +116,8 @@ autoplot.tauline_estimate <- function(object, parm = NULL, ols = NULL, ..., lty 
 }
 
 #' @rdname plot.tauline_estimate
-#' @exportS3Method ggplot2::autoplot
+#' @method autoplot tauline_summaries
+#' @exportS3Method ggplot2::autoplot tauline_summaries
 autoplot.tauline_summaries <- function(object, parm = NULL, level = 0.95, ols = NULL, ...,
                                        col = NULL, border = NULL, lcol = NULL, lty = NULL,
                                        type = NULL) {

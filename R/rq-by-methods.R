@@ -98,7 +98,8 @@ print.tauline_by_summary <- function(x, digits = max(3L, getOption("digits") - 3
 }
 
 #' @rdname rq_by
-#' @exportS3Method generics::tidy
+#' @method tidy tauline_by
+#' @exportS3Method generics::tidy tauline_by
 tidy.tauline_by <- function(x, conf.int = TRUE, conf.level = 0.95, ...) {
   refuse_dots(...)
   table <- piece_table(x, conf.level)
@@ -199,7 +200,8 @@ plot.tauline_by <- function(x, parm = NULL, level = 0.95, ...) {
 }
 
 #' @rdname rq_by
-#' @exportS3Method ggplot2::autoplot
+#' @method autoplot tauline_by
+#' @exportS3Method ggplot2::autoplot tauline_by
 autoplot.tauline_by <- function(object, parm = NULL, level = 0.95, ...) {
   ggplot_chart(piece_chart(object, parm, level), ...)
 }

@@ -53,6 +53,7 @@
 #' mean(dax$gain < predict(rolling), na.rm = TRUE)
 #'
 #' summary(rq_by(cbind(mpg, qsec) ~ wt, data = mtcars))
+#' @order 1
 #' @export
 rq_by <- function(formula, tau = 0.5, data, subset, weights, na.action, by = NULL, window = NULL,
                   growing = FALSE, step = 1L, contrasts = NULL, ..., offset, cluster = NULL,

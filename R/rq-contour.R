@@ -42,6 +42,7 @@
 #' plot(fit)
 #' contour_line(fit, angle = 90)
 #' plot(rq_contour(cbind(Sepal.Length, Sepal.Width) ~ Species, 0.1, iris))
+#' @order 1
 #' @export
 rq_contour <- function(formula, tau = 0.1, data, subset, weights, na.action, directions = 180,
                        contrasts = NULL, cluster = NULL, lag = NULL, counts = FALSE) {

@@ -230,5 +230,6 @@ khmaladze_chart <- function(x) {
 plot.tauline_khmaladze <- function(x, ...) draw_chart(khmaladze_chart(x), ...)
 
 #' @rdname KhmaladzeTest
-#' @exportS3Method ggplot2::autoplot
+#' @method autoplot tauline_khmaladze
+#' @exportS3Method ggplot2::autoplot tauline_khmaladze
 autoplot.tauline_khmaladze <- function(object, ...) ggplot_chart(khmaladze_chart(object), ...)

@@ -29,6 +29,7 @@
 #' quantile_coverage(fit)
 #' quantile_coverage(fit, engel[-(1:150), ])
 #' plot(quantile_coverage(fit, engel, by = ~income, bins = 3))
+#' @order 1
 #' @export
 quantile_coverage <- function(fit, newdata = NULL, by = NULL, weights = NULL, bins = 5) {
   fit <- at_some_levels(check_coverage(fit), 1:9 / 10)

@@ -83,6 +83,7 @@ full_coefficients <- function(fit) {
 }
 
 #' @rdname tauline_steps
+#' @order 1
 #' @export
 coef.tauline_steps <- function(object, s = NULL, refit = FALSE, ...) {
   warn_dots(...)
@@ -145,7 +146,8 @@ residuals.tauline_steps <- function(object, ...) {
 nobs.tauline_steps <- function(object, ...) rows_with_weight(object$problem)
 
 #' @rdname tauline_steps
-#' @exportS3Method generics::tidy
+#' @method tidy tauline_steps
+#' @exportS3Method generics::tidy tauline_steps
 tidy.tauline_steps <- function(x, s = NULL, refit = FALSE, return_zeros = FALSE, ...) {
   warn_dots(...)
   fit <- steps_at(x, s, refit)

@@ -23,7 +23,7 @@ rqProcess(formula, data = NULL, taus, nullH = "location", ..., se = "nid")
 
 \method{plot}{tauline_khmaladze}(x, ...)
 
-autoplot.tauline_khmaladze(object, ...)
+\method{autoplot}{tauline_khmaladze}(object, ...)
 }
 \arguments{
 \item{formula}{A model formula with an intercept.}

@@ -56,7 +56,7 @@
   ...
 )
 
-autoplot.tauline_estimate(
+\method{autoplot}{tauline_estimate}(
   object,
   parm = NULL,
   ols = NULL,
@@ -72,7 +72,7 @@ autoplot.tauline_estimate(
   errors = list()
 )
 
-autoplot.tauline_summaries(
+\method{autoplot}{tauline_summaries}(
   object,
   parm = NULL,
   level = 0.95,

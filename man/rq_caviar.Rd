@@ -10,7 +10,7 @@ rq_caviar(y, tau = 0.05, form = c("absolute", "asymmetric"), lag = NULL)
 
 \method{plot}{tauline_caviar}(x, ..., which = NULL)
 
-autoplot.tauline_caviar(object, ..., which = NULL)
+\method{autoplot}{tauline_caviar}(object, ..., which = NULL)
 }
 \arguments{
 \item{y}{Numeric vector, or \code{ts} or \code{zoo} series, such as daily returns. Values may be missing

@@ -8,7 +8,7 @@
 \alias{augment.tauline_fit}
 \title{Tidy a fit}
 \usage{
-tidy.tauline_estimate(
+\method{tidy}{tauline_estimate}(
   x,
   se.type = NULL,
   conf.int = !missing(conf.level),
@@ -16,16 +16,11 @@ tidy.tauline_estimate(
   ...
 )
 
-tidy.tauline_summary(
-  x,
-  conf.int = !missing(conf.level),
-  conf.level = 0.95,
-  ...
-)
+\method{tidy}{tauline_summary}(x, conf.int = !missing(conf.level), conf.level = 0.95, ...)
 
-glance.tauline_estimate(x, ...)
+\method{glance}{tauline_estimate}(x, ...)
 
-augment.tauline_fit(x, data = NULL, newdata = NULL, ...)
+\method{augment}{tauline_fit}(x, data = NULL, newdata = NULL, ...)
 }
 \arguments{
 \item{x}{A fit; for \code{tidy()}, also a summary.}

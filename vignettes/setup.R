@@ -3,7 +3,7 @@ knitr::opts_chunk$set(
   collapse = TRUE, comment = "#>", fig.width = 7.5, fig.height = 4, dpi = 72, margins = TRUE
 )
 knitr::knit_hooks$set(margins = function(before) {
-  if (before && grDevices::dev.cur() > 1L) graphics::par(mar = c(4, 4, 2, 1), mgp = c(2.4, 0.7, 0))
+  if (before && grDevices::dev.cur() > 1L) graphics::par(mar = c(4, 4, 2, 1), mgp = c(2.8, 0.7, 0))
   NULL
 })
 # A palette makes the figures a third of the size. Releases are built with it.
