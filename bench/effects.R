@@ -159,7 +159,7 @@ mixture <- function(n, tau, gap, slope = -1, errors = qnorm) {
   list(truth = function() c(errors(tau), 1, errors(tau) + gap, slope), interval = function() {
     d <- data.frame(x = runif(n, -2, 2), rare = runif(n) < 0.3)
     d$y <- ifelse(d$rare, gap + slope * d$x, d$x) + errors(runif(n))
-    confint(rq_mixture(y ~ x, tau, d), R = 30)
+    confint(rq_mixture(y ~ x, tau, d))
   })
 }
 
@@ -215,7 +215,7 @@ if ("coverage" %in% parts) {
   report("effects-coverage", do.call(rbind, lapply(chosen, function(name) {
     set.seed(1)
     truth <- studies[[name]]$truth()
-    count <- if (startsWith(name, "rq_mixture")) samples %/% 4L else samples
+    count <- if (startsWith(name, "rq_mixture")) samples %/% 2L else samples
     ends <- replicate(count, simplify = "array", matrix(nrow = length(truth), ncol = 2L, tryCatch(
       suppressWarnings(studies[[name]]$interval()) - truth,
       tauline_error_overlap = function(e) NA
