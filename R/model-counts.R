@@ -143,6 +143,7 @@ count_influence <- function(fit, k, used, design, dependence) {
   jitter <- pmin(below * (1 - below), 1 / (6 * fit[["jitters"]])) / fit[["jitters"]]
   score <- sign(tau - below) * sqrt((tau - below)^2 + jitter)
   curvature <- growth * (share(gap + window) - share(gap - window)) / (2 * window)
+  score <- score * allowance_for_window(design, curvature)
   influence <- smooth_influence(design, score, curvature, dependence)
   thin <- tail_finding(tau, design$n, length(design$columns), c(-max(gap), 1 - min(gap)))
   zeros <- invert_curvature(design, as.double(used$y > 0))$flat
@@ -153,6 +154,14 @@ count_influence <- function(fit, k, used, design, dependence) {
     influence$findings
   })
   influence
+}
+
+# The curvature rests on the m rows in the window. In one direction its relative variance is p / m
+# for p cells, and 3 / m for normal predictors. The error's square then has 1 / df of twice that,
+# and Student's 97.5% point exceeds the normal one by the share 1.21 / df.
+allowance_for_window <- function(design, curvature) {
+  m <- sum(times(curvature, design$mass))^2 / sum(times(curvature^2, design$squares))
+  1 + 1.21 * 2 * min(length(design$columns), 3) / max(m, 1, na.rm = TRUE)
 }
 
 #' @rdname rq_counts
