@@ -140,8 +140,14 @@ test_that("either package's Curv() works in the other's crq()", {
   d <- data.frame(y = pmax(engel$foodexp, 400), x = replace(engel$income, 3, NA), limit = 400)
   b <- coef(crq(Curv(y, limit) ~ x, 0.5, d))
   expect_equal(coef(crq(quantreg::Curv(y, limit, "left") ~ x, 0.5, d)), b)
-  theirs <- quantreg::crq(Curv(y, limit) ~ x, 0.5, d, method = "Powell")
-  expect_equal(theirs$coefficients, b, ignore_attr = TRUE)
+  # quantreg may stop at a local optimum, and warns of it.
+  theirs <- function(formula) {
+    suppressWarnings(quantreg::crq(formula, 0.5, d, method = "Powell"))$coefficients
+  }
+  local <- theirs(Curv(y, limit) ~ x)
+  expect_equal(local, theirs(quantreg::Curv(y, limit, "left") ~ x))
+  loss <- function(b) sum(abs(d$y - pmax(d$limit, b[[1]] + b[[2]] * d$x)), na.rm = TRUE)
+  expect_lte(loss(b), loss(local) * (1 + 1e-12))
 })
 
 test_that("one smooth term predicts its own part of the fit", {
