@@ -99,8 +99,9 @@ static bool start(tl_context *context, const tl_whitening *offered, splitting *s
   s->step = STEP * tl_rough_quantile(context, s->state, n, 0.5, true);
   if (s->step == 0) return false;
   const double scale = offered ? whitening_scale(context, s, offered) : 0;
-  s->whitening = scale > 0 ? *offered : tl_whiten(context, &problem->x, s->kink);
-  s->scale = scale > 0 ? scale : 1;
+  const bool fits = offered && scale > 0;
+  s->whitening = fits ? *offered : tl_whiten(context, &problem->x, s->kink);
+  s->scale = fits ? scale : 1;
   return s->whitening.rank == problem->x.p;
 }
 
