@@ -36,7 +36,11 @@ with_basis <- function(term, frame, knots) {
   term$larger <- if (is_open && all(lengths(knots) <= 2L)) larger_basis(term, values)
   if (!is.null(term$direction)) knots$v1 <- knots$v1 %||% quantile_knots(values$v1, term$options)
   centred <- term$kind != "functional" && is.null(term$direction) && !is.double(by)
-  smooth <- mgcv_smooth(term, values, knots, centred)
+  with_smooth(term, mgcv_smooth(term, values, knots, centred), values, by)
+}
+
+# What the fit needs of mgcv's `smooth`, without its matrices.
+with_smooth <- function(term, smooth, values, by) {
   if (!is.null(term$direction)) {
     # A sum of B-splines is monotone if its coefficients are, so their steps are the parameters.
     term$map <- term$direction * lower.tri(diag(ncol(smooth$X)))[, -ncol(smooth$X)]

@@ -6,7 +6,7 @@ most_hidden <- 0.8 # the largest share of the dependence that a fit is taken to 
 #' How many dependent rows tell as much about each term of the centre as one independent row
 #'
 #' The share `hidden` is what the sums of residuals would lose were the rows independent (as in Bell
-#' and McCaffrey 2002): with the smoother A, it is m'(2 A - A^2) m / m'm over the rows m of each sum.
+#' and McCaffrey 2002): with smoother A, it is m'(2 A - A^2) m / m'm over the rows m of each sum.
 #' @param problem List with the terms `x` and the `penalties`.
 #' @param terms List of their columns.
 #' @param stages Result of `gam_stages()`.

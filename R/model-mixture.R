@@ -22,8 +22,9 @@
 #' The errors are `se = "boot"`, with `R = 100` draws. Where components overlap, one can take in
 #' another's long tail and bias both. So the draws start from blurred memberships, smooth half as
 #' much, and are measured from the estimate. They take the number of components as given. Components
-#' that overlap much are hardly told from one with an odd density, so they get no intervals; nor does
-#' a mixture whose BIC is worse than one component's. `vignette("distributions")` reports coverage.
+#' that overlap much are hardly told from one with an odd density, so they get no intervals; nor
+#' does a mixture whose BIC is worse than one component's. `vignette("distributions")` reports
+#' coverage.
 #'
 #' @inheritParams rq_treatment
 #' @inheritParams rq
@@ -145,8 +146,8 @@ mixture_start <- function(problem, components, number) {
   diag(components)[nearest, , drop = FALSE]
 }
 
-# A start cuts the tails where components meet, and a kernel density never regains them. So the steps
-# are taken again from blurred memberships.
+# A start cuts the tails where components meet, and a kernel density never regains them. So the
+# steps are taken again from blurred memberships.
 with_tails <- function(problem, search) {
   start <- blurred(search$memberships, proportions(problem$weights))
   run <- native_regression_mixture(problem, 0.5, problem$weights, start, mixture_steps[["whole"]])

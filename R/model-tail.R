@@ -9,7 +9,7 @@
 #'
 #' `Hill()` averages `log(y / q)` over the rows beyond their fitted quantile `q`. It needs a heavy
 #' tail, and quantiles that lie on that tail's side of zero: other rows are left out, and it is an
-#' error if they are most of the tail. `Pickands()` compares the spacings of the quantiles that leave
+#' error if they are most of the tail. `Pickands()` compares the spacings of quantiles that leave
 #' `t`, `m t` and `m^2 t` of the data in the tail, at the mean of the predictors. It holds for any
 #' tail and any origin, but is noisier. Both take the tail to be Pareto beyond `tau`; `plot()` shows
 #' how the estimate changes with the threshold. The interval for Hill's estimate is symmetric in its

@@ -130,7 +130,9 @@ studies <- list(
     g <- rep(1:2, 1000)
     confint(rq_counts(rpois(2000, g / 20) ~ g), "g")
   }),
-  "rq_counts, link at 0.9, n = 100" = list(count_link(8, 0.9), function() counted(100, 0.9, "link")),
+  "rq_counts, link at 0.9, n = 100" = list(count_link(8, 0.9), function() {
+    counted(100, 0.9, "link")
+  }),
   "rq_counts, quantile, n = 100" = list(qpois(0.6, 8), function() counted(100, 0.6)),
   "rq_counts, a new count, n = 60" = list(0, function() {
     counted(60, 0.5, interval = "prediction") - rpois(1, 8)

@@ -60,7 +60,7 @@ if ("speed" %in% parts) {
 # Coverage ----------------------------------------------------------------------------------------
 
 #' @param holds Function that draws a sample, and gives flags: is the truth held? `NA` if withheld.
-#' @param terms Integer: the flags of a sample, if the worst is to be reported rather than their mean.
+#' @param terms Integer: the flags of a sample, to report the worst rather than their mean.
 study <- function(case, holds, count = reps, terms = 1L) {
   set.seed(1)
   held <- matrix(unlist(replicate(count, holds(), simplify = FALSE)), terms)

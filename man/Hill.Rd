@@ -80,7 +80,7 @@ once.
 \details{
 \code{Hill()} averages \code{log(y / q)} over the rows beyond their fitted quantile \code{q}. It needs a heavy
 tail, and quantiles that lie on that tail's side of zero: other rows are left out, and it is an
-error if they are most of the tail. \code{Pickands()} compares the spacings of the quantiles that leave
+error if they are most of the tail. \code{Pickands()} compares the spacings of quantiles that leave
 \code{t}, \verb{m t} and \verb{m^2 t} of the data in the tail, at the mean of the predictors. It holds for any
 tail and any origin, but is noisier. Both take the tail to be Pareto beyond \code{tau}; \code{plot()} shows
 how the estimate changes with the threshold. The interval for Hill's estimate is symmetric in its

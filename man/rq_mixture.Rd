@@ -83,8 +83,9 @@ each row left out of the densities, and it counts each component's coefficients,
 The errors are \code{se = "boot"}, with \code{R = 100} draws. Where components overlap, one can take in
 another's long tail and bias both. So the draws start from blurred memberships, smooth half as
 much, and are measured from the estimate. They take the number of components as given. Components
-that overlap much are hardly told from one with an odd density, so they get no intervals; nor does
-a mixture whose BIC is worse than one component's. \code{vignette("distributions")} reports coverage.
+that overlap much are hardly told from one with an odd density, so they get no intervals; nor
+does a mixture whose BIC is worse than one component's. \code{vignette("distributions")} reports
+coverage.
 }
 \examples{
 fit <- rq_mixture(Petal.Length ~ Sepal.Width, data = iris, components = 1:2)
