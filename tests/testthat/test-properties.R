@@ -8,6 +8,7 @@ estimators <- c(but(model_calls[Filter(can_run, names(model_calls))], "table"), 
 estimators$groups <- quote(rq_by(y ~ x, 0.41, d, by = ~g))
 # At round levels these have many optima.
 estimators$effects[[3]] <- estimators$pieces[[3]] <- estimators$powell[[3]] <- 0.413
+estimators$counts[[3]] <- 0.413
 estimators$composite[[3]] <- c(0.313, 0.607)
 
 or_nothing <- function(code) tryCatch(code, tauline_error = function(e) NULL)
