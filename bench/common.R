@@ -43,6 +43,13 @@ peak_megabytes <- function(code) {
   (read_kilobytes("^VmHWM") - before) / 1024
 }
 
+#' The jittered quantile of a negative binomial count, on the scale of rq_counts()' coefficients
+#' @param mu,tau,size Numbers. At an infinite `size` the count is Poisson.
+count_link <- function(mu, tau, size = Inf) {
+  k <- qnbinom(tau, size, mu = mu)
+  log(k + (tau - pnbinom(k - 1, size, mu = mu)) / dnbinom(k, size, mu = mu) - tau)
+}
+
 #' Print a table of results and keep it in bench/results/
 report <- function(topic, results) {
   print(results, row.names = FALSE)

@@ -3,15 +3,9 @@
 source("bench/common.R")
 samples <- as.integer(c(commandArgs(TRUE), 200)[1L])
 
-# The jittered quantile of a negative binomial count, which is Poisson at an infinite size.
-count_link <- function(tau, mu, size) {
-  k <- qnbinom(tau, size, mu = mu)
-  log(k + (tau - pnbinom(k - 1, size, mu = mu)) / dnbinom(k, size, mu = mu) - tau)
-}
-
 # Two groups, the second with twice the mean: the model is true at every level.
 coverage <- function(n, tau, mu, size) {
-  truth <- c(count_link(tau, mu, size), count_link(tau, 2 * mu, size))
+  truth <- c(count_link(mu, tau, size), count_link(2 * mu, tau, size))
   truth <- c(truth[1L], diff(truth))
   g <- rep(0:1, n / 2)
   held <- replicate(samples, {

@@ -97,12 +97,6 @@ instrumented <- function(strength, ...) {
   confint(rq_iv(I(y + treat) ~ x | treat ~ z, 0.5, d), "treat", ...)
 }
 
-# The jittered quantile of a Poisson count, on the scale of the coefficients.
-count_link <- function(mean, tau) {
-  k <- qpois(tau, mean)
-  log(k + (tau - ppois(k - 1, mean)) / dpois(k, mean) - tau)
-}
-
 counted <- function(n, tau, type = "response", interval = "confidence") {
   d <- within(data.frame(g = rep(0:1, n / 2)), y <- rpois(n, 3 + 5 * g))
   predict(rq_counts(y ~ g, tau, d), data.frame(g = 1), type, interval)[, -1]
