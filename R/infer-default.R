@@ -62,7 +62,7 @@ check_influence <- function(design, level, dependence, hs = TRUE, misfit = TRUE,
   bread <- if (is.null(found$misfit)) found$bread else found$bread %*% found$misfit
   influence <- new_influence(
     design, bread, NULL, tau, sums,
-    c(level_findings(design, level, found$heap), flat_finding(found$flat)),
+    c(level_findings(design, level, found$heap, zeros = found$zeros), flat_finding(found$flat)),
     sandwich_extras(design, found$inverse, sum(found$density) / design$size),
     function(pulls) bounded_moves(design, level, pulls)
   )

@@ -49,8 +49,8 @@ flat_finding <- function(flat) {
 #' @param heap Number: the largest share of the kernel that one value of the response holds.
 #' @param rank Number: the parameters, if they are more than the design's columns.
 #' @noRd
-level_findings <- function(design, level, heap = 0, rank = length(design$columns)) {
-  zeros <- which(level$residuals == 0)
+level_findings <- function(design, level, heap = 0, rank = length(design$columns),
+                           zeros = which(level$residuals == 0)) {
   if (length(zeros) == length(level$residuals)) {
     return(perfect_finding())
   }

@@ -92,7 +92,6 @@ whitened_rows <- function(x, free, weights, dependence, counts = weights) {
   design[c("triangle", "aliased")] <- native_whitening(x, design$squares, design$columns)
   design$basis <- design$triangle
   if (!all(free)) design$basis <- crossprod(selection(free), design$triangle)
-  design$norms <- native_basis_norms(x, design$basis)
   design
 }
 
@@ -140,8 +139,11 @@ smooth_influence <- function(design, score, curvature, dependence) {
     rows_norms(design$x, root)^2
   }
   left <- pmax.int(1 - times(curvature, design$weights) * squared_norms(inverse$bread), 0.01)
-  leverage <- design$norms^2
-  if (is_sparse(design$x)) leverage <- squared_norms(solve(rows_gram(design$x, design$squares)))
+  leverage <- if (is_sparse(design$x)) {
+    squared_norms(solve(rows_gram(design$x, design$squares)))
+  } else {
+    rows_norms(design$x, design$basis)^2
+  }
   remoteness <- leverage * design$size / length(design$columns)
   far <- which(remoteness > 2)
   left[far] <- pmax.int(left[far]^pmin.int(remoteness[far] / 2, 2), 0.01)

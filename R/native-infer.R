@@ -85,7 +85,7 @@ equations <- function(design, level, ...) {
 #' @param misfit Flag: look for it?
 #' @param widest,tail As in src/infer/bread.h.
 #' @return A list: the fields of `tl_bread`, with the kernel's `rows` and their weighted `density`;
-#'   and `misfit`, `NULL` or its root.
+#'   the rows with zero residuals, `zeros`; and `misfit`, `NULL` or its root.
 #' @noRd
 native_check_bread <- function(design, level, settings, misfit, widest = Inf, tail = NULL) {
   checked(.Call(ffi_check_bread, equations(

@@ -96,7 +96,7 @@ sample_design <- function(rows, whole) {
   identity <- diag(ncol(z))
   c(rows[c("counts", "weights", "mass")], whole[c("unit", "n", "size")], list(
     x = z, free = !logical(ncol(z)), columns = seq_len(ncol(z)), basis = identity,
-    triangle = identity, norms = native_basis_norms(z, identity)
+    triangle = identity
   ))
 }
 

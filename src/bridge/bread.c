@@ -18,7 +18,6 @@ static tl_equations r_equations(tl_context *context, SEXP args) {
   *design = (tl_white_design){
       .x = tl_matrix_columns(context, &all, r_positions(context, rows, "columns", p, all.p), p),
       .basis = tl_matrix_view(context, r_doubles(rows, "triangle", (R_xlen_t)p * p), p, p),
-      .norms = r_doubles(rows, "norms", n),
       .counts = r_optional_doubles(rows, "counts", n),
       .weights = r_optional_doubles(rows, "weights", n),
       .mass = r_optional_doubles(rows, "mass", n),
@@ -64,24 +63,27 @@ static void set_matrix(SEXP result, const char *name, tl_matrix x) {
     memcpy(out + tl_offset(x.n, j), x.column[j], (size_t)x.n * sizeof *out);
 }
 
-/* Only the rows whose density is not zero. */
+/* The rows whose density is not zero, and those whose residual is. */
 static void set_kernel(SEXP result, const tl_kernel_hessian *kernel) {
   int count = 0;
-  for (int k = 0; k < kernel->count; k++) count += kernel->density[k] > 0;
+  for (int k = 0; k < kernel->scan.count; k++) count += kernel->density[k] > 0;
   int *rows = r_new_integers(result, "rows", count, R_VECTOR);
   double *density = r_new_doubles(result, "density", count, R_VECTOR);
-  for (int k = 0; k < kernel->count; k++) {
+  for (int k = 0; k < kernel->scan.count; k++) {
     if (!(kernel->density[k] > 0)) continue;
-    *rows++ = kernel->rows[k] + 1;
+    *rows++ = kernel->scan.rows[k] + 1;
     *density++ = kernel->density[k];
   }
+  int *zeros = r_new_integers(result, "zeros", kernel->scan.zero_count, R_VECTOR);
+  for (int k = 0; k < kernel->scan.zero_count; k++) zeros[k] = kernel->scan.zeros[k] + 1;
 }
 
 static SEXP bread(tl_context *context, SEXP args) {
   const tl_equations equations = r_equations(context, args);
   const tl_bread_settings settings = r_bread_settings(args);
   const int p = equations.design->x.p;
-  SEXP result = R_RESULT(context, "bread", "inverse", "flat", "rows", "density", "heap", "misfit");
+  SEXP result =
+      R_RESULT(context, "bread", "inverse", "flat", "rows", "density", "zeros", "heap", "misfit");
   tl_bread found;
   const tl_bread_request request = {r_flag(args, "misfit"), r_number(args, "widest"),
                                     r_optional_doubles(args, "tail", (R_xlen_t)p * p)};

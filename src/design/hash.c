@@ -25,10 +25,10 @@ static tl_status hash_slice(tl_context *worker, void *data, int index) {
   const tl_bytes bytes = own->bytes;
   uint64_t state[LANES] = {1, 2, 3, 4, 5, 6, 7, 8}, word;
   size_t at = 0;
-  while (at + sizeof state <= bytes.size) {
+  for (; at + sizeof state <= bytes.size; at += sizeof state) {
 #pragma GCC unroll 8
-    for (int lane = 0; lane < LANES; lane++, at += sizeof word) {
-      memcpy(&word, bytes.start + at, sizeof word);
+    for (size_t lane = 0; lane < LANES; lane++) {
+      memcpy(&word, bytes.start + at + lane * sizeof word, sizeof word);
       state[lane] = absorb(state[lane], word);
     }
   }

@@ -24,19 +24,23 @@ struct sweep {
   size_t sum_length; /* if positive, `out` gets the total of the tiles' sums */
 };
 
-static void transform(tl_context *worker, const sweep *job, tl_range tile, double *const *z) {
-  if (job->rows) {
-    const tl_matrix taken = tl_matrix_rows(worker, job->x, job->rows + tile.from, tile.count);
-    tl_dense(worker)->product(&taken, (tl_range){0, tile.count}, job->basis, z);
-  } else {
-    tl_dense(worker)->product(job->x, tile, job->basis, z);
-  }
+void tl_basis_block(tl_context *worker, const tl_matrix *x, const tl_matrix *basis, const int *rows,
+                    int count, double *const *out) {
+  const tl_mark mark = tl_mark_now(worker);
+  double **columns = tl_columns_new(worker, count, x->p);
+  const tl_matrix taken = tl_matrix_of(columns, count, x->p);
+  tl_dense(worker)->gather(x, rows, count, columns, 0);
+  tl_dense(worker)->product(&taken, (tl_range){0, count}, basis, out);
+  tl_release(worker, mark);
 }
 
 static void sweep_tile(tl_context *worker, const void *data, tl_range tile, double *sum) {
   const sweep *job = data;
   double **z = tl_columns_new(worker, TILE_ROWS, job->basis->p);
-  transform(worker, job, tile, z);
+  if (job->rows)
+    tl_basis_block(worker, job->x, job->basis, job->rows + tile.from, tile.count, z);
+  else
+    tl_dense(worker)->product(job->x, tile, job->basis, z);
   job->use(worker, job, z, tile, sum);
 }
 

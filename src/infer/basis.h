@@ -9,6 +9,10 @@
 void tl_basis_rows(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
                    int count, double *out);
 
+/* The same on one thread, for as many rows as fit in its cache. */
+void tl_basis_block(tl_context *worker, const tl_matrix *x, const tl_matrix *basis, const int *rows,
+                    int count, double *const *out);
+
 /* gram = sum_k weight_k z z' at rows[k]. NULL `rows` are the first `count`; NULL weights are 1. */
 void tl_basis_gram(tl_context *context, const tl_matrix *x, const tl_matrix *basis, const int *rows,
                    int count, const double *weight, double *gram);

@@ -65,7 +65,10 @@ tl_status tl_check_bread(tl_context *context, const tl_equations *equations,
                          tl_bread *out) {
   const int p = equations->design->x.p;
   const size_t size = tl_offset(p, p);
-  out->kernel = tl_estimate_hessian(context, equations, settings, request->widest);
+  /* At the median every score has the same square, whatever the fit. */
+  const bool seeks_misfit = request->misfit && equations->tau != 0.5;
+  double *tail = seeks_misfit && !request->tail ? TL_NEW(context, double, size) : NULL;
+  out->kernel = tl_estimate_hessian(context, equations, settings, request->widest, tail);
   if (!tl_vector_is_finite(out->kernel.hessian, p * p)) return TL_NOT_FINITE;
   double *values = TL_NEW(context, double, p), *vectors = TL_NEW(context, double, size);
   tl_symmetric_eigen(context, p, out->kernel.hessian, values, vectors);
@@ -78,13 +81,14 @@ tl_status tl_check_bread(tl_context *context, const tl_equations *equations,
   out->flat = tl_matrix_view(context, vectors, p, flat);
   out->bread = TL_CLONE(context, double, out->inverse, size);
   out->heap = tl_heap_share(context, equations, &out->kernel);
-  out->misfit = request->misfit
-                    ? tl_misfit_root(context, equations, settings->misfit_threshold, request->tail)
-                    : NULL;
+  out->misfit = seeks_misfit ? tl_misfit_root(context, equations, &out->kernel.scan,
+                                              (tl_tail){tail ? tail : request->tail, !tail},
+                                              settings->misfit_threshold)
+                             : NULL;
 
   const tl_axes axes = {tl_matrix_view(context, vectors + tl_offset(p, flat), p, p - flat),
                         values + flat, NULL};
   const tl_status status = try_secants(context, equations, settings, &axes, out);
   if (status != TL_OK) return status;
-  return tl_widen_to_deletion(context, equations, settings, out->kernel.hessian, out->bread);
+  return tl_widen_to_deletion(context, equations, settings, &out->kernel, out->bread);
 }

@@ -8,10 +8,11 @@
 
 #include "base/context.h"
 
+#include <math.h>
+
 typedef struct {
   tl_matrix x;
   tl_matrix basis;                       /* T: upper triangular, with no zero on its diagonal */
-  const double *norms;                   /* |z_i| */
   const double *counts, *weights, *mass; /* c, w and m; NULL for ones */
   double size;                           /* sum_i m_i; w is scaled to make it Kish's sample size */
 } tl_white_design;
@@ -29,9 +30,14 @@ typedef struct {
 
 static inline double tl_or_one(const double *values, int i) { return values ? values[i] : 1; }
 
-/* The root of the leverage of one copy of row i. */
-static inline double tl_root_leverage(const tl_white_design *design, int i) {
-  return design->norms[i] * tl_or_one(design->weights, i);
+/* c_i w_i^2 */
+static inline double tl_squared_weight(const tl_white_design *design, int i) {
+  return tl_or_one(design->mass, i) * tl_or_one(design->weights, i);
+}
+
+/* The root of the mean leverage. */
+static inline double tl_usual_norm(const tl_white_design *design) {
+  return sqrt(design->x.p / design->size);
 }
 
 /* The default's constants. R/infer-default.R sets and explains them. */

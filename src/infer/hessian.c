@@ -1,12 +1,14 @@
 #include "infer/hessian.h"
 
-#include "infer/basis.h"
+#include "kernel/dense.h"
 #include "linalg/cholesky.h"
 #include "linalg/eigen.h"
 #include "linalg/matrix.h"
 #include "sample/locate.h"
 
 #include <math.h>
+
+enum { NEAR_BLOCK = 192 }; /* rows */
 
 static const double TRIWEIGHT_PEAK = 35.0 / 32, NORMAL_975 = 1.959963984540054;
 /* Bandwidths have settled once none changes by more than this factor. */
@@ -26,9 +28,6 @@ static double level_bandwidth(double z, double n, bool hall_sheather) {
                        : pow(4.5 * shape * shape / n, 0.2);
 }
 
-/* The root of the mean leverage. */
-static double usual_norm(const tl_white_design *design) { return sqrt(design->x.p / design->size); }
-
 typedef struct {
   const tl_equations *equations;
   bool relative; /* to the rows' norms */
@@ -36,13 +35,14 @@ typedef struct {
 } distance_job;
 
 static void measure_rows(tl_context *worker, const void *data, tl_range rows, double *tied) {
-  (void)worker;
   const distance_job *job = data;
   const tl_white_design *design = job->equations->design;
-  const double usual = usual_norm(design);
+  const double usual = tl_usual_norm(design);
+  double norms[TL_BLOCK_ROWS];
+  if (job->relative) tl_dense(worker)->product_lengths(&design->x, rows, &design->basis, norms);
   for (int i = rows.from; i < rows.from + rows.count; i++) {
     double distance = fabs(job->equations->residuals[i]);
-    if (job->relative) distance *= usual / fmax(design->norms[i], 1e-3 * usual);
+    if (job->relative) distance *= usual / fmax(norms[i - rows.from], 1e-3 * usual);
     if (distance == 0) *tied += tl_or_one(design->mass, i);
     job->distance[i] = distance;
   }
@@ -62,7 +62,7 @@ double tl_common_sparsity(tl_context *context, const tl_equations *equations, do
   const int n = design->x.n;
   const double tau = equations->tau;
   const double h = fmin(level_bandwidth(equations->normal_quantile, design->size, true),
-                        fmin(0.9 * fmin(tau, 1 - tau), widest * usual_norm(design) / 2));
+                        fmin(0.9 * fmin(tau, 1 - tau), widest * tl_usual_norm(design) / 2));
   const tl_mark mark = tl_mark_now(context);
   const distance_job job = {equations, isfinite(widest), TL_NEW(context, double, n)};
   double tied = 0;
@@ -84,39 +84,85 @@ typedef struct {
 static kernel_shape shape_kernel(const tl_equations *equations, const tl_bread_settings *settings,
                                  double widest) {
   const tl_white_design *design = equations->design;
-  const double z = equations->normal_quantile, usual = usual_norm(design);
+  const double z = equations->normal_quantile, usual = tl_usual_norm(design);
   const double rows_per_column = design->size / equations->design_effect / design->x.p;
   const double h = settings->width * level_bandwidth(z, rows_per_column, settings->hall_sheather);
   return (kernel_shape){h / usual, widest, settings->remote_power};
 }
 
-/* A row of leverage l has about 1 / l rows to learn from, so one that is more remote than the mean
- * gets the bandwidth of a sample of that size. */
-static double row_multiple(const tl_white_design *design, const kernel_shape *shape, int i) {
-  const double remoteness = design->norms[i] / usual_norm(design);
-  double multiple = shape->multiple;
-  if (remoteness > 1) multiple *= pow(remoteness, -shape->remote_power);
-  return fmax(fmin(multiple, shape->widest),
-              LEAST_GROWTH * TRIWEIGHT_PEAK * tl_root_leverage(design, i));
+/* The kernel while it is being fitted. The vectors have an entry for each near row. */
+typedef struct {
+  const tl_equations *equations;
+  kernel_shape shape;
+  tl_kernel_hessian out;
+  double gathered;     /* the largest eigenvalue of H^-1 under which no other row can be reached */
+  double *multiple;    /* its own */
+  double *spread;      /* |H^-1 z_i| */
+  double *inverse;     /* H^-1, as floored */
+  double growth;       /* MOST_GROWTH in this round */
+  double power, least; /* of the discount */
+  tl_matrix root;      /* of H^-1 */
+} kernel_fit;
+
+static void pass_over_near(tl_context *context, const kernel_fit *fit, tl_pass_step step,
+                           size_t sum_length, double *sum) {
+  const int p = fit->out.scan.z.p;
+  const tl_pass pass = {step,      fit, fit->out.scan.count, NEAR_BLOCK, 20 + p * (1 + 0.2 * p),
+                        sum_length};
+  for (size_t k = 0; k < sum_length; k++) sum[k] = 0;
+  tl_run_pass(context, &pass, sum);
 }
 
-/* The rows that the kernel can reach while no eigenvalue of H^-1 exceeds `sparsity`. */
-static void gather_rows(tl_context *context, const tl_equations *equations,
-                        const kernel_shape *shape, double sparsity, tl_kernel_hessian *out) {
-  const tl_white_design *design = equations->design;
-  const double least = LEAST_GROWTH * TRIWEIGHT_PEAK;
-  int count = 0;
-  for (int i = 0; i < design->x.n; i++) {
-    const double floor = least * tl_root_leverage(design, i);
-    const double multiple = floor > shape->multiple ? floor : shape->multiple;
-    out->rows[count] = i;
-    count += fabs(equations->residuals[i]) < sparsity * multiple * design->norms[i];
+/* `step` sets the densities of a block, and adds its share of the Hessian. */
+static void sum_hessian(tl_context *context, const kernel_fit *fit, tl_pass_step step) {
+  const int p = fit->out.scan.z.p;
+  pass_over_near(context, fit, step, tl_offset(p, p), fit->out.hessian);
+  tl_mirror_upper(p, fit->out.hessian);
+}
+
+/* A row of leverage l has about 1 / l rows to learn from, so one that is more remote than the mean
+ * gets the bandwidth of a sample of that size. */
+static void set_multiples(tl_context *worker, const void *data, tl_range near, double *sum) {
+  (void)worker, (void)sum;
+  const kernel_fit *fit = data;
+  const tl_white_design *design = fit->equations->design;
+  const tl_scan *scan = &fit->out.scan;
+  const double usual = tl_usual_norm(design);
+  for (int k = near.from; k < near.from + near.count; k++) {
+    const double remoteness = scan->norms[k] / usual;
+    double multiple = fit->shape.multiple;
+    if (remoteness > 1) multiple *= pow(remoteness, -fit->shape.remote_power);
+    fit->multiple[k] = fmax(fmin(multiple, fit->shape.widest),
+                            LEAST_GROWTH * TRIWEIGHT_PEAK * tl_root_leverage(design, scan, k));
   }
-  double *z = TL_NEW(context, double, tl_offset(count, design->x.p));
-  tl_basis_rows(context, &design->x, &design->basis, out->rows, count, z);
-  out->count = count;
-  out->z = tl_matrix_view(context, z, count, design->x.p);
-  out->density = TL_NEW(context, double, count);
+}
+
+/* Sets the spreads, and counts those that have not settled. */
+static void set_spreads(tl_context *worker, const void *data, tl_range near, double *unsettled) {
+  const kernel_fit *fit = data;
+  const tl_matrix *z = &fit->out.scan.z, by = tl_matrix_view(worker, fit->inverse, z->p, z->p);
+  double next[NEAR_BLOCK], *spread = fit->spread + near.from;
+  tl_dense(worker)->product_lengths(z, near, &by, next);
+  int count = 0;
+  for (int k = 0; k < near.count; k++) {
+    count += next[k] > SETTLED * spread[k] || spread[k] > SETTLED * next[k];
+    spread[k] = next[k];
+  }
+  *unsettled += count;
+}
+
+/* Takes the rows that the kernel can reach while H^-1 stays near `largest` or below. */
+static void gather_rows(tl_context *context, kernel_fit *fit, double largest, double *tail) {
+  fit->gathered = 1.5 * largest;
+  const tl_nearness nearness = {fit->gathered * fit->shape.multiple,
+                                fit->gathered * LEAST_GROWTH * TRIWEIGHT_PEAK};
+  fit->out.scan = tl_scan_rows(context, fit->equations, nearness, tail);
+  const int count = fit->out.scan.count;
+  fit->out.density = TL_ZEROS(context, double, count);
+  fit->multiple = TL_NEW(context, double, count);
+  fit->spread = TL_ZEROS(context, double, count);
+  pass_over_near(context, fit, set_multiples, 0, NULL);
+  pass_over_near(context, fit, set_spreads, 1, &(double){0});
 }
 
 static double triweight(double residual, double width) {
@@ -141,68 +187,63 @@ static double invert_with_floor(tl_context *context, int p, const double *hessia
   return 1 / least;
 }
 
-static bool has_settled(int count, const double *before, const double *after) {
-  for (int k = 0; k < count; k++)
-    if (after[k] > SETTLED * before[k] || before[k] > SETTLED * after[k]) return false;
-  return true;
+static void set_densities(tl_context *worker, const void *data, tl_range near, double *hessian) {
+  const kernel_fit *fit = data;
+  const tl_white_design *design = fit->equations->design;
+  const tl_scan *scan = &fit->out.scan;
+  for (int k = near.from; k < near.from + near.count; k++) {
+    const int i = scan->rows[k];
+    const double most = fit->growth * TRIWEIGHT_PEAK / tl_root_leverage(design, scan, k);
+    const double width = fit->spread[k] * (fit->multiple[k] < most ? fit->multiple[k] : most);
+    fit->out.density[k] =
+        tl_or_one(design->mass, i) * triweight(fit->equations->residuals[i], width);
+  }
+  tl_dense(worker)->gram(&scan->z, near, fit->out.density + near.from, hessian);
 }
 
-/* The bandwidths give H and H gives the bandwidths, so the two take turns. Leaves H^-1, as
- * floored, in `inverse`. */
-static void settle_bandwidths(tl_context *context, const tl_equations *equations,
-                              const kernel_shape *shape, int rounds, double *inverse,
-                              tl_kernel_hessian *out) {
-  const tl_white_design *design = equations->design;
-  const int p = design->x.p;
-  const tl_matrix by = tl_matrix_view(context, inverse, p, p);
-  double largest = inverse[0], gathered = 0, *multiple = NULL, *spread = NULL, *next = NULL;
-  for (int round = 0; round < rounds; round++) {
-    if (largest > gathered) {
-      gathered = 1.5 * largest;
-      gather_rows(context, equations, shape, gathered, out);
-      multiple = TL_NEW(context, double, out->count);
-      for (int k = 0; k < out->count; k++) multiple[k] = row_multiple(design, shape, out->rows[k]);
-      spread = TL_NEW(context, double, out->count);
-      next = TL_NEW(context, double, out->count);
-      tl_matrix_product_lengths(context, &out->z, &by, next);
-    }
-    const double growth = MOST_GROWTH[tl_min(round, 2)] * TRIWEIGHT_PEAK;
-    for (int k = 0; k < out->count; k++) {
-      const int i = out->rows[k];
-      const double most = growth / tl_root_leverage(design, i);
-      const double width = next[k] * (multiple[k] < most ? multiple[k] : most);
-      spread[k] = next[k];
-      out->density[k] = tl_or_one(design->mass, i) * triweight(equations->residuals[i], width);
-    }
-    tl_matrix_gram(context, &out->z, out->density, out->hessian);
-    largest = invert_with_floor(context, p, out->hessian, 1e-3 / largest, inverse);
-    tl_matrix_product_lengths(context, &out->z, &by, next);
-    if (out->count > 0 && has_settled(out->count, spread, next)) return;
+/* The bandwidths give H and H gives the bandwidths, so the two take turns. */
+static void settle_bandwidths(tl_context *context, kernel_fit *fit, int rounds) {
+  const int p = fit->out.scan.z.p;
+  double largest = fit->inverse[0], unsettled = 1;
+  for (int round = 0; round < rounds && (unsettled > 0 || fit->out.scan.count == 0); round++) {
+    if (largest > fit->gathered) gather_rows(context, fit, largest, NULL);
+    fit->growth = MOST_GROWTH[tl_min(round, 2)];
+    sum_hessian(context, fit, set_densities);
+    largest = invert_with_floor(context, p, fit->out.hessian, 1e-3 / largest, fit->inverse);
+    pass_over_near(context, fit, set_spreads, 1, &unsettled);
   }
+}
+
+static void discount_densities(tl_context *worker, const void *data, tl_range near,
+                               double *hessian) {
+  const kernel_fit *fit = data;
+  const tl_white_design *design = fit->equations->design;
+  const tl_scan *scan = &fit->out.scan;
+  double length[NEAR_BLOCK], *density = fit->out.density + near.from;
+  tl_dense(worker)->product_lengths(&scan->z, near, &fit->root, length);
+  for (int k = 0; k < near.count; k++) {
+    if (density[k] == 0) continue;
+    const int i = scan->rows[near.from + k];
+    const double share = density[k] * length[k] * length[k] / tl_or_one(design->counts, i);
+    const double discount = fmax(pow(fmax(1 - share, 0), fit->power), fit->least);
+    density[k] *= tl_root_leverage(design, scan, near.from + k) < 1 - 1e-12 ? discount : 0;
+  }
+  tl_dense(worker)->gram(&scan->z, near, density, hessian);
 }
 
 /* A row with a large share l of H is near the plane because it drew the plane to itself, so its
  * density is multiplied by (1 - l)^power. A row that the plane must pass through says nothing. */
-static void discount_leverage(tl_context *context, const tl_equations *equations,
-                              const tl_bread_settings *settings, double *inverse,
-                              const tl_kernel_hessian *out) {
-  const tl_white_design *design = equations->design;
-  const int p = design->x.p;
-  const double power = settings->discount + settings->tail_discount * fabs(2 * equations->tau - 1);
-  tl_cholesky_factor(context, p, 0, inverse);
-  double **root = tl_columns_new(context, p, p), *length = TL_NEW(context, double, out->count);
+static void discount_leverage(tl_context *context, kernel_fit *fit,
+                              const tl_bread_settings *settings) {
+  const int p = fit->out.scan.z.p;
+  tl_cholesky_factor(context, p, 0, fit->inverse);
+  double **root = tl_columns_new(context, p, p);
   for (int j = 0; j < p; j++)
-    for (int i = 0; i < p; i++) root[j][i] = inverse[tl_offset(p, i) + (size_t)j];
-  const tl_matrix by = tl_matrix_of(root, p, p);
-  tl_matrix_product_lengths(context, &out->z, &by, length);
-  for (int k = 0; k < out->count; k++) {
-    if (out->density[k] == 0) continue;
-    const int i = out->rows[k];
-    const double share = out->density[k] * length[k] * length[k] / tl_or_one(design->counts, i);
-    const double discount = fmax(pow(fmax(1 - share, 0), power), settings->least_discount);
-    out->density[k] *= tl_root_leverage(design, i) < 1 - 1e-12 ? discount : 0;
-  }
-  tl_matrix_gram(context, &out->z, out->density, out->hessian);
+    for (int i = 0; i < p; i++) root[j][i] = fit->inverse[tl_offset(p, i) + (size_t)j];
+  fit->root = tl_matrix_of(root, p, p);
+  fit->power = settings->discount + settings->tail_discount * fabs(2 * fit->equations->tau - 1);
+  fit->least = settings->least_discount;
+  sum_hessian(context, fit, discount_densities);
 }
 
 /* H = (1 - share) H + share f I, where f is the mean density. */
@@ -210,23 +251,24 @@ static void borrow_density(const tl_white_design *design, double share,
                            const tl_kernel_hessian *out) {
   const int p = design->x.p;
   double total = 0;
-  for (int k = 0; k < out->count; k++) total += out->density[k];
+  for (int k = 0; k < out->scan.count; k++) total += out->density[k];
   for (size_t k = 0; k < tl_offset(p, p); k++) out->hessian[k] *= 1 - share;
   for (int j = 0; j < p; j++) out->hessian[tl_offset(p + 1, j)] += share * total / design->size;
 }
 
 tl_kernel_hessian tl_estimate_hessian(tl_context *context, const tl_equations *equations,
-                                      const tl_bread_settings *settings, double widest) {
+                                      const tl_bread_settings *settings, double widest,
+                                      double *tail) {
   const int p = equations->design->x.p;
-  tl_kernel_hessian out = {.rows = TL_NEW(context, int, equations->design->x.n),
-                           .hessian = TL_ZEROS(context, double, tl_offset(p, p))};
+  kernel_fit fit = {equations, shape_kernel(equations, settings, widest),
+                    .out.hessian = TL_ZEROS(context, double, tl_offset(p, p)),
+                    .inverse = TL_ZEROS(context, double, tl_offset(p, p))};
   const double sparsity = tl_common_sparsity(context, equations, widest);
-  if (isnan(sparsity)) return out;
-  const kernel_shape shape = shape_kernel(equations, settings, widest);
-  double *inverse = TL_ZEROS(context, double, tl_offset(p, p));
-  for (int j = 0; j < p; j++) inverse[tl_offset(p + 1, j)] = sparsity;
-  settle_bandwidths(context, equations, &shape, settings->rounds, inverse, &out);
-  discount_leverage(context, equations, settings, inverse, &out);
-  borrow_density(equations->design, settings->borrow, &out);
-  return out;
+  for (int j = 0; j < p; j++) fit.inverse[tl_offset(p + 1, j)] = sparsity;
+  gather_rows(context, &fit, isnan(sparsity) ? 0 : sparsity, tail);
+  if (isnan(sparsity)) return fit.out;
+  settle_bandwidths(context, &fit, settings->rounds);
+  discount_leverage(context, &fit, settings);
+  borrow_density(equations->design, settings->borrow, &fit.out);
+  return fit.out;
 }

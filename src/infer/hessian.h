@@ -4,21 +4,21 @@
 #ifndef TL_INFER_HESSIAN_H
 #define TL_INFER_HESSIAN_H
 
-#include "infer/equations.h"
+#include "infer/scan.h"
 
 typedef struct {
-  int count;
-  int *rows;       /* those that may lie within the kernel */
-  tl_matrix z;     /* at those rows */
-  double *density; /* m_i f_i, likewise */
+  tl_scan scan;    /* its near rows are those that may lie within the kernel */
+  double *density; /* m_i f_i, at those rows */
   double *hessian; /* p x p */
 } tl_kernel_hessian;
 
 /* One over the density at zero, were it the same in every row; NaN if every residual is zero. */
 double tl_common_sparsity(tl_context *context, const tl_equations *equations, double widest);
 
-/* For both, `widest` is INFINITY, or the most that a bandwidth may be in units of |H^-1 z_i|. */
+/* For both, `widest` is INFINITY, or the most that a bandwidth may be in units of |H^-1 z_i|.
+ * `tail` is as for tl_scan_rows(). */
 tl_kernel_hessian tl_estimate_hessian(tl_context *context, const tl_equations *equations,
-                                      const tl_bread_settings *settings, double widest);
+                                      const tl_bread_settings *settings, double widest,
+                                      double *tail);
 
 #endif

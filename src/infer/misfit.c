@@ -7,96 +7,98 @@
 
 #include <math.h>
 
-/* The rows that are in the nearer tail or on the plane. */
-typedef struct {
-  int count;
-  int *rows;
-} tail_rows;
+/* A share of a standard error that is not worth a pass over the rows. */
+static const double NEGLIGIBLE = 1e-3;
 
-static tail_rows find_tail(tl_context *context, const tl_equations *equations) {
-  const double side = equations->tau > 0.5 ? 1 : -1;
-  tail_rows tail = {0, TL_NEW(context, int, equations->design->x.n)};
-  for (int i = 0; i < equations->design->x.n; i++) {
-    tail.rows[tail.count] = i;
-    tail.count += side * equations->residuals[i] >= 0;
-  }
-  return tail;
-}
-
-/* G = sum_i c_i w_i^2 z_i z_i' over those rows, the ones on the plane counting for the share t
+/* G = sum_i c_i w_i^2 z_i z_i' over the nearer tail, the rows on the plane counting for the share t
  * that the model gives them. */
-static double *tail_gram(tl_context *context, const tl_equations *equations, const tail_rows *tail,
-                         const double *given) {
+static double *tail_gram(tl_context *context, const tl_equations *equations, const tl_scan *scan,
+                         const double *strictly) {
   const tl_white_design *design = equations->design;
   const int p = design->x.p;
   const double t = fmin(equations->tau, 1 - equations->tau);
-  double *weight = TL_NEW(context, double, tail->count);
-  for (int k = 0; k < tail->count; k++) {
-    const int i = tail->rows[k];
-    const double share = equations->residuals[i] == 0 ? t : given ? 0 : 1;
-    weight[k] = share * tl_or_one(design->mass, i) * tl_or_one(design->weights, i);
-  }
   double *gram = TL_NEW(context, double, tl_offset(p, p));
-  tl_basis_gram(context, &design->x, &design->basis, tail->rows, tail->count, weight, gram);
-  if (given) tl_dense(context)->add_scaled(p * p, 1, given, gram);
+  double *weight = TL_NEW(context, double, scan->zero_count);
+  for (int k = 0; k < scan->zero_count; k++)
+    weight[k] = t * tl_squared_weight(design, scan->zeros[k]);
+  tl_basis_gram(context, &design->x, &design->basis, scan->zeros, scan->zero_count, weight, gram);
+  tl_dense(context)->add_scaled(p * p, 1, strictly, gram);
   return gram;
 }
 
-/* sum_i c_i (w_i z_i'axis)^4 over the tail: about the variance of axis' G axis. */
-static double tail_fourth(tl_context *context, const tl_white_design *design, const tail_rows *tail,
-                          const double *axis) {
-  const tl_mark mark = tl_mark_now(context);
-  double *direction = TL_NEW(context, double, design->x.p), sum = 0;
-  double *along = TL_NEW(context, double, tail->count);
-  tl_matrix_combine(context, &design->basis, 1, axis, NULL, direction);
-  const tl_matrix by = tl_matrix_view(context, direction, design->x.p, 1);
-  tl_basis_rows(context, &design->x, &by, tail->rows, tail->count, along);
-  for (int k = 0; k < tail->count; k++) {
-    const double term = along[k] * tl_or_one(design->weights, tail->rows[k]);
-    sum += tl_or_one(design->counts, tail->rows[k]) * term * term * term * term;
+typedef struct {
+  const tl_equations *equations;
+  tl_matrix directions; /* in the coordinates of x */
+} projection;
+
+static void add_fourth_powers(tl_context *worker, const void *data, tl_range rows, double *sum) {
+  const projection *job = data;
+  const tl_white_design *design = job->equations->design;
+  int list[TL_BLOCK_ROWS], count = tl_list_tail(job->equations, rows, list);
+  for (int i = rows.from; i < rows.from + rows.count; i++)
+    if (job->equations->residuals[i] == 0) list[count++] = i;
+  double **along = tl_columns_new(worker, count, job->directions.p);
+  tl_basis_block(worker, &design->x, &job->directions, list, count, along);
+  for (int j = 0; j < job->directions.p; j++) {
+    double total = 0;
+    for (int k = 0; k < count; k++) {
+      const double term = along[j][k] * tl_or_one(design->weights, list[k]);
+      total += tl_or_one(design->counts, list[k]) * (term * term) * (term * term);
+    }
+    sum[j] += total;
   }
-  tl_release(context, mark);
-  return sum;
+}
+
+/* Adds sum_i c_i (w_i z_i'axis)^4 over the tail and the plane, for each of the `axes`: about the
+ * variance of axis' G axis. */
+static void add_tail_noise(tl_context *context, const tl_equations *equations,
+                           const tl_matrix *axes, double *noise) {
+  const tl_white_design *design = equations->design;
+  const int p = design->x.p;
+  double **directions = tl_columns_new(context, p, axes->p);
+  tl_matrix_product(context, &design->basis, axes, directions);
+  const projection job = {equations, tl_matrix_of(directions, p, axes->p)};
+  tl_run_pass(context,
+              &(tl_pass){add_fourth_powers, &job, design->x.n, TL_BLOCK_ROWS,
+                         p * (1 + 0.1 * axes->p), (size_t)axes->p},
+              noise);
 }
 
 /* sum_i c_i w_i^4 |z_i|^4. If the rows are only a sample, their sum would depend on which were
  * drawn; it is then the least that it can be, plus the terms of the far-out rows, which are always
  * among them. */
-static double squared_leverages(const tl_white_design *design, bool sampled) {
-  const double mean = design->x.p / design->size, least = sampled ? 30 * mean : 0;
-  double sum = sampled ? design->x.p * mean : 0;
-  for (int i = 0; i < design->x.n; i++) {
-    const double leverage = tl_root_leverage(design, i) * tl_root_leverage(design, i);
-    if (leverage > least) sum += tl_or_one(design->counts, i) * leverage * leverage;
-  }
-  return sum;
+static double squared_leverages(const tl_white_design *design, const tl_scan *scan, bool sampled) {
+  const double least = design->x.p * (design->x.p / design->size);
+  return sampled ? least + scan->leverages.far_squares : scan->leverages.squares;
 }
 
 /* With t = min(tau, 1 - tau), the scores' covariance is t^2 I + (1 - 2 t) G. By chance G strays
  * from t I by about sqrt(t (1 - t) sum_i |z_i|^4 / p). */
-double *tl_misfit_root(tl_context *context, const tl_equations *equations, double threshold,
-                       const double *given) {
+double *tl_misfit_root(tl_context *context, const tl_equations *equations, const tl_scan *scan,
+                       tl_tail tail, double threshold) {
   const tl_white_design *design = equations->design;
   const int p = design->x.p;
   const double t = fmin(equations->tau, 1 - equations->tau), nominal = t * (1 - t);
-  if (t == 0.5) return NULL;
-  const double most = t + threshold * sqrt(nominal * squared_leverages(design, given != NULL) / p);
-  const tail_rows tail = find_tail(context, equations);
-  double *gram = tail_gram(context, equations, &tail, given);
+  const double most =
+      t + threshold * sqrt(nominal * squared_leverages(design, scan, tail.sampled) / p);
+  double *gram = tail_gram(context, equations, scan, tail.gram);
   double *values = TL_NEW(context, double, p), *vectors = TL_NEW(context, double, tl_offset(p, p));
   tl_symmetric_eigen(context, p, gram, values, NULL);
   if (values[p - 1] <= most) return NULL;
   tl_symmetric_eigen(context, p, gram, values, vectors);
-  for (int j = 0; j < p; j++) {
-    if (values[j] <= most) {
-      values[j] = 1;
-      continue;
-    }
+  int usual = 0;
+  while (usual < p && values[usual] <= most) values[usual++] = 1;
+  const tl_matrix axes = tl_matrix_view(context, vectors + tl_offset(p, usual), p, p - usual);
+  double *noise = TL_ZEROS(context, double, p);
+  /* No noise exceeds the largest leverage, and the variances below exceed `nominal`. */
+  const bool is_noisy =
+      1.21 * scan->leverages.largest / (2 * pow(nominal / (1 - 2 * t), 2)) > NEGLIGIBLE;
+  if (is_noisy && !tail.sampled) add_tail_noise(context, equations, &axes, noise + usual);
+  for (int j = usual; j < p; j++) {
     /* This variance is an estimate, with Satterthwaite's degrees of freedom. Student's 97.5% point
      * exceeds the normal one by the share 1.21 / df. */
     const double variance = t * t + (1 - 2 * t) * values[j];
-    const double noise = given ? 0 : tail_fourth(context, design, &tail, vectors + tl_offset(p, j));
-    const double inverse_df = noise / (2 * pow(variance / (1 - 2 * t), 2));
+    const double inverse_df = noise[j] / (2 * pow(variance / (1 - 2 * t), 2));
     values[j] = sqrt(variance / nominal) * (1 + 1.21 * inverse_df);
   }
   tl_compose_eigen(context, p, values, vectors, gram);

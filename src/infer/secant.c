@@ -112,10 +112,10 @@ tl_status tl_pulled_moves(tl_context *context, const tl_equations *equations, co
 double tl_effective_rows(tl_context *context, const tl_equations *equations,
                          const tl_kernel_hessian *kernel, const double *axis, double eigenvalue) {
   const tl_mark mark = tl_mark_now(context);
-  double *along = TL_NEW(context, double, kernel->count), fourth = 0;
-  tl_matrix_combine(context, &kernel->z, 1, axis, NULL, along);
-  for (int k = 0; k < kernel->count; k++) {
-    const double w = tl_or_one(equations->design->weights, kernel->rows[k]);
+  double *along = TL_NEW(context, double, kernel->scan.count), fourth = 0;
+  tl_matrix_combine(context, &kernel->scan.z, 1, axis, NULL, along);
+  for (int k = 0; k < kernel->scan.count; k++) {
+    const double w = tl_or_one(equations->design->weights, kernel->scan.rows[k]);
     const double square = along[k] * along[k];
     fourth += kernel->density[k] * w * w * w * square * square;
   }
@@ -183,22 +183,6 @@ tl_status tl_widen_to_secants(tl_context *context, const tl_equations *equations
   return status;
 }
 
-/* The row of the most leverage, short of 1; of equal ones, the nearest to the fit. */
-static int most_remote_row(const tl_equations *equations) {
-  int best = 0;
-  double most = 0;
-  for (int i = 0; i < equations->design->x.n; i++) {
-    const double root = tl_root_leverage(equations->design, i);
-    if (root < (1 - 1e-8) * most || root > 1 - 1e-9) continue;
-    if (root > (1 + 1e-8) * most ||
-        fabs(equations->residuals[i]) < fabs(equations->residuals[best])) {
-      best = i;
-      most = root;
-    }
-  }
-  return best;
-}
-
 static tl_status move_without(tl_context *context, const tl_equations *equations, int row,
                               double *move) {
   tl_white_design design = *equations->design;
@@ -212,20 +196,20 @@ static tl_status move_without(tl_context *context, const tl_equations *equations
 }
 
 tl_status tl_widen_to_deletion(tl_context *context, const tl_equations *equations,
-                               const tl_bread_settings *settings, const double *hessian,
+                               const tl_bread_settings *settings, const tl_kernel_hessian *kernel,
                                double *bread) {
   const tl_white_design *design = equations->design;
   const tl_dense_kernels *dense = tl_dense(context);
-  const int p = design->x.p, row = most_remote_row(equations);
+  const int p = design->x.p, row = kernel->scan.leverages.remote;
   const double least = fmax(settings->remote_leverage, settings->remoteness * p / design->size);
-  if (pow(tl_root_leverage(design, row), 2) < least) return TL_OK;
+  if (pow(kernel->scan.leverages.remote_root, 2) < least) return TL_OK;
   double *move = TL_NEW(context, double, p), *pull = TL_NEW(context, double, p);
   const tl_status status = move_without(context, equations, row, move);
   if (status != TL_OK || !tl_vector_is_finite(move, p)) return status;
 
   /* The tangent explains the move by the pull H move. Cut to two standard deviations, that pull
    * must still account for the whole of it. */
-  const tl_matrix h = tl_matrix_view(context, hessian, p, p),
+  const tl_matrix h = tl_matrix_view(context, kernel->hessian, p, p),
                   b = tl_matrix_view(context, bread, p, p);
   double *explained = TL_NEW(context, double, p);
   tl_matrix_combine(context, &h, 1, move, NULL, pull);

@@ -33,7 +33,7 @@ tl_status tl_widen_to_secants(tl_context *context, const tl_equations *equations
 /* Widens `bread` until leaving out the most remote row, if it lies far out, moves the fit by no
  * more than two standard errors: another sample may well lack such a row. */
 tl_status tl_widen_to_deletion(tl_context *context, const tl_equations *equations,
-                               const tl_bread_settings *settings, const double *hessian,
+                               const tl_bread_settings *settings, const tl_kernel_hessian *kernel,
                                double *bread);
 
 #endif

@@ -9,6 +9,7 @@
 #include <string.h>
 
 static const double LEAST_HEAP = 1.0 / 64;
+enum { BUCKETS = 256 };
 
 tl_matrix tl_tied_directions(tl_context *context, const tl_equations *equations) {
   const tl_white_design *design = equations->design;
@@ -19,7 +20,7 @@ tl_matrix tl_tied_directions(tl_context *context, const tl_equations *equations)
   double *squares = TL_NEW(context, double, count), copies = 0;
   for (int k = 0; k < count; k++) {
     copies += tl_or_one(design->counts, rows[k]);
-    squares[k] = tl_or_one(design->mass, rows[k]) * tl_or_one(design->weights, rows[k]);
+    squares[k] = tl_squared_weight(design, rows[k]);
   }
   const double **tied = TL_NEW(context, const double *, p);
   tl_matrix out = {p, 0, tied};
@@ -51,31 +52,51 @@ typedef struct {
   double value, mass, copies; /* a free slot has no copies */
 } tally;
 
-/* The tally of `value` in an open hash table, whose size is a power of two. */
-static tally *tally_of(tally *table, size_t size, double value) {
+static uint64_t hash_of(double value) {
   uint64_t bits = 0;
   if (value != 0) memcpy(&bits, &value, sizeof bits);
-  size_t slot = tl_hash(bits) & (size - 1);
+  return tl_hash(bits);
+}
+
+/* The tally of `value` in an open hash table, whose size is a power of two. */
+static tally *tally_of(tally *table, size_t size, double value) {
+  size_t slot = hash_of(value) / BUCKETS & (size - 1);
   while (table[slot].copies > 0 && table[slot].value != value) slot = (slot + 1) & (size - 1);
   table[slot].value = value;
   return table + slot;
 }
 
+/* Values share a few buckets by their hashes, and only one in a heavy bucket can be a heap. Lists
+ * the near rows in those. */
+static int list_suspects(const tl_equations *equations, const tl_kernel_hessian *kernel,
+                         double total, int *list) {
+  double mass[BUCKETS] = {0};
+  const int near = kernel->scan.count;
+  for (int k = 0; k < near; k++) {
+    list[k] = (int)(hash_of(equations->response[kernel->scan.rows[k]]) % BUCKETS);
+    mass[list[k]] += kernel->density[k];
+  }
+  int count = 0;
+  for (int k = 0; k < near; k++)
+    if (mass[list[k]] > LEAST_HEAP * total && kernel->density[k] > 0) list[count++] = k;
+  return count;
+}
+
 double tl_heap_share(tl_context *context, const tl_equations *equations,
                      const tl_kernel_hessian *kernel) {
-  size_t inside = 0, size = 1;
-  for (int k = 0; k < kernel->count; k++) inside += kernel->density[k] > 0;
-  while (2 * size <= 3 * inside) size *= 2;
-  const tl_mark mark = tl_mark_now(context);
-  tally *table = TL_ZEROS(context, tally, size);
   double total = 0, largest = 0;
-  for (int k = 0; k < kernel->count; k++) {
-    if (!(kernel->density[k] > 0)) continue;
-    const int i = kernel->rows[k];
+  for (int k = 0; k < kernel->scan.count; k++) total += kernel->density[k];
+  const tl_mark mark = tl_mark_now(context);
+  int *suspects = TL_NEW(context, int, kernel->scan.count);
+  const int count = list_suspects(equations, kernel, total, suspects);
+  size_t size = 1;
+  while (2 * size <= 3 * (size_t)count) size *= 2;
+  tally *table = TL_ZEROS(context, tally, size);
+  for (const int *k = suspects; k < suspects + count; k++) {
+    const int i = kernel->scan.rows[*k];
     tally *same = tally_of(table, size, equations->response[i]);
-    same->mass += kernel->density[k];
+    same->mass += kernel->density[*k];
     same->copies += tl_or_one(equations->design->counts, i);
-    total += kernel->density[k];
     if (same->copies >= TL_LEAST_TIES && same->mass > largest) largest = same->mass;
   }
   tl_release(context, mark);

@@ -18,6 +18,7 @@ __asm__(REPLACED(vmovapd, vmovupd) REPLACED(vmovaps, vmovups) REPLACED(vmovdqa, 
 #define NATIVE_MIN _mm256_min_pd
 #define NATIVE_MAX _mm256_max_pd
 #define NATIVE_SQRT _mm256_sqrt_pd
+#define NATIVE_REGISTER "+x"
 #define NATIVE_BITS(where) _mm256_movemask_pd((__m256d)(where))
 #define FOLD_PAIRS(a, b) (_mm256_unpacklo_pd(a, b) + _mm256_unpackhi_pd(a, b))
 #define FOLD_HALVES(a, b) (_mm256_blend_pd(a, b, 0xc) + _mm256_permute2f128_pd(a, b, 0x21))

@@ -14,6 +14,7 @@
 #define NATIVE_MIN _mm512_min_pd
 #define NATIVE_MAX _mm512_max_pd
 #define NATIVE_SQRT _mm512_sqrt_pd
+#define NATIVE_REGISTER "+v"
 #define NATIVE_BITS(where) _mm512_movepi64_mask((__m512i)(where))
 #define FOLD_PAIRS(a, b) (_mm512_unpacklo_pd(a, b) + _mm512_unpackhi_pd(a, b))
 #define FOLD_QUARTERS(a, b) (_mm512_shuffle_f64x2(a, b, 0x88) + _mm512_shuffle_f64x2(a, b, 0xdd))

@@ -114,7 +114,7 @@ INLINE void cross_step(const double *const *left, const double *const *right, in
   for (int k = 0; k < TILE_NARROW; k++) held[k] = load_first(right[k] + i, count, 0);
   UNROLL
   for (int j = 0; j < TILE_WIDE; j++) {
-    const vec passing = load_first(left[j] + i, count, 0);
+    const vec passing = in_register(load_first(left[j] + i, count, 0));
     UNROLL
     for (int k = 0; k < TILE_NARROW; k++) sum[k][j] += passing * held[k];
   }
@@ -187,7 +187,7 @@ INLINE void product_tile(const tl_matrix *x, int row, int vectors, int count, in
     vec held[TILE_NARROW];
     UNROLL
     for (int k = 0; k < vectors; k++)
-      held[k] = load_first(x->column[d] + row + k * LANES, count, 0);
+      held[k] = in_register(load_first(x->column[d] + row + k * LANES, count, 0));
     UNROLL
     for (int j = 0; j < TILE_WIDE; j++) {
       UNROLL

@@ -45,6 +45,14 @@ INLINE vec load_first(const double *from, int count, double fill) {
 #endif
 }
 
+/* For a loaded vector that has several uses. gcc would load it again for each. */
+INLINE vec in_register(vec v) {
+#ifdef NATIVE_REGISTER
+  __asm__("" : NATIVE_REGISTER(v));
+#endif
+  return v;
+}
+
 INLINE void store_first(double *to, int count, vec v) {
   if (count >= LANES) {
     store(to, v);

@@ -10,7 +10,7 @@ enum {
   SMALL_ENTRIES = 1 << 16,         /* that fit in one core's cache */
   VECTOR_ROWS = 4 * TL_BLOCK_ROWS, /* rows that a product with a vector takes at a time */
   PRODUCT_ROWS = 192,              /* and one with a matrix */
-  PACKED_COLUMNS = 24 /* from which a block is read so often that an aligned copy repays itself */
+  PACKED_COLUMNS = 64 /* from which a block is read so often that an aligned copy repays itself */
 };
 
 /* Matrix products do several multiply-adds in the time that a pass over memory does one. */

@@ -23,6 +23,10 @@ static int slice_rows(int n, double work_per_row, size_t sum_length) {
 
 int tl_slice_rows(const tl_matrix *x) { return slice_rows(x->n, x->p, 0); }
 
+int tl_pass_slice_rows(const tl_pass *pass) {
+  return slice_rows(pass->n, pass->work_per_row, pass->sum_length);
+}
+
 static void run_rows(tl_context *context, const tl_pass *pass, tl_range slice, double *sum) {
   const tl_mark mark = tl_mark_now(context);
   double work = 0;
@@ -57,8 +61,7 @@ void tl_run_pass(tl_context *context, const tl_pass *pass, double *sum) {
     run_rows(context, pass, (tl_range){0, pass->n}, sum);
     return;
   }
-  slicing job = {pass, slice_rows(pass->n, pass->work_per_row, pass->sum_length),
-                 (pass->sum_length + 7) / 8 * 8, NULL};
+  slicing job = {pass, tl_pass_slice_rows(pass), (pass->sum_length + 7) / 8 * 8, NULL};
   const int slices = tl_block_count(pass->n, job.slice_rows);
   const tl_mark mark = tl_mark_now(context);
   job.sums = tl_allocate_zeros(context, (size_t)slices, job.stride * sizeof *sum);

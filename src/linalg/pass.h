@@ -23,7 +23,10 @@ typedef struct {
 /* Adds the steps' sums to `sum`, which is NULL if the pass has none. */
 void tl_run_pass(tl_context *context, const tl_pass *pass, double *sum);
 
-/* For passes that keep more than a sum for each slice: the rows in a slice, a multiple of 64. */
+/* The rows in each slice of that pass. One thread takes a slice's blocks, in order. */
+int tl_pass_slice_rows(const tl_pass *pass);
+
+/* The same for a loop of one's own over the rows of `x`: a multiple of 64. */
 int tl_slice_rows(const tl_matrix *x);
 
 /* Block `index` of a slice. */

@@ -37,7 +37,7 @@ static bool whiten_piece(tl_context *context, const tl_problem *problem, tl_whit
   const int n = problem->x.n;
   const double *given = problem->slopes.weight;
   double *weights = given ? TL_NEW(context, double, n) : NULL;
-  double *squares = given ? TL_NEW(context, double, n) : NULL, *norms = TL_NEW(context, double, n);
+  double *squares = given ? TL_NEW(context, double, n) : NULL;
   double largest = 0, sum = 0, sum_of_squares = 0;
   for (int i = 0; given && i < n; i++) largest = fmax(largest, given[i]);
   for (int i = 0; given && i < n; i++) {
@@ -50,10 +50,8 @@ static bool whiten_piece(tl_context *context, const tl_problem *problem, tl_whit
   }
   const tl_whitening white = tl_whiten(context, &problem->x, squares);
   if (white.rank < problem->x.p) return false;
-  tl_matrix_product_lengths(context, &problem->x, &white.transform, norms);
   *out = (tl_white_design){.x = problem->x,
                            .basis = white.transform,
-                           .norms = norms,
                            .weights = weights,
                            .mass = weights,
                            .size = given ? sum * sum / sum_of_squares : n};
