@@ -1,5 +1,5 @@
-# How the time of the estimators for distributions, event times and series grows with the rows, on
-# continuous, heavily tied and zero-inflated responses.
+# How the time of every estimator grows with the rows, on continuous, heavily tied and zero-inflated
+# responses.
 #   Rscript bench/survey/responses.R [PATTERN]     SIZES sets the two sizes
 # `growth` is the time at the larger size over that at the smaller: above 15 needs a reason. Fits to
 # intervals and to mismeasured predictors take more knots and rounds as the rows grow, a mixture's
@@ -25,12 +25,38 @@ draw_rows <- function(n, shape) {
   d$seen <- d$z + rnorm(n) > -0.5
   d$volatile <- shape(3 + rnorm(n) * exp(c(stats::filter(rnorm(n), 0.95, "recursive")) / 8)) -
     shape(3)
+  d$person <- factor(d$id %% (n / 40))
+  d$firm <- factor(sample(n / 200, n, TRUE))
   d
 }
 
 model <- y ~ a + b
 tau <- c(0.2, 0.6)
 calls <- alist(
+  rq = rq(model, tau, d),
+  "rq, process" = rq(model, -1, d),
+  "rq, noncrossing" = rq(model, 1:9 / 10, d, noncrossing = TRUE),
+  "rq, effects" = rq(y ~ a + b | person, tau, d),
+  "rq, crossed" = rq(y ~ a + b | person + firm, tau, d),
+  "rq, lasso" = rq(model, 0.6, d, method = "lasso", lambda = 5),
+  "rq, conquer" = rq(model, 0.6, d, method = "conquer"),
+  "rq_by, groups" = rq_by(model, tau, d, by = ~person),
+  "rq_by, windows" = rq_by(model, 0.6, d, window = 200, step = 10),
+  rq_composite = rq_composite(model, tau, d),
+  rq_panel = rq_panel(y ~ a + b | person, tau, d),
+  rq_location_scale = rq_location_scale(y ~ a + b | person, tau, d),
+  rq_mixed = rq_mixed(y ~ a + b + (1 | person), 0.6, d),
+  rq_gam = rq_gam(y ~ s(a) + s(b), tau, d),
+  rqss = rqss(y ~ qss(b, lambda = 1) + a, 0.6, d),
+  "rqss, search" = rqss(y ~ qss(b) + a, 0.6, d),
+  nlrq = nlrq(y ~ k * exp(r * b), d, list(k = 3, r = 0.3), 0.6),
+  rq_iv = rq_iv(y ~ b | I(a + z) ~ a, 0.6, d),
+  rq_contour = rq_contour(cbind(y, z) ~ 1, 0.2, d),
+  expectile_reg = expectile_reg(model, tau, d),
+  rq_path = rq_path(y ~ a + b + z, 0.6, d),
+  rq_cv = rq_cv(y ~ a + b + z, 0.6, d),
+  rq_subset = rq_subset(y ~ a + b + z, 0.6, d),
+  rq_effect = rq_effect(y ~ a + b + z, 0.6, d, targets = "a"),
   rq_treatment = rq_treatment(y ~ treated, tau, d, controls = ~ a + b),
   rq_did = rq_did(y ~ treated, tau, d, period = ~after),
   rq_unconditional = rq_unconditional(model, tau, d),
@@ -68,7 +94,7 @@ timed <- function(call, scope) {
 
 time_steps <- function(call, d) {
   found <- timed(call, list(d = d))
-  is_model <- inherits(found$value, c("tauline_estimate", "tauline_spectrum"))
+  is_model <- is.object(found$value) && !inherits(found$value, c("htest", "data.frame"))
   later <- function(step) if (is_model) timed(step, list(fit = found$value))$time else NA
   c(fit = found$time, vapply(steps, later, 0))
 }
@@ -79,8 +105,8 @@ report("survey-responses", do.call(rbind, lapply(names(responses), function(resp
   do.call(rbind, lapply(chosen, function(name) {
     times <- vapply(rows, time_steps, numeric(4L), call = calls[[name]])
     stats::na.omit(data.frame(
-      case = name, response, step = rownames(times), small_ms = round(times[, 1L], 1L),
-      large_ms = round(times[, 2L], 1L), growth = signif(times[, 2L] / pmax(times[, 1L], 1), 2L)
+      case = name, response, step = rownames(times), small_ms = signif(times[, 1L], 3L),
+      large_ms = signif(times[, 2L], 3L), growth = signif(times[, 2L] / pmax(times[, 1L], 1), 2L)
     ))
   }))
 })))

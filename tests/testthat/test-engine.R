@@ -120,3 +120,12 @@ test_that("`tau` picks levels of a fit's values", {
   expect_equal(coef(fit, tau = 0.5), coef(rq(foodexp ~ income, 0.5, engel)))
   expect_error(coef(fit, tau = 0.4), class = "tauline_error")
 })
+
+test_that("rows sorted by leverage, which crowd one slice of the pass, change no error", {
+  set.seed(1)
+  n <- 1e5
+  x <- matrix(rnorm(4 * n), n) * rep(c(1, 8), c(7, 1) * n / 8)
+  d <- data.frame(x, y = rowSums(x) + rnorm(n))
+  errors <- function(rows) sqrt(diag(vcov(rq(y ~ ., 0.8, d[rows, ]))))
+  expect_equal(errors(seq_len(n)), errors(sample(n)), tolerance = 1e-8)
+})
