@@ -88,13 +88,15 @@ timed <- function(call, scope) {
   run <- function() suppressWarnings(eval(call, scope, globalenv()))
   cpu <- function(code) 1e3 * sum(system.time(code, gcFirst = FALSE)[1:2])
   time <- tryCatch(cpu(value <- run()), tauline_error = function(e) NA)
-  if (isTRUE(time < 100)) time <- cpu(for (i in 1:4) run()) / 4
+  if (isTRUE(time < 400)) time <- min(replicate(2L, cpu(for (i in 1:2) run()) / 2))
   list(value = if (!is.na(time)) value, time = time)
 }
 
 time_steps <- function(call, d) {
   found <- timed(call, list(d = d))
   is_model <- is.object(found$value) && !inherits(found$value, c("htest", "data.frame"))
+  # The whole process has about as many levels as rows, and would predict each for each.
+  if (inherits(found$value, "tauline_process")) steps$predict$newdata <- d[1:10, ]
   later <- function(step) if (is_model) timed(step, list(fit = found$value))$time else NA
   c(fit = found$time, vapply(steps, later, 0))
 }

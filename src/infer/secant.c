@@ -2,6 +2,7 @@
 
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
+#include "linalg/whiten.h"
 #include "resample/bootstrap.h"
 #include "solver/simplex.h"
 
@@ -15,14 +16,6 @@ enum { MOST_PIVOTED_ROWS = 1000 };
 static void unwhiten_gradient(const tl_context *context, const tl_matrix *basis, double *v) {
   for (int j = 0; j < basis->p; j++)
     v[j] = (v[j] - tl_dense(context)->dot(j, basis->column[j], v)) / basis->column[j][j];
-}
-
-/* v = T^-1 v: a change of the coefficients in whitened coordinates. */
-static void whiten_move(const tl_context *context, const tl_matrix *basis, double *v) {
-  for (int j = basis->p - 1; j >= 0; j--) {
-    v[j] /= basis->column[j][j];
-    tl_dense(context)->add_scaled(j, -v[j], basis->column[j], v);
-  }
 }
 
 /* An order of the p x count points in which each is the nearest left to the one before. */
@@ -104,7 +97,7 @@ tl_status tl_pulled_moves(tl_context *context, const tl_equations *equations, co
   const tl_status status =
       pivoted ? TL_OK : screen_under_pulls(context, &problem, equations->tau, given, count, moves);
   for (int k = 0; status == TL_OK && k < count; k++)
-    whiten_move(context, &design->basis, moves + tl_offset(p, k));
+    tl_whiten_step(context, &design->basis, moves + tl_offset(p, k));
   tl_release(context, mark);
   return status;
 }

@@ -214,6 +214,13 @@ void tl_whiten_gradient(const tl_context *context, const tl_whitening *whitening
   tl_dense(context)->accumulate(transform, (tl_range){0, transform->n}, v, out);
 }
 
+void tl_whiten_step(const tl_context *context, const tl_matrix *transform, double *v) {
+  for (int j = transform->p - 1; j >= 0; j--) {
+    v[j] /= transform->column[j][j];
+    tl_dense(context)->add_scaled(j, -v[j], transform->column[j], v);
+  }
+}
+
 void tl_unwhiten_step(const tl_context *context, const tl_whitening *whitening, const double *v,
                       const double *start, double *out) {
   const tl_matrix *transform = &whitening->transform;

@@ -42,6 +42,9 @@ void tl_whiten_rows(tl_context *context, const tl_whitening *whitening, const tl
 void tl_whiten_gradient(const tl_context *context, const tl_whitening *whitening, const double *v,
                         double *out);
 
+/* v = T^-1 v: a step in the white coordinates. No column may be aliased. */
+void tl_whiten_step(const tl_context *context, const tl_matrix *transform, double *v);
+
 /* out = start + T v: a step in the original coordinates. `start` may be NULL or `out`. */
 void tl_unwhiten_step(const tl_context *context, const tl_whitening *whitening, const double *v,
                       const double *start, double *out);

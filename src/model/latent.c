@@ -1,5 +1,5 @@
 #include "base/threads.h"
-#include "fit/fit.h"
+#include "fit/refit.h"
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
 #include "model/latent_law.h"
@@ -17,11 +17,14 @@ typedef struct {
   const tl_latent *problem;
   const tl_latent_fit *fit;
   double logit[TL_MOST_KNOTS];
-  double *weight;  /* of each candidate: its row's, times its share */
-  double *earlier; /* the process before this round */
+  double *weight; /* of each candidate: its row's, times its share */
 } imputation;
 
-static double logit_of(double u) { return fmax(-MOST_LOGIT, fmin(MOST_LOGIT, log(u) - log1p(-u))); }
+static double within(double value, double least, double most) {
+  return value < least ? least : value > most ? most : value;
+}
+
+static double logit_of(double u) { return within(log(u / (1 - u)), -MOST_LOGIT, MOST_LOGIT); }
 
 /* The broken line through (from, to), continued at both ends. */
 static double broken_line(const double *from, const double *to, int count, double value,
@@ -34,35 +37,37 @@ static double broken_line(const double *from, const double *to, int count, doubl
 /* Imputing -------------------------------------------------------------------------------------*/
 
 /* The candidates are quantiles of the row's law within its interval, one from each's share. */
-static void place_responses(const imputation *m, int i) {
+static void place_responses(const tl_context *context, const imputation *m,
+                            const tl_matrix *process, int i) {
   const tl_latent *problem = m->problem;
   const int first = problem->first[i], count = problem->first[i + 1] - first;
   const int knots = problem->knot_count;
   const double lower = problem->lower[i], upper = problem->upper[i];
   double q[TL_MOST_KNOTS] = {0}, slope;
-  quantiles_of(problem, m->fit->process, first, q);
+  quantiles_of(context, problem, process, first, q);
   const double from = 1 / (1 + exp(-broken_line(q, m->logit, knots, lower, &slope)));
   const double to = 1 / (1 + exp(-broken_line(q, m->logit, knots, upper, &slope)));
   double passed = 0;
   for (int c = 0; c < count; c++) {
     const double share = m->fit->share[first + c] = problem->prior[first + c];
-    const double u = fmin(from + (to - from) * (passed + share * problem->stagger[i]), 1);
+    const double u = within(from + (to - from) * (passed + share * problem->stagger[i]), 0, 1);
     passed += share;
     const double y = broken_line(m->logit, q, knots, logit_of(u), &slope);
-    m->fit->y[first + c] = fmax(lower, fmin(upper, y));
+    m->fit->y[first + c] = within(y, lower, upper);
   }
 }
 
 /* Bayes's rule. The density is u (1 - u) times the slope of the logit, and is taken relative to the
  * candidate nearest its median so that it cannot underflow. */
-static void weigh_candidates(const imputation *m, int i) {
+static void weigh_candidates(const tl_context *context, const imputation *m,
+                             const tl_matrix *process, int i) {
   const tl_latent *problem = m->problem;
   const int first = problem->first[i], end = problem->first[i + 1];
   double *share = m->fit->share, *distance = m->weight, q[TL_MOST_KNOTS] = {0};
   double nearest = INFINITY, total = 0;
   for (int c = first; c < end; c++) {
     m->fit->y[c] = problem->lower[i];
-    quantiles_of(problem, m->fit->process, c, q);
+    quantiles_of(context, problem, process, c, q);
     distance[c] = fabs(broken_line(q, m->logit, problem->knot_count, m->fit->y[c], &share[c]));
     if (distance[c] < nearest) nearest = distance[c];
   }
@@ -75,12 +80,13 @@ static void weigh_candidates(const imputation *m, int i) {
 }
 
 static tl_status impute_block(tl_context *worker, void *data, int index) {
-  (void)worker;
   const imputation *m = data;
   const tl_latent *problem = m->problem;
+  const tl_matrix process = by_term(worker, problem, m->fit->process);
   const tl_range rows = tl_block(problem->n, BLOCK_ROWS, index);
   for (int i = rows.from; i < rows.from + rows.count; i++) {
-    (problem->lower[i] < problem->upper[i] ? place_responses : weigh_candidates)(m, i);
+    (problem->lower[i] < problem->upper[i] ? place_responses : weigh_candidates)(worker, m,
+                                                                                 &process, i);
     for (int c = problem->first[i]; c < problem->first[i + 1]; c++)
       m->weight[c] = problem->weight[i] * m->fit->share[c];
   }
@@ -88,19 +94,6 @@ static tl_status impute_block(tl_context *worker, void *data, int index) {
 }
 
 /* Refitting ------------------------------------------------------------------------------------*/
-
-static tl_status refit_knot(tl_context *worker, void *data, int k) {
-  const imputation *m = data;
-  const tl_matrix *x = &m->problem->x;
-  const tl_problem level = {*x, m->fit->y, tl_quantile_slopes(m->problem->knots[k], m->weight),
-                            NULL};
-  const tl_hint hint = {m->earlier + tl_offset(x->p, k), x->n / (50.0 * (m->fit->rounds + 1))};
-  tl_solution found = {.coef = m->fit->process + tl_offset(x->p, k)};
-  const tl_status status = tl_fit(worker, &level, TL_METHOD_SCREEN, &hint, &found);
-  for (int j = 0; j < x->p; j++)
-    if (isnan(found.coef[j])) found.coef[j] = 0; /* a resample may lack a column */
-  return status;
-}
 
 static void smooth_process(tl_context *context, const tl_latent *problem, double *process) {
   const int p = problem->x.p, knots = problem->knot_count;
@@ -154,22 +147,23 @@ tl_status tl_latent_solve(tl_context *context, const tl_latent *problem, int max
                           double tolerance, tl_latent_fit *fit) {
   const size_t size = tl_offset(problem->x.p, problem->knot_count);
   const double work = 10.0 * problem->x.n * (double)size;
-  imputation m = {.problem = problem,
-                  .fit = fit,
-                  .weight = TL_NEW(context, double, problem->x.n),
-                  .earlier = TL_NEW(context, double, size)};
+  imputation m = {.problem = problem, .fit = fit, .weight = TL_NEW(context, double, problem->x.n)};
+  double *earlier = TL_NEW(context, double, size);
   for (int k = 0; k < problem->knot_count; k++) m.logit[k] = logit_of(problem->knots[k]);
   double *landmark = TL_CLONE(context, double, fit->process, size);
   const double least = tolerance * problem->spread;
+  tl_refit *refit = max_rounds > 0
+                        ? tl_refit_new(context, &problem->x, problem->knots, problem->knot_count)
+                        : NULL;
   bool settled = false;
   for (fit->rounds = 0;; fit->rounds++) {
     tl_parallel_for(context, tl_block_count(problem->n, BLOCK_ROWS), work, impute_block, &m);
     if (settled || fit->rounds >= max_rounds) return TL_OK;
-    memcpy(m.earlier, fit->process, size * sizeof *m.earlier);
-    const tl_status status = tl_parallel_for(context, problem->knot_count, work, refit_knot, &m);
+    memcpy(earlier, fit->process, size * sizeof *earlier);
+    const tl_status status = tl_refit_levels(context, refit, fit->y, m.weight, fit->process);
     if (status != TL_OK) return status;
     smooth_process(context, problem, fit->process);
-    const double move = move_since(context, &m, m.earlier);
+    const double move = move_since(context, &m, earlier);
     settled = move <= least;
     if ((fit->rounds + 1) % LAP == 0) {
       settled = settled || move_since(context, &m, landmark) <= fmax(LAP * least, 2 * move);

@@ -29,11 +29,12 @@ static void score_candidates(tl_context *context, const information *m) {
   const tl_latent *problem = m->problem;
   const int count = problem->x.n, knots = problem->knot_count;
   double q[TL_MOST_KNOTS] = {0}, usual[TL_MOST_KNOTS] = {0};
+  const tl_matrix process = by_term(context, problem, m->fit->process);
   double total = 0;
   for (int i = 0; i < problem->n; i++) {
     if (i % 1024 == 0) tl_poll(context);
     for (int c = problem->first[i]; c < problem->first[i + 1]; c++) {
-      quantiles_of(problem, m->fit->process, c, q);
+      quantiles_of(context, problem, &process, c, q);
       const int bin = m->bin[c] = count_below(q, knots, m->fit->y[c]);
       for (int side = 0; side < 2; side++)
         m->score[side][c] = sparsity(problem, q, tl_max(0, tl_min(bin - 1 + side, knots - 1)));
