@@ -57,7 +57,8 @@ is_replicate_design <- function(design) inherits(design, "svyrep.design")
 survey_df <- function(survey) {
   design <- survey$design
   within <- seq_along(sampling_weights(design)) %in% survey$rows
-  survey::degf(if (all(within)) design else design[within, ])
+  # Outside the survey package, `[` fails on a design with joint probabilities.
+  survey::degf(if (all(within)) design else do.call(subset, list(design, within)))
 }
 
 sampling_weights <- function(design) {

@@ -113,6 +113,12 @@ replicate_design <- function(design, R) {
     return(design)
   }
   R <- check_count(R %||% 200L, 2L, name = "R")
+  if (!inherits(design, "survey.design2")) {
+    stop_tauline(
+      "se", "A survey design with two phases or with joint probabilities cannot be resampled. ",
+      "Choose an `se` that does not refit, or give a design with replicate weights."
+    )
+  }
   if (!is.null(design$postStrata)) {
     stop_tauline(
       "se", "A calibrated survey design cannot be resampled. Call `survey::as.svrepdesign()` ",

@@ -75,3 +75,18 @@ test_that("every estimator uses a design or refuses it by name", {
     expect_true(grepl("survey design|replicate weights", said) || identical(said, plain), name)
   }
 })
+
+test_that("a design with joint probabilities has subpopulations", {
+  utils::data("election", package = "survey", envir = api)
+  joint <- survey::ppsmat(api$election_jointprob)
+  design <- survey::svydesign(~1, fpc = ~p, data = api$election_pps, pps = joint)
+  fit <- rq(Bush ~ Kerry, 0.5, design, subset = Bush > 1e4)
+  expect_equal(df.residual(fit), min(survey::degf(subset(design, Bush > 1e4)), nobs(fit) - 2))
+  expect_equal(errors_of(fit), errors_of(rq(Bush ~ Kerry, 0.5, subset(design, Bush > 1e4))))
+  expect_error(vcov(fit, se = "boot"), "cannot be resampled")
+})
+
+test_that("a design in two phases is not resampled", {
+  design <- survey::twophase(list(~1, ~1), subset = ~ I(snum %% 2 == 0), data = api$apisrs)
+  expect_error(vcov(rq(api00 ~ ell, 0.5, design), se = "boot"), "cannot be resampled")
+})
