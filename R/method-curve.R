@@ -36,6 +36,7 @@ curve_test <- function(fit, parm = NULL, null = c(
                          "not all positive", "not all negative"
                        ), ...) {
   choices <- eval(formals(curve_test)$null)
+  if (length(null) == 0L) stop_argument(null, "null", "one or more hypotheses, such as \"zero\"")
   null <- vapply(null, check_choice, "", choices, "null", USE.NAMES = FALSE)
   curves <- curve_errors(fit, parm, ...)
   cov <- stacked_covariance(curves$errors)

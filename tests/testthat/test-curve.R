@@ -42,3 +42,7 @@ test_that("levels on a mass point are compared through their intervals", {
   expect_lt(found$p.value, 0.05)
   expect_lt(curve_test(fit, "x", "constant")$p.value, 0.05)
 })
+
+test_that("a test needs a hypothesis", {
+  expect_error(curve_test(rq(foodexp ~ income, 1:2 / 3, engel), null = NULL), "`null` must be")
+})
