@@ -40,8 +40,32 @@ mixture_errors <- function(fit, dependence, R = 100L, bsmethod = "wxy", mofn = N
   is_loose <- fit[["loose"]] <- is.null(dependence$survey)
   errors <- refit_errors(fit, dependence, R, bsmethod, mofn)
   if (is_loose) errors$draws <- rbind(errors$draws, t(2 * c(coef(fit)) - t(errors$draws)))
-  findings <- lapply(seq_along(fit[["tau"]]), mixture_findings, fit, estimate_rows(fit))
+  rows <- estimate_rows(fit)
+  unknown <- lapply(seq_along(fit[["tau"]]), uninformed_terms, fit, rows)
+  errors$draws[, unlist(unknown)] <- NA
+  findings <- lapply(seq_along(unknown), function(k) {
+    terms <- listed(rownames(coef_by_level(fit))[unknown[[k]]])
+    note <- paste0("No standard error for ", terms, ": too few rows of the component bear on it.")
+    c(mixture_findings(k, fit, rows), if (any(unknown[[k]])) new_finding(note))
+  })
   c(errors, list(findings = findings))
+}
+
+#' The terms that rest only on rows that their component's plane passes through
+#'
+#' A factor level with one row is such a term. No weights move the plane off that row.
+#' @return Logical vector over the terms of level k.
+#' @noRd
+uninformed_terms <- function(k, fit, rows) {
+  b <- matrix(coef_by_level(fit)[, k], ncol(rows$x))
+  basis <- white_basis(rows)
+  is_off <- abs(rows$y - design_product(rows$x, b)) > 1e-11 * weighted_quantile(abs(rows$y), 0.9)
+  informs <- is_off & level_memberships(fit, k) > 0.01
+  c(!is.na(b) & vapply(seq_len(ncol(b)), FUN.VALUE = logical(nrow(b)), function(j) {
+    axes <- eigen(rows_gram(rows$x, rows$shares * (informs[, j] %in% TRUE), basis), TRUE)
+    flat <- basis %*% axes$vectors[, axes$values < 1e-12, drop = FALSE]
+    rowSums(flat^2) > 1e-10 * rowSums(basis^2)
+  }))
 }
 
 mixture_findings <- function(k, fit, rows) {

@@ -13,8 +13,9 @@
 #' alone.
 #'
 #' A component *collapses* if it is left with too few rows to fit, or closes in on rows that lie
-#' exactly on one plane. Either gives a warning, and no intervals. Starts of the first kind are
-#' used only if all are, and so are those of the second if the response has many ties.
+#' exactly on one plane. Either gives a warning, and no intervals. A start that leaves a
+#' component too few rows is used only if there is no other. If the response has many ties, the
+#' same holds for one that closes in on a plane.
 #'
 #' The criterion for the number of components is BIC. Its likelihood is that at the median, with
 #' each row left out of the densities, and it counts each component's coefficients, share and scale.

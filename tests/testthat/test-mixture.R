@@ -59,3 +59,14 @@ test_that("the errors include the bias of a long tail that lies under another co
   truth <- c(0, 1, 4, 0) + c(1.5, 0) * qexp(0.75)
   expect_true(all(ends[, 1] < truth & truth < ends[, 2]))
 })
+
+test_that("a term that no spare row of a component informs has no interval", {
+  set.seed(1)
+  d <- two_lines(300)
+  d$kind <- replace(rep("a", 300), which(!d$rare)[1L], "lone")
+  fit <- rq_mixture(y ~ x + kind, c(0.4, 0.5), d, starts = 5)
+  unknown <- is.na(confint(fit, R = 20)[, 1L])
+  expect_equal(unname(unknown), grepl("lone", names(unknown)))
+  expect_output(print(summary(fit, R = 20)), "No standard error for `1:kindlone`")
+  expect_false(anyNA(curve_test(fit, "1:x", R = 20)$p.value))
+})
