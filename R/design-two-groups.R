@@ -22,22 +22,41 @@ lone_variable <- function(formula, name, example, sides = 1L) {
 #' The design of a response and covariates, whose frame has the `splits` as further columns
 #' @param right Expression: the covariates. A dot stands for all variables that have no other part.
 #' @param splits Named list of expressions.
+#' @param others List: the estimator's other formulas, or `NULL`s.
 #' @return A design, with a `two_values()` for each of its `splits`.
 #' @noRd
-split_design <- function(call, env, formula, data, right, splits) {
-  used <- unique(unlist(lapply(splits, all.vars)))
-  twice <- intersect(all.vars(right), unlist(lapply(Filter(is.symbol, splits), as.character)))
+split_design <- function(call, env, formula, data, right, splits, others) {
+  columns <- names(check_data(data))
+  for (other in others) environment(formula) <- shared_scope(formula, other, columns)
+  labels <- attr(terms(as.formula(call("~", right)), allowDotAsName = TRUE), "term.labels")
+  lone <- unlist(lapply(Filter(is.symbol, splits), as.character))
+  twice <- intersect(all.vars(str2expression(labels)), lone)
   if (length(twice) > 0L) {
     stop_tauline("formula", listed(twice), " splits the rows, so it cannot be a covariate too.")
   }
-  if ("." %in% all.vars(right)) for (name in used) right <- call("-", right, as.name(name))
-  formula[[3L]] <- call("+", right, 1)
+  used <- intersect(unlist(lapply(splits, all.vars)), columns)
+  dot <- Reduce(function(rest, name) call("-", rest, as.name(name)), used, quote(.))
+  formula[[3L]] <- call("+", do.call(substitute, list(right, list(. = dot))), 1)
   frame <- model_frame(call, env, formula, data, splits)
   design <- refuse_offset(frame_design(frame, call, eval(call[["contrasts"]], env)))
   design$splits <- Map(names(splits), splits, f = function(role, expression) {
     two_values(frame[[paste0("(", role, ")")]], design$weights, role, frame_label(expression))
   })
   design
+}
+
+#' @return The environment of `formula`, with the outside objects that only `other` names.
+#' @noRd
+shared_scope <- function(formula, other, columns) {
+  home <- environment(formula)
+  away <- if (!is.null(other)) environment(other)
+  if (is.null(home) || is.null(away) || identical(home, away)) {
+    return(home)
+  }
+  names <- setdiff(free_names(other), c(columns, all.vars(formula)))
+  found <- without_nulls(sapply(names, get0, away, simplify = FALSE))
+  is_new <- vapply(names(found), function(name) !identical(found[[name]], get0(name, home)), NA)
+  if (any(is_new)) list2env(found[is_new], parent = home) else home
 }
 
 # It would silently change whose distribution is described.

@@ -61,7 +61,10 @@ rq_decompose <- function(formula, tau = 0.5, data, subset, weights, na.action, g
   if (length(formula) != 3L) stop_formula("needs a response, as in y ~ x.")
   splits <- list(group = lone_variable(group, "group", "~ sex"))
   data <- if (!missing(data)) data
-  design <- split_design(match.call(), parent.frame(), formula, data, formula[[3L]], splits)
+  right <- formula[[3L]]
+  design <- split_design(match.call(), parent.frame(), formula, data, right, splits, list(group))
+  # update() cannot expand a dot.
+  if ("." %in% all.vars(right)) formula[[3L]] <- update(plain_formula(design$terms), . ~ .)[[3L]]
   groups <- split_labels(design$splits$group)
   contrast <- rbind(total = c(-1, 0, 1), structure = c(0, -1, 1), composition = c(-1, 1, 0))
   if (method == "rif") contrast <- detailed_contrast(contrast, attr(design$terms, "term.labels"))

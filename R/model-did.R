@@ -45,7 +45,8 @@ rq_did <- function(formula, tau = 0.5, data, subset, weights, na.action, period 
     group = lone_variable(formula, "formula", "y ~ group", 2L),
     period = lone_variable(period, "period", "~ after")
   )
-  design <- split_design(match.call(), parent.frame(), formula, if (!missing(data)) data, 1, splits)
+  data <- if (!missing(data)) data
+  design <- split_design(match.call(), parent.frame(), formula, data, 1, splits, list(period))
   group <- design$splits$group
   periods <- check_period_order(design$splits$period)
   new_marginal(

@@ -93,7 +93,9 @@ overlap_report <- function(rows, chosen, found, split) {
     centring <- rbind(-mean, diag(1, length(mean)))
     if (length(mean) > 0L) diag(rows_gram(x, side$shares, centring)) else numeric()
   })
-  gap <- function(sides) -Reduce(`-`, means(sides)) / sqrt(Reduce(`+`, variance) / 2)
+  deviation <- sqrt(Reduce(`+`, variance) / 2)
+  deviation[deviation <= 1e-10 * abs(means(raw)[[1L]])] <- NA # a constant varies only by rounding
+  gap <- function(sides) -Reduce(`-`, means(sides)) / deviation
   term <- as.character(colnames(x)[-1L])
   balance <- data.frame(term, before = gap(raw), after = gap(weighted))
   labels <- split_labels(split)

@@ -19,7 +19,8 @@
 #' @inheritParams rq
 #' @param formula `response ~ treatment`. The treatment has two values of any type, and the effect
 #'   is of the second less the first, in the order of `factor()`.
-#' @param controls `NULL`, or a one-sided formula of what was settled before the treatment.
+#' @param controls `NULL`, or a one-sided formula of what was settled before the treatment. A dot
+#'   stands for all the other columns of `data`.
 #' @param on String: whose distribution is described, that of `"all"` or of the `"treated"`. With an
 #'   instrument, that of all compliers or of the treated ones.
 #' @param instrument `NULL`, or a one-sided formula of one variable with two values.
@@ -30,7 +31,8 @@
 #'   * `propensity`: the score of each row that has weight;
 #'   * `balance`: each control's difference between the arms, in pooled standard deviations,
 #'     `before` and `after` weighting;
-#'   * `compliers`: their share, if there is an instrument.
+#'   * `compliers`: with an instrument, their share of the rows; for `on = "treated"`, of the rows
+#'     that it encourages.
 #' @references Abadie, A. (2003). Semiparametric instrumental variable estimation of treatment
 #'   response models. *Journal of Econometrics*, 113, 231-263.
 #'
@@ -58,8 +60,11 @@ rq_treatment <- function(formula, tau = 0.5, data, subset, weights, na.action, c
   if (!is.null(controls) && !(inherits(controls, "formula") && length(controls) == 2L)) {
     stop_argument(controls, "controls", "a one-sided formula, such as ~ age + sex")
   }
-  data <- if (!missing(data)) data
-  design <- split_design(match.call(), parent.frame(), formula, data, controls[[2L]] %||% 1, splits)
+  right <- if (is.null(controls)) 1 else parse_formula(controls, parent.frame())$formula[[2L]]
+  design <- split_design(
+    match.call(), parent.frame(), formula, if (!missing(data)) data, right, splits,
+    list(controls, instrument)
+  )
   treatment <- design$splits$treatment
   arms <- split_labels(treatment)
   whom <- if (is.null(instrument)) c("all", "the treated") else c("compliers", "treated compliers")
@@ -81,13 +86,13 @@ treatment_model <- function(fit, rows) {
   treated <- in_second(fit, rows, "treatment")
   offered <- in_second(fit, rows, role)
   found <- balancing(rows, offered, fit$on, fit[["logit"]])
-  if (role == "instrument") {
+  uptake <- if (role == "instrument") compliance(rows, treated, offered, found)
+  # An instrument may as well be coded so that its first value encourages treatment.
+  is_reversed <- isTRUE(uptake$share < 0)
+  if (is_reversed) {
+    offered <- !offered
+    found <- balancing(rows, offered, fit$on, -found$logit)
     uptake <- compliance(rows, treated, offered, found)
-    # An instrument may as well be coded so that its first value encourages treatment.
-    if (uptake$share < 0) {
-      offered <- !offered
-      found <- balancing(rows, offered, fit$on, -found$logit)
-    }
   }
   signed <- found$factors * (2 * offered - 1)
   laws <- lapply(list(!treated, treated), function(arm) {
@@ -97,22 +102,23 @@ treatment_model <- function(fit, rows) {
     split <- fit$splits[[role]]
     remedy <- if (fit$on == "all") ". If they are untreated, `on = \"treated\"` does not need them"
     check_overlap(rows, offered, found, fit$on, split, remedy)
-    if (role == "instrument" && uptake$reversed) split$labels <- rev(split$labels)
+    if (is_reversed) split$labels <- rev(split$labels)
     report <- overlap_report(rows, offered, found, split)
     if (role == "instrument") {
-      if (uptake$reversed) report$logit <- -report$logit # as the instrument is coded
+      if (is_reversed) report$logit <- -report$logit # as the instrument is coded
       report$compliers <- abs(uptake$share)
-      note <- sprintf("Compliers are %.1f%% of the rows.", 100 * report$compliers)
+      among <- if (fit$on == "treated") paste(" with", split_labels(split)[2L]) else ""
+      note <- sprintf("Compliers are %.1f%% of the rows%s.", 100 * report$compliers, among)
       report$notes <- c(note, report$notes)
     }
     report
   })
-  if (role == "instrument") model$findings <- uptake$findings
+  model$findings <- uptake$findings
   model
 }
 
 #' The first stage
-#' @return A list: the `share` of compliers, negative if the instrument is `reversed`; and
+#' @return A list: the `share` of compliers, negative if `offered` discourages treatment; and
 #'   `findings`, a function of the dependence.
 #' @noRd
 compliance <- function(rows, treated, offered, found) {
@@ -136,5 +142,5 @@ compliance <- function(rows, treated, offered, found) {
       ))
     }
   }
-  list(share = share, reversed = share < 0, findings = findings)
+  list(share = share, findings = findings)
 }

@@ -34,7 +34,8 @@ is of the second less the first, in the order of \code{factor()}.}
 
 \item{na.action}{Function that handles missing values, such as \code{\link[=na.omit]{na.omit()}} or \code{\link[=na.exclude]{na.exclude()}}.}
 
-\item{controls}{\code{NULL}, or a one-sided formula of what was settled before the treatment.}
+\item{controls}{\code{NULL}, or a one-sided formula of what was settled before the treatment. A dot
+stands for all the other columns of \code{data}.}
 
 \item{on}{String: whose distribution is described, that of \code{"all"} or of the \code{"treated"}. With an
 instrument, that of all compliers or of the treated ones.}
@@ -55,7 +56,8 @@ An estimate with one term, named after the treatment. It has \code{summary()}, \
 \item \code{propensity}: the score of each row that has weight;
 \item \code{balance}: each control's difference between the arms, in pooled standard deviations,
 \code{before} and \code{after} weighting;
-\item \code{compliers}: their share, if there is an instrument.
+\item \code{compliers}: with an instrument, their share of the rows; for \code{on = "treated"}, of the rows
+that it encourages.
 }
 }
 \description{

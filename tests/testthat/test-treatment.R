@@ -109,3 +109,52 @@ test_that("periods out of order and empty cells are refused", {
   expect_error(rq_did(y ~ I(group * after), 0.5, d, period = ~after), "both periods")
   expect_error(rq_did(y ~ group, 0.5, d), "`period`")
 })
+
+test_that("a constant control has no balance to report", {
+  set.seed(1)
+  d <- transform(trial(534), year = 1985)
+  fit <- rq_treatment(y ~ treated, 0.5, d, controls = ~ a + year)
+  expect_equal(fit$balance[1L, ], update(fit, controls = ~a)$balance)
+  expect_equal(c(fit$balance$before[2L], fit$balance$after[2L]), c(NA_real_, NA_real_))
+})
+
+test_that("each formula finds its variables where it was written", {
+  set.seed(1)
+  d <- trial(300)
+  other <- rnorm(300)
+  own <- local({
+    other <- d$a
+    coin <- d$offer
+    list(controls = ~other, split = ~coin)
+  })
+  found <- rq_treatment(y ~ treated, 0.5, d, controls = own$controls, instrument = own$split)
+  want <- rq_treatment(y ~ treated, 0.5, d, controls = ~a, instrument = ~offer)
+  expect_equal(confint(found), confint(want))
+  did <- function(period) coef(rq_did(y ~ treated, 0.5, d, period = period))
+  expect_equal(did(own$split), did(~offer))
+  gap <- function(group) coef(rq_decompose(y ~ a, 0.5, d, group = group))
+  expect_equal(gap(own$split), gap(~offer))
+})
+
+test_that("a dot never stands for a variable that splits the rows", {
+  set.seed(1)
+  d <- trial(300)[c("y", "a", "w", "treated")]
+  scores <- function(controls) rq_treatment(y ~ treated, 0.5, d, controls = controls)$propensity
+  expect_equal(scores(~ .^2), unname(fitted(glm(treated ~ a * w, binomial, d))), tolerance = 1e-7)
+  expect_equal(scores(~ . - treated), scores(~ a + w))
+  expect_error(scores(~ a | w), "as a factor")
+  limit <- 2
+  gap <- rq_decompose(y ~ ., 0.5, d, group = ~ w > limit)
+  expect_equal(coef(gap), coef(rq_decompose(y ~ a + treated, 0.5, d, group = ~ w > 2)))
+  expect_equal(coef(update(gap, . ~ . - treated)), coef(update(gap, y ~ a)))
+})
+
+test_that("treated compliers are counted among the rows that are encouraged", {
+  set.seed(1)
+  d <- transform(trial(500), withheld = !offer)
+  fit <- rq_treatment(y ~ treated, 0.5, d, controls = ~a, instrument = ~withheld, on = "treated")
+  odds <- exp(predict(glm(offer ~ a, binomial, d)))
+  untold <- weighted.mean(d$treated, odds * d$withheld)
+  expect_equal(fit$compliers, mean(d$treated[d$offer]) - untold, tolerance = 1e-6)
+  expect_match(fit$notes[1L], "of the rows with withheld = FALSE")
+})
