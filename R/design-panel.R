@@ -2,9 +2,11 @@
 
 #' @param time `NULL`, or an expression to evaluate beside the variables.
 #' @param slopes Flag: may the groups have slopes?
+#' @param coding `NULL`, or the attribute `factors` of a model with some of the terms. Their factors
+#'   are coded as in that model, whatever margins the other terms supply.
 #' @return `parse_formula()`'s list, with the model `frame` and the `trends` of design-trends.R.
 #' @noRd
-panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE) {
+panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE, coding = NULL) {
   parts <- parse_formula(formula, env, c("effects", if (slopes) "slopes"))
   if (is.null(parts$effects)) stop_formula("must name the groups after a bar, as in y ~ x | id.")
   data <- check_data(data)
@@ -12,10 +14,8 @@ panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE) {
   varying <- trend_variables(parts$slopes)
   variables <- unique(c(varying, grouping))
   labels <- vapply(variables, frame_label, "")
-  terms <- model_terms(parts$model, if (is.list(data)) {
-    after_bar <- setdiff(unlist(lapply(variables, all.vars)), all.vars(parts$model))
-    .subset(data, setdiff(names(data), after_bar))
-  }, env)
+  terms <- terms_before_bar(parts$model, variables, data, env)
+  if (length(coding) > 0L) attr(terms, "factors")[rownames(coding), colnames(coding)] <- coding
   attr(terms, "intercept") <- 1L
   groups <- lapply(lapply(grouping, group_column, data, environment(terms)), exact_column)
   for (k in seq_along(groups)) refuse_collapsed(grouping[[k]], groups[[k]])
@@ -31,6 +31,14 @@ panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE) {
     frame[[column]] <- NULL
   }
   c(parts, list(frame = frame, trends = frame_trends(frame, parts$slopes, columns)))
+}
+
+# A dot stands for the columns that are not among the `variables` after the bar.
+terms_before_bar <- function(model, variables, data, env) {
+  model_terms(model, if (is.list(data)) {
+    after_bar <- setdiff(unlist(lapply(variables, all.vars)), all.vars(model))
+    .subset(data, setdiff(names(data), after_bar))
+  }, env)
 }
 
 group_column <- function(expression, data, scope) {
@@ -59,8 +67,8 @@ refuse_collapsed <- function(expression, values) {
 #' @return A design whose `x` has an intercept, with the `formula`, its `effects` and `trends`, and
 #'   the `groups`: a factor for each effect.
 #' @noRd
-panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE) {
-  model <- panel_frame(call, env, formula, data, time, slopes)
+panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE, coding = NULL) {
+  model <- panel_frame(call, env, formula, data, time, slopes, coding)
   design <- frame_design(model$frame, call, eval(call[["contrasts"]], env))
   design$groups <- Map(function(variables, label) {
     group_factor(.subset(model$frame, vapply(variables, frame_label, "")), label)

@@ -92,19 +92,19 @@ mixed_design <- function(call, env, formula, data) {
   if (length(groups) != 1L || is_call_to(groups[[1L]], c("/", "+", "*"))) {
     stop_formula("must have random effects of one grouping variable, as in y ~ x + (1 + t | id).")
   }
-  fixed <- terms(parts$model, allowDotAsName = TRUE)
+  data <- check_data(data)
+  fixed <- terms_before_bar(parts$model, groups, data, env)
   if (attr(fixed, "intercept") == 0L) stop_formula("must keep its intercept in `rq_mixed()`.")
   random <- lapply(parts$random, function(term) eval(call("~", term$terms), baseenv()))
   # The frame also needs the variables that have random slopes but no fixed ones.
-  whole <- parts$model
+  whole <- stats::formula(fixed)
   side <- length(whole)
   for (label in unlist(lapply(random, labels_of))) {
     whole[[side]] <- call("+", whole[[side]], str2lang(label))
   }
-  has_dot <- "." %in% labels_of(fixed)
-  added <- if (!has_dot) setdiff(labels_of(whole), labels_of(fixed))
+  added <- setdiff(labels_of(whole), labels_of(fixed))
   whole[[side]] <- call("|", whole[[side]], groups[[1L]])
-  design <- panel_design(call, env, whole, data)
+  design <- panel_design(call, env, whole, data, coding = attr(fixed, "factors"))
   is_fixed <- !design$assign %in% match(added, labels_of(design$terms))
   design[c("names", "assign")] <- list(design$names[is_fixed], design$assign[is_fixed])
   design$x <- some_columns(design$x, is_fixed)

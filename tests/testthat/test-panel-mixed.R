@@ -103,3 +103,15 @@ test_that("the intercept's interval allows for the shift of short groups", {
   expect_lt(coef(fit)[[1]], qnorm(0.95) - 0.2)
   expect_gt(confint(fit)[1, 2], qnorm(0.95))
 })
+
+test_that("a random slope leaves the fixed columns as lm() has them", {
+  d <- with_seed(1, data.frame(id = rep(1:30, each = 6), t = 1:6, x = rnorm(180), f = gl(3, 1)))
+  d$y <- with_seed(2, rnorm(30)[d$id] + d$x + rnorm(180))
+  fit <- rq_mixed(y ~ x:f + (1 + x | id), 0.5, d)
+  expect_named(coef(fit), names(coef(lm(y ~ x:f, d))))
+  expect_equal(predict(fit, d), fitted(fit))
+  d$by_f <- model.matrix(~ 0 + x:f, d)
+  expect_equal(unname(vcov(fit)), unname(vcov(rq_mixed(y ~ by_f + (1 + x | id), 0.5, d))))
+  dotted <- rq_mixed(y ~ . - t + (1 + t | id), 0.5, d[c("y", "x", "t", "id")])
+  expect_equal(coef(dotted), coef(rq_mixed(y ~ x + (1 + t | id), 0.5, d)))
+})
