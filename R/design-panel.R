@@ -4,7 +4,8 @@
 #' @param slopes Flag: may the groups have slopes?
 #' @param coding `NULL`, or the attribute `factors` of a model with some of the terms. Their factors
 #'   are coded as in that model, whatever margins the other terms supply.
-#' @return `parse_formula()`'s list, with the model `frame` and the `trends` of design-trends.R.
+#' @return `parse_formula()`'s list, with the model `frame`, the `trends` of design-trends.R, and
+#'   whether the formula as written has an `intercept`.
 #' @noRd
 panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE, coding = NULL) {
   parts <- parse_formula(formula, env, c("effects", if (slopes) "slopes"))
@@ -16,7 +17,11 @@ panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE, co
   labels <- vapply(variables, frame_label, "")
   terms <- terms_before_bar(parts$model, variables, data, env)
   if (length(coding) > 0L) attr(terms, "factors")[rownames(coding), colnames(coding)] <- coding
-  attr(terms, "intercept") <- 1L
+  parts$intercept <- attr(terms, "intercept") == 1L
+  # Groups with intercepts span the common one, so factors take contrasts even after `0 +`.
+  if (length(varying) == 0L || any(vapply(parts$slopes, `[[`, NA, "intercept"))) {
+    attr(terms, "intercept") <- 1L
+  }
   groups <- lapply(lapply(grouping, group_column, data, environment(terms)), exact_column)
   for (k in seq_along(groups)) refuse_collapsed(grouping[[k]], groups[[k]])
   columns <- lapply(varying, trend_column, data, environment(terms))
@@ -64,8 +69,8 @@ refuse_collapsed <- function(expression, values) {
   }
 }
 
-#' @return A design whose `x` has an intercept, with the `formula`, its `effects` and `trends`, and
-#'   the `groups`: a factor for each effect.
+#' @return A design with the `formula`, `effects`, `trends` and `intercept` of `panel_frame()`, and
+#'   the `groups`: a factor for each effect. If any has intercepts, `x` has the common one.
 #' @noRd
 panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE, coding = NULL) {
   model <- panel_frame(call, env, formula, data, time, slopes, coding)
@@ -73,7 +78,7 @@ panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE, 
   design$groups <- Map(function(variables, label) {
     group_factor(.subset(model$frame, vapply(variables, frame_label, "")), label)
   }, model$effects, names(model$effects))
-  c(design, model[c("formula", "effects", "trends")])
+  c(design, model[c("formula", "effects", "trends", "intercept")])
 }
 
 #' A `panel_design()` without the intercept, unless the groups have only slopes

@@ -19,10 +19,10 @@
 #' @section Group slopes:
 #' As in the fixest package, `| id[t]` gives every `id` an intercept and a slope in `t`, and
 #' `| id[t, I(t^2)]` two slopes. `| id[[t]]` gives it the slope alone; if no term has intercepts,
-#' the model keeps its common one. The variables may be numbers, logical values, dates (by the day)
-#' or times (by the second). A slope that the data leave undetermined, as in a group with one row,
-#' has an arbitrary value, and predictions that would depend on it are `NA`. Every slope takes one
-#' more row of each group, which makes a short panel shorter.
+#' the model keeps its common one, unless `0 +` removes it. The variables may be numbers, logical
+#' values, dates (by the day) or times (by the second). A slope that the data leave undetermined, as
+#' in a group with one row, has an arbitrary value, and predictions that would depend on it are
+#' `NA`. Every slope takes one more row of each group, which makes a short panel shorter.
 #'
 #' @section Speed:
 #' With one or two variables, such as workers and firms, time and memory are nearly linear in the

@@ -51,6 +51,7 @@ rq_panel <- function(formula, tau = c(0.25, 0.5, 0.75), data, subset, weights, n
   tau_weights <- check_level_weights(tau_weights, tau, levels)
   lambda <- if (is.character(lambda)) check_choice(lambda, "auto") else check_number(lambda, 0)
   design <- panel_design(match.call(), parent.frame(), formula, if (!missing(data)) data)
+  if (!design$intercept) stop_formula("must keep its intercept in `rq_panel()`.")
   if (length(design$groups) != 1L) {
     stop_tauline(
       "formula", "`rq_panel()` takes one variable after the bar, not ",

@@ -64,3 +64,12 @@ test_that("bad group slopes are named", {
   expect_error(anova(fit, rq(y ~ x | id, data = d)), "same terms")
   expect_s3_class(anova(fit, update(fit, . ~ . - u)), "anova.rq")
 })
+
+test_that("a formula without an intercept is fitted so, or refused", {
+  d <- with_seed(1, data.frame(id = gl(8, 15), t = runif(120), x = rnorm(120), y = 5 + rnorm(120)))
+  fit <- rq(y ~ 0 + x | id[[t]], 0.3, d)
+  expect_equal(coef(fit), coef(rq(y ~ 0 + x + id:t, 0.3, d))["x"])
+  expect_equal(predict(fit, d), fitted(fit))
+  expect_equal(coef(rq(y ~ 0 + x | id[t], 0.3, d)), coef(rq(y ~ x | id[t], 0.3, d)))
+  expect_error(rq_panel(y ~ 0 + x | id, 0.3, d), "keep its intercept")
+})
