@@ -88,6 +88,12 @@ panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE, 
 #' @noRd
 absorbing_design <- function(call, env, formula, data, jackknife, slopes = FALSE) {
   time <- if (inherits(jackknife, "formula") && length(jackknife) == 2L) jackknife[[2L]]
+  if (is_call_to(time, c("+", ":", "*", "|"))) {
+    stop_tauline(
+      "argument", "`jackknife` takes one variable that orders the rows, not ",
+      listed(deparse1(time)), ". Combine them, as in ~ I(12 * year + month)."
+    )
+  }
   corrects <- !is.null(time) || check_flag(jackknife)
   design <- panel_design(call, env, formula, data, time, slopes)
   if (any(design$trends$intercept %||% TRUE)) {

@@ -156,3 +156,10 @@ test_that("the slope's error in a short panel matches its spread away from the m
   }))
   expect_equal(mean(draws[2L, ]) / sd(draws[1L, ]), 1, tolerance = 0.15)
 })
+
+test_that("the jackknife does not order the rows by a sum of variables", {
+  d <- transform(ChickWeight, week = Time %/% 7, day = Time %% 7)
+  expect_error(rq(weight ~ Time | Chick, 0.5, d, jackknife = ~ week + day), "one variable")
+  by_time <- rq(weight ~ Time | Chick, 0.5, d, jackknife = ~Time)
+  expect_equal(coef(update(by_time, jackknife = ~ I(7 * week + day))), coef(by_time))
+})
