@@ -201,7 +201,8 @@ beyond_panel_finding <- function(tau, parameters) {
 #' deviation. Residuals from the mean of T rows show `(1 - 1 / T)^1.5` of that slope.
 #' @noRd
 skewness_move <- function(problem, level) {
-  spread <- abs(native_sparse_project(problem$z, cbind(level$residuals), problem$weights)$residuals)
+  residuals <- cbind(pulled_in(level$residuals))
+  spread <- abs(native_sparse_project(problem$z, residuals, problem$weights)$residuals)
   0.26 * rows_regression(cbind(1, problem$x), spread, problem$weights)[-1L]
 }
 
@@ -213,7 +214,7 @@ skewness_move <- function(problem, level) {
 #' @noRd
 shrunken_move <- function(x, residuals, weights, size, reliability) {
   centre <- weighted_quantile(residuals, 0.5, weights)
-  spread <- abs(residuals - centre)
+  spread <- abs(pulled_in(residuals - centre))
   q <- centre / mean(spread * unit_weights(weights))
   move <- rows_regression(x, cbind(spread), weights) * (1 + abs(q)) * reliability / max(size - 1, 1)
   replace(move, !is.finite(move), 0)

@@ -121,3 +121,12 @@ test_that("a slope that ties fix at zero is zero, and so has no sign to test", {
   expect_identical(coef(rq_panel(y ~ x | id, 0.5, d))[["x"]], 0)
   expect_gt(coef(summary(rq(y ~ x | id, 0.5, d)))[, 4], 0.5)
 })
+
+test_that("one wild response does not swamp the allowances for bias", {
+  d <- with_seed(1, data.frame(id = rep(1:200, each = 3), x = rnorm(600), y = rnorm(600)))
+  d <- transform(d, z = cos(id), y = y + x + sin(3 * id))
+  wild <- transform(d, y = replace(y, 4, 9999))
+  for (fit in list(rq(y ~ x | id, 0.5, d), rq_panel(y ~ x + z | id, 0.5, d))) {
+    expect_lt(max(diag(vcov(update(fit, data = wild))) / diag(vcov(fit))), 2^2)
+  }
+})
