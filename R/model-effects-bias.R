@@ -234,8 +234,12 @@ with_bias_allowance <- function(influence, pulls, dependence) {
 #' The same for moves of the estimates, one in each column
 #' @noRd
 with_move_allowance <- function(influence, move, dependence) {
-  side <- influence$map %*% influence$bread
+  with_bias_allowance(influence, preimage(influence$map %*% influence$bread, move), dependence)
+}
+
+# Solves `side %*% x = move` by least squares, whatever the units of the rows.
+preimage <- function(side, move) {
   size <- pmax(sqrt(rowSums(side^2)), .Machine$double.xmin)
-  pull <- qr.coef(qr(side / size), move / size)
-  with_bias_allowance(influence, replace(pull, is.na(pull), 0), dependence)
+  x <- qr.coef(qr(side / size), move / size)
+  replace(x, is.na(x), 0)
 }

@@ -46,25 +46,52 @@ with_panel_bias <- function(errors, fit, dependence, problem = factor_panel(fit,
     found <- solve_effects(problem, fit[["tau"]][k])
     level <- check_level(c(found$residuals), problem$y, fit[["tau"]][k])
     level$score <- c(found$dual) / (problem$weights %||% 1)
-    own <- profiled_influence(problem, free, level, nrow(b) + problem$z$p, short, within)
+    own <- profiled_influence(problem, free, level, found$rank, short, within)
     influence$findings <- c(own$panel_findings, influence$findings)
     if (is.null(own$bias)) {
       return(influence)
     }
-    plain <- influence_errors(influence, dependence)[problem$slopes]
-    stretch <- influence_errors(own, within) / plain
-    stretch[!is.finite(stretch)] <- 1
-    added <- (stretch - 1) * influence$map[problem$slopes, , drop = FALSE]
-    influence$map <- influence$map + problem$carry %*% added
-    influence$bias <- c(problem$carry %*% (b[, k] - found$coefficients + own$bias))
-    influence
+    with_corrected_slopes(
+      influence, single_sandwich(own, within), b[, k] - found$coefficients + own$bias, problem,
+      dependence
+    )
   }
   errors
 }
 
-influence_errors <- function(influence, dependence) {
-  level <- single_sandwich(influence, dependence)
-  sqrt(pmax(rowSums(level$side %*% level$middle * level$side), 0))
+#' Give the slopes of an influence the errors of the corrected ones
+#'
+#' A slope that has none there, as when one group is treated, gets none here, and moves no other
+#' coefficient.
+#' @param level The `single_sandwich()` of the corrected slopes.
+#' @param bias Double vector: the slopes less the corrected ones.
+#' @noRd
+with_corrected_slopes <- function(influence, level, bias, problem, dependence) {
+  slopes <- problem$slopes
+  errors <- function(level) sqrt(pmax(rowSums(level$side %*% level$middle * level$side), 0))
+  stretch <- errors(level) / errors(single_sandwich(influence, dependence))[slopes]
+  stretch[!is.finite(stretch)] <- 1
+  for (finding in level$findings) {
+    if (!identical(finding$withholds, "intervals") || is.null(finding$directions)) next
+    lost <- is_concerned(finding, diag(length(slopes)), level$map, errors(level), TRUE)
+    if (!any(lost)) next
+    stretch[lost] <- 1
+    bias[lost] <- 0
+    influence$findings <- c(influence$findings, new_finding(
+      finding$note, "intervals", TRUE, term_directions(influence, slopes[lost]), 1e-10
+    ))
+  }
+  added <- (stretch - 1) * influence$map[slopes, , drop = FALSE]
+  influence$map <- influence$map + problem$carry %*% added
+  influence$bias <- c(problem$carry %*% bias)
+  influence
+}
+
+# The directions of an influence that move only these terms. A sparse design is not whitened.
+term_directions <- function(influence, terms) {
+  map <- influence$map
+  moves <- t.default(selection(seq_len(nrow(map)) %in% terms))
+  qr.Q(qr(if (is_sparse(influence$design$x)) crossprod(map, moves) else preimage(map, moves)))
 }
 
 #' @return `NULL`, or a `within_problem()` with the number of `parameters` of each factor's groups.

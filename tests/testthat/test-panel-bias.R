@@ -130,3 +130,19 @@ test_that("one wild response does not swamp the allowances for bias", {
     expect_lt(max(diag(vcov(update(fit, data = wild))) / diag(vcov(fit))), 2^2)
   }
 })
+
+test_that("one treated group gives no interval, however the panel is written", {
+  for (groups in c(60, 700)) {
+    d <- with_seed(1, data.frame(id = gl(groups, 6), t = 1:6, x = rnorm(6 * groups)))
+    d <- transform(d, y = with_seed(2, x + rnorm(x)), treated = id == 2 & t > 3)
+    fits <- list(
+      rq(y ~ x + treated | id, 0.3, d), rq(y ~ x + treated + id, 0.3, d),
+      rq_panel(y ~ x + treated | id, 0.3, d)
+    )
+    for (fit in fits) {
+      table <- coef(summary(fit))
+      expect_identical(names(which(is.na(table[, "Std. Error"]))), "treatedTRUE")
+      expect_true(all(is.na(confint(fit, "treatedTRUE"))))
+    }
+  }
+})
