@@ -46,6 +46,7 @@ location_scale_errors <- function(fit, dependence) {
   problem <- location_scale_problem(fit)
   whole <- with_moment_influence(moment_equations(problem))
   halves <- lapply(panel_halves(problem, whole), with_moment_influence)
+  influence_of <- moment_influence(whole, dependence)
   list(label = "sandwich of the moments", influence = function(k) {
     tau <- fit[["tau"]][k]
     spread <- jackknifed_influence(whole, halves, function(each) spread_influence(each, tau))
@@ -54,12 +55,40 @@ location_scale_errors <- function(fit, dependence) {
     findings <- c(
       scale_finding(whole), tail_finding(tau, repeated_rows(fit, dependence), 1, c(-1, 1))
     )
-    influence <- coefficient_influence(values, whole, whole$free, dependence, findings)
+    influence <- influence_of(values, findings)
     # Short groups also blur the skewness of U, which moves q by about the burden.
     burden <- min(max(whole$burden, 0, na.rm = TRUE), 1)
     blur <- replace(whole$scale, !whole$free, 0) * burden * (1 + burden)
     with_move_allowance(influence, cbind(shift * sqrt(burden), blur), dependence)
   })
+}
+
+#' Least squares shrinks the residuals of rows with high leverage, as in a rare level of a factor
+#'
+#' Clusters allow for that themselves. Without them it is undone as in `smooth_influence()`, and
+#' whatever rests on a row that is fitted exactly gets no error.
+#' @return A function of influence functions and findings, which gives their influence.
+#' @noRd
+moment_influence <- function(whole, dependence) {
+  if (!is.null(dependence$clusters)) {
+    return(function(values, findings) {
+      coefficient_influence(values, whole, whole$free, dependence, findings)
+    })
+  }
+  ones <- rep(1, length(whole$residuals))
+  design <- whitened_rows(whole$x, whole$free, whole$weights, dependence)
+  inflation <- smooth_influence(design, ones, ones, dependence)$score
+  exact <- which(!whole$informs & rows_norms(design$x, design$basis) > 1e-6)
+  function(values, findings) {
+    # Their residuals are zero. Any other value keeps their directions in the influence.
+    values[exact, ] <- whole$leverage[exact, ] * mean(abs(whole$residuals))
+    influence <- mean_influence(values * inflation, whole$weights, dependence, findings = findings)
+    if (length(exact) > 0L && any(whole$informs)) {
+      own <- qr(t.default(native_basis_rows(influence$design$x, influence$design$basis, exact)))
+      influence$findings <- c(findings, flat_finding(qr.Q(own)[, seq_len(own$rank), drop = FALSE]))
+    }
+    influence
+  }
 }
 
 #' @param influence Function of the equations of the whole or a half that gives influence functions.
@@ -133,12 +162,18 @@ location_scale <- function(fit, level = 0.95, cluster = NULL, lag = NULL, counts
   halves <- lapply(panel_halves(problem, whole), with_moment_influence)
   scale <- whole$scale + jackknife_shift(whole, halves, function(each) each$scale)
   deviations <- jackknifed_influence(whole, halves, function(each) each$leverage * each$deviations)
-  se <- unlist(lapply(list(whole$leverage * whole$residuals, deviations), function(values) {
-    influence_errors(coefficient_influence(values, whole, whole$free, dependence), dependence)
-  }))
-  estimate <- c(whole$location, scale)
+  influence_of <- moment_influence(whole, dependence)
+  errors <- function(estimate, values, findings) {
+    level <- single_sandwich(influence_of(values, findings), dependence)
+    coefficient_errors(level, estimate, TRUE)$se
+  }
+  perfect <- if (!any(whole$informs)) perfect_finding()
+  se <- c(
+    errors(whole$location, whole$leverage * whole$residuals, perfect),
+    errors(scale, deviations, scale_finding(whole))
+  )
   df <- min(dependence$df, residual_df(fit))
-  tests <- t_table(estimate, replace(se, is.na(estimate) | se == 0, NA), df)
+  tests <- t_table(c(whole$location, scale), se, df)
   table <- cbind(tests, interval_ends(tests, NULL, df, level))
   colnames(table) <- c("estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")
   terms <- variable.names(fit)

@@ -31,7 +31,8 @@
 #'   also gives the order of their rows.
 #' @return `rq_location_scale()` gives a fit with the usual methods; [fixed_effects()] extracts the
 #'   effects at each level. `location_scale()` gives a data frame of the coefficients of the two
-#'   equations, with their errors, tests and intervals.
+#'   equations, with their errors, tests and intervals. Those are `NA` where the data cannot give
+#'   them, for the reasons that `summary()` of the fit notes.
 #' @references Machado, J. A. F. and Santos Silva, J. M. C. (2019). Quantiles via moments. *Journal
 #'   of Econometrics*, 213, 145-173.
 #' @examples
@@ -161,8 +162,10 @@ panel_halves <- function(problem, whole) {
   if (is.null(problem$time) || !isTRUE(whole$burden < 1)) {
     return(NULL)
   }
-  unit <- first_appearance(problem$groups[[1L]])
+  unit <- as.integer(problem$groups[[1L]])
   used <- which(rep_len(problem$weights %||% 1, length(unit)) > 0)
+  # Groups with no weight are numbered last, so that they change the halves of no other.
+  unit <- first_appearance(c(unit[used], unit))[-seq_along(used)]
   place <- places_in_time(unit, problem$time, used)
   size <- tabulate(unit[used], max(unit))[unit]
   for (staggered in c(FALSE, TRUE)) {

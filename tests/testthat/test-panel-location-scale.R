@@ -79,3 +79,28 @@ test_that("indicators of the years keep their jackknife, and prediction interval
   expect_equal(mean(draw(3) > band[, 2] & draw(3) < band[, 3]), 0.9, tolerance = 0.03)
   expect_error(rq_location_scale(y ~ x + I(x == max(x)) | id, 0.9, d), "max(x)", fixed = TRUE)
 })
+
+test_that("the two equations give no error where the fit's summary has none", {
+  d <- transform(scaled_panel(60, 6), treated = id == 1 & year > 3)
+  lacks <- function(...) is.na(location_scale(rq_location_scale(...))$std.error)
+  expect_identical(lacks(y ~ x + treated | id, 0.5, d), c(FALSE, TRUE, FALSE, TRUE))
+  expect_identical(lacks(y ~ x | id, 0.5, d[d$year < 3, ]), c(FALSE, TRUE))
+  expect_true(all(lacks(I(2 * x) ~ x + w | id, 0.5, d)))
+})
+
+test_that("independent rows allow for their leverage, and a level with one row has no error", {
+  d <- transform(scaled_panel(50, 6), rare = id == 1 & year < 5, lone = id == 2 & year == 1)
+  fit <- rq_location_scale(y ~ x + lone, 0.7, d)
+  expect_identical(unname(is.na(confint(fit)[, 1])), c(FALSE, FALSE, TRUE))
+  expect_identical(is.na(location_scale(fit)$std.error), rep(c(FALSE, FALSE, TRUE), 2))
+  # The mean of four rows has the error of HC4: their residuals over (1 - 1 / 4)^2.
+  own <- d$y[d$rare] - mean(d$y[d$rare])
+  means <- location_scale(rq_location_scale(y ~ 0 + rare, 0.7, d))
+  expect_equal(means$std.error[2], sqrt(sum(own^2)) / 4 / (3 / 4)^2)
+})
+
+test_that("groups with no weight change nothing", {
+  d <- scaled_panel(40, 7)
+  weighted <- rq_location_scale(y ~ x | id, 0.8, d, weights = 1 * (id > 3))
+  expect_equal(coef(weighted), coef(rq_location_scale(y ~ x | id, 0.8, d, subset = id > 3)))
+})
