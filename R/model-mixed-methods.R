@@ -41,7 +41,9 @@ mixed_errors <- function(fit, dependence) {
     found <- mixed_likelihood(theta, problem, tau, by_row = TRUE)
     gradient <- function(move) mixed_likelihood(theta + move, problem, tau, found)$gradient
     # Small effects leave the likelihood nearly as kinked as the check loss, so the steps are long.
-    inverse <- secant_inverse(gradient, 2 * mixed_steps(theta, problem, found))
+    # An outlier's share of the gradient would leave the scale a step too short to tell from kinks.
+    tame <- list(rows = cbind(found$rows[, -length(theta)], pulled_in(found$rows[, length(theta)])))
+    inverse <- secant_inverse(gradient, 2 * mixed_steps(theta, problem, tame))
     side <- matrix(0, length(problem$free), length(theta))
     side[problem$free, ] <- problem$back %*% inverse[seq_len(ncol(problem$x)), , drop = FALSE]
     # A group's influence is shared among its rows.

@@ -115,3 +115,10 @@ test_that("a random slope leaves the fixed columns as lm() has them", {
   dotted <- rq_mixed(y ~ . - t + (1 + t | id), 0.5, d[c("y", "x", "t", "id")])
   expect_equal(coef(dotted), coef(rq_mixed(y ~ x + (1 + t | id), 0.5, d)))
 })
+
+test_that("one wild response leaves the errors near those of the pooled fit", {
+  d <- with_seed(1, data.frame(id = rep(1:200, each = 8), x = rnorm(1600), y = rnorm(1600)))
+  d <- transform(d, y = replace(y + x + sin(3 * id), 4, 9999))
+  pooled <- vcov(rq(y ~ x, 0.5, d, cluster = ~id))
+  expect_lt(max(diag(vcov(rq_mixed(y ~ x + (1 | id), 0.5, d))) / diag(pooled)), 3^2)
+})
