@@ -187,10 +187,18 @@ too_short <- function(problem, tau, n) {
 }
 
 beyond_panel_finding <- function(tau, parameters) {
+  rows <- ceiling(parameters / min(tau, 1 - tau) - 1e-8)
+  # The levels 0 and 1 are fitted a hair inside, which no group is long enough for.
+  need <- if (rows > .Machine$integer.max) {
+    "cannot identify this level"
+  } else {
+    paste(
+      "identify this level only in groups of", as.integer(rows),
+      "rows or more, and too few are that long"
+    )
+  }
   new_finding(withholds = "intervals", always = TRUE, paste0(
-    "No standard errors: fixed effects identify this level only in groups of ",
-    ceiling(parameters / min(tau, 1 - tau) - 1e-8), " rows or more, and too few are that long. ",
-    "Use a level nearer 0.5, or rq_location_scale()",
+    "No standard errors: fixed effects ", need, ". Use a level nearer 0.5, or rq_location_scale()",
     if (parameters > 1) " without group slopes", "."
   ))
 }

@@ -3,12 +3,7 @@
 jackknifed <- function(problem, tau, plain) {
   slopes <- jackknife_slopes(problem, tau, plain$coefficients)
   lost <- is.na(slopes[, 1L]) & !is.na(plain$coefficients[, 1L])
-  if (any(lost)) {
-    stop_tauline(
-      "jackknife", "The jackknife needs each predictor to vary within the groups of both halves ",
-      "of the panel, but ", listed(colnames(problem$x)[lost]), " does not. Leave out `jackknife`."
-    )
-  }
+  if (any(lost)) stop_constant_in_halves(colnames(problem$x)[lost])
   left <- problem$y - slope_values(problem$x, slopes)
   problem$x <- problem$x[, 0L, drop = FALSE]
   refits <- lapply(seq_along(tau), function(k) {
@@ -18,6 +13,14 @@ jackknifed <- function(problem, tau, plain) {
   list(
     coefficients = slopes, effects = gather("effects"), residuals = gather("residuals"),
     dual = gather("dual"), uncorrected = plain$coefficients
+  )
+}
+
+stop_constant_in_halves <- function(terms) {
+  stop_tauline(
+    "jackknife", "The jackknife needs each predictor to vary within the groups of both halves of ",
+    "the panel, but ", listed(terms), ngettext(length(terms), " does", " do"),
+    " not. Use `jackknife = FALSE`."
   )
 }
 

@@ -32,7 +32,8 @@
 #' unless another variable with thousands of groups is crossed with them at random: time then grows
 #' with the cube of that number.
 #'
-#' @param fit A fit of [rq()] with a bar in its formula, or of [rq_panel()].
+#' @param fit A fit of [rq()] or [rq_location_scale()] with a bar in its formula, or of
+#'   [rq_panel()]. For [rq_mixed()], see [ranef()].
 #' @return A list with an element for each variable after the bar: a named vector, or a matrix
 #'   with a column for each level if they have their own effects. Group slopes follow, with names
 #'   such as `id[[t]]`.
@@ -49,7 +50,7 @@
 #' rq(log(weight) ~ Time | Chick, tau = 0.75, data = ChickWeight, jackknife = ~Time)
 #' @export
 fixed_effects <- function(fit) {
-  if (!inherits(fit, "tauline_grouped")) {
+  if (!inherits(fit, "tauline_grouped") || inherits(fit, "tauline_mixed")) {
     stop_argument(fit, "fit", "a fit with fixed effects, such as rq(y ~ x | id)")
   }
   trends <- fit[["trends"]]

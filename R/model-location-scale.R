@@ -178,11 +178,7 @@ panel_halves <- function(problem, whole) {
       return(halves)
     }
   }
-  stop_tauline(
-    "jackknife", "The jackknife needs each predictor to vary within the groups of both halves of ",
-    "the panel, but ", listed(colnames(problem$x)[kept != whole$free]), " does not. Use ",
-    "`jackknife = FALSE`."
-  )
+  stop_constant_in_halves(colnames(problem$x)[kept != whole$free])
 }
 
 half_equations <- function(rows, problem) {

@@ -109,6 +109,7 @@ test_that("a random slope leaves the fixed columns as lm() has them", {
   d$y <- with_seed(2, rnorm(30)[d$id] + d$x + rnorm(180))
   fit <- rq_mixed(y ~ x:f + (1 + x | id), 0.5, d)
   expect_named(coef(fit), names(coef(lm(y ~ x:f, d))))
+  expect_error(fixed_effects(fit), "fixed effects")
   expect_equal(predict(fit, d), fitted(fit))
   d$by_f <- model.matrix(~ 0 + x:f, d)
   expect_equal(unname(vcov(fit)), unname(vcov(rq_mixed(y ~ by_f + (1 + x | id), 0.5, d))))
