@@ -15,7 +15,7 @@ panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE, co
   varying <- trend_variables(parts$slopes)
   variables <- unique(c(varying, grouping))
   labels <- vapply(variables, frame_label, "")
-  terms <- terms_before_bar(parts$model, variables, data, env)
+  terms <- terms_without(parts$model, variables, data, env)
   if (length(coding) > 0L) attr(terms, "factors")[rownames(coding), colnames(coding)] <- coding
   parts$intercept <- attr(terms, "intercept") == 1L
   # Groups with intercepts span the common one, so factors take contrasts even after `0 +`.
@@ -38,11 +38,11 @@ panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE, co
   c(parts, list(frame = frame, trends = frame_trends(frame, parts$slopes, columns)))
 }
 
-# A dot stands for the columns that are not among the `variables` after the bar.
-terms_before_bar <- function(model, variables, data, env) {
+# The terms of a model whose dot does not stand for the grouping `variables`.
+terms_without <- function(model, variables, data, env) {
   model_terms(model, if (is.list(data)) {
-    after_bar <- setdiff(unlist(lapply(variables, all.vars)), all.vars(model))
-    .subset(data, setdiff(names(data), after_bar))
+    grouping <- setdiff(unlist(lapply(variables, all.vars)), all.vars(model))
+    .subset(data, setdiff(names(data), grouping))
   }, env)
 }
 

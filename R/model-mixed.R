@@ -93,7 +93,7 @@ mixed_design <- function(call, env, formula, data) {
     stop_formula("must have random effects of one grouping variable, as in y ~ x + (1 + t | id).")
   }
   data <- check_data(data)
-  fixed <- terms_before_bar(parts$model, groups, data, env)
+  fixed <- terms_without(parts$model, groups, data, env)
   if (attr(fixed, "intercept") == 0L) stop_formula("must keep its intercept in `rq_mixed()`.")
   random <- lapply(parts$random, function(term) eval(call("~", term$terms), baseenv()))
   # The frame also needs the variables that have random slopes but no fixed ones.

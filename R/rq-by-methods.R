@@ -138,7 +138,8 @@ print.tauline_by <- function(x, digits = max(3L, getOption("digits") - 3L), ...)
   print(utils::head(table, 12L), digits = digits, row.names = FALSE, ...)
   cat(
     if (nrow(table) > 12L) "...\n", "\n", format(nrow(x$pieces), big.mark = ","),
-    " pieces. See coef() for all, and summary() for errors and notes.\n",
+    ngettext(nrow(x$pieces), " piece", " pieces"),
+    ". See coef() for all, and summary() for errors and notes.\n",
     sep = ""
   )
   invisible(x)
@@ -178,9 +179,11 @@ predicting_spans <- function(fit, newdata, frame) {
     columns <- if (is.null(newdata)) {
       .subset(frame, sprintf("(by %s)", names(variables)))
     } else {
-      absent <- setdiff(all.vars(fit$by), names(newdata))
+      # A constant such as a threshold need not be in `newdata`; a column of groups must.
+      constants <- Filter(function(x) NROW(x) < nrow(fit$model), attr(fit$by, "constants"))
+      absent <- setdiff(all.vars(fit$by), c(names(newdata), names(constants)))
       if (length(absent) > 0L) stop_tauline("newdata", "`newdata` lacks ", listed(absent), ".")
-      lapply(variables, group_column, newdata, environment(fit$by))
+      lapply(variables, group_column, newdata, terms_scope(fit$by))
     }
     own <- match_groups(known, known)
     group <- match_groups(columns, known)

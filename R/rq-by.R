@@ -62,7 +62,9 @@ rq_by <- function(formula, tau = 0.5, data, subset, weights, na.action, by = NUL
   tau <- open_levels(tau)
   call <- match.call()
   variables <- by_variables(by)
-  frame <- piece_frame(call, parent.frame(), formula, if (!missing(data)) data, variables, by)
+  data <- check_data(if (!missing(data)) data)
+  frame <- piece_frame(call, parent.frame(), formula, data, variables, by)
+  by <- with_constants(by, Filter(is.call, variables), data, nrow(frame))
   design <- frame_design(frame, call, contrasts, piece_responses, blocks = TRUE)
   used <- if (is.null(design$weights)) seq_len(nrow(frame)) else which(design$weights > 0)
   keys <- setNames(.subset(frame, sprintf("(by %s)", names(variables))), names(variables))
@@ -107,10 +109,7 @@ by_variables <- function(by) {
 #' The model frame, with each row's groups as "(by name)" and its place in the data as "(row)"
 #' @noRd
 piece_frame <- function(call, env, formula, data, variables, by) {
-  data <- check_data(data)
-  grouping <- setdiff(all.vars(by), all.vars(as_formula(formula, env)))
-  others <- if (is.list(data)) .subset(data, setdiff(names(data), grouping))
-  terms <- model_terms(formula, others, env)
+  terms <- terms_without(as_formula(formula, env), variables, data, env)
   groups <- lapply(lapply(variables, group_column, data, environment(by)), exact_column)
   extras <- c(
     setNames(groups, sprintf("by %s", names(groups))),

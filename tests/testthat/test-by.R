@@ -103,3 +103,13 @@ test_that("bad pieces are refused by name", {
   expect_error(rq_by(y ~ x, data = d, windwo = 2), "`windwo`")
   expect_error(predict(rq_by(y ~ x, data = d, by = ~id), d["x"]), "lacks `id`")
 })
+
+test_that("groups made with an outside constant predict new rows, whatever becomes of it", {
+  limit <- 3.3
+  fit <- rq_by(mpg ~ hp, 0.4, mtcars, by = ~ I(wt > limit))
+  limit <- 0
+  heavy <- mtcars[mtcars$wt > 3.3, ]
+  expect_equal(predict(fit, heavy), predict(rq(mpg ~ hp, 0.4, heavy)))
+  expect_equal(predict(fit, mtcars), predict(fit))
+  expect_error(predict(fit, mtcars["hp"]), "lacks `wt`")
+})
