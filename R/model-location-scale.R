@@ -22,7 +22,8 @@
 #'
 #' `summary()` clusters by the first variable after the bar. Its errors include the variance of the
 #' correction, and allow for the bias that it leaves. Groups of two rows show no scale, and give no
-#' errors. [short_panels] has the coverage of the intervals.
+#' errors. Without clusters, rows of high leverage count as in HC3 and HC4, and a level of a factor
+#' with one row gets no error. [short_panels] has the coverage of the intervals.
 #'
 #' @param formula A formula such as `y ~ x | id + year`, or one with no bar.
 #' @param tau Numeric vector of levels, strictly between 0 and 1.

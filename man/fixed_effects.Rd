@@ -7,7 +7,8 @@
 fixed_effects(fit)
 }
 \arguments{
-\item{fit}{A fit of \code{\link[=rq]{rq()}} with a bar in its formula, or of \code{\link[=rq_panel]{rq_panel()}}.}
+\item{fit}{A fit of \code{\link[=rq]{rq()}} or \code{\link[=rq_location_scale]{rq_location_scale()}} with a bar in its formula, or of
+\code{\link[=rq_panel]{rq_panel()}}. For \code{\link[=rq_mixed]{rq_mixed()}}, see \code{\link[=ranef]{ranef()}}.}
 }
 \value{
 A list with an element for each variable after the bar: a named vector, or a matrix
@@ -36,10 +37,10 @@ of effects is optimal, as for the median of an even number of rows, the fit is n
 
 As in the fixest package, \verb{| id[t]} gives every \code{id} an intercept and a slope in \code{t}, and
 \verb{| id[t, I(t^2)]} two slopes. \verb{| id[[t]]} gives it the slope alone; if no term has intercepts,
-the model keeps its common one. The variables may be numbers, logical values, dates (by the day)
-or times (by the second). A slope that the data leave undetermined, as in a group with one row,
-has an arbitrary value, and predictions that would depend on it are \code{NA}. Every slope takes one
-more row of each group, which makes a short panel shorter.
+the model keeps its common one, unless \verb{0 +} removes it. The variables may be numbers, logical
+values, dates (by the day) or times (by the second). A slope that the data leave undetermined, as
+in a group with one row, has an arbitrary value, and predictions that would depend on it are
+\code{NA}. Every slope takes one more row of each group, which makes a short panel shorter.
 }
 
 \section{Speed}{

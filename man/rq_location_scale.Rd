@@ -52,7 +52,8 @@ for them. See \code{\link[=summary.rq]{summary.rq()}}.}
 \value{
 \code{rq_location_scale()} gives a fit with the usual methods; \code{\link[=fixed_effects]{fixed_effects()}} extracts the
 effects at each level. \code{location_scale()} gives a data frame of the coefficients of the two
-equations, with their errors, tests and intervals.
+equations, with their errors, tests and intervals. Those are \code{NA} where the data cannot give
+them, for the reasons that \code{summary()} of the fit notes.
 }
 \description{
 Machado and Santos Silva's (2019) quantile regression by moments. The model is
@@ -79,7 +80,8 @@ so lags of the response bias it as they do least squares.
 
 \code{summary()} clusters by the first variable after the bar. Its errors include the variance of the
 correction, and allow for the bias that it leaves. Groups of two rows show no scale, and give no
-errors. \link{short_panels} has the coverage of the intervals.
+errors. Without clusters, rows of high leverage count as in HC3 and HC4, and a level of a factor
+with one row gets no error. \link{short_panels} has the coverage of the intervals.
 }
 
 \examples{
