@@ -2,9 +2,12 @@
 
 #' @param time `NULL`, or an expression to evaluate beside the variables.
 #' @param slopes Flag: may the groups have slopes?
-#' @return `parse_formula()`'s list, with the model `frame` and the `trends` of design-trends.R.
+#' @param coding `NULL`, or the attribute `factors` of a model with some of the terms. Their factors
+#'   are coded as in that model, whatever margins the other terms supply.
+#' @return `parse_formula()`'s list, with the model `frame`, the `trends` of design-trends.R, and
+#'   whether the formula as written has an `intercept`.
 #' @noRd
-panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE) {
+panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE, coding = NULL) {
   parts <- parse_formula(formula, env, c("effects", if (slopes) "slopes"))
   if (is.null(parts$effects)) stop_formula("must name the groups after a bar, as in y ~ x | id.")
   data <- check_data(data)
@@ -12,11 +15,13 @@ panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE) {
   varying <- trend_variables(parts$slopes)
   variables <- unique(c(varying, grouping))
   labels <- vapply(variables, frame_label, "")
-  terms <- model_terms(parts$model, if (is.list(data)) {
-    after_bar <- setdiff(unlist(lapply(variables, all.vars)), all.vars(parts$model))
-    .subset(data, setdiff(names(data), after_bar))
-  }, env)
-  attr(terms, "intercept") <- 1L
+  terms <- terms_without(parts$model, variables, data, env)
+  if (length(coding) > 0L) attr(terms, "factors")[rownames(coding), colnames(coding)] <- coding
+  parts$intercept <- attr(terms, "intercept") == 1L
+  # Groups with intercepts span the common one, so factors take contrasts even after `0 +`.
+  if (length(varying) == 0L || any(vapply(parts$slopes, `[[`, NA, "intercept"))) {
+    attr(terms, "intercept") <- 1L
+  }
   groups <- lapply(lapply(grouping, group_column, data, environment(terms)), exact_column)
   for (k in seq_along(groups)) refuse_collapsed(grouping[[k]], groups[[k]])
   columns <- lapply(varying, trend_column, data, environment(terms))
@@ -31,6 +36,14 @@ panel_frame <- function(call, env, formula, data, time = NULL, slopes = TRUE) {
     frame[[column]] <- NULL
   }
   c(parts, list(frame = frame, trends = frame_trends(frame, parts$slopes, columns)))
+}
+
+# The terms of a model whose dot does not stand for the grouping `variables`.
+terms_without <- function(model, variables, data, env) {
+  model_terms(model, if (is.list(data)) {
+    grouping <- setdiff(unlist(lapply(variables, all.vars)), all.vars(model))
+    .subset(data, setdiff(names(data), grouping))
+  }, env)
 }
 
 group_column <- function(expression, data, scope) {
@@ -56,16 +69,16 @@ refuse_collapsed <- function(expression, values) {
   }
 }
 
-#' @return A design whose `x` has an intercept, with the `formula`, its `effects` and `trends`, and
-#'   the `groups`: a factor for each effect.
+#' @return A design with the `formula`, `effects`, `trends` and `intercept` of `panel_frame()`, and
+#'   the `groups`: a factor for each effect. If any has intercepts, `x` has the common one.
 #' @noRd
-panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE) {
-  model <- panel_frame(call, env, formula, data, time, slopes)
+panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE, coding = NULL) {
+  model <- panel_frame(call, env, formula, data, time, slopes, coding)
   design <- frame_design(model$frame, call, eval(call[["contrasts"]], env))
   design$groups <- Map(function(variables, label) {
     group_factor(.subset(model$frame, vapply(variables, frame_label, "")), label)
   }, model$effects, names(model$effects))
-  c(design, model[c("formula", "effects", "trends")])
+  c(design, model[c("formula", "effects", "trends", "intercept")])
 }
 
 #' A `panel_design()` without the intercept, unless the groups have only slopes
@@ -75,6 +88,12 @@ panel_design <- function(call, env, formula, data, time = NULL, slopes = FALSE) 
 #' @noRd
 absorbing_design <- function(call, env, formula, data, jackknife, slopes = FALSE) {
   time <- if (inherits(jackknife, "formula") && length(jackknife) == 2L) jackknife[[2L]]
+  if (is_call_to(time, c("+", ":", "*", "|"))) {
+    stop_tauline(
+      "argument", "`jackknife` takes one variable that orders the rows, not ",
+      listed(deparse1(time)), ". Combine them, as in ~ I(12 * year + month)."
+    )
+  }
   corrects <- !is.null(time) || check_flag(jackknife)
   design <- panel_design(call, env, formula, data, time, slopes)
   if (any(design$trends$intercept %||% TRUE)) {

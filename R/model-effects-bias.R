@@ -187,10 +187,18 @@ too_short <- function(problem, tau, n) {
 }
 
 beyond_panel_finding <- function(tau, parameters) {
+  rows <- ceiling(parameters / min(tau, 1 - tau) - 1e-8)
+  # The levels 0 and 1 are fitted a hair inside, which no group is long enough for.
+  need <- if (rows > .Machine$integer.max) {
+    "cannot identify this level"
+  } else {
+    paste(
+      "identify this level only in groups of", as.integer(rows),
+      "rows or more, and too few are that long"
+    )
+  }
   new_finding(withholds = "intervals", always = TRUE, paste0(
-    "No standard errors: fixed effects identify this level only in groups of ",
-    ceiling(parameters / min(tau, 1 - tau) - 1e-8), " rows or more, and too few are that long. ",
-    "Use a level nearer 0.5, or rq_location_scale()",
+    "No standard errors: fixed effects ", need, ". Use a level nearer 0.5, or rq_location_scale()",
     if (parameters > 1) " without group slopes", "."
   ))
 }
@@ -201,7 +209,8 @@ beyond_panel_finding <- function(tau, parameters) {
 #' deviation. Residuals from the mean of T rows show `(1 - 1 / T)^1.5` of that slope.
 #' @noRd
 skewness_move <- function(problem, level) {
-  spread <- abs(native_sparse_project(problem$z, cbind(level$residuals), problem$weights)$residuals)
+  residuals <- cbind(pulled_in(level$residuals))
+  spread <- abs(native_sparse_project(problem$z, residuals, problem$weights)$residuals)
   0.26 * rows_regression(cbind(1, problem$x), spread, problem$weights)[-1L]
 }
 
@@ -213,7 +222,7 @@ skewness_move <- function(problem, level) {
 #' @noRd
 shrunken_move <- function(x, residuals, weights, size, reliability) {
   centre <- weighted_quantile(residuals, 0.5, weights)
-  spread <- abs(residuals - centre)
+  spread <- abs(pulled_in(residuals - centre))
   q <- centre / mean(spread * unit_weights(weights))
   move <- rows_regression(x, cbind(spread), weights) * (1 + abs(q)) * reliability / max(size - 1, 1)
   replace(move, !is.finite(move), 0)
@@ -233,8 +242,12 @@ with_bias_allowance <- function(influence, pulls, dependence) {
 #' The same for moves of the estimates, one in each column
 #' @noRd
 with_move_allowance <- function(influence, move, dependence) {
-  side <- influence$map %*% influence$bread
+  with_bias_allowance(influence, preimage(influence$map %*% influence$bread, move), dependence)
+}
+
+# Solves `side %*% x = move` by least squares, whatever the units of the rows.
+preimage <- function(side, move) {
   size <- pmax(sqrt(rowSums(side^2)), .Machine$double.xmin)
-  pull <- qr.coef(qr(side / size), move / size)
-  with_bias_allowance(influence, replace(pull, is.na(pull), 0), dependence)
+  x <- qr.coef(qr(side / size), move / size)
+  replace(x, is.na(x), 0)
 }

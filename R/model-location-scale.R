@@ -22,7 +22,8 @@
 #'
 #' `summary()` clusters by the first variable after the bar. Its errors include the variance of the
 #' correction, and allow for the bias that it leaves. Groups of two rows show no scale, and give no
-#' errors. [short_panels] has the coverage of the intervals.
+#' errors. Without clusters, rows of high leverage count as in HC3 and HC4, and a level of a factor
+#' with one row gets no error. [short_panels] has the coverage of the intervals.
 #'
 #' @param formula A formula such as `y ~ x | id + year`, or one with no bar.
 #' @param tau Numeric vector of levels, strictly between 0 and 1.
@@ -31,7 +32,8 @@
 #'   also gives the order of their rows.
 #' @return `rq_location_scale()` gives a fit with the usual methods; [fixed_effects()] extracts the
 #'   effects at each level. `location_scale()` gives a data frame of the coefficients of the two
-#'   equations, with their errors, tests and intervals.
+#'   equations, with their errors, tests and intervals. Those are `NA` where the data cannot give
+#'   them, for the reasons that `summary()` of the fit notes.
 #' @references Machado, J. A. F. and Santos Silva, J. M. C. (2019). Quantiles via moments. *Journal
 #'   of Econometrics*, 213, 145-173.
 #' @examples
@@ -161,8 +163,10 @@ panel_halves <- function(problem, whole) {
   if (is.null(problem$time) || !isTRUE(whole$burden < 1)) {
     return(NULL)
   }
-  unit <- first_appearance(problem$groups[[1L]])
+  unit <- as.integer(problem$groups[[1L]])
   used <- which(rep_len(problem$weights %||% 1, length(unit)) > 0)
+  # Groups with no weight are numbered last, so that they change the halves of no other.
+  unit <- first_appearance(c(unit[used], unit))[-seq_along(used)]
   place <- places_in_time(unit, problem$time, used)
   size <- tabulate(unit[used], max(unit))[unit]
   for (staggered in c(FALSE, TRUE)) {
@@ -175,11 +179,7 @@ panel_halves <- function(problem, whole) {
       return(halves)
     }
   }
-  stop_tauline(
-    "jackknife", "The jackknife needs each predictor to vary within the groups of both halves of ",
-    "the panel, but ", listed(colnames(problem$x)[kept != whole$free]), " does not. Use ",
-    "`jackknife = FALSE`."
-  )
+  stop_constant_in_halves(colnames(problem$x)[kept != whole$free])
 }
 
 half_equations <- function(rows, problem) {
