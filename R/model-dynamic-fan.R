@@ -20,8 +20,9 @@
 #' @param tau Numeric vector: the levels of the fan.
 #' @param nsim Whole number of paths. For a fan the default puts 250 beyond its outermost level,
 #'   with at least 5,000 and at most 500,000 in all.
-#' @param newdata Data frame or list with the next values of the model's other variables, one row
-#'   a period. Trends and seasons need none.
+#' @param newdata Data frame or list with the values of the model's other variables after the last
+#'   time of the fit, one row a period; series are lined up by their times. They replace any later
+#'   values in the fit's own data. Trends and seasons need none.
 #' @param seed `NULL`, or a number for [set.seed()].
 #' @param x A fan.
 #' @param history Whole number: how many past periods to draw.

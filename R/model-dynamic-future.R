@@ -7,48 +7,71 @@ future_model <- function(fit, horizon, newdata) {
   state <- fit[["recipes"]][[1L]]
   while (call_name(state) %in% c("d", "diff")) state <- state[[2L]]
   clock <- fit[["clock"]]
-  now <- if (clock$regular) max(clock$time) else irregular_position(fit)
-  frequency <- if (clock$regular) clock$frequency else 1
+  end <- if (!clock$regular) irregular_end(fit)
+  now <- end$time %||% max(clock$time)
+  frequency <- clock$frequency %||% 1
   home <- terms_scope(fit[["terms"]])
   before <- series_scope(fit[["recipes"]], fit[["series"]], home)
-  variables <- Map(
-    extended_variable, before$variables, names(before$variables),
-    MoreArgs = list(scope = before, horizon = horizon, newdata = check_data(newdata, "newdata"))
-  )
+  newdata <- series_data(newdata, "newdata")
+  variables <- Map(before$variables, names(before$variables), f = function(value, name) {
+    timed <- on_clock(value, name, before)
+    given <- newdata[[name]]
+    if (before$by_row && is_series(given)) given <- as_timed(given)$values
+    if (is_timed(timed)) extended_series(timed, given, now, horizon) else value
+  })
   scope <- series_scope(fit[["recipes"]], variables, home)
   past <- timed_variable(state, scope)
   past <- timed_rows(past, which(past$time < now + 0.5 / frequency))
+  history <- if (clock$regular || frequency > 1) {
+    ts(past$values, end = now, frequency = frequency)
+  } else {
+    ts(past$values, end = end$period) # a ts cannot hold dates
+  }
   list(
-    state = state, history = ts(past$values, end = now, frequency = frequency), horizon = horizon,
+    state = state, history = history, horizon = horizon,
     known = known_values(scope, now, frequency), home = home, scope = scope
   )
 }
 
-irregular_position <- function(fit) {
+#' The start of a series as a ts. An irregular one has its periods numbered from 1, unless it has a
+#' frequency, on which its trend and seasons depend.
+#' @noRd
+ts_start <- function(timed) if (timed$regular || isTRUE(timed$frequency != 1)) timed$time[1L] else 1
+
+#' @return A list: the fit's last `period`, and its `time` in that ts.
+#' @noRd
+irregular_end <- function(fit) {
   series <- lapply(Filter(is_series, fit[["series"]]), as_timed)
   if (length(unique(lapply(series, `[[`, "time"))) != 1L) {
     stop_tauline("data", "Forecasts from irregular series need them all to have the same times.")
   }
-  period_numbers(series[[1L]])[match(max(fit[["clock"]]$time), series[[1L]]$time)]
+  if (length(calls_to(attr(fit[["terms"]], "variables"), c("time", "index"))) > 0L) {
+    stop_tauline("formula", "An irregular series has no known future `time()`. Use `trend()`.")
+  }
+  timed <- series[[1L]]
+  period <- period_numbers(timed)[match(max(fit[["clock"]]$time), timed$time)]
+  list(period = period, time = ts_start(timed) + (period - 1) / timed$frequency %||% 1)
 }
 
-#' A variable as a ts that runs `horizon` periods further, on `newdata` or on NA
+#' A variable that runs `horizon` periods further, as a ts if it is numeric
+#' @param given `NULL`, or its values after the time `now`, or after its own end if that is sooner.
 #' @noRd
-extended_variable <- function(value, name, scope, horizon, newdata) {
-  timed <- on_clock(value, name, scope)
-  if (!is_timed(timed)) {
-    return(value)
-  }
+extended_series <- function(timed, given, now, horizon) {
+  frequency <- timed$frequency %||% 1
   place <- period_numbers(timed)
-  n <- max(place)
-  values <- some_rows(timed$values, match(seq_len(n + horizon), place))
-  given <- some_rows(plain_column(newdata[[name]]), seq_len(min(NROW(newdata[[name]]), horizon)))
-  if (is.factor(given)) given <- as.character(given)
-  values[row(as.matrix(values)) %in% (n + seq_len(NROW(given)))] <- given
-  if (!is.numeric(values)) {
-    return(values)
+  values <- some_rows(timed$values, match(seq_len(max(place) + horizon), place))
+  last <- min(max(place), round((now - ts_start(timed)) * frequency) + 1)
+  rows <- seq_len(min(NROW(given), NROW(values) - last))
+  if (is_series(given)) {
+    given <- as_timed(given)
+    rows <- match((last + 1):NROW(values), periods_from(given, timed))
+    given <- given$values
   }
-  if (timed$regular) ts(values, timed$time[1L], frequency = timed$frequency) else ts(values)
+  given <- some_rows(plain_column(given), rows)
+  if (is.factor(given)) given <- as.character(given)
+  if (is.factor(values)) levels(values) <- union(levels(values), given[!is.na(given)])
+  values[row(as.matrix(values)) %in% (last + seq_len(NROW(given)))] <- given
+  if (is.numeric(values)) ts(values, ts_start(timed), frequency = frequency) else values
 }
 
 known_values <- function(scope, now, frequency) {
@@ -69,8 +92,8 @@ known_values <- function(scope, now, frequency) {
     }
     if (anyNA(value)) {
       stop_tauline(
-        "newdata", "The forecast needs ", listed(label), " at ", step, " periods from the end of ",
-        "the fit. Give the future values of its variables in `newdata`, or shorten `horizon`."
+        "newdata", "The forecast needs ", listed(label), " at step ", step, ". Give the future ",
+        "values of its variables in `newdata`, or shorten `horizon`."
       )
     }
     structure(list(values = value), class = "tauline_timed")

@@ -44,6 +44,23 @@ period_numbers <- function(timed) {
   cumsum(c(1, replace(rep(1, length(steps)), gaps, round(steps[gaps]))))[seq_along(timed$time)]
 }
 
+#' The periods of `timed`, counted from the first of the series `origin`
+#' @noRd
+periods_from <- function(timed, origin) {
+  unit <- function(x) list(inherits(x$index, "Date"), inherits(x$index, "POSIXt"))
+  same <- !(timed$regular && origin$regular) || isTRUE(all.equal(timed$frequency, origin$frequency))
+  if (!same || !identical(unit(timed), unit(origin))) {
+    stop_tauline("newdata", "`newdata` must have the index class and frequency of the fitted data.")
+  }
+  if (origin$regular) {
+    return(round((timed$time - origin$time[1L]) * origin$frequency) + 1)
+  }
+  time <- sort(unique(c(origin$time, timed$time)))
+  index <- `attributes<-`(time, attributes(unname(origin$index)))
+  periods <- period_numbers(list(time = time, index = index, regular = FALSE))
+  periods[match(timed$time, time)] - periods[match(origin$time[1L], time)] + 1
+}
+
 #' Times as numbers that are equal exactly when the times are
 #' @param parts List of timed values.
 #' @return A function of times.
@@ -120,8 +137,8 @@ difference_series <- function(x, lag = 1, differences = 1, k = lag) {
   x
 }
 
-trend_series <- function(x, scale = TRUE) {
-  with_values(x, period_numbers(x) / if (check_flag(scale)) x$frequency %||% 1 else 1)
+trend_series <- function(x, scale = TRUE, periods = period_numbers(x), frequency = x$frequency) {
+  with_values(x, periods / if (check_flag(scale)) frequency %||% 1 else 1)
 }
 
 seasonal_frequency <- function(x, name) {
@@ -195,8 +212,9 @@ refuse_masked_lag <- function(terms) {
 
 #' Where a formula's variables are found
 #' @param expressions List of expressions, the response first.
-#' @return A list: `variables` (named), `home` (an environment), and `clocks`, the timed values
-#'   whose times a plain vector of the same length takes.
+#' @return A list: `variables` (named), `home` (an environment), `clocks`, the timed values whose
+#'   times a plain vector of the same length takes, and the flag `by_row` if there is no series.
+#'   For new data, the scope that was `fitted` is added.
 #' @noRd
 series_scope <- function(expressions, data, home) {
   names <- unique(unlist(lapply(expressions, all.vars)))
@@ -207,8 +225,9 @@ series_scope <- function(expressions, data, home) {
   clocks <- unlist(lapply(variables, function(v) {
     Filter(is_series, if (is.list(v)) unname(as.list(v)) else list(v))
   }), recursive = FALSE)
-  if (length(clocks) == 0L) clocks <- list(ts(seq_len(c(vapply(variables, NROW, 0L), 1L)[[1L]])))
-  list(variables = variables, home = home, clocks = lapply(clocks, as_timed))
+  by_row <- length(clocks) == 0L
+  if (by_row) clocks <- list(ts(seq_len(c(vapply(variables, NROW, 0L), 1L)[[1L]])))
+  list(variables = variables, home = home, clocks = lapply(clocks, as_timed), by_row = by_row)
 }
 
 #' @return A timed value, or a constant as it is.
@@ -221,7 +240,12 @@ evaluate_series <- function(expression, scope) {
   own <- c(series_functions, series_generics)[[call_name(expression)]]
   if (!is.null(own)) {
     x <- timed_variable(arguments[[1L]], scope)
-    return(do.call(own, c(list(x), lapply(arguments[-1L], eval, scope$variables, scope$home))))
+    options <- lapply(arguments[-1L], eval, scope$variables, scope$home)
+    if (call_name(expression) == "trend" && !is.null(scope$fitted)) {
+      fitted <- timed_variable(arguments[[1L]], scope$fitted)
+      options <- c(options, continued_trend(x, fitted, scope$by_row || scope$fitted$by_row))
+    }
+    return(do.call(own, c(list(x), options)))
   }
   given <- vapply(arguments, function(a) !is.symbol(a) || nzchar(as.character(a)), NA)
   arguments[given] <- lapply(arguments[given], evaluate_series, scope)
@@ -230,6 +254,22 @@ evaluate_series <- function(expression, scope) {
   arguments[timed] <- lapply(parts, `[[`, "values")
   values <- do.call(eval(expression[[1L]], scope$home), arguments)
   if (NROW(values) == length(parts[[1L]]$time)) with_values(parts[[1L]], values) else values
+}
+
+#' The arguments of `trend_series()` with which new data go on from the fit's count
+#' @param x,fitted Timed values: the series in the new data, and in the fit.
+#' @param by_row Flag: does either lack times? Then they must start alike.
+#' @noRd
+continued_trend <- function(x, fitted, by_row) {
+  first <- function(timed) as.vector(some_rows(timed$values, 1L))
+  if (by_row && !isTRUE(all.equal(first(x), first(fitted)))) {
+    stop_tauline(
+      "newdata", "`trend()` needs the times of `newdata`. Start it at the first row of the fitted ",
+      "data, or give both as `ts` or `zoo` series."
+    )
+  }
+  periods <- if (by_row) period_numbers(x) else periods_from(x, fitted)
+  list(periods = periods, frequency = fitted$frequency)
 }
 
 on_clock <- function(value, mentioned, scope) {
@@ -257,6 +297,19 @@ timed_variable <- function(expression, scope) {
   value
 }
 
+#' As `makepredictcall()`, but also within lags, so that `L(poly(x, 2))` keeps its basis
+#' @noRd
+series_recipe <- function(expression, scope, value = evaluate_series(expression, scope)) {
+  recipe <- expression
+  for (j in if (is_dynamic(expression, scope)) seq_along(expression)[-1L]) {
+    if (is.call(expression[[j]])) recipe[[j]] <- series_recipe(expression[[j]], scope)
+  }
+  if (call_name(expression) %in% c(names(series_functions), names(series_generics))) {
+    return(recipe)
+  }
+  makepredictcall(if (is_timed(value)) value$values else value, recipe)
+}
+
 #' A ts or zoo matrix as a list of series; other data as they are
 #' @noRd
 series_data <- function(data, name = "data") {
@@ -274,8 +327,9 @@ time_labels <- function(timed) {
   if (!is.null(timed$index)) {
     return(make.unique(as.character(timed$index)))
   }
-  if (timed$frequency == 1) {
-    return(if (all(timed$time %% 1 == 0)) as.integer(timed$time) else as.character(timed$time))
+  if (timed$frequency <= 1) {
+    time <- round(timed$time, 6L)
+    return(if (all(time %% 1 == 0 & abs(time) < 2^31)) as.integer(time) else as.character(time))
   }
   tick <- round(timed$time * timed$frequency)
   period <- tick %% timed$frequency + 1

@@ -31,7 +31,8 @@
 #' @param ... Passed to [rq()].
 #' @return An [rq()] fit with the class `"tauline_dynrq"` first, and with `index` and `frequency`.
 #'   Its residuals and fitted values are series, and it has methods for [start()], [end()] and
-#'   [time()]. `predict()` takes series as `newdata`, and predicts at each time that has its lags.
+#'   [time()]. `predict()` takes series as `newdata`, and predicts at each time that has its lags;
+#'   a trend goes on from the fit's.
 #' @references Koenker, R. and Xiao, Z. (2006). Quantile autoregression. *Journal of the American
 #'   Statistical Association*, 101, 980-990.
 #' @examples
@@ -45,6 +46,7 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
                   counts = FALSE) {
   call <- match.call()
   if ("model" %in% ...names()) stop_tauline("argument", "`model` is always kept. Leave it out.")
+  if ("offset" %in% ...names()) stop_tauline("argument", "Write `offset()` in the formula.")
   data <- if (!missing(data)) series_data(data)
   if (is.data.frame(data) && nrow(data) == 0L) stop_tauline("data", "`data` has no rows.")
   terms <- model_terms(formula, data, parent.frame())
@@ -56,7 +58,7 @@ dynrq <- function(formula, tau = 0.5, data, subset, weights, na.action, method =
   scope$variables <- native_copy(scope$variables)
   terms <- with_constants(terms, expressions, scope$variables, Inf)
   parts <- lapply(expressions, timed_variable, scope)
-  predvars <- Map(function(part, e) makepredictcall(part$values, e), parts, expressions)
+  predvars <- Map(series_recipe, expressions, list(scope), parts)
   parts <- lapply(shared_times(parts), within_window, start, end)
   frame <- aligned_frame(parts, variable_labels(terms))
   terms <- evaluated_terms(terms)
@@ -229,8 +231,10 @@ new_series <- function(fit, predvars, newdata) {
   home <- list2env(Filter(is_constant, fit[["series"]]), parent = terms_scope(fit[["terms"]]))
   if (NROW(newdata) == 0L) stop_tauline("newdata", "`newdata` has no rows to take lags of.")
   series <- series_data(newdata, "newdata")
+  scope <- series_scope(predvars, series, home)
+  scope$fitted <- series_scope(fit[["recipes"]], fit[["series"]], parent.env(home))
   parts <- shared_times(withCallingHandlers(
-    lapply(predvars, timed_variable, series_scope(predvars, series, home)),
+    lapply(predvars, timed_variable, scope),
     simpleError = function(e) stop_if_absent(as.call(c(quote(list), predvars)), series, home)
   ))
   if (is.data.frame(newdata) && !any(vapply(newdata, is_series, NA))) {

@@ -46,7 +46,8 @@ negative number fits the whole quantile process: every level at which the soluti
 \value{
 An \code{\link[=rq]{rq()}} fit with the class \code{"tauline_dynrq"} first, and with \code{index} and \code{frequency}.
 Its residuals and fitted values are series, and it has methods for \code{\link[=start]{start()}}, \code{\link[=end]{end()}} and
-\code{\link[=time]{time()}}. \code{predict()} takes series as \code{newdata}, and predicts at each time that has its lags.
+\code{\link[=time]{time()}}. \code{predict()} takes series as \code{newdata}, and predicts at each time that has its lags;
+a trend goes on from the fit's.
 }
 \description{
 \code{\link[=rq]{rq()}} for time series. The variables are lined up by their times, and the formula may use:

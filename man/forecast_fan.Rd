@@ -28,8 +28,9 @@ forecast_fan(
 \item{nsim}{Whole number of paths. For a fan the default puts 250 beyond its outermost level,
 with at least 5,000 and at most 500,000 in all.}
 
-\item{newdata}{Data frame or list with the next values of the model's other variables, one row
-a period. Trends and seasons need none.}
+\item{newdata}{Data frame or list with the values of the model's other variables after the last
+time of the fit, one row a period; series are lined up by their times. They replace any later
+values in the fit's own data. Trends and seasons need none.}
 
 \item{seed}{\code{NULL}, or a number for \code{\link[=set.seed]{set.seed()}}.}
 

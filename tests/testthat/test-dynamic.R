@@ -154,3 +154,47 @@ test_that("a forecast keeps the times across a gap, and names one that it needs"
   expect_equal(fan(dropped), fan(holed))
   expect_error(fan(replace(LakeHuron, 96, NA)), "row 96 of its series, where there is a gap")
 })
+
+test_that("later data get the trend and the bases of the fit", {
+  later <- window(Seatbelts, start = 1984)
+  for (formula in c(drivers ~ trend(drivers), drivers ~ L(poly(kms, 2)) + d(scale(front)))) {
+    fit <- dynrq(formula, data = Seatbelts)
+    expect_equal(predict(fit, later)[["Dec 1984"]], fitted(fit)[[nobs(fit)]])
+  }
+  rows <- as.data.frame(Seatbelts)
+  fit <- dynrq(drivers ~ trend(drivers), data = Seatbelts)
+  expect_equal(predict(fit, rows), c(fitted(fit)), ignore_attr = TRUE)
+  expect_error(predict(fit, rows[181:192, ]), "times of `newdata`")
+  expect_error(dynrq(drivers ~ 1, data = rows, offset = kms), "in the formula")
+})
+
+test_that("a forecast takes `newdata` from the end of the fit, and series by their times", {
+  fit <- dynrq(drivers ~ PetrolPrice, data = Seatbelts, end = c(1982, 12))
+  at <- function(newdata) c(forecast_fan(fit, 2, 0.5, 10, newdata)$quantiles)
+  by_hand <- function(price) coef(fit)[[1]] + coef(fit)[[2]] * price
+  expect_equal(at(data.frame(PetrolPrice = c(0.2, 0.3))), by_hand(c(0.2, 0.3)))
+  expect_equal(at(2 * Seatbelts[, "PetrolPrice", drop = FALSE]), by_hand(2 * Seatbelts[169:170, 6]))
+  expect_equal(at(NULL), by_hand(Seatbelts[169:170, 6]))
+})
+
+test_that("zoo series carry their trend and seasons into forecasts and predictions", {
+  skip_if_not_installed("zoo")
+  days <- as.Date("2020-01-01") + 0:139
+  indexes <- list(
+    zoo::as.yearmon(2000 + 0:99 / 12), days[1] + 7 * 0:99, days[as.POSIXlt(days)$wday %in% 1:5],
+    seq(days[1], by = "month", length.out = 100), as.POSIXct(days[1]) + 3600 * 0:99
+  )
+  for (index in indexes) {
+    both <- zoo::zoo(cbind(y = 1:100 + sin(1:100), x = sin(1:100)), index)
+    fit <- dynrq(y ~ trend(y) + x, data = both[1:90, ])
+    expect_equal(predict(fit, both[91:100, ]), 91:100 + sin(91:100), ignore_attr = TRUE)
+    expect_equal(c(forecast_fan(fit, 2, 0.5, 10, both)$quantiles), 91:92 + sin(91:92))
+  }
+  y <- zoo::zoo(rep_len(1:12, 100), indexes[[1]])
+  expect_output(print(forecast_fan(dynrq(y ~ season(y)), 1, 0.5, 10)), "May 2008 +5")
+  expect_error(forecast_fan(dynrq(y ~ as.numeric(time(y)))), "Use `trend")
+})
+
+test_that("times that are years apart keep their labels", {
+  expect_output(print(dynrq(uspop ~ L(uspop))), "1800 to 1970")
+})
