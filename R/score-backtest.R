@@ -12,9 +12,10 @@
 #' | dynamic quantile (Engle and Manganelli 2004) | the forecast and past hits predict no hit |
 #'
 #' The first three are likelihood ratios. Their chi-squared limits need enough hits in a row, so if
-#' fewer than five such pairs are expected, the p-values come from 999 simulated series of hits.
-#' Those are the same on every call. The tests assume one-step forecasts of a continuous outcome,
-#' made without seeing it; fitted values flatter a model.
+#' fewer than five such pairs are expected, the p-values come from 999 simulated series of hits,
+#' which for independence are the observed hits in a random order. They are the same on every call.
+#' The tests assume one-step forecasts of a continuous outcome, made without seeing it; fitted
+#' values flatter a model.
 #'
 #' @param y Numeric vector, or `ts` or `zoo` series: the outcomes, in order of time.
 #' @param q Their forecast quantiles, with a column for each level; or one number for each level.
@@ -75,10 +76,13 @@ backtest_level <- function(y, q, tau, lags, nsim) {
   df <- c(1L, 1L, 2L, dynamic(hits)$df)
   p <- pchisq(found, df, lower.tail = FALSE)
   if (nsim > 0L) {
-    drawn <- with_private_stream(lapply_with_progress(seq_len(nsim), function(i) {
-      statistics(sample.int(n, stats::rbinom(1L, n, rate)))
-    }))
-    p <- (1 + rowSums(matrix(unlist(drawn), 4L) >= found * (1 - 1e-9))) / (1 + nsim)
+    simulated <- function(draw) simplify2array(lapply_with_progress(seq_len(nsim), draw))
+    drawn <- with_private_stream(rbind(
+      simulated(function(i) statistics(sample.int(n, stats::rbinom(1L, n, rate)))),
+      # Independence holds at any rate, so its series have as many hits as were seen.
+      simulated(function(i) markov_ratios(sample.int(n, length(hits)), n, rate)[2L])
+    ))
+    p <- (1 + rowSums(drawn[c(1L, 5L, 3L, 4L), , drop = FALSE] >= found * (1 - 1e-9))) / (1 + nsim)
   }
   data.frame(
     tau, test = c("coverage", "independence", "conditional coverage", "dynamic quantile"),

@@ -40,9 +40,10 @@ the forecasts are right, hits come at the stated rate and cannot be foreseen.
 
 
 The first three are likelihood ratios. Their chi-squared limits need enough hits in a row, so if
-fewer than five such pairs are expected, the p-values come from 999 simulated series of hits.
-Those are the same on every call. The tests assume one-step forecasts of a continuous outcome,
-made without seeing it; fitted values flatter a model.
+fewer than five such pairs are expected, the p-values come from 999 simulated series of hits,
+which for independence are the observed hits in a random order. They are the same on every call.
+The tests assume one-step forecasts of a continuous outcome, made without seeing it; fitted
+values flatter a model.
 }
 \examples{
 gain <- 100 * diff(log(EuStockMarkets[, "DAX"]))

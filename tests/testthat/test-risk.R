@@ -133,3 +133,11 @@ test_that("CAViaR's intervals hold the exact fits at each likely persistence, as
   level <- 1 - coef(summary(fit))[1, 4]
   expect_lt(min(abs(confint(fit, 1, level))), 1e-4)
 })
+
+test_that("too many hits are not taken for dependent ones", {
+  # Twelve hits among 250 periods have no neighbours with this chance, which is over a half.
+  apart <- choose(250 - 11, 12) / choose(250, 12)
+  found <- quantile_backtest(replace(rep(1, 250), 1:12 * 20, -1), 0, 0.01)
+  expect_lt(found$p.value[1], 0.01)
+  expect_gt(found$p.value[2], apart - 0.1)
+})
