@@ -93,7 +93,7 @@ clustering_finding <- function(fit, k, density) {
   if (2 * density * gain / (tau * (1 - tau)) < qchisq(0.999, nrow(coef_by_level(fit)) - 1L)) {
     new_finding(withholds = "intervals", paste(
       "No standard errors: a constant quantile fits almost as well, so the persistence is not",
-      "identified. Use a longer series or a level nearer the tails, or `rq(y ~ 1)`."
+      "identified. Use a longer series or another level, or `rq(y ~ 1)`."
     ))
   }
 }

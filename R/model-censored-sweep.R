@@ -209,7 +209,7 @@ boot.crq <- function(x, y, c, taus, method, ctype = "right", R = 100, mboot = NU
   resample(...)
 }
 
-#' @param cluster `NULL` or integer codes.
+#' @param n Integer: the rows, or the clusters.
 #' @return A `new_scheme()`, with `bmethod` and `mboot` as the user would give them.
 #' @noRd
 sweep_scheme <- function(bmethod, mboot, n, R) {

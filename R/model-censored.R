@@ -90,7 +90,7 @@ crq <- function(formula, taus, data, subset, weights, na.action,
                 counts = FALSE) {
   taus <- if (!missing(taus)) open_levels(taus, "taus")
   counts <- check_flag(counts)
-  extras <- list(censoring = if (!is.null(censoring)) grouping_extra(censoring, "censoring"))
+  extras <- list(censoring = grouping_extra(censoring, "censoring"))
   design <- event_design(match.call(), parent.frame(), formula, censored_response, extras)
   type <- censoring_type(design$frame)
   method <- censored_method(if (!missing(method)) method, type)

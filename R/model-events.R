@@ -73,6 +73,15 @@ refuse_rows <- function(frame, broken, what, remedy) {
 #' One-sided formula as an extra variable of a frame: the combinations of its variables
 #' @noRd
 grouping_extra <- function(formula, name) {
+  # A bare column, as in survival's `id = id`, cannot be evaluated here.
+  formula <- tryCatch(formula, error = function(e) {
+    stop_tauline(
+      "argument", "`", name, "` must be a one-sided formula, such as ~ group: ", conditionMessage(e)
+    )
+  })
+  if (is.null(formula)) {
+    return(NULL)
+  }
   if (!inherits(formula, "formula") || length(formula) != 2L || "." %in% all.names(formula)) {
     stop_argument(formula, name, "a one-sided formula, such as ~ group")
   }

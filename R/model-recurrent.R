@@ -43,7 +43,8 @@ rq_recurrent <- function(formula, events = 1, data, subset, weights, na.action, 
     stop_argument(events, "events", "one or more positive numbers")
   }
   events <- sorted_distinct(as.double(events))
-  subject <- grouping_extra(if (!missing(id)) id, "id") %||% stop_argument(id, "id", "such as ~ id")
+  subject <- grouping_extra(if (!missing(id)) id, "id") %||%
+    stop_tauline("argument", "`id` must be a one-sided formula for the subject, such as ~ id.")
   design <- event_design(match.call(), parent.frame(), formula, spell_response, list(id = subject))
   used <- framed_rows(design)
   check_spells(used$frame)

@@ -133,3 +133,11 @@ test_that("on tied times, competing risks ignore the rows' order", {
   coarse <- confint(crq(Surv(round(2 * time), status) ~ x > 0.5, 0.3, d, cause = 1))
   expect_equal(coarse, round(coarse))
 })
+
+test_that("a bare column where a formula is due is named", {
+  skip_if_not_installed("survival")
+  expect_error(
+    rq_recurrent(survival::Surv(tstart, tstop, status) ~ treat, 0.1, survival::cgd, id = center),
+    "`id` must be a one-sided formula"
+  )
+})
