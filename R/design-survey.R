@@ -94,8 +94,19 @@ with_survey <- function(frame, design) {
     stop_tauline("subset", "`subset` repeats rows of a survey design. Give a condition instead.")
   }
   design$variables <- design$call <- NULL
-  units <- design[["cluster"]][[1L]][rows] %||% rows
+  units <- if (is_replicate_design(design)) replicate_units(design) else design[["cluster"]][[1L]]
+  units <- units[rows] %||% rows
   strata <- design[["strata"]][[1L]][rows] %||% rep(1L, length(rows))
   clusters <- list(crossed_codes(first_appearance(strata), first_appearance(units)))
   structure(frame, clusters = clusters, survey = list(design = design, rows = rows))
+}
+
+# A replicate design names no clusters, but the rows of one share their factor in every replicate.
+replicate_units <- function(design) {
+  weights <- design$repweights
+  is_compressed <- inherits(weights, "repweights_compressed")
+  factors <- as.matrix(if (is_compressed) weights$weights else weights)
+  key <- c(factors %*% (2 + sin(seq_len(ncol(factors)))))
+  if (is_compressed) key <- key[weights$index]
+  signif(if (isTRUE(design$combined.weights)) key / sampling_weights(design) else key, 10L)
 }

@@ -27,7 +27,12 @@ equation_bread <- function(x, y, b, weights, counts, target) {
     inverse = design$basis %*% tcrossprod(found$bread, design$basis) / design$unit,
     density = kernel_weights(design, level, found$kernel) * design$unit, moves = moves,
     # Their directions are in the coordinates of these rows, which the scores do not share.
-    findings = lapply(found$findings, replace, c("directions", "least"), list(NULL))
+    findings = lapply(found$findings, function(finding) {
+      if (finding$always && !is.null(finding$directions)) {
+        return(c(finding, list(map = design$basis)))
+      }
+      replace(finding, c("directions", "least"), list(NULL))
+    })
   )
 }
 
@@ -45,6 +50,10 @@ equation_errors <- function(fit, dependence, label, effects) {
       return(mean_influence(matrix(0, nobs(fit), nrow(b)), weights, dependence))
     }
     found <- effects(b[free, k], k)
+    found$findings <- lapply(found$findings, function(finding) {
+      if (!is.null(finding$map)) finding$map <- crossprod(selection(free), finding$map)
+      finding
+    })
     scores <- found$scores * sum(weights %||% nobs(fit))
     influence <- mean_influence(scores, weights, dependence, findings = found$findings)
     delayedAssign("alone", single_sandwich(influence, dependence))

@@ -65,7 +65,7 @@ fit_errors <- function(fit, se = NULL, ..., cluster = NULL, lag = NULL, counts =
     errors$levels <- lapply(seq_len(ncol(b)), function(k) {
       list(findings = fit_findings(fit, k, dependence))
     })
-    errors <- if (is.null(errors$tables)) from_draws(errors, joint) else with_all_terms(errors)
+    errors <- if (is.null(errors$tables)) from_draws(errors, fit) else with_all_terms(errors)
   } else {
     errors$label <- paste(c(errors$label, dependence$label), collapse = ", ")
     errors[c("levels", "middle")] <- sandwich(errors, dependence, ncol(b), joint, errors$strict)
@@ -154,9 +154,10 @@ accepted_options <- function(options, methods, name) {
 #'
 #' The draws themselves are then the sides, which keeps the digits that predictions need.
 #' @noRd
-from_draws <- function(errors, joint) {
+from_draws <- function(errors, fit) {
   b <- errors$coefficients
   errors$draws <- over_all_terms(errors$draws, b)
+  if (errors$strict) errors <- with_few_units(errors, fit)
   filled <- fill_lost_draws(errors$draws)
   moves <- t.default(filled) - colMeans(filled)
   for (k in seq_len(ncol(b))) {
@@ -191,7 +192,8 @@ with_refitted_percentiles <- function(errors, fit) {
   lacking <- which(vapply(errors$levels, function(level) {
     is.null(level$moves) && wants_percentiles(level$findings)
   }, NA))
-  if (length(lacking) == 0L || is.null(traits(fit)$refit) || nobs(fit) > most_refitted_rows) {
+  can_refit <- !is.null(traits(fit)$refit) && can_resample(errors$dependence$survey$design)
+  if (length(lacking) == 0L || !can_refit || nobs(fit) > most_refitted_rows) {
     return(errors)
   }
   draws <- with_private_stream(refit_errors(fit, errors$dependence))$draws

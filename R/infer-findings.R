@@ -6,6 +6,7 @@
 #   share        ...that have more than this share of their squared length there
 #   least        NULL; or errors below this, for each unit of that length, are withheld too
 #   percentile   flag: should the intervals come from resampling?
+#   map          optional: from the coordinates of `directions` to the terms, if not the influence's
 
 new_finding <- function(note, withholds = NULL, always = FALSE, directions = NULL, share = 0,
                         least = NULL, percentile = FALSE) {

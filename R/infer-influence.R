@@ -148,6 +148,11 @@ smooth_influence <- function(design, score, curvature, dependence) {
   far <- which(remoteness > 2)
   left[far] <- pmax.int(left[far]^pmin.int(remoteness[far] / 2, 2), 0.01)
   influence$score <- score / left
+  lone <- which(times(times(leverage, design$weights), design$weights) > 1 - 1e-8)
+  if (length(lone) > 0L && !is_sparse(design$x)) {
+    directions <- t.default(native_basis_rows(design$x, design$basis, lone))
+    influence$findings <- c(influence$findings, flat_finding(qr.Q(qr(directions))))
+  }
   influence
 }
 

@@ -14,7 +14,9 @@
 linear_errors <- function(level, x, strict, se = NULL) {
   own <- function(by) if (!is.null(by)) by[seq_len(ncol(x)), , drop = FALSE]
   se <- se %||% rows_norms(x, own(level_root(level)))
-  concerns <- lapply(level$findings, is_concerned, x, own(level$map), se, strict)
+  concerns <- lapply(level$findings, function(finding) {
+    is_concerned(finding, x, own(finding$map %||% level$map), se, strict)
+  })
   withheld <- logical(length(se))
   for (j in seq_along(concerns)) {
     withholds <- level$findings[[j]]$withholds

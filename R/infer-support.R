@@ -1,4 +1,4 @@
-# Whether dependent rows hold enough independent information for the default errors.
+# Whether the rows hold enough independent information for the default errors.
 
 #' @return `NULL`, or as `native_cluster_degrees()` with an element for each way of clustering.
 #' @noRd
@@ -10,6 +10,8 @@ cluster_concentration <- function(design, dependence) {
 
 # Two clusters give one degree of freedom, and fewer mean that one cluster decides a direction.
 least_cluster_df <- 0.7
+
+few_cluster_df <- 3.5
 
 # The clusters' sums have been enlarged for their leverage, which at one degree is counted twice.
 least_stretched_df <- 1.2
@@ -24,29 +26,80 @@ with_few_clusters <- function(influence, concentration, dependence) {
   if (length(ways) == 0L) {
     return(influence)
   }
-  stretches <- lapply(ways, function(way) {
-    ratio <- qt(0.975, pmax(way$df, least_stretched_df)) / qt(0.975, dependence$df)
-    way$axes %*% (ifelse(way$df < least_cluster_df, 1, pmax(ratio, 1)) * t(way$axes))
-  })
-  influence$stretch <- Reduce(larger_matrix, stretches)
+  influence$stretch <- cluster_stretch(ways, dependence$df)
   influence$bread <- influence$stretch %*% influence$bread
   influence$findings <- c(influence$findings, unlist(lapply(ways, cluster_findings), FALSE))
   influence
 }
 
-cluster_findings <- function(way) {
+#' @param df Number: the tests' degrees of freedom.
+#' @param most Number: directions with more degrees than this are left alone.
+#' @noRd
+cluster_stretch <- function(ways, df, most = Inf) {
+  Reduce(larger_matrix, lapply(ways, function(way) {
+    ratio <- qt(0.975, pmax(way$df, least_stretched_df)) / qt(0.975, df)
+    ratio[way$df < least_cluster_df | way$df > most] <- 1
+    way$axes %*% (pmax(ratio, 1) * t(way$axes))
+  }))
+}
+
+cluster_findings <- function(way, unit = "cluster") {
   too_few <- way$df < least_cluster_df
-  few <- way$df < 3.5 & !too_few
+  few <- way$df < few_cluster_df & !too_few
   c(
     if (any(too_few)) {
-      note <- "No standard error for {terms}: a single cluster cannot show how it would vary."
-      new_finding(note, "intervals", TRUE, way$axes[, too_few, drop = FALSE], 0.05)
+      note <- "No standard error for {terms}: a single %s cannot show how it would vary."
+      new_finding(sprintf(note, unit), "intervals", TRUE, way$axes[, too_few, drop = FALSE], 0.05)
     },
     if (any(few)) {
-      note <- "The errors of {terms} rest on fewer than five clusters, and are widened for that."
-      new_finding(note, NULL, FALSE, way$axes[, few, drop = FALSE], 0.25)
+      note <- "The errors of {terms} rest on fewer than five %ss, and are widened for that."
+      new_finding(sprintf(note, unit), NULL, FALSE, way$axes[, few, drop = FALSE], 0.25)
     }
   )
+}
+
+#' The same for draws. No weight moves a plane off the only row or cluster that determines it.
+#' @param errors As in `fit_errors()`, with `draws` over all the terms.
+#' @noRd
+with_few_units <- function(errors, fit) {
+  b <- errors$coefficients
+  support <- unit_concentration(fit, errors$dependence, nrow(b))
+  ways <- Filter(function(way) any(way$df < few_cluster_df), support$ways)
+  if (length(ways) == 0L) {
+    return(errors)
+  }
+  design <- support$design
+  findings <- unlist(lapply(ways, cluster_findings, support$unit), FALSE)
+  findings <- lapply(findings, c, list(map = design$basis))
+  stretch <- cluster_stretch(ways, errors$df, few_cluster_df) %*% solve(design$triangle, tol = 0)
+  for (k in seq_len(ncol(b))) {
+    errors$levels[[k]]$findings <- c(errors$levels[[k]]$findings, findings)
+    own <- level_span(k, nrow(b))[design$free]
+    moves <- t.default(errors$draws[, own, drop = FALSE]) - b[own]
+    widened <- design$triangle %*% stretch %*% replace(moves, is.na(moves), 0)
+    errors$draws[, own] <- t.default(b[own] + replace(widened, is.na(moves), NA))
+  }
+  errors
+}
+
+#' @return `NULL` unless the fit's `p` terms are those of a dense design. Otherwise that `design`,
+#'   the `ways` of `cluster_concentration()`, and the `unit` that is resampled.
+#' @noRd
+unit_concentration <- function(fit, dependence, p) {
+  used <- if (keeps_columns(fit)) fit_design(fit, blocks = TRUE)
+  if (is.null(used) || is_sparse(used$x) || column_count(used$x) != p) {
+    return(NULL)
+  }
+  unit <- if (is.null(dependence$clusters)) "row" else "cluster"
+  if (unit == "row" && dependence$counts) { # six copies are enough not to be few
+    copies <- rep(seq_along(used$weights), pmin(ceiling(used$weights), 6))
+    x <- do.call(cbind, as_blocks(used$x))[copies, , drop = FALSE]
+    used <- list(x = x, weights = sqrt(used$weights / tabulate(copies))[copies])
+    dependence$counts <- FALSE
+  }
+  dependence$clusters <- dependence$clusters %||% list(seq_len(row_count(used$x)))
+  design <- whitened_rows(used$x, free_columns(used$x), used$weights, dependence)
+  list(design = design, ways = cluster_concentration(design, dependence), unit = unit)
 }
 
 #' Under `lag = "auto"`, the directions in which rows stay correlated for too long

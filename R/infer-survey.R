@@ -107,23 +107,29 @@ replicate_errors <- function(fit, dependence, R = NULL) {
   list(draws = sweep(rbind(moves, -moves), 2L, c(b), `+`), label = label, by_design = TRUE)
 }
 
+can_resample <- function(design) {
+  is.null(design) || is_replicate_design(design) ||
+    (inherits(design, "survey.design2") && is.null(design$postStrata))
+}
+
 replicate_design <- function(design, R) {
   if (is_replicate_design(design)) {
     warn_idle(list(R = R), "the design has its own replicates")
     return(design)
   }
   R <- check_count(R %||% 200L, 2L, name = "R")
-  if (!inherits(design, "survey.design2")) {
-    stop_tauline(
-      "se", "A survey design with two phases or with joint probabilities cannot be resampled. ",
-      "Choose an `se` that does not refit, or give a design with replicate weights."
-    )
-  }
-  if (!is.null(design$postStrata)) {
-    stop_tauline(
-      "se", "A calibrated survey design cannot be resampled. Call `survey::as.svrepdesign()` ",
-      "first, and calibrate the result."
-    )
+  if (!can_resample(design)) {
+    stop_tauline("se", if (is.null(design$postStrata)) {
+      paste(
+        "A survey design with two phases or with joint probabilities cannot be resampled.",
+        "Choose an `se` that does not refit, or give a design with replicate weights."
+      )
+    } else {
+      paste(
+        "A calibrated survey design cannot be resampled. Call `survey::as.svrepdesign()` first,",
+        "and calibrate the result."
+      )
+    })
   }
   type <- if (is.null(design$fpc$popsize)) "subbootstrap" else "bootstrap"
   from_survey_package(survey::as.svrepdesign(design, type, replicates = R), "survey::svrepdesign()")

@@ -7,7 +7,7 @@ print_with_notes <- function(x, ...) {
   print_notes(x)
 }
 
-noted_classes <- c("marginal", "mismeasured", "mixture", "recurrent")
+noted_classes <- c("marginal", "mismeasured", "mixture", "recurrent", "unconditional")
 
 print_notes <- function(x) {
   notes <- if (!is.null(traits(x)$notes)) traits(x)$notes(x)

@@ -141,3 +141,17 @@ test_that("a bare column where a formula is due is named", {
     "`id` must be a one-sided formula"
   )
 })
+
+test_that("a level with one row has no error, and the other terms keep theirs", {
+  skip_if_not_installed("survival")
+  d <- transform(survival::lung, score = factor(ph.ecog), from = time %/% 30 * 30)
+  d$to <- ifelse(d$status == 2, d$from + 30, Inf)
+  fits <- list(
+    crq(survival::Surv(time, status) ~ score + age, 0.5, d),
+    crq(Curv(pmin(time, 600), 600, "right") ~ score + age, 0.5, d),
+    crq(survival::Surv(from, to, type = "interval2") ~ score + age, 0.5, d),
+    crq(survival::Surv(time, factor(status)) ~ score + age, 0.3, d),
+    rq_mismeasured(time ~ score + age, 0.5, d, error_sd = c(age = 2))
+  )
+  for (fit in fits) expect_equal(unname(is.na(confint(fit)[, 1])), 1:5 == 4)
+})
