@@ -45,7 +45,7 @@ lacking_parts <- c(
 served_by_default <- list(
   tauline_by = c("model.frame", "terms", "formula", "nobs", "update"),
   tauline_steps = c("formula", "update"), tauline_cv = c("formula", "update"),
-  tauline_spectrum = character()
+  tauline_levels = "update", tauline_spectrum = character()
 )
 
 #' The method of each of those generics that a class has none for

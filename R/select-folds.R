@@ -60,8 +60,9 @@ training_rows <- function(folds, k) if (folds$forward) folds$id < k else folds$i
 
 #' @param means Matrix with a row for each fold.
 #' @param shares Double vector: the folds' shares of the weight.
-#' @return The standard error of each column's weighted mean.
+#' @return The standard error of each column's weighted mean; `NA` from a single fold.
 #' @noRd
 fold_errors <- function(means, shares) {
-  sqrt(colSums(shares * sweep(means, 2L, colSums(shares * means))^2) / (length(shares) - 1))
+  df <- if (length(shares) > 1L) length(shares) - 1 else NA
+  sqrt(colSums(shares * sweep(means, 2L, colSums(shares * means))^2) / df)
 }

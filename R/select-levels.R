@@ -50,6 +50,13 @@ vcov.tauline_levels <- function(object, ...) vcov(object[[1L]], ...)
 nobs.tauline_levels <- function(object, ...) nobs(object[[1L]])
 
 #' @export
+formula.tauline_levels <- function(x, ...) formula(x[[1L]], ...)
+
+#' @method getCall tauline_levels
+#' @export
+getCall.tauline_levels <- function(x, ...) stats::getCall(x[[1L]])
+
+#' @export
 summary.tauline_levels <- function(object, ...) summary.tauline_steps(object, ...)
 
 #' @exportS3Method generics::tidy

@@ -24,7 +24,8 @@
 #'   | `tau`, `foldid` | The levels, and each of those rows' fold. |
 #'
 #'   The loss is that of [pinball_loss()], or of [expectile_reg()]. A row that gets no prediction,
-#'   as when its whole group is held out, is `NA` in `predicted` and is not scored.
+#'   as when its whole group is held out, is `NA` in `predicted` and is not scored. In a linear fit
+#'   with no groups or penalty, so is a row whose level of a factor is held out with it.
 #' @seealso [rq_cv()] for paths and subsets; [crps_score()], [quantile_coverage()].
 #' @examples
 #' folds <- rep_len(1:5, nrow(engel))
@@ -83,7 +84,10 @@ held_out_model <- function(fit) {
     model <- declared$planes(fit)
     rows <- fit_design(fit, blocks = TRUE)
     offset <- (if (is.null(declared$link)) rows$offset) %||% 0 # else it is inside the link
-    predict <- function(multipliers) model$at(model$refit(multipliers, tau), rows) + offset
+    predict <- function(multipliers) {
+      planes <- model$refit(multipliers, tau)
+      determined_by_fold(model$at(planes, rows) + offset, fit, planes, multipliers)
+    }
     return(list(y = observed_response(rows) + offset, predict = predict))
   }
   if (!declared$linear && is.null(declared$jacobian)) {
@@ -96,10 +100,36 @@ held_out_model <- function(fit) {
   rows <- new_design(fit, NULL, response = TRUE, blocks = TRUE)
   b <- coef_by_level(fit)
   list(y = in_use(rows$y, fit), predict = function(multipliers) {
-    fit[["coefficients"]] <- by_level(refit(multipliers), rownames(b), colnames(b))
-    values <- in_use(predict_by_level(fit, rows), fit)
-    if (is.null(declared$link)) values else as.matrix(declared$link(values, tau))
+    planes <- refit(multipliers)
+    refitted <- `[[<-`(fit, "coefficients", by_level(planes, rownames(b), colnames(b)))
+    values <- in_use(predict_by_level(refitted, rows), fit)
+    if (!is.null(declared$link)) values <- as.matrix(declared$link(values, tau))
+    determined_by_fold(values, fit, planes, multipliers)
   })
+}
+
+#' As in `predict()`, a row gets `NA` if it needs a column that the refit's rows leave aliased
+#' @param values Matrix: the predictions of the rows in use.
+#' @param planes The refit, of the rows whose `multipliers` are not zero.
+#' @noRd
+determined_by_fold <- function(values, fit, planes, multipliers) {
+  if (!keeps_columns(fit) || !is.numeric(planes)) {
+    return(values)
+  }
+  free <- !is.na(planes[seq_along(is_estimated(fit))])
+  lost <- is_estimated(fit) & !free
+  if (!any(lost) || !any(free)) {
+    return(values)
+  }
+  # A row that breaks the relation of any lost column to the others breaks that of a mixture.
+  x <- fit_design(fit)$x
+  squares <- if (is_sparse(x)) sparse_squares(x) else native_column_squares(x)
+  mixture <- rows_product(x, cbind(ifelse(lost, sin(seq_along(lost)) / sqrt(squares), 0)))
+  x <- some_columns(x, free)
+  fitted <- which(multipliers > 0)
+  relation <- rows_regression(some_rows(x, fitted), some_rows(mixture, fitted))
+  values[abs(mixture - rows_product(x, relation)) > 1e-6 * max(abs(mixture)), ] <- NA
+  values
 }
 
 held_out_scores <- function(fit, y, predicted, fold) {
@@ -136,6 +166,7 @@ print.tauline_validation <- function(x, digits = 4L, ...) {
   cat(x$label, ":\n", sep = "")
   table <- as.data.frame(tidy.tauline_validation(x))
   names(table)[-1L] <- c("mean loss", "std. error", "share below")
+  table$tau <- snap_to_ends(table$tau)
   print(table, digits = digits, row.names = FALSE)
   if (x$unscored > 0L) cat("Rows without a prediction, which are not scored:", x$unscored, "\n")
   invisible(x)

@@ -83,3 +83,24 @@ test_that("a lasso has no intervals unless its bootstrap is asked for", {
   expect_output(print(summary(fit)), "rq_effect")
   expect_true(all(is.finite(confint(fit, se = "boot", R = 20))))
 })
+
+test_that("a row whose level is held out with it is not scored, whichever level is the base", {
+  d <- transform(catalogue_data(), rare = c("z", rep_len(c("a", "b"), 119)), w = c(1, 0, w[-1:-2]))
+  fold <- rep_len(1:3, 120)
+  found <- lapply(c("a", "z"), function(base) {
+    d$rare <- relevel(factor(d$rare), base)
+    rq_cv(rq(y ~ z * rare, 0.317, d, weights = w), foldid = fold)
+  })
+  expect_equal(found[[1]]$predicted, found[[2]]$predicted)
+  expect_identical(which(is.na(found[[1]]$predicted)), 1L)
+  expect_error(rq_cv(rq(y ~ z + factor(id), 0.317, d), 3, cluster = ~id), "No held-out row")
+})
+
+test_that("one fold has no error, and several levels can be updated", {
+  d <- catalogue_data()
+  expect_identical(unname(rq_cv(rq(y ~ z, 0.3, d), 1, forward = TRUE)$std.error), NA_real_)
+  path <- rq_path(y ~ x + w, c(0.3, 0.7), d, nlambda = 3)
+  larger <- rq_path(y ~ x + w + z, c(0.3, 0.7), d, nlambda = 3)
+  expect_equal(coef(update(path, . ~ . + z)), coef(larger))
+  expect_error(logLik(path), "has no likelihood")
+})
