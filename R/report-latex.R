@@ -52,6 +52,8 @@ latex.default <- function(x, file = file_name(substitute(x)), ...) latex.table(x
 latex.tauline_summaries <- function(x, transpose = FALSE, caption = NULL, digits = 3,
                                     file = file_name(substitute(x)), ...) {
   if (!inherits(x, "tauline_summaries")) stop_argument(x, "x", "a summary at several levels")
+  formats <- intersect(...names(), c("dec", "rdec", "cdec", "dcolumn", "cdot"))
+  warn_idle(list(...)[formats], "at several levels, only `digits` formats the numbers")
   table <- coefficient_table(x)
   number <- function(values) latex_numbers(values, check_count(digits, 0L, 20L))
   bounds <- paste0(number(table$conf.low), ",\\,", number(table$conf.high))
@@ -74,7 +76,11 @@ latex.tauline_summaries <- function(x, transpose = FALSE, caption = NULL, digits
 #' @rawNamespace S3method(quantreg::latex, tauline_summary)
 latex.tauline_summary <- function(x, caption = NULL, digits = 3, file = file_name(substitute(x)),
                                   ...) {
-  latex.table(coef(x), file, dec = digits, caption = caption, ...)
+  with_decimals <- function(..., rdec = NULL, cdec = NULL,
+                            dec = if (is.null(c(rdec, cdec))) digits) {
+    latex.table(coef(x), file, dec = dec, rdec = rdec, cdec = cdec, caption = caption, ...)
+  }
+  with_decimals(...)
 }
 
 #' @rdname latex

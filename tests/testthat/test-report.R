@@ -93,3 +93,11 @@ test_that("every option of a table has its effect", {
   expect_error(lines_of(x, cdec = 1:3), "`cdec`")
   expect_error(lines_of(x, rgroup = c("p", "q")), "`n.rgroup`")
 })
+
+test_that("a summary's decimals are used, or said to have no effect", {
+  fit <- rq(foodexp ~ income, 0.5, engel)
+  expect_output(latex(summary(fit), file = "", dec = 1), "income & $0.6$", fixed = TRUE)
+  expect_output(latex(summary(fit), file = "", cdec = 2:5), "income & $0.56$", fixed = TRUE)
+  several <- summary(update(fit, tau = 1:2 / 3))
+  expect_warning(latex(several, file = tempfile(), dec = 1), "`dec` has no effect")
+})
