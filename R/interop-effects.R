@@ -64,14 +64,36 @@ linear_form <- function(fit, grid, b) {
   fit[["call"]]$offset <- NULL # emmeans adds offsets itself
   grouped <- traits(fit)$absorbed
   x <- if (grouped) slope_columns(fit, new_frame(fit, grid)) else new_design(fit, grid)$x
-  if (grouped && !"(Intercept)" %in% rownames(b)) {
-    # The effects absorb the intercept, so only contrasts are known.
-    x <- cbind(1, x)
-    b <- rbind(NA, b)
+  has_intercept <- "(Intercept)" %in% rownames(b)
+  null <- if (anyNA(b[, 1L])) open_directions(fit, within = grouped && !has_intercept)
+  if (!grouped || has_intercept) {
+    return(list(x = x, b = b, null = null))
   }
-  open <- is.na(b[, 1L])
-  null <- if (!grouped) null_directions(fit)
-  list(x = x, b = b, null = null %||% if (any(open)) diag(length(open))[, open, drop = FALSE])
+  # The effects absorb the intercept, so only contrasts are known.
+  null <- cbind(c(1, numeric(nrow(b))), if (!is.null(null)) rbind(0, null))
+  list(x = cbind(1, x), b = rbind(NA, b), null = null)
+}
+
+#' As `null_directions()`, for a fit with group effects too
+#' @param within Flag: do the effects take up any combination that is constant within the groups?
+#' @noRd
+open_directions <- function(fit, within) {
+  free <- is_estimated(fit)
+  null <- t(selection(!free))
+  if (!any(free)) {
+    return(null)
+  }
+  if (!traits(fit)$absorbed) {
+    return(null_directions(fit) %||% stop_tauline(
+      "fit", "This fit keeps no rows, so emmeans cannot tell which means depend on the aliased ",
+      listed(names(which(!free))), ". Fit a model without aliased columns."
+    ))
+  }
+  design <- fit_design(fit)
+  x <- design$x
+  if (within) x <- group_projection(design$groups, NULL, design$trends)(x)$residuals
+  null[free, ] <- -rows_regression(some_columns(x, free), rows_product(x, null))
+  null
 }
 
 # marginaleffects refuses quantreg's fits at several levels here. The methods below handle ours.

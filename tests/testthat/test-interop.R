@@ -211,3 +211,16 @@ test_that("parsnip's penalty takes effect or is refused", {
   mixed <- parsnip::linear_reg(mixture = 0.5, engine = "tauline")
   expect_error(parsnip::fit(mixed, y ~ x, d), "mixture")
 })
+
+test_that("under fixed effects, emmeans gives the contrasts that dummies determine", {
+  skip_if_not_installed("emmeans")
+  d <- subset(catalogue_data(), g != "a" | x < 20)
+  d <- transform(d, late = factor(x >= 20), odd = as.integer(factor(id)) %% 2)
+  gaps <- function(formula) {
+    means <- suppressWarnings(emmeans::emmeans(rq(formula, 0.417, d), ~ late | g, nesting = NULL))
+    summary(pairs(means))$estimate
+  }
+  found <- gaps(y ~ g * late + z + odd | id)
+  expect_identical(is.na(found), c(TRUE, FALSE, FALSE))
+  expect_equal(found, gaps(y ~ g * late + z + factor(id)))
+})
