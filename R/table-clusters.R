@@ -24,7 +24,8 @@ clustered_anew <- function(fit, cluster, data) {
 
 cluster_expressions <- function(cluster) {
   is_one_sided <- inherits(cluster, "formula") && length(cluster) == 2L
-  expressions <- if (is_one_sided) lapply(labels(terms(cluster)), str2lang)
+  is_explicit <- is_one_sided && !"." %in% all.vars(cluster)
+  expressions <- if (is_explicit) lapply(labels(terms(cluster)), str2lang)
   if (!length(expressions) %in% 1:2) {
     stop_argument(cluster, "cluster", "a formula of one or two columns, such as ~ id")
   }

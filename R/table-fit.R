@@ -71,7 +71,8 @@
 #'
 #'   `predict()` on a lazy table gives that table, still lazy, with the column `.fitted`; for
 #'   several levels, `.fitted_0.25` and so on. A level that the fit never saw, or a value that
-#'   it would refuse, gives NULL.
+#'   it would refuse, gives NULL. A fit with aliased columns cannot tell which new rows the data
+#'   determine, so it predicts them all, with a warning.
 #' @examplesIf all(vapply(c("dbplyr", "RSQLite"), requireNamespace, NA, quietly = TRUE))
 #' connection <- DBI::dbConnect(RSQLite::SQLite())
 #' quakes_table <- dplyr::copy_to(connection, quakes)
@@ -197,6 +198,13 @@ model.frame.tauline_table <- function(formula, ...) stop_rows_in_table("model fr
 predict.tauline_table <- function(object, newdata = NULL, ...) {
   if (is.null(newdata)) {
     stop_tauline("newdata", "A fit on a table holds no rows. Give `newdata`, such as that table.")
+  }
+  if (!all(is_estimated(object))) {
+    warn_tauline(
+      "newdata", "The prediction of a row unlike those fitted, such as a new combination of ",
+      "levels, is arbitrary: it takes the aliased ", listed(names(which(!is_estimated(object)))),
+      " as zero."
+    )
   }
   if (!inherits(newdata, "tbl_lazy")) {
     return(NextMethod())

@@ -67,7 +67,7 @@ model_variables <- function(expressions, scope) {
       return(variable)
     }
     if (variable$kind == "category") {
-      stop_tauline("data", listed(label), " must be numeric, but the table holds it as text.")
+      stop_tauline("data", listed(label), " must be numeric, but it is text or a factor.")
     }
     `[[<-`(variable, "kind", "number")
   })

@@ -22,7 +22,8 @@ holds \code{engine}, \code{scans} (the passes made), \code{fetched} (the rows br
 
 \code{predict()} on a lazy table gives that table, still lazy, with the column \code{.fitted}; for
 several levels, \code{.fitted_0.25} and so on. A level that the fit never saw, or a value that
-it would refuse, gives NULL.
+it would refuse, gives NULL. A fit with aliased columns cannot tell which new rows the data
+determine, so it predicts them all, with a warning.
 }
 \description{
 \code{\link[=rq]{rq()}} takes a lazy table from \code{dplyr::tbl()} as \code{data}. The rows stay in the engine, which may

@@ -184,3 +184,12 @@ test_that("a term that cannot be translated is named, with what to write", {
   sin <- function(x) 2 * x
   refused(y ~ sin(x), "redefined")
 })
+
+test_that("an empty cell is not predicted in silence", {
+  d <- subset(warpbreaks, wool != "A" | tension != "M")
+  fit <- rq(breaks ~ wool * tension, 0.4, as_table(d))
+  expect_warning(predict(fit, warpbreaks), "is arbitrary")
+  expect_error(rq(breaks ~ wool, 0.4, as_table(d), cluster = ~.), "one or two columns")
+  skip_if_not_installed("emmeans")
+  expect_error(emmeans::emmeans(fit, ~ wool * tension), "aliased")
+})
