@@ -73,9 +73,7 @@ with_car <- function(.fit, vcov., ..., .test, white.adjust = FALSE) {
     stop_tauline("argument", "`white.adjust` is for least squares. Leave it out, or use `se`.")
   }
   errors <- centred(picked_errors(.fit, vcov., ..., joint = TRUE))
-  others <- list(...)
-  others[names(error_arguments(.fit, ...))] <- NULL
-  do.call(function(...) .test(errors, ...), others, quote = TRUE)
+  do.call(function(...) .test(errors, ...), other_arguments(.fit, ...), quote = TRUE)
 }
 
 #' @exportS3Method car::linearHypothesis
@@ -118,12 +116,27 @@ waldtest.tauline_estimate <- function(object, ..., vcov = NULL, test = NULL) {
   if (length(object[["tau"]]) > 1L) {
     stop_tauline("tau", "`waldtest()` needs fits at one level. Use `anova()`.")
   }
+  options <- error_arguments(object, ...)
+  df <- numeric()
   covariance <- function(fit) {
-    errors <- requested_errors(fit, vcov, joint = TRUE)
-    tested_covariance(errors, array(1, c(1L, length(errors$coefficients))))
+    errors <- requested_errors(fit, vcov, vcov_args = options, joint = TRUE)
+    df <<- c(df, min(errors$df))
+    # lmtest does not pass on which coefficients it tests. If they cannot be seen, all count.
+    at <- seq_len(sum(!is.na(errors$coefficients)))
+    tested <- get0("ovar", parent.frame(), inherits = FALSE, ifnotfound = at)
+    tested_covariance(errors, rbind(as.double(at %in% tested)))
   }
-  test <- test %||% test_law(df.residual(object), object)
-  lmtest::waldtest.default(object, ..., vcov = covariance, test = test)
+  given <- c(list(object), other_arguments(object, ...), list(vcov = covariance, test = "Chisq"))
+  table <- do.call(lmtest::waldtest.default, given, quote = TRUE)
+  # Clusters that are given only here leave fewer degrees of freedom than the fits have.
+  larger <- seq_along(df) + (table$Df[-1L] > 0)
+  if (any(df != table$Res.Df[larger])) table$Res.Df <- c(df[1L], df)
+  if (check_choice(test %||% test_law(df, object), c("Chisq", "F"), "test") == "F") {
+    table[[3L]] <- table[[3L]] / abs(table$Df)
+    table[[4L]] <- pf(table[[3L]], abs(table$Df), c(NA, df), lower.tail = FALSE)
+    names(table)[3:4] <- c("F", "Pr(>F)")
+  }
+  table
 }
 
 # A chi-squared test on few clusters rejects too often.
@@ -165,7 +178,7 @@ stacked_prefixes <- function(fit) {
 # Tests each term at each level, with that level's block of the joint covariance.
 #' @exportS3Method car::Anova
 Anova.tauline_fit <- function(mod, ..., vcov. = NULL) {
-  has_terms <- traits(mod)$linear || !is.null(mod[["qss"]])
+  has_terms <- (traits(mod)$linear || !is.null(mod[["qss"]])) && any(mod[["assign"]] > 0L)
   if (!has_terms || length(mod[["assign"]]) != nrow(coef_by_level(mod))) {
     stop_tauline("anova", "The coefficients of this fit belong to no terms. Use `summary()`.")
   }
@@ -211,11 +224,18 @@ modelparm.tauline_estimate <- function(model, coef. = NULL, vcov. = NULL, df = N
   if (is.null(coef.)) errors <- centred(errors)
   b <- if (is.function(coef.)) coef.(model) else coef.
   b <- b %||% `names<-`(c(errors$coefficients), stacked_names(errors$coefficients))
-  # glht() does not pass its hypotheses on. The names follow their spelling of the levels.
-  hypotheses <- dynGet("linfct", NULL)
+  # glht() does not pass its hypotheses on, and may have none.
+  hypotheses <- tryCatch(dynGet("linfct"), error = function(e) NULL)
+  if (is.matrix(hypotheses) && length(model[["tau"]]) > 1L &&
+        ncol(hypotheses) == nrow(errors$coefficients)) {
+    stop_tauline(
+      "tau", "These hypotheses are for one level, as those of `mcp()` are, but the fit has ",
+      "several. Fit one level, or use emmeans."
+    )
+  }
   covariance <- tested_covariance(errors, if (is.matrix(hypotheses)) hypotheses)
   typed <- typed_levels(hypotheses, model)
-  if (length(typed) > 0L) {
+  if (length(typed) > 0L) { # the names must spell the levels as the hypotheses do
     prefixes <- replace(stacked_prefixes(model), typed, names(typed))
     names(b) <- c(outer(variable.names(model), prefixes, function(term, level) paste0(level, term)))
     dimnames(covariance) <- rep(list(names(b)[!is.na(b)]), 2L)

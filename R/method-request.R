@@ -12,9 +12,12 @@
 requested_errors <- function(fit, vcov = NULL, ..., vcov_args = NULL, coverage = 0.95,
                              joint = FALSE) {
   options <- without_nulls(c(list(...), vcov_args))
-  if (is.function(vcov)) vcov <- do.call(function(...) vcov(fit, ...), options, quote = TRUE)
+  if (is.function(vcov)) {
+    vcov <- do.call(function(...) vcov(fit, ...), options, quote = TRUE)
+    options <- list()
+  }
   if (is.matrix(vcov)) {
-    return(matrix_errors(fit, vcov))
+    return(matrix_errors(fit, vcov, options))
   }
   options <- vcov_options(fit, vcov, options)
   run <- function(..., se = NULL) {
@@ -31,9 +34,20 @@ vcov_options <- function(fit, vcov, options) {
   if (is.null(vcov) || isTRUE(vcov)) {
     return(options)
   }
-  own <- names(error_methods(traits(fit), fit))
+  if (is.matrix(vcov) || is.function(vcov)) {
+    stop_argument(vcov, "vcov", "a kind of error or a formula of clusters here")
+  }
+  meant <- vcov_meaning(vcov, names(error_methods(traits(fit), fit)), options)
+  overruled <- Filter(function(name) !identical(options[[name]], meant[[name]]), names(meant))
+  warn_idle(options[overruled], "`vcov` takes its place")
+  replace(options, names(meant), meant)
+}
+
+#' @param own Character vector: the fit's choices of `se`.
+#' @noRd
+vcov_meaning <- function(vcov, own, options) {
   kind <- if (is_string(vcov)) sub("^vcov", "", vcov) else ""
-  meant <- if (inherits(vcov, "formula")) {
+  if (inherits(vcov, "formula")) {
     list(cluster = vcov)
   } else if (kind %in% own) {
     list(se = kind)
@@ -49,30 +63,37 @@ vcov_options <- function(fit, vcov, options) {
       ", not ", describe(vcov), ". The default already allows for heteroskedasticity."
     )
   }
-  replace(options, names(meant), meant)
 }
 
 # A table maker may fetch our covariance and hand it back. It then gets the degrees of freedom and
 # the intervals that go with it, which the matrix alone does not hold.
-matrix_errors <- function(fit, covariance) {
+matrix_errors <- function(fit, covariance, options) {
   b <- coef_by_level(fit)
-  kept <- !is.na(c(b))
-  if (!is.numeric(covariance) || !nrow(covariance) %in% c(length(kept), sum(kept)) ||
-    nrow(covariance) != ncol(covariance)) {
-    stop_argument(covariance, "vcov", paste("a matrix with", length(kept), "rows and columns"))
-  }
-  at <- if (nrow(covariance) == length(kept)) seq_along(kept) else ifelse(kept, cumsum(kept), NA)
-  stacked <- covariance[at, at, drop = FALSE]
+  stacked <- aligned_covariance(covariance, b)
   se <- array(sqrt(diag(stacked)), dim(b))
   origin <- attr(covariance, "errors")
   origin <- if (is.function(origin)) origin()
   if (identical(origin$coefficients, b) && isTRUE(all.equal(c(origin$stacked), c(stacked)))) {
     return(origin)
   }
+  warn_idle(options, "the covariance is given as a matrix")
   list(
     coefficients = b, std_errors = se, withheld = is.na(se), stacked = stacked,
     df = df.residual(fit), label = "from the given covariance"
   )
+}
+
+# The user's matrix over all the coefficients `b`: matched by name if it has theirs, else by place.
+aligned_covariance <- function(covariance, b) {
+  kept <- !is.na(c(b))
+  if (!is.numeric(covariance) || !nrow(covariance) %in% c(length(kept), sum(kept)) ||
+    nrow(covariance) != ncol(covariance)) {
+    stop_argument(covariance, "vcov", paste("a matrix with", length(kept), "rows and columns"))
+  }
+  at <- if (nrow(covariance) == length(kept)) seq_along(kept) else ifelse(kept, cumsum(kept), NA)
+  named <- match(stacked_names(b), rownames(covariance))
+  if (!anyNA(named[kept]) && !anyDuplicated(named[kept])) at <- named
+  covariance[at, at, drop = FALSE]
 }
 
 #' @return The covariance of the coefficients that are not aliased.
@@ -103,10 +124,15 @@ inverted_rows <- function(levels) {
 #' For packages that pass all their own arguments on
 #' @return Those of the dots that some error method of the fit takes.
 #' @noRd
-error_arguments <- function(fit, ...) {
-  known <- unlist(lapply(error_methods(traits(fit), fit), method_options))
+error_arguments <- function(.fit, ...) {
+  known <- unlist(lapply(error_methods(traits(.fit), .fit), method_options))
   given <- list(...)
   given[names(given) %in% c("se", "vcov_args", dependence_options, known)]
+}
+
+# The rest of the dots, which are that package's own.
+other_arguments <- function(.fit, ...) {
+  `[<-`(list(...), names(error_arguments(.fit, ...)), NULL)
 }
 
 #' `requested_errors()` with the `error_arguments()` among the dots

@@ -76,6 +76,40 @@ test_that("multcomp and waldtest() refuse as car does", {
   expect_equal(lmtest::waldtest(fit, . ~ . - x)[2, "Pr(>F)"], p_of(fit, "x"))
 })
 
+test_that("waldtest() takes the errors asked for, and needs only those that it tests", {
+  skip_if_not_installed("lmtest")
+  own <- transform(d, lone = seq_along(x) == 1)
+  fit <- rq(y ~ x + g, 0.3, own)
+  p <- p_of(update(fit, cluster = ~id), "x")
+  expect_equal(lmtest::waldtest(fit, "x", vcov = ~id)[2, "Pr(>F)"], p)
+  expect_equal(lmtest::waldtest(update(fit, . ~ g), fit, cluster = ~id)[2, "Pr(>F)"], p)
+  found <- lmtest::waldtest(fit, "g", "x", se = "nid", test = "F")
+  nid <- function(fit) vcov(fit, se = "nid")
+  slope <- update(fit, . ~ x)
+  none <- update(fit, . ~ 1)
+  expect_equal(found, lmtest::waldtest.default(fit, slope, none, vcov = nid, test = "F"))
+  fit <- update(fit, . ~ . + lone)
+  expect_equal(lmtest::waldtest(fit, "x", test = "F")[2, "Pr(>F)"], p_of(fit, "x"))
+  expect_error(lmtest::waldtest(fit, "lone"), "No Wald interval")
+})
+
+test_that("a given covariance is matched by name, and what it overrules is reported", {
+  skip_if_not_installed("lmtest")
+  fit <- rq(y ~ x + g, 0.3, d)
+  v <- vcov(fit)
+  expect_equal(lmtest::coeftest(fit, v[4:1, 4:1])[, 2], sqrt(diag(v)))
+  expect_warning(lmtest::coeftest(fit, v, cluster = ~id), "`cluster` has no effect")
+  expect_warning(lmtest::coeftest(fit, "nid", se = "ker"), "`se` has no effect")
+  expect_silent(lmtest::coeftest(fit, vcov, cluster = ~id))
+})
+
+test_that("glht() needs no hypotheses, and says when they are for one level", {
+  skip_if_not_installed("multcomp")
+  fit <- rq(y ~ x + g, 0.3, d)
+  expect_equal(vcov(multcomp::glht(fit)), vcov(fit))
+  expect_error(multcomp::glht(update(fit, tau = 1:2 / 3), multcomp::mcp(g = "Tukey")), "one level")
+})
+
 test_that("sandwich is told where the robust errors are", {
   skip_if_not_installed("sandwich")
   expect_error(sandwich::vcovCL(others$iv, d$id), "robust already")
