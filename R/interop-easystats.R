@@ -15,9 +15,18 @@ p_value.tauline_estimate <- function(model, ...) {
 ci.tauline_estimate <- function(x, ci = 0.95, ...) {
   do.call(rbind, lapply(ci, function(level) {
     level <- check_number(level, 0, 1, open = TRUE, name = "ci")
-    tests <- insight_tests(x, ..., coverage = level)
+    errors <- insight_errors(x, ..., coverage = level)
+    confirm_coverage(errors, level)
+    tests <- requested_tests(errors, x[["tau"]], level)
     by_parameter(x, CI = level, CI_low = tests$conf.low, CI_high = tests$conf.high)
   }))
+}
+
+# A method that gives only bounds has them at one coverage, which the table must not relabel.
+confirm_coverage <- function(errors, ci) {
+  if (any(abs(ci - errors[["level"]]) > 1e-10)) {
+    stop_tauline("argument", "This `se` gives one interval. Give one `ci`, and no `alpha`.")
+  }
 }
 
 # parameters' own bootstrap would resample rows, whatever their clusters.
@@ -40,21 +49,30 @@ model_parameters.tauline_estimate <- function(model, ci = 0.95, ..., bootstrap =
                                               ci_method = NULL) {
   fit <- inferred(model)
   options <- error_arguments(fit, ...)
-  others <- list(...)
-  others[names(options)] <- NULL
+  for (level in ci) check_number(level, 0, 1, open = TRUE, name = "ci")
   if (!all(ci_method %in% c("wald", "residual"))) {
     stop_tauline("argument", "`ci_method` must be \"wald\". Choose other errors with `se`.")
   }
   if (check_flag(bootstrap)) options[c("se", "R")] <- list("boot", check_count(iterations, 2L))
   if (identical(standardize, "refit")) {
-    if (is.matrix(vcov)) stop_argument(vcov, "vcov", "a kind of error, to go with `standardize`")
     options <- vcov_options(fit, vcov, c(options, options[["vcov_args"]]))
     fit <- standardised_fit(fit, options[names(options) %in% dependence_options])
     options[c(dependence_options, "vcov_args")] <- vcov <- standardize <- NULL
   }
   run <- function(...) insight_errors(fit, ..., vcov = vcov, coverage = (ci %||% 0.95)[1L])
   attr(fit, "tauline_errors") <- do.call(run, options, quote = TRUE)
-  parameters_table(fit, c(list(ci = ci, standardize = standardize), others))
+  confirm_coverage(attr(fit, "tauline_errors"), ci)
+  if (is.character(standardize)) confirm_scalable(fit, standardize)
+  parameters_table(fit, c(list(ci = ci, standardize = standardize), other_arguments(fit, ...)))
+}
+
+# parameters scales only the first level, and of that only the rows with no missing value. It
+# shows the others unscaled, under the same heading.
+confirm_scalable <- function(fit, standardize) {
+  if (length(fit[["tau"]]) > 1L || anyNA(insight_tests(fit)[c("std.error", "conf.low")])) {
+    wanted <- "\"refit\" for a fit at several levels, or one that lacks a standard error"
+    stop_argument(standardize, "standardize", wanted)
+  }
 }
 
 # insight knows a model by its class, and parameters has a method for tables with components.

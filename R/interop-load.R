@@ -26,7 +26,8 @@
 #' clusters, a kind of error such as `"nid"`, `"HAC"` or `"bootstrap"`. The `"HC"` kinds are for
 #' least squares, and are refused. modelsummary reads `vcov = "iid"` as the fit's default errors,
 #' whatever they are; use `se = "iid"`. In `model_parameters()`, `bootstrap = TRUE` is
-#' `se = "boot"`, with `iterations` draws.
+#' `se = "boot"`, with `iterations` draws. ggeffects and `standardize = "refit"` take no matrix or
+#' function.
 #'
 #' @section Intervals that are not Wald intervals:
 #' Some intervals and p-values do not follow from the standard errors: those of the treatments in
@@ -60,6 +61,8 @@
 #' Under clusters or fixed effects, car and `waldtest()` give F tests by default. marginaleffects
 #' takes the normal law unless given `df = df.residual(fit)`, which matters with few clusters.
 #' `lrtest()` warns and gives the Wald test, as a ratio of these likelihoods is not chi-squared.
+#' multcomp's `mcp()` needs a fit at one level. So does any `standardize` of `model_parameters()`
+#' but `"refit"`, and it needs every standard error too.
 #'
 #' ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
 #' or for tail fits. modelsummary leaves an interval with an infinite end blank.

@@ -33,7 +33,8 @@ Functions that pass arguments on take those of \code{\link[=summary.tauline_esti
 clusters, a kind of error such as \code{"nid"}, \code{"HAC"} or \code{"bootstrap"}. The \code{"HC"} kinds are for
 least squares, and are refused. modelsummary reads \code{vcov = "iid"} as the fit's default errors,
 whatever they are; use \code{se = "iid"}. In \code{model_parameters()}, \code{bootstrap = TRUE} is
-\code{se = "boot"}, with \code{iterations} draws.
+\code{se = "boot"}, with \code{iterations} draws. ggeffects and \code{standardize = "refit"} take no matrix or
+function.
 }
 
 \section{Intervals that are not Wald intervals}{
@@ -73,6 +74,8 @@ of a \code{\link[=dynrq]{dynrq()}} fit have syntactic names in emmeans, such as 
 Under clusters or fixed effects, car and \code{waldtest()} give F tests by default. marginaleffects
 takes the normal law unless given \code{df = df.residual(fit)}, which matters with few clusters.
 \code{lrtest()} warns and gives the Wald test, as a ratio of these likelihoods is not chi-squared.
+multcomp's \code{mcp()} needs a fit at one level. So does any \code{standardize} of \code{model_parameters()}
+but \code{"refit"}, and it needs every standard error too.
 
 ggeffects needs version 2 at several levels, and gives no confidence bands under fixed effects
 or for tail fits. modelsummary leaves an interval with an infinite end blank.

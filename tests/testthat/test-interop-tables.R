@@ -58,6 +58,10 @@ test_that("parameters and performance honour their arguments", {
   for (method in c("refit", "basic")) {
     expect_equal(table(chicks, standardize = method)$SE[2], scale * errors_of(chicks)[2])
   }
+  expect_error(table(many, standardize = "basic"), "\"refit\" for a fit at several levels")
+  expect_error(table(one, standardize = "basic", se = "rank"), "lacks a standard error")
+  expect_error(table(one, se = "rank", ci = c(0.8, 0.95)), "one interval")
+  expect_error(parameters::ci(one, se = "rank", alpha = 0.2), "one interval")
   expect_named(performance::model_performance(one, metrics = "BIC"), c("nobs", "BIC"))
   expect_equal(performance::model_performance(many)$`AIC (tau = 0.7)`, AIC(many)[[2]])
   expect_equal(unname(performance::r2(one)), summary(one)$pseudo_r2)
