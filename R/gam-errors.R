@@ -21,6 +21,8 @@ gam_errors <- function(fit, dependence) {
   rows <- if (dependent) gam_dependence(fit, problem, weights, dependence)
   sources <- error_sources(fit, sum(weights))
   biases <- smoothing_biases(fit)
+  counts <- if (dependence$counts) weights
+  rare <- flat_finding(rare_directions(fit, counts))
   # What does not come from the rows' scores.
   allowance <- function(levels) {
     root <- do.call(rbind, lapply(levels, excess_root, fit = fit, squares = squares))
@@ -35,7 +37,7 @@ gam_errors <- function(fit, dependence) {
     own <- list(middle = independent(k))
     if (dependent) own <- dependent_influence(sources[[k]], rows, own$middle, weights, dependence)
     own$middle <- own$middle + allowance(k)
-    findings <- gam_findings(fit, k, sum(weights))
+    findings <- c(gam_findings(fit, k, sum(weights), counts), rare)
     c(own, list(map = unwhitened(model, identity), bread = identity, findings = findings))
   }
   joint <- function(levels = seq_along(sources)) independent(levels) + allowance(levels)
@@ -159,14 +161,40 @@ excess_root <- function(fit, k, squares) {
   sqrt(excess) * axes %*% backsolve(root, diag(ncol(axes)))
 }
 
-gam_findings <- function(fit, k, n) {
+# Each group has a spread of its own, which this many rows or fewer cannot tell.
+rare_rows <- 3L
+
+#' @param counts `NULL`, or how often each row in use is repeated.
+#' @return Orthonormal columns: the directions of the problem that only rare groups determine.
+#' @noRd
+rare_directions <- function(fit, counts) {
+  model <- fit[["additive"]]
+  frame <- used_frame(fit)$frame
+  counts <- counts %||% rep(1, nrow(frame))
+  x <- design_columns(model$linear_terms, frame, fit[["contrasts"]])$x
+  x <- design_product(x, model$whitening$basis)
+  # A row of a group of m has a leverage of at least 1 / m.
+  leverage <- rows_norms(x, whitener(rows_gram(x, counts)))^2
+  rest <- eigen(rows_gram(x, counts * (leverage < 1 / rare_rows - 1e-8)), symmetric = TRUE)
+  axes <- diag(nrow(fit[["stages"]]$gram))
+  linear <- axes[, seq_len(ncol(x)), drop = FALSE] %*% rest$vectors
+  curves <- unlist(lapply(model$parts, function(part) {
+    term <- model$smooths[[part$term]]
+    rows <- if (!is.null(term$groups)) sum(counts[gam_variable(term$by, frame) == part$group])
+    if (isTRUE(rows <= rare_rows)) solved_columns(model, part)
+  }))
+  cbind(linear[, rest$values < 1e-12 * sum(counts), drop = FALSE], axes[, curves, drop = FALSE])
+}
+
+gam_findings <- function(fit, k, n, counts) {
   residuals <- used_residuals(fit, k)
   tau <- fit[["tau"]][k]
   distance <- abs(residuals) / fit[["stages"]]$scale
-  near <- which(distance <= weighted_quantile(distance, min(max(0.05, 20 / length(distance)), 1)))
+  share <- min(max(0.05, 20 / sum(counts %||% length(distance))), 1)
+  near <- which(distance <= weighted_quantile(distance, share, counts))
   y <- in_use(frame_response(model.frame(fit))$y, fit)[near]
-  tied <- max(tabulate(match(y, y)))
-  if (tied >= max(2L * least_ties, length(near) / 2)) {
+  tied <- if (is.null(counts)) tabulate(match(y, y)) else rowsum(counts[near], y)
+  if (max(tied) >= max(2L * least_ties, sum(tied) / 2)) {
     return(new_finding(withholds = "intervals", paste(
       "No standard errors: most rows near the fit have the same response, so this quantile sits on",
       "a mass point. For rounded values see dither(), and for counts rq_counts()."

@@ -221,3 +221,22 @@ test_that("bad input names the term and the way out", {
   refused(y ~ functional(x), "needs a matrix")
   refused(y ~ s(x), "`knots`", knots = list(z = 0:1))
 })
+
+test_that("a mass point is found in a table of counts, as in its rows", {
+  withr::local_seed(1)
+  rows <- transform(data.frame(x = rep(1:6, 300)), y = round(sin(x) + rnorm(1800)), n = 1)
+  table <- aggregate(n ~ x + y, rows, sum)
+  expect_true(all(is.na(vcov(rq_gam(y ~ s(x), 0.5, rows)))))
+  expect_true(all(is.na(vcov(rq_gam(y ~ s(x), 0.5, table, weights = n, counts = TRUE)))))
+})
+
+test_that("only a rare group's own coefficients, curve and predictions get no errors", {
+  withr::local_seed(1)
+  d <- transform(wave(300), g = rep(c("a", "b", "one", "three"), c(150, 146, 1, 3)))
+  fit <- rq_gam(y ~ g + z + s(x, by = g, k = 6), 0.8, d)
+  found <- summary(fit)
+  expect_named(which(is.na(found$coefficients[, 2])), c("gone", "gthree"))
+  expect_named(which(is.na(found$smooths[, 4])), c("s(x):gone", "s(x):gthree"))
+  band <- predict(fit, interval = "confidence")
+  expect_identical(unname(which(is.na(band[, "lower"]))), 297:300)
+})
