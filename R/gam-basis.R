@@ -27,7 +27,7 @@ with_basis <- function(term, frame, knots) {
   }
   values <- setup_rows(values)
   # mgcv's way to ask for the default is k = -1.
-  is_open <- !is.null(term$larger) || identical(term$options[["k"]] %||% -1, -1)
+  is_open <- !is.null(term$larger) || isTRUE((term$options[["k"]] %||% -1) == -1)
   term$options$k <- if (is_open) term$larger else term$options[["k"]]
   term$options <- basis_options(term, values, by)
   knots <- without_nulls(`names<-`(
@@ -66,7 +66,11 @@ mgcv_smooth <- function(term, values, knots, centred) {
   tryCatch(error = refuse, {
     spec <- do.call(mgcv_maker(term$kind), c(lapply(names(values), as.name), term$options))
     smooth <- mgcv::smoothCon(spec, list2DF(values), if (length(knots) > 0L) knots, centred)
-    smooth[[1L]]
+    smooth <- smooth[[1L]]
+    # t2() predicts in a basis of its own, which is the one that is fitted here.
+    if (!is.null(smooth[["Xp"]])) smooth[c("X", "S")] <- smooth[c("Xp", "Sp")]
+    smooth[c("Xp", "Sp")] <- NULL
+    smooth
   })
 }
 

@@ -240,3 +240,12 @@ test_that("only a rare group's own coefficients, curve and predictions get no er
   band <- predict(fit, interval = "confidence")
   expect_identical(unname(which(is.na(band[, "lower"]))), 297:300)
 })
+
+test_that("t2() leaves a plane unpenalised, in the basis that is fitted", {
+  withr::local_seed(1)
+  d <- wave(200)
+  term <- with_basis(gam_term(quote(t2(x, z, k = 4)), d, globalenv()), d, NULL)
+  plane <- qr.solve(basis_at(term, list(v1 = d$x, v2 = d$z)), d$x - mean(d$x))
+  rough <- Reduce(`+`, lapply(Filter(function(p) !p$null, term$penalties), `[[`, "matrix"))
+  expect_lt(sum(plane * rough %*% plane), 1e-10 * sum(plane^2))
+})
