@@ -82,7 +82,7 @@ rqss <- function(formula, tau = 0.5, data, weights, subset, na.action, method = 
     ztol = check_number(ztol, 0), lasso = check_lasso(lambda, method, design$assign),
     noncrossing = check_flag(noncrossing), counts = check_flag(counts)
   )
-  check_tunable(design, tau)
+  check_tunable(design, tau, counts)
   found <- additive_levels(design, design$weights, tau, options)
   with_dependence(additive_fit(design, found, tau, method, options), lag, counts)
 }
@@ -116,15 +116,16 @@ smooth_term <- function(x, constraint = "N", lambda = "auto", ndum = 0, dummies 
   ))
 }
 
-check_tunable <- function(design, tau) {
+check_tunable <- function(design, tau, counts) {
   tuned <- names(Filter(function(term) term$tuned, design$smooths))
   y <- design$y[(design$weights %||% 1) > 0]
-  bare <- tau[length(y) * pmin(tau, 1 - tau) < 1 - 1e-9]
+  n <- if (counts) total_weight(design) else length(y)
+  bare <- tau[n * pmin(tau, 1 - tau) < 1 - 1e-9]
   reason <- if (all(y == y[1L])) {
     "the response is constant. Check it"
   } else if (length(bare) > 0L) {
     paste0(
-      "none of the ", length(y), " rows should lie beyond ", level_labels(bare[1L], "tau = "),
+      "none of the ", round(n), " rows should lie beyond ", level_labels(bare[1L], "tau = "),
       ". Use a level nearer 0.5"
     )
   }

@@ -172,6 +172,7 @@ tune_additive <- function(problem, terms, tau) {
 # Several times what the scores of pure noise add up to, so that noise alone makes no knot.
 largest_lambda <- function(problem, term, tau) {
   weights <- problem$weights %||% rep(1, length(problem$y))
+  if (problem$counts) weights <- sqrt(weights)
   noise <- sqrt(tau * (1 - tau) * sum(times(weights, term$multiplier)^2))
   noise * if (is.matrix(term$places)) 1 else if (term$Dorder == 0L) 4 else diff(range(term$places))
 }
@@ -192,7 +193,7 @@ parameter_gain <- function(problem, found, tau) {
 }
 
 descend_lambda <- function(problem, best, k, tau) {
-  n <- length(problem$y)
+  n <- if (problem$counts) total_weight(problem) else length(problem$y)
   # As in the corrected AIC, of a sample twice the size of the nearer tail.
   size <- function(edf) edf * (1 + edf / (2 * n * min(tau, 1 - tau)))
   misfit <- function(fit) (fit$fidelity + fit$objective) / 2

@@ -108,3 +108,12 @@ test_that("each package's qss() works in the other's rqss()", {
   expect_equal(predicted(crossed), predicted(quantreg::rqss(theirs, data = cars)))
   expect_equal(fitted(rqss(theirs, data = cars)), fitted(rqss(ours, data = cars)))
 })
+
+test_that("a table of counts gets the smoothness that its rows get", {
+  rows <- transform(data.frame(x = rep(1:20, 150), n = 1), y = round(3 * sin(x)) + (1:3000 > 2100))
+  table <- aggregate(n ~ x + y, rows, sum)
+  counted <- rqss(y ~ qss(x), c(0.01, 0.5), table, weights = n, counts = TRUE)
+  repeated <- rqss(y ~ qss(x), c(0.01, 0.5), rows)
+  expect_equal(counted$fidelity, repeated$fidelity)
+  expect_equal(predict(counted, table), predict(repeated, table))
+})
