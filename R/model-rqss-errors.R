@@ -5,10 +5,11 @@
 #' variance, which leaves room for the bias of smoothing. If `lambda` was chosen from the data, the
 #' bands also allow for bends in long straight pieces. A bend that the data hardly show can still
 #' leave the band, and so can any bend under a large given `lambda`.
-#' The F tests are approximate. `vcov()`,
-#' `confint()` and `tidy()` cover the linear coefficients. Beyond 300 knots or vertices, these
-#' take a uniform kernel and sparse algebra, unless `cov = TRUE`. The F tests then assume one
-#' density for all rows, and are given only if the rows are independent.
+#'
+#' The F tests are approximate. `vcov()`, `confint()` and `tidy()` cover the linear coefficients.
+#' Beyond 300 knots or vertices, these take a uniform kernel and sparse algebra, unless
+#' `cov = TRUE`. The F tests then assume one density for all rows, and are given only if the rows
+#' are independent.
 #'
 #' `plot()` draws each smooth term: a curve with the other terms at their means, or the contours
 #' of a surface. Uniform bands, from Hotelling's tube, cover a whole curve at once; they
@@ -70,12 +71,20 @@ smooth_summary <- function(fit, errors, k, cov) {
     model <- shape_model(fit, errors, k)
     lapply(model$columns[-1L], function(at) model$root[at, , drop = FALSE])
   }
+  withheld <- errors$withheld[, k]
+  if (!is.null(roots)) withheld <- model$withheld(diag(nrow(model$root)))
   tests <- vapply(seq_along(smooths), function(j) {
     if (is.null(roots)) {
-      return(c(sparse_wald(fit, k, j, errors$dependence), smooths[[j]]$edf[k]))
+      is_withheld <- length(withheld) > 0L && all(withheld)
+      wald <- if (is_withheld) NA else sparse_wald(fit, k, j, errors$dependence)
+      return(c(wald, max(smooths[[j]]$edf[k], 1)))
+    }
+    if (nrow(roots[[j]]) == 0L) { # steps that never leave zero
+      return(c(0, 1))
     }
     white <- whitener(tcrossprod(roots[[j]]))
-    c(sum(crossprod(white, shape_coordinates(smooths[[j]], k))^2), ncol(white))
+    wald <- sum(crossprod(white, shape_coordinates(smooths[[j]], k))^2)
+    c(if (any(withheld[model$columns[[j + 1L]]])) NA else wald, ncol(white))
   }, numeric(2L))
   statistic <- tests[1L, ] / tests[2L, ]
   table <- cbind(
@@ -188,13 +197,15 @@ shape_jacobian <- function(fit, design, k) {
 }
 
 #' @return A list: a `root` of the covariance of the coefficients of `shape_columns()`, its `df`,
-#'   the `columns` of each block, and the `blocks`.
+#'   the `columns` of each block, the `blocks`, and a function that flags the linear functions, as
+#'   rows of a matrix, whose intervals are `withheld`.
 #' @noRd
 shape_model <- function(fit, errors, k) {
   blocks <- shape_blocks(fit, k, used_frame(fit)$frame)
   list(
     root = level_root(errors$levels[[k]]), df = errors$df, blocks = blocks,
-    columns = consecutive(vapply(blocks, `[[`, 0, "p"))
+    columns = consecutive(vapply(blocks, `[[`, 0, "p")),
+    withheld = function(x) linear_errors(errors$levels[[k]], x, errors$strict)$withheld
   )
 }
 

@@ -115,7 +115,7 @@ band_note <- function(style) {
 #' @noRd
 term_anchor <- function(fit, term, at_means) {
   if (!is.null(term[["by"]]) && is.null(term[["group"]])) {
-    return(list(column = rownames(coef_by_level(fit)) == frame_label(term[["by"]])))
+    return(list(column = rownames(coef_by_level(fit)) == deparse1(term[["by"]], backtick = TRUE)))
   }
   if (!at_means && is.null(term[["group"]])) {
     return(list(column = fit[["assign"]] == 0L))
@@ -186,11 +186,13 @@ band_reach <- function(model, fit, j, x, style) {
   rows[, model$columns[[j + 1L]]] <- as_dense(term_basis(term, x, model$active[[j]]))
   curve <- rows %*% model$root
   se <- sqrt(rowSums(curve^2))
-  if (model$kind == "pointwise") {
-    return(critical_value(style$coverage, model$df) * se)
+  critical <- if (model$kind == "pointwise") {
+    critical_value(style$coverage, model$df)
+  } else {
+    tube <- sum(sqrt(rowSums(diff(curve[se > 0, , drop = FALSE] / se[se > 0])^2)))
+    critval(tube, 1 - style$coverage, model$df)
   }
-  tube <- sum(sqrt(rowSums(diff(curve[se > 0, , drop = FALSE] / se[se > 0])^2)))
-  critval(tube, 1 - style$coverage, model$df) * se
+  replace(critical * se, model$withheld(rows), NA)
 }
 
 surface_panels <- function(fit, j, title, style, models) {

@@ -117,3 +117,24 @@ test_that("a table of counts gets the smoothness that its rows get", {
   expect_equal(counted$fidelity, repeated$fidelity)
   expect_equal(predict(counted, table), predict(repeated, table))
 })
+
+test_that("a tail too thin for errors gets no test and no band", {
+  withr::local_pdf(NULL)
+  fit <- rqss(y ~ qss(x, lambda = 1), c(0.5, 0.999), grouped_waves())
+  tests <- vapply(summary(fit), function(level) level$qsstab[, "Pr(>F)"], 0)
+  expect_identical(unname(is.na(tests)), c(FALSE, TRUE))
+  expect_identical(colMeans(is.na(plot(fit, bands = TRUE)[[1]]$blo)), c(0, 1))
+})
+
+test_that("steps that never leave zero have a summary", {
+  fit <- rqss(dist ~ qss(speed, "D", Dorder = 0), data = cars)
+  expect_equal(summary(fit, cov = TRUE)$qsstab[, "Pr(>F)"], 1)
+})
+
+test_that("the plot of a varying slope does not depend on the name of `by`", {
+  withr::local_pdf(NULL)
+  d <- grouped_waves()
+  d$`my z` <- d$z
+  band <- function(formula) plot(rqss(formula, data = d), bands = TRUE)[[1]]
+  expect_equal(band(y ~ qss(x, by = `my z`)), band(y ~ qss(x, by = z)))
+})
