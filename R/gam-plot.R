@@ -39,36 +39,27 @@ shows_terms <- function(fit, which, select, given) {
 
 gam_chart <- function(fit, select, bands, level, errors) {
   parts <- fit[["additive"]]$parts
-  if (length(parts) == 0L) stop_tauline("fit", "The fit has no smooth term to plot.")
-  select <- select %||% seq_along(parts)
-  if (!is.numeric(select) || length(select) == 0L || !all(select %in% seq_along(parts))) {
-    stop_argument(select, "select", paste("numbers of smooth terms, from 1 to", length(parts)))
-  }
+  parts <- parts[check_selection(select, parts)]
   if (!is.list(errors)) stop_argument(errors, "errors", "a list, such as list(se = \"boot\")")
   level <- check_number(level, 0, 1, open = TRUE)
   found <- if (check_flag(bands %||% (length(fit[["tau"]]) <= 3L), "bands")) {
     do.call(function(...) fit_covariance(fit, ...), errors, quote = TRUE)
   }
-  parts <- parts[unique(select)]
   panels <- lapply(parts, part_panels, fit, used_frame(fit)$frame, found, level)
-  gather <- function(field) unlist(lapply(panels, `[[`, field), recursive = FALSE)
-  chart <- do.call(new_chart, c(gather("layers"), list(
-    xlab = gather("xlab"), ylab = gather("ylab"), legend = "Quantile", free = "xy",
-    note = if (any(gather("banded"))) paste(percent_labels(level), "confidence bands")
-  )))
+  banded <- any(vapply(panels, function(own) any(!is.na(own$value[["lower"]])), NA))
+  chart <- terms_chart(panels, fit, if (banded) paste(percent_labels(level), "confidence bands"))
   chart$value <- `names<-`(lapply(panels, `[[`, "value"), part_labels(parts))
   chart
 }
 
-#' @return A list: the `layers` of one term, each panel's `xlab` and `ylab`, the flag `banded`, and
-#'   the data frame `value`.
+#' @return A list: the `layers` of one term, each panel's `xlab` and `ylab`, and the data frame
+#'   `value`.
 #' @noRd
 part_panels <- function(part, fit, frame, errors, level) {
   term <- fit[["additive"]]$smooths[[part$term]]
   values <- if (term$kind == "functional") list(v1 = term$grid) else term_variables(term, frame)
-  if (!is.null(term$groups)) {
-    values <- lapply(values, `[`, gam_variable(term$by, frame) == part$group)
-  }
+  inside <- if (!is.null(term$groups)) gam_variable(term$by, frame) == part$group
+  if (term$kind != "functional" && any(inside)) values <- lapply(values, `[`, inside)
   labels <- if (term$kind == "functional") "grid" else vapply(term$variables, frame_label, "")
   # The axes are the first two numeric variables, or one and a factor; others are held fixed.
   shown <- utils::head(order(vapply(values, is.factor, NA)), 2L)
@@ -78,10 +69,7 @@ part_panels <- function(part, fit, frame, errors, level) {
   })
   grid <- expand.grid(axes, KEEP.OUT.ATTRS = FALSE)
   heights <- part_heights(fit, part, basis_at(term, grid), if (length(shown) == 1L) errors, level)
-  # Dates and times were fitted as numbers.
-  unit <- c(attr(fit[["terms"]], "times"), NA)[labels[shown[1L]]]
   drawn <- list(
-    as_given = switch(as.character(unit), Date = .Date, POSIXct = .POSIXct, identity),
     title = part$label, labels = labels[shown], axes = axes[shown], values = values[shown],
     effect = if (term$kind == "functional" || (!is.null(term$by) && is.null(term$groups))) {
       "Coefficient"
@@ -93,7 +81,7 @@ part_panels <- function(part, fit, frame, errors, level) {
   value <- cbind(`names<-`(grid, labels)[rep(seq_len(nrow(grid)), length(fit[["tau"]])), ,
     drop = FALSE
   ], heights, row.names = NULL)
-  c(draw(drawn, heights, fit[["tau"]]), list(value = value, banded = !is.null(heights$lower)))
+  c(draw(drawn, heights, fit[["tau"]]), list(value = value))
 }
 
 #' @param table Matrix: the term's basis at some points.
@@ -126,8 +114,7 @@ one_way_panel <- function(drawn, heights, tau) {
     )
     return(list(layers = layers, xlab = "Normal quantile of the group's rank", ylab = drawn$effect))
   }
-  x <- drawn$as_given(x)
-  seen <- drawn$as_given(drawn$values[[1L]])
+  seen <- drawn$values[[1L]]
   layers <- list(
     chart_hline(0, panel = panel),
     chart_band(x, heights$lower, heights$higher, panel = panel, series = series),

@@ -56,16 +56,36 @@ smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, 
     draw <- if (is.matrix(fit[["qss"]][[j]]$places)) surface_panels else curve_panel
     draw(fit, j, title, style, models)
   }, select, titles %||% paste0("qss(", names(fit[["qss"]])[select], ")"))
-  gather <- function(field) unlist(lapply(panels, `[[`, field), recursive = FALSE)
-  chart <- do.call(new_chart, c(gather("layers"), list(
-    xlab = gather("xlab"), ylab = gather("ylab"), legend = "Quantile", free = "xy",
-    note = band_note(style)
-  )))
+  chart <- terms_chart(panels, fit, band_note(style))
   structure(chart, bands = if (length(models) > 0L) lapply(panels, `[[`, "bands"))
 }
 
+#' Dates and times were fitted as numbers. A chart has one kind of x axis, so beside other
+#' variables they are drawn in years.
+#' @param panels List with the `layers`, `xlab` and `ylab` of each term.
+#' @noRd
+terms_chart <- function(panels, fit, note) {
+  gather <- function(field) unlist(lapply(panels, `[[`, field), recursive = FALSE)
+  units <- c(attr(fit[["terms"]], "times"), NA)[vapply(panels, function(own) own$xlab[1L], "")]
+  for (j in which(units %in% c("Date", "POSIXct"))) {
+    is_date <- units[j] == "Date"
+    shown <- if (is_date) .Date else .POSIXct
+    if (!all(units %in% units[j])) {
+      shown <- function(x) 1970 + x / 365.2425 / if (is_date) 1 else 86400
+      panels[[j]]$xlab <- paste(panels[[j]]$xlab, "(year)")
+    }
+    panels[[j]]$layers <- lapply(panels[[j]]$layers, function(layer) {
+      if (!is.null(layer$data[["x"]])) layer$data$x <- shown(layer$data$x)
+      layer
+    })
+  }
+  do.call(new_chart, c(gather("layers"), list(
+    xlab = gather("xlab"), ylab = gather("ylab"), legend = "Quantile", free = "xy", note = note
+  )))
+}
+
 check_selection <- function(select, smooths) {
-  if (length(smooths) == 0L) stop_tauline("fit", "The fit has no `qss()` term to plot.")
+  if (length(smooths) == 0L) stop_tauline("fit", "The fit has no smooth term to plot.")
   select <- select %||% seq_along(smooths)
   if (!is.numeric(select) || length(select) == 0L || !all(select %in% seq_along(smooths))) {
     stop_argument(select, "select", paste("numbers of smooth terms, from 1 to", length(smooths)))

@@ -249,3 +249,16 @@ test_that("t2() leaves a plane unpenalised, in the basis that is fitted", {
   rough <- Reduce(`+`, lapply(Filter(function(p) !p$null, term$penalties), `[[`, "matrix"))
   expect_lt(sum(plane * rough %*% plane), 1e-10 * sum(plane^2))
 })
+
+test_that("a date gets dates on its axis, and no other variable does", {
+  withr::local_seed(1)
+  withr::local_pdf(NULL)
+  d <- transform(wave(200), day = as.Date("2020-01-01") + 1:200)
+  fit <- rq_gam(y ~ s(day) + g + s(x, by = g), data = d, weights = as.double(g == 1))
+  limits <- function(select, k) panel_limits(gam_chart(fit, select, FALSE, 0.95, list()), k, "x")
+  expect_equal(limits(1, 1), range(d$day[d$g == 1]))
+  expect_equal(limits(NULL, 1), c(2020, 2020.55), tolerance = 1e-5)
+  expect_equal(limits(NULL, 2), range(d$x[d$g == 1]))
+  skip_if_not_installed("ggplot2")
+  expect_no_error(ggplot2::ggplot_build(ggplot2::autoplot(fit)))
+})
