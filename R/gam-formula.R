@@ -2,31 +2,18 @@
 
 gam_specials <- c("s", "te", "ti", "t2", "functional")
 
-is_gam_call <- function(expression) {
-  is.call(expression) && called_name(expression) %in% gam_specials
-}
+is_gam_call <- function(expression) called_name(expression) %in% gam_specials
 
 #' @return A design (see design-model.R) of the linear terms, with their `linear_terms`, the whole
 #'   `formula`, and the `smooths` as `gam_term()` gives them.
 #' @noRd
 gam_design <- function(call, env, formula, data, contrasts) {
   terms <- model_terms(formula, check_data(data), env, gam_specials)
-  variables <- as.list(attr(terms, "variables"))[-1L]
-  is_smooth <- vapply(variables, is_gam_call, NA)
-  pattern <- attr(terms, "factors")
-  smoothed <- if (length(pattern) > 0L) colSums(pattern[is_smooth, , drop = FALSE]) > 0 else NA[0L]
-  if (any(smoothed & attr(terms, "order") > 1L)) {
-    stop_formula(
-      "can only add smooth terms, but has ", listed(labels(terms)[smoothed][sum(smoothed)]),
-      ". For a curve in each group write `g + s(x, by = g)`, and for a surface `te(x, z)`."
-    )
-  }
-  used <- intersect(which(is_smooth), predictor_columns(terms))
-  smooths <- lapply(variables[used], gam_term, check_data(data), environment(terms))
-  linear <- c(lapply(labels(terms)[!smoothed], str2lang), variables[attr(terms, "offset")])
+  parts <- split_smooths(terms, is_gam_call, "g + s(x, by = g)", "te(x, z)")
+  smooths <- lapply(parts$smooth, gam_term, check_data(data), environment(terms))
   inputs <- unlist(lapply(smooths, function(term) c(term$variables, term$by)))
-  frame <- model_frame(call, env, terms_of(terms, c(linear, inputs)), data)
-  linear_terms <- delete.response(terms_of(terms, linear))
+  frame <- model_frame(call, env, terms_of(terms, c(parts$linear, inputs)), data)
+  linear_terms <- delete.response(terms_of(terms, parts$linear))
   design <- c(design_columns(linear_terms, frame, contrasts), frame_parts(frame, call))
   values <- Filter(is.double, lapply(inputs, gam_variable, frame))
   if (!do.call(all_finite, c(list(design$x, design$y), values))) stop_not_finite(frame)
@@ -55,10 +42,10 @@ gam_term <- function(expression, data, home) {
   direction <- if (!is.null(options[["monotone"]])) {
     monotone_signs[[check_choice(options[["monotone"]], names(monotone_signs), "monotone")]]
   }
-  protected <- function(x) if (is_call_to(x, c(formula_operators, "("))) call("I", x) else x
+  by <- if (!identical(arguments[["by"]], NA)) arguments[["by"]] # NA is mgcv's default
   list(
-    kind = kind, label = label, variables = lapply(variables, protected),
-    by = if (is.language(arguments[["by"]])) protected(arguments[["by"]]), direction = direction,
+    kind = kind, label = label, variables = lapply(variables, as_variable, label),
+    by = as_variable(by, label), direction = direction,
     grid = eval(arguments[["grid"]], data, home), options = options[names(options) != "monotone"]
   )
 }
@@ -71,8 +58,6 @@ functional_arguments <- function(expression) {
 }
 
 mgcv_maker <- function(kind) getExportedValue("mgcv", if (kind == "functional") "s" else kind)
-
-stop_term <- function(label, ...) stop_tauline("formula", "The term ", listed(label), " ", ...)
 
 #' @return A factor, a double vector or a double matrix.
 #' @noRd

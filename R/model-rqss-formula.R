@@ -7,21 +7,9 @@ is_smooth_call <- function(expression) {
 # In the frame, each smooth term stands as its variable.
 additive_design <- function(call, env, formula, data, contrasts) {
   terms <- model_terms(formula, check_data(data), env, "qss")
-  variables <- as.list(attr(terms, "variables"))[-1L]
-  is_smooth <- vapply(variables, is_smooth_call, NA)
-  pattern <- attr(terms, "factors")
-  smoothed <- logical()
-  if (length(pattern) > 0L) smoothed <- colSums(pattern[is_smooth, , drop = FALSE]) > 0
-  if (any(smoothed & attr(terms, "order") > 1L)) {
-    stop_tauline(
-      "formula", "`qss()` terms can only be added. For a curve in each group use qss(x, by = g), ",
-      "and for a smooth function of two variables qss(cbind(x, z))."
-    )
-  }
-  used <- intersect(which(is_smooth), predictor_columns(terms))
-  smooths <- lapply(variables[used], smooth_settings, terms)
-  by <- without_nulls(lapply(smooths, `[[`, "by"))
-  linear <- c(lapply(labels(terms)[!smoothed], str2lang), by, variables[attr(terms, "offset")])
+  parts <- split_smooths(terms, is_smooth_call, "qss(x, by = g)", "qss(cbind(x, z))")
+  smooths <- lapply(parts$smooth, smooth_settings, terms)
+  linear <- c(parts$linear, without_nulls(lapply(smooths, `[[`, "by")))
   whole <- terms_of(terms, c(linear, lapply(smooths, `[[`, "variable")))
   frame <- model_frame(call, env, whole, data, copy = TRUE)
   smooths <- c(list(), unlist(lapply(smooths, split_by, frame), recursive = FALSE))
@@ -34,6 +22,41 @@ additive_design <- function(call, env, formula, data, contrasts) {
   c(design, list(linear_terms = linear_terms, smooths = smooths, formula = plain_formula(terms)))
 }
 
+#' @param is_smooth Function that tells a smooth term's call.
+#' @param by_group,surface Strings: how to write those, in place of an interaction.
+#' @return A list of expressions: the `smooth` terms, and the `linear` ones with any offsets.
+#' @noRd
+split_smooths <- function(terms, is_smooth, by_group, surface) {
+  variables <- as.list(attr(terms, "variables"))[-1L]
+  marked <- vapply(variables, is_smooth, NA)
+  pattern <- attr(terms, "factors")
+  smoothed <- if (length(pattern) > 0L) colSums(pattern[marked, , drop = FALSE]) > 0 else NA[0L]
+  crossed <- labels(terms)[smoothed & attr(terms, "order") > 1L]
+  if (length(crossed) > 0L) {
+    stop_formula(
+      "has ", listed(crossed[1L]), ", but smooth terms can only be added. For a curve in each ",
+      "group write `", by_group, "`, and for a surface `", surface, "`."
+    )
+  }
+  list(
+    smooth = variables[intersect(which(marked), predictor_columns(terms))],
+    linear = c(lapply(labels(terms)[!smoothed], str2lang), variables[attr(terms, "offset")])
+  )
+}
+
+# A smooth term's variable, as it can stand in a formula. `label` is the term's.
+as_variable <- function(expression, label) {
+  if (!is.null(expression) && !is.language(expression)) {
+    stop_term(
+      label, "has ", listed(deparse1(expression)), " where a variable belongs. Write variables ",
+      "without quotes, and name the other arguments."
+    )
+  }
+  if (is_call_to(expression, c(formula_operators, "("))) call("I", expression) else expression
+}
+
+stop_term <- function(label, ...) stop_tauline("formula", "The term ", listed(label), " ", ...)
+
 terms_of <- function(terms, parts) {
   formula <- plain_formula(terms)
   plus <- function(a, b) call("+", a, b)
@@ -42,17 +65,22 @@ terms_of <- function(terms, parts) {
 }
 
 smooth_settings <- function(expression, terms) {
+  typed <- deparse1(expression)
   expression[[1L]] <- smooth_term
-  settings <- unclass(eval(expression, environment(terms)))
+  settings <- withCallingHandlers(
+    unclass(eval(expression, environment(terms))),
+    simpleError = function(e) {
+      stop_term(
+        typed, "cannot be read: ", conditionMessage(e), ". See ?qss for its arguments; a surface ",
+        "is `qss(cbind(x, z))`."
+      )
+    }
+  )
   if (!nzchar(deparse1(settings$variable))) {
     stop_tauline("formula", "`qss()` needs a variable, as in qss(x).")
   }
   settings$label <- frame_label(settings$variable)
-  for (field in c("variable", "by")) {
-    if (is_call_to(settings[[field]], c(formula_operators, "("))) {
-      settings[[field]] <- call("I", settings[[field]])
-    }
-  }
+  settings[c("variable", "by")] <- lapply(settings[c("variable", "by")], as_variable, typed)
   settings
 }
 

@@ -213,6 +213,8 @@ test_that("bad input names the term and the way out", {
   refused(I(0 * y) ~ s(x), "`I(0 * y)` is constant")
   refused(y ~ s(x) - 1, "intercept")
   refused(y ~ s(x):g, "s(x, by = g)")
+  refused(y ~ s(x, by = "g"), "`\"g\"` where a variable belongs")
+  refused(y ~ s(x, 5), "name the other arguments")
   refused(y ~ s(x, sp = 1), "does not take `sp`")
   refused(y ~ s(x, monotone = TRUE), "increasing")
   refused(y ~ s(x, bs = "cc", monotone = "increasing"), "can be monotone only")

@@ -138,3 +138,12 @@ test_that("the plot of a varying slope does not depend on the name of `by`", {
   band <- function(formula) plot(rqss(formula, data = d), bands = TRUE)[[1]]
   expect_equal(band(y ~ qss(x, by = `my z`)), band(y ~ qss(x, by = z)))
 })
+
+test_that("qss() written as mgcv's s() says what is wrong", {
+  refused <- function(formula, words) {
+    expect_error(rqss(formula, data = cars), words, fixed = TRUE, class = "tauline_error")
+  }
+  refused(dist ~ qss(speed, dist), "qss(cbind(x, z))")
+  refused(dist ~ qss(speed, k = 5), "`qss(speed, k = 5)` cannot be read")
+  refused(dist ~ qss(speed, by = "dist"), "without quotes")
+})
