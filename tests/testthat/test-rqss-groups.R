@@ -143,7 +143,7 @@ test_that("qss() written as mgcv's s() says what is wrong", {
   refused <- function(formula, words) {
     expect_error(rqss(formula, data = cars), words, fixed = TRUE, class = "tauline_error")
   }
-  refused(dist ~ qss(speed, dist), "qss(cbind(x, z))")
+  refused(dist ~ qss(dist, speed), "qss(cbind(x, z))")
   refused(dist ~ qss(speed, k = 5), "`qss(speed, k = 5)` cannot be read")
   refused(dist ~ qss(speed, by = "dist"), "without quotes")
 })
