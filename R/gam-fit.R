@@ -11,10 +11,13 @@
 #' | `s(x, bs = "cc")` | a cyclic curve; any other basis of `mgcv::smooth.terms` serves too |
 #' | `s(x, monotone = "increasing")` | a curve that never falls; or `"decreasing"` |
 #' | `g + s(x, by = g)` | a curve for each level of a factor |
-#' | `s(x, by = z)` | a coefficient of `z` that varies with `x` |
+#' | `s(x, by = z)` | a coefficient of `z`, numeric or logical, that varies with `x` |
 #' | `te(x, z)`, `ti(x, z)`, `s(x, z)` | a surface, or its interaction alone |
 #' | `s(id, bs = "re")` | a random effect |
 #' | `functional(curves, grid)` | the integral of each row of a matrix times a smooth coefficient |
+#'
+#' `s(x)` includes the straight line in `x`, and `s(x, by = z)` a constant coefficient of `z`. Added
+#' as linear terms too, these change little in the fit but get huge standard errors.
 #'
 #' `k` only limits how much a term can bend. By default a curve has 20 knots, and a surface mgcv's
 #' number. If the fit nearly fills that basis, it is doubled while that pays: at most twice, and in

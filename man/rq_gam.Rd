@@ -63,12 +63,15 @@ where the data allow, and several levels never cross. See \code{vignette("growth
    \code{s(x, bs = "cc")} \tab a cyclic curve; any other basis of \code{mgcv::smooth.terms} serves too \cr
    \code{s(x, monotone = "increasing")} \tab a curve that never falls; or \code{"decreasing"} \cr
    \code{g + s(x, by = g)} \tab a curve for each level of a factor \cr
-   \code{s(x, by = z)} \tab a coefficient of \code{z} that varies with \code{x} \cr
+   \code{s(x, by = z)} \tab a coefficient of \code{z}, numeric or logical, that varies with \code{x} \cr
    \code{te(x, z)}, \code{ti(x, z)}, \code{s(x, z)} \tab a surface, or its interaction alone \cr
    \code{s(id, bs = "re")} \tab a random effect \cr
    \code{functional(curves, grid)} \tab the integral of each row of a matrix times a smooth coefficient \cr
 }
 
+
+\code{s(x)} includes the straight line in \code{x}, and \code{s(x, by = z)} a constant coefficient of \code{z}. Added
+as linear terms too, these change little in the fit but get huge standard errors.
 
 \code{k} only limits how much a term can bend. By default a curve has 20 knots, and a surface mgcv's
 number. If the fit nearly fills that basis, it is doubled while that pays: at most twice, and in

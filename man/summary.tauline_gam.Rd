@@ -61,6 +61,7 @@ variance of a rougher fit, with a sixteenth of the penalties, and adds the squar
 that fit and the bias that the penalties imply (Nychka 1988). Its bands are pointwise, and cover
 on average along a curve: less at a corner, and more elsewhere. They make no use of monotonicity.
 It takes \code{cluster}, \code{lag} and \code{counts}, and allows for the dependence that a curve can absorb.
+A group of up to three rows gets no errors, since its spread is unknown.
 \code{se = "boot"} repeats the whole fit, but sees no bias.
 
 In \verb{Rscript bench/smooth.R coverage}, 95\% bands at levels 0.05, 0.5 and 0.95 held 93-99\% of the

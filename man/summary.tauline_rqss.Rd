@@ -85,12 +85,13 @@ sandwich of that regression. They do not count on the penalty or a constraint to
 variance, which leaves room for the bias of smoothing. If \code{lambda} was chosen from the data, the
 bands also allow for bends in long straight pieces. A bend that the data hardly show can still
 leave the band, and so can any bend under a large given \code{lambda}.
-The F tests are approximate. \code{vcov()},
-\code{confint()} and \code{tidy()} cover the linear coefficients. Beyond 300 knots or vertices, these
-take a uniform kernel and sparse algebra, unless \code{cov = TRUE}. The F tests then assume one
-density for all rows, and are given only if the rows are independent.
 }
 \details{
+The F tests are approximate. \code{vcov()}, \code{confint()} and \code{tidy()} cover the linear coefficients.
+Beyond 300 knots or vertices, these take a uniform kernel and sparse algebra, unless
+\code{cov = TRUE}. The F tests then assume one density for all rows, and are given only if the rows
+are independent.
+
 \code{plot()} draws each smooth term: a curve with the other terms at their means, or the contours
 of a surface. Uniform bands, from Hotelling's tube, cover a whole curve at once; they
 also allow for a bend halfway between each two knots.
