@@ -73,23 +73,23 @@ smooth_summary <- function(fit, errors, k, cov) {
   }
   withheld <- errors$withheld[, k]
   if (!is.null(roots)) withheld <- model$withheld(diag(nrow(model$root)))
-  tests <- vapply(seq_along(smooths), function(j) {
+  row_of <- wald_rows(errors)
+  tests <- lapply(seq_along(smooths), function(j) {
     if (is.null(roots)) {
       is_withheld <- length(withheld) > 0L && all(withheld)
       wald <- if (is_withheld) NA else sparse_wald(fit, k, j, errors$dependence)
-      return(c(wald, max(smooths[[j]]$edf[k], 1)))
+      return(row_of(wald, max(smooths[[j]]$edf[k], 1)))
     }
     if (nrow(roots[[j]]) == 0L) { # steps that never leave zero
-      return(c(0, 1))
+      return(row_of(0, 1))
     }
     white <- whitener(tcrossprod(roots[[j]]))
     wald <- sum(crossprod(white, shape_coordinates(smooths[[j]], k))^2)
-    c(if (any(withheld[model$columns[[j + 1L]]])) NA else wald, ncol(white))
-  }, numeric(2L))
-  statistic <- tests[1L, ] / tests[2L, ]
+    row_of(if (any(withheld[model$columns[[j + 1L]]])) NA else wald, ncol(white))
+  })
   table <- cbind(
     EDF = at_level("edf"), Lambda = at_level("lambda"), Penalty = at_level("penalty"),
-    `F value` = statistic, `Pr(>F)` = pf(statistic, tests[2L, ], errors$df, lower.tail = FALSE)
+    `F value` = vapply(tests, `[[`, 0, "Tn"), `Pr(>F)` = vapply(tests, `[[`, 0, "pvalue")
   )
   c(if (cov) list(Vqss = lapply(roots, tcrossprod)), list(
     qsstab = table, fidelity = fit[["fidelity"]][k], edf = fit[["edf"]][k], n = nobs(fit),

@@ -147,3 +147,12 @@ test_that("qss() written as mgcv's s() says what is wrong", {
   refused(dist ~ qss(speed, k = 5), "`qss(speed, k = 5)` cannot be read")
   refused(dist ~ qss(speed, by = "dist"), "without quotes")
 })
+
+test_that("with few clusters, a curve is tested on Hotelling's degrees of freedom", {
+  d <- transform(grouped_waves(300), id = 1:10)
+  fit <- rqss(y ~ qss(x, lambda = 0.5), data = d, cluster = ~id)
+  test <- summary(fit)$qsstab
+  q <- test[, "EDF"]
+  expect_gt(q, 1)
+  expect_equal(test[, "Pr(>F)"], pf(test[, "F value"], q, 10 - q, lower.tail = FALSE))
+})
