@@ -60,7 +60,8 @@ settled_design_effect <- function(problem, terms, weights, dependence) {
 
 #' What the errors of all the levels need to know of the dependence
 #' @return A list: the rows `x` over their spreads; the share `hidden` of each linear column, and
-#'   the `effect` of each other, both 0 elsewhere; and the `concentration` of the clusters.
+#'   the `effect` of each other, both 0 elsewhere; and the `concentration` of the clusters, whose
+#'   axes are in the coordinates of `basis`.
 #' @noRd
 gam_dependence <- function(fit, problem, weights, dependence) {
   model <- fit[["additive"]]
@@ -71,6 +72,8 @@ gam_dependence <- function(fit, problem, weights, dependence) {
   x <- gam_matrix(problem$x) / fit[["stages"]]$scale
   # Only the linear terms are examined for resting on few clusters.
   rows <- whitened_rows(x[, linear, drop = FALSE], linear > 0L, weights, dependence)
+  basis <- diag(ncol(x))
+  if (!is.null(dependence$clusters)) basis[linear, linear] <- rows$basis / rows$basis[1L]
   concentration <- lapply(cluster_concentration(rows, dependence), function(way) {
     axes <- diag(ncol(x))
     if (!is.null(way$df)) axes[linear, linear] <- way$axes
@@ -79,7 +82,7 @@ gam_dependence <- function(fit, problem, weights, dependence) {
   })
   list(
     x = x, hidden = replace(found["hidden", ], -linear, 0),
-    effect = replace(found["effect", ], linear, 0), concentration = concentration
+    effect = replace(found["effect", ], linear, 0), concentration = concentration, basis = basis
   )
 }
 

@@ -22,7 +22,9 @@ gam_errors <- function(fit, dependence) {
   sources <- error_sources(fit, sum(weights))
   biases <- smoothing_biases(fit)
   counts <- if (dependence$counts) weights
-  rare <- flat_finding(rare_directions(fit, counts))
+  basis <- rows$basis %||% diag(nrow(gram))
+  bread <- backsolve(basis, diag(nrow(gram)))
+  rare <- flat_finding(bread %*% rare_directions(fit, counts))
   # What does not come from the rows' scores.
   allowance <- function(levels) {
     root <- do.call(rbind, lapply(levels, excess_root, fit = fit, squares = squares))
@@ -32,13 +34,12 @@ gam_errors <- function(fit, dependence) {
       bridge * tcrossprod(root)
   }
   independent <- function(levels) sampling_covariance(sources[levels], gram, squares)
-  identity <- diag(nrow(gram))
   influence <- function(k) {
     own <- list(middle = independent(k))
     if (dependent) own <- dependent_influence(sources[[k]], rows, own$middle, weights, dependence)
     own$middle <- own$middle + allowance(k)
     findings <- c(gam_findings(fit, k, sum(weights), counts), rare)
-    c(own, list(map = unwhitened(model, identity), bread = identity, findings = findings))
+    c(own, list(map = unwhitened(model, basis), bread = bread, findings = findings))
   }
   joint <- function(levels = seq_along(sources)) independent(levels) + allowance(levels)
   list(
