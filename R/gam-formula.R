@@ -63,7 +63,7 @@ mgcv_maker <- function(kind) getExportedValue("mgcv", if (kind == "functional") 
 #' @noRd
 gam_variable <- function(expression, frame) {
   x <- frame[[frame_label(expression)]]
-  if (is.factor(x)) x else if (NCOL(x) > 1L) matrix(as_numbers(x), nrow(x)) else as_numbers(x)
+  if (is.factor(x)) x else if (NCOL(x) > 1L) array(as_numbers(x), dim(x)) else as_numbers(x)
 }
 
 # mgcv sees the variables under plain names, so that any name or expression can be one.
