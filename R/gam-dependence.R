@@ -70,8 +70,9 @@ gam_dependence <- function(fit, problem, weights, dependence) {
   found <- design_effects(problem, terms, fit[["stages"]], weights, dependence)
   found <- found[, rep(seq_along(terms), lengths(terms)), drop = FALSE]
   x <- gam_matrix(problem$x) / fit[["stages"]]$scale
-  # Only the linear terms are examined for resting on few clusters.
-  rows <- whitened_rows(x[, linear, drop = FALSE], linear > 0L, weights, dependence)
+  # Only the linear terms are examined for resting on few clusters. A small spread within a cluster
+  # says nothing of how clusters vary, so their rows are not divided by it.
+  rows <- whitened_rows(problem$x[[1L]]$table, linear > 0L, weights, dependence)
   basis <- diag(ncol(x))
   if (!is.null(dependence$clusters)) basis[linear, linear] <- rows$basis / rows$basis[1L]
   concentration <- lapply(cluster_concentration(rows, dependence), function(way) {

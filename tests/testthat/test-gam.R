@@ -268,7 +268,7 @@ test_that("a date gets dates on its axis, and no other variable does", {
 test_that("a group that is one cluster loses its error, and the others keep theirs, as in rq()", {
   withr::local_seed(1)
   d <- transform(wave(400), id = rep(1:40, each = 10), g = rep(c("a", "b", "c"), c(200, 190, 10)))
-  d$y <- ifelse(d$g == "c", 0.05, 1) * rnorm(400)
+  d$y <- ifelse(d$g == "c", 0.01, 1) * rnorm(400)
   lacking <- function(fit) names(which(is.na(coef(summary(fit))[, 2])))
   expect_identical(lacking(rq(y ~ g + x, data = d, cluster = ~id)), "gc")
   expect_identical(lacking(rq_gam(y ~ g + s(x), data = d, cluster = ~id)), "gc")
