@@ -56,16 +56,36 @@ smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, 
     draw <- if (is.matrix(fit[["qss"]][[j]]$places)) surface_panels else curve_panel
     draw(fit, j, title, style, models)
   }, select, titles %||% paste0("qss(", names(fit[["qss"]])[select], ")"))
-  gather <- function(field) unlist(lapply(panels, `[[`, field), recursive = FALSE)
-  chart <- do.call(new_chart, c(gather("layers"), list(
-    xlab = gather("xlab"), ylab = gather("ylab"), legend = "Quantile", free = "xy",
-    note = band_note(style)
-  )))
+  chart <- terms_chart(panels, fit, band_note(style))
   structure(chart, bands = if (length(models) > 0L) lapply(panels, `[[`, "bands"))
 }
 
+#' Dates and times were fitted as numbers. A chart has one kind of x axis, so beside other
+#' variables they are drawn in years.
+#' @param panels List with the `layers`, `xlab` and `ylab` of each term.
+#' @noRd
+terms_chart <- function(panels, fit, note) {
+  gather <- function(field) unlist(lapply(panels, `[[`, field), recursive = FALSE)
+  units <- c(attr(fit[["terms"]], "times"), NA)[vapply(panels, function(own) own$xlab[1L], "")]
+  for (j in which(units %in% c("Date", "POSIXct"))) {
+    is_date <- units[j] == "Date"
+    shown <- if (is_date) .Date else .POSIXct
+    if (!all(units %in% units[j])) {
+      shown <- function(x) 1970 + x / 365.2425 / if (is_date) 1 else 86400
+      panels[[j]]$xlab <- paste(panels[[j]]$xlab, "(year)")
+    }
+    panels[[j]]$layers <- lapply(panels[[j]]$layers, function(layer) {
+      if (!is.null(layer$data[["x"]])) layer$data$x <- shown(layer$data$x)
+      layer
+    })
+  }
+  do.call(new_chart, c(gather("layers"), list(
+    xlab = gather("xlab"), ylab = gather("ylab"), legend = "Quantile", free = "xy", note = note
+  )))
+}
+
 check_selection <- function(select, smooths) {
-  if (length(smooths) == 0L) stop_tauline("fit", "The fit has no `qss()` term to plot.")
+  if (length(smooths) == 0L) stop_tauline("fit", "The fit has no smooth term to plot.")
   select <- select %||% seq_along(smooths)
   if (!is.numeric(select) || length(select) == 0L || !all(select %in% seq_along(smooths))) {
     stop_argument(select, "select", paste("numbers of smooth terms, from 1 to", length(smooths)))
@@ -115,7 +135,7 @@ band_note <- function(style) {
 #' @noRd
 term_anchor <- function(fit, term, at_means) {
   if (!is.null(term[["by"]]) && is.null(term[["group"]])) {
-    return(list(column = rownames(coef_by_level(fit)) == frame_label(term[["by"]])))
+    return(list(column = rownames(coef_by_level(fit)) == deparse1(term[["by"]], backtick = TRUE)))
   }
   if (!at_means && is.null(term[["group"]])) {
     return(list(column = fit[["assign"]] == 0L))
@@ -186,11 +206,13 @@ band_reach <- function(model, fit, j, x, style) {
   rows[, model$columns[[j + 1L]]] <- as_dense(term_basis(term, x, model$active[[j]]))
   curve <- rows %*% model$root
   se <- sqrt(rowSums(curve^2))
-  if (model$kind == "pointwise") {
-    return(critical_value(style$coverage, model$df) * se)
+  critical <- if (model$kind == "pointwise") {
+    critical_value(style$coverage, model$df)
+  } else {
+    tube <- sum(sqrt(rowSums(diff(curve[se > 0, , drop = FALSE] / se[se > 0])^2)))
+    critval(tube, 1 - style$coverage, model$df)
   }
-  tube <- sum(sqrt(rowSums(diff(curve[se > 0, , drop = FALSE] / se[se > 0])^2)))
-  critval(tube, 1 - style$coverage, model$df) * se
+  replace(critical * se, model$withheld(rows), NA)
 }
 
 surface_panels <- function(fit, j, title, style, models) {

@@ -213,6 +213,8 @@ test_that("bad input names the term and the way out", {
   refused(I(0 * y) ~ s(x), "`I(0 * y)` is constant")
   refused(y ~ s(x) - 1, "intercept")
   refused(y ~ s(x):g, "s(x, by = g)")
+  refused(y ~ s(x, by = "g"), "`\"g\"` where a variable belongs")
+  refused(y ~ s(x, 5), "name the other arguments")
   refused(y ~ s(x, sp = 1), "does not take `sp`")
   refused(y ~ s(x, monotone = TRUE), "increasing")
   refused(y ~ s(x, bs = "cc", monotone = "increasing"), "can be monotone only")
@@ -220,4 +222,54 @@ test_that("bad input names the term and the way out", {
   refused(y ~ functional(m, 1:5), "6 distinct numbers")
   refused(y ~ functional(x), "needs a matrix")
   refused(y ~ s(x), "`knots`", knots = list(z = 0:1))
+})
+
+test_that("a mass point is found in a table of counts, as in its rows", {
+  withr::local_seed(1)
+  rows <- transform(data.frame(x = rep(1:6, 300)), y = round(sin(x) + rnorm(1800)), n = 1)
+  table <- aggregate(n ~ x + y, rows, sum)
+  expect_true(all(is.na(vcov(rq_gam(y ~ s(x), 0.5, rows)))))
+  expect_true(all(is.na(vcov(rq_gam(y ~ s(x), 0.5, table, weights = n, counts = TRUE)))))
+})
+
+test_that("only a rare group's own coefficients, curve and predictions get no errors", {
+  withr::local_seed(1)
+  d <- transform(wave(300), g = rep(c("a", "b", "one", "three"), c(150, 146, 1, 3)))
+  fit <- rq_gam(y ~ g + z + s(x, by = g, k = 6), 0.8, d)
+  found <- summary(fit)
+  expect_named(which(is.na(found$coefficients[, 2])), c("gone", "gthree"))
+  expect_named(which(is.na(found$smooths[, 4])), c("s(x):gone", "s(x):gthree"))
+  band <- predict(fit, interval = "confidence")
+  expect_identical(unname(which(is.na(band[, "lower"]))), 297:300)
+})
+
+test_that("t2() leaves a plane unpenalised, in the basis that is fitted", {
+  withr::local_seed(1)
+  d <- wave(200)
+  term <- with_basis(gam_term(quote(t2(x, z, k = 4)), d, globalenv()), d, NULL)
+  plane <- qr.solve(basis_at(term, list(v1 = d$x, v2 = d$z)), d$x - mean(d$x))
+  rough <- Reduce(`+`, lapply(Filter(function(p) !p$null, term$penalties), `[[`, "matrix"))
+  expect_lt(sum(plane * rough %*% plane), 1e-10 * sum(plane^2))
+})
+
+test_that("a date gets dates on its axis, and no other variable does", {
+  withr::local_seed(1)
+  withr::local_pdf(NULL)
+  d <- transform(wave(200), day = as.Date("2020-01-01") + 1:200)
+  fit <- rq_gam(y ~ s(day) + g + s(x, by = g), data = d, weights = as.double(g == 1))
+  limits <- function(select, k) panel_limits(gam_chart(fit, select, FALSE, 0.95, list()), k, "x")
+  expect_equal(limits(1, 1), range(d$day[d$g == 1]))
+  expect_equal(limits(NULL, 1), c(2020, 2020.55), tolerance = 1e-5)
+  expect_equal(limits(NULL, 2), range(d$x[d$g == 1]))
+  skip_if_not_installed("ggplot2")
+  expect_no_error(ggplot2::ggplot_build(ggplot2::autoplot(fit)))
+})
+
+test_that("a group that is one cluster loses its error, and the others keep theirs, as in rq()", {
+  withr::local_seed(1)
+  d <- transform(wave(400), id = rep(1:40, each = 10), g = rep(c("a", "b", "c"), c(200, 190, 10)))
+  d$y <- ifelse(d$g == "c", 0.01, 1) * rnorm(400)
+  lacking <- function(fit) names(which(is.na(coef(summary(fit))[, 2])))
+  expect_identical(lacking(rq(y ~ g + x, data = d, cluster = ~id)), "gc")
+  expect_identical(lacking(rq_gam(y ~ g + s(x), data = d, cluster = ~id)), "gc")
 })

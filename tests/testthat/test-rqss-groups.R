@@ -108,3 +108,51 @@ test_that("each package's qss() works in the other's rqss()", {
   expect_equal(predicted(crossed), predicted(quantreg::rqss(theirs, data = cars)))
   expect_equal(fitted(rqss(theirs, data = cars)), fitted(rqss(ours, data = cars)))
 })
+
+test_that("a table of counts gets the smoothness that its rows get", {
+  rows <- transform(data.frame(x = rep(1:20, 150), n = 1), y = round(3 * sin(x)) + (1:3000 > 2100))
+  table <- aggregate(n ~ x + y, rows, sum)
+  counted <- rqss(y ~ qss(x), c(0.01, 0.5), table, weights = n, counts = TRUE)
+  repeated <- rqss(y ~ qss(x), c(0.01, 0.5), rows)
+  expect_equal(counted$fidelity, repeated$fidelity)
+  expect_equal(predict(counted, table), predict(repeated, table))
+})
+
+test_that("a tail too thin for errors gets no test and no band", {
+  withr::local_pdf(NULL)
+  fit <- rqss(y ~ qss(x, lambda = 1), c(0.5, 0.999), grouped_waves())
+  tests <- vapply(summary(fit), function(level) level$qsstab[, "Pr(>F)"], 0)
+  expect_identical(unname(is.na(tests)), c(FALSE, TRUE))
+  expect_identical(colMeans(is.na(plot(fit, bands = TRUE)[[1]]$blo)), c(0, 1))
+})
+
+test_that("steps that never leave zero have a summary", {
+  fit <- rqss(dist ~ qss(speed, "D", Dorder = 0), data = cars)
+  expect_equal(summary(fit, cov = TRUE)$qsstab[, "Pr(>F)"], 1)
+})
+
+test_that("the plot of a varying slope does not depend on the name of `by`", {
+  withr::local_pdf(NULL)
+  d <- grouped_waves()
+  d$`my z` <- d$z
+  band <- function(formula) plot(rqss(formula, data = d), bands = TRUE)[[1]]
+  expect_equal(band(y ~ qss(x, by = `my z`)), band(y ~ qss(x, by = z)))
+})
+
+test_that("qss() written as mgcv's s() says what is wrong", {
+  refused <- function(formula, words) {
+    expect_error(rqss(formula, data = cars), words, fixed = TRUE, class = "tauline_error")
+  }
+  refused(dist ~ qss(dist, speed), "qss(cbind(x, z))")
+  refused(dist ~ qss(speed, k = 5), "`qss(speed, k = 5)` cannot be read")
+  refused(dist ~ qss(speed, by = "dist"), "without quotes")
+})
+
+test_that("with few clusters, a curve is tested on Hotelling's degrees of freedom", {
+  d <- transform(grouped_waves(300), id = 1:10)
+  fit <- rqss(y ~ qss(x, lambda = 0.5), data = d, cluster = ~id)
+  test <- summary(fit)$qsstab
+  q <- test[, "EDF"]
+  expect_gt(q, 1)
+  expect_equal(test[, "Pr(>F)"], pf(test[, "F value"], q, 10 - q, lower.tail = FALSE))
+})
