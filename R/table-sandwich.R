@@ -20,7 +20,7 @@ table_sandwich <- function(model, pilot, found, tau, size) {
     lapply(seq_along(tau), function(k) {
       residuals <- plane_residuals(found$planes[[k]], rows$x, rows$y)
       pull <- if (!is.null(rows$pull)) c(crossprod(whole$basis, rows$pull(k, tau[k])))
-      beyond <- moments$tails[[k]]
+      beyond <- if (!is.null(pull)) moments$tails[[k]] # else these are all the rows
       tail <- if (!is.null(beyond)) congruent(t(whole$whitening) / whole$unit, beyond)
       level <- check_level(residuals, rows$y, tau[k], pull)
       table_level(design, level, moments$sides[[k]], tail, rows$in_pilot)
