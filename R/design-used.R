@@ -16,7 +16,7 @@ weighted_rows <- function(design) {
 
 #' @return Logical vector: the columns that are not aliased with earlier ones, as `rq()` sees it.
 #' @noRd
-free_columns <- function(x) !native_whitening(x, NULL, seq_len(ncol(x)))$aliased
+free_columns <- function(x) !native_whitening(x, NULL, seq_len(column_count(x)))$aliased
 
 #' @param b Matrix with a row for each free column.
 #' @return `b` with a row of NA for each of the others.

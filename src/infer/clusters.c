@@ -107,9 +107,13 @@ bool tl_cluster_degrees(tl_context *context, const tl_clustering *clustering, do
     double *sum = TL_ZEROS(context, double, tl_offset(p, p));
     for (int g = 0; g < all.count; g++) add_square(context, &all.parts[g], all.as_rows[g], sum);
     tl_mirror_upper(p, sum);
-    tl_symmetric_eigen(context, p, sum, df, axes);
+    double *values = TL_NEW(context, double, p);
+    tl_symmetric_eigen(context, p, sum, values, axes);
     const tl_matrix vectors = tl_matrix_view(context, axes, p, p);
     count_degrees(context, &all, &vectors, df);
+    /* Directions that each belong to one cluster share the eigenvalue 1, so the axes mix them. */
+    for (int j = 0; j < p; j++)
+      if (values[j] > 1 - 1e-6) df[j] = 0;
   }
   tl_release(context, mark);
   return all.count > 0;
