@@ -6,5 +6,5 @@ withheld_errors <- function(fit, dependence, note, count = nrow(coef_by_level(fi
   findings <- new_finding(note, "intervals", always = TRUE)
   zeros <- matrix(0, nobs(fit))
   nothing <- mean_influence(zeros, used_weights(fit), dependence, findings = findings)
-  list(label = "none", df = Inf, influence = function(k) mapped(nothing, matrix(0, count)))
+  list(label = "none", df = Inf, influence = function(k) mapped(nothing, matrix(0, count, 1L)))
 }

@@ -117,6 +117,9 @@ test_columns <- c("estimate", "std.error", "statistic", "p.value", "conf.low", "
 #' @return Character vector: the terms that `parm` names, or else those estimated.
 #' @noRd
 chosen_terms <- function(terms, parm, estimated) {
+  if (is.null(parm) && !any(estimated & nzchar(terms))) {
+    stop_tauline("se", "The fit has no estimated coefficients.")
+  }
   is_index <- is.numeric(parm) || is.logical(parm)
   chosen <- if (is_index) terms[parm] else parm %||% terms[estimated]
   if (!is.character(chosen) || length(chosen) == 0L || !all(chosen %in% terms)) {

@@ -127,6 +127,8 @@ augment.tauline_by <- function(x, data = NULL, newdata = NULL, ...) {
   added <- list(.fitted = predict(`[[<-`(x, "na.action", NULL), newdata, ...))
   responses <- unique(x$pieces[["response"]])
   labels <- list(.tau = x$tau, .response = rep(responses, each = length(x$tau)))
+  x$model[["(row)"]] <- NULL
+  names(x$model) <- sub("^[(]by (.*)[)]$", "\\1", names(x$model))
   augmented(x, data, newdata, added, Filter(length, labels))
 }
 

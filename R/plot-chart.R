@@ -80,7 +80,7 @@ new_layer <- function(kind, coordinates, panel = NA, series = NA, group = 1L,
                       type = "l", border = NA) {
   labels <- list(panel = in_order(panel), series = in_order(series), group = group)
   data <- c(lapply(coordinates, plain_coordinate), labels)
-  if (min(lengths(data)) == 0L) {
+  if (min(lengths(data)) == 0L || (kind == "band" && all(is.na(data$y)))) {
     return(NULL)
   }
   data <- lapply(data, rep, length.out = max(lengths(data)))

@@ -38,7 +38,7 @@ describe <- function(x) {
     return(paste0("an object of class \"", class(x)[1L], "\""))
   }
   if (length(x) == 0L || length(x) > 4L) {
-    return(paste0("a ", class(x), " vector of length ", length(x)))
+    return(paste(if (is.integer(x)) "an" else "a", class(x), "vector of length", length(x)))
   }
   deparse1(unname(x), control = NULL)
 }
