@@ -58,28 +58,34 @@ is_estimated <- function(fit) {
   `names<-`(.rowSums(!is.na(b), nrow(b), ncol(b)) > 0, dimnames(b)[[1L]])
 }
 
-#' The combinations of a fit's columns that are zero in its data
+#' The combinations of a fit's columns that are zero in its data, or that its effects take up
 #' @param mixed Flag: give one arbitrary mixture of them, which any row that breaks one will break?
 #' @return `NULL` if there are none, or a matrix with one for each aliased column. Its attribute
-#'   `size` holds the root mean square of each column of the design.
+#'   `size` holds the root mean square of each column of the design, and `effects` any effects that
+#'   equal each combination.
 #' @noRd
 null_directions <- function(fit, mixed = FALSE) {
   free <- is_estimated(fit)
-  if (all(free) || !any(free) || !keeps_columns(fit)) {
+  if (all(free) || !keeps_rows(fit)) {
     return(NULL)
   }
-  x <- fit_design(fit)$x
+  design <- fit_design(fit)
+  x <- design$x
   squares <- if (is_sparse(x)) sparse_squares(x) else native_column_squares(x)
   size <- sqrt(squares / row_count(x))
   mixture <- cbind((!free) * sin(seq_along(free)) / ifelse(size > 0, size, 1))
   null <- if (mixed) mixture else t(selection(!free))
-  null[free, ] <- -rows_regression(some_columns(x, free), rows_product(x, null))
-  structure(null, size = size)
+  # Effects that are shrunk leave an intercept, and make no column aliased.
+  takes_up <- traits(fit)$absorbed && !"(Intercept)" %in% names(free)
+  project <- if (takes_up) group_projection(design$groups, NULL, design$trends)
+  if (takes_up) x <- project(x)$residuals
+  if (any(free)) null[free, ] <- -rows_regression(some_columns(x, free), rows_product(x, null))
+  structure(null, size = size, effects = if (takes_up) project(design$x %*% null)$coefficients)
 }
 
-keeps_columns <- function(fit) {
-  traits(fit)$linear && !traits(fit)$absorbed && !is.null(fit[["model"]] %||% fit[["problem"]])
-}
+keeps_rows <- function(fit) traits(fit)$linear && !is.null(fit[["model"]] %||% fit[["problem"]])
+
+keeps_columns <- function(fit) keeps_rows(fit) && !traits(fit)$absorbed
 
 # The rows of the identity matrix that are flagged.
 selection <- function(flags) {

@@ -44,6 +44,9 @@ equation_bread <- function(x, y, b, weights, counts, target) {
 equation_errors <- function(fit, dependence, label, effects) {
   b <- coef_by_level(fit)
   weights <- used_weights(fit)
+  # A first step spreads the scores of a term over all the clusters, even if only one has the term.
+  support <- if (!is.null(dependence$clusters)) unit_concentration(fit, dependence, nrow(b))
+  lone <- Filter(function(finding) finding$always, unit_findings(support))
   list(label = label, influence = function(k) {
     free <- !is.na(b[, k])
     if (!any(free)) {
@@ -55,7 +58,7 @@ equation_errors <- function(fit, dependence, label, effects) {
       finding
     })
     scores <- found$scores * sum(weights %||% nobs(fit))
-    influence <- mean_influence(scores, weights, dependence, findings = found$findings)
+    influence <- mean_influence(scores, weights, dependence, findings = c(found$findings, lone))
     delayedAssign("alone", single_sandwich(influence, dependence))
     if (wants_percentiles(found$findings)) {
       moves <- found$moves(level_root(alone), dependence)

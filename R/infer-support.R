@@ -69,8 +69,7 @@ with_few_units <- function(errors, fit) {
     return(errors)
   }
   design <- support$design
-  findings <- unlist(lapply(ways, cluster_findings, support$unit), FALSE)
-  findings <- lapply(findings, c, list(map = design$basis))
+  findings <- unit_findings(support)
   stretch <- cluster_stretch(ways, errors$df, few_cluster_df) %*% solve(design$triangle, tol = 0)
   for (k in seq_len(ncol(b))) {
     errors$levels[[k]]$findings <- c(errors$levels[[k]]$findings, findings)
@@ -100,6 +99,11 @@ unit_concentration <- function(fit, dependence, p) {
   dependence$clusters <- dependence$clusters %||% list(seq_len(row_count(used$x)))
   design <- whitened_rows(used$x, free_columns(used$x), used$weights, dependence)
   list(design = design, ways = cluster_concentration(design, dependence), unit = unit)
+}
+
+unit_findings <- function(support) {
+  findings <- unlist(lapply(support$ways, cluster_findings, support$unit), FALSE)
+  lapply(findings, c, list(map = support$design$basis))
 }
 
 #' Under `lag = "auto"`, the directions in which rows stay correlated for too long

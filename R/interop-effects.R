@@ -65,7 +65,7 @@ linear_form <- function(fit, grid, b) {
   grouped <- traits(fit)$absorbed
   x <- if (grouped) slope_columns(fit, new_frame(fit, grid)) else new_design(fit, grid)$x
   has_intercept <- "(Intercept)" %in% rownames(b)
-  null <- if (anyNA(b[, 1L])) open_directions(fit, within = grouped && !has_intercept)
+  null <- if (anyNA(b[, 1L])) open_directions(fit)
   if (!grouped || has_intercept) {
     return(list(x = x, b = b, null = null))
   }
@@ -74,26 +74,11 @@ linear_form <- function(fit, grid, b) {
   list(x = cbind(1, x), b = rbind(NA, b), null = null)
 }
 
-#' As `null_directions()`, for a fit with group effects too
-#' @param within Flag: do the effects take up any combination that is constant within the groups?
-#' @noRd
-open_directions <- function(fit, within) {
-  free <- is_estimated(fit)
-  null <- t(selection(!free))
-  if (!any(free)) {
-    return(null)
-  }
-  if (!traits(fit)$absorbed) {
-    return(null_directions(fit) %||% stop_tauline(
-      "fit", "This fit keeps no rows, so emmeans cannot tell which means depend on the aliased ",
-      listed(names(which(!free))), ". Fit a model without aliased columns."
-    ))
-  }
-  design <- fit_design(fit)
-  x <- design$x
-  if (within) x <- group_projection(design$groups, NULL, design$trends)(x)$residuals
-  null[free, ] <- -rows_regression(some_columns(x, free), rows_product(x, null))
-  null
+open_directions <- function(fit) {
+  null_directions(fit) %||% stop_tauline(
+    "fit", "This fit keeps no rows, so emmeans cannot tell which means depend on the aliased ",
+    listed(names(which(!is_estimated(fit)))), ". Fit a model without aliased columns."
+  )
 }
 
 # marginaleffects refuses quantreg's fits at several levels here. The methods below handle ours.

@@ -65,7 +65,7 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   blocks <- !(with_errors & declared$linear)
   design <- new_design(object, newdata, na.action = na.action, blocks = blocks)
   values <- predict_by_level(object, design)
-  if (!is.null(newdata)) values <- determined(values, object, function(b) rows_product(design$x, b))
+  if (!is.null(newdata)) values <- determined(values, object, null_product(object, design))
   if (stepfun) {
     return(conditional_functions(napredict(design$na.action, values), object, type, ...))
   }
@@ -104,13 +104,28 @@ check_prediction_request <- function(type, with_errors, stepfun) {
   }
 }
 
+null_tolerance <- function(null) 1e-6 * sum(abs(null) * attr(null, "size"))
+
+null_product <- function(fit, design) {
+  function(null) {
+    effects <- attr(null, "effects")
+    if (is.null(effects)) {
+      return(rows_product(design$x, null))
+    }
+    groups <- effects_columns(design$codes, design$trends, vapply(fit[["groups"]], nlevels, 0L))
+    design$x %*% null - rows_product(groups, effects)
+  }
+}
+
 #' A new row that breaks the relation among aliased columns has no one prediction, and gets `NA`
 #' @param values Matrix: the predictions at each level.
 #' @param product Function that multiplies the new rows by a matrix.
 #' @noRd
 determined <- function(values, fit, product) {
   null <- null_directions(fit, mixed = TRUE)
-  broken <- if (!is.null(null)) abs(product(null)) > 1e-6 * sum(abs(null) * attr(null, "size"))
+  broken <- if (!is.null(null)) {
+    abs(product(null)) > null_tolerance(null) & rowSums(!is.na(values)) > 0
+  }
   if (any(broken, na.rm = TRUE)) {
     warn_tauline(
       "newdata", "The data do not determine the prediction in ", sum(broken, na.rm = TRUE),

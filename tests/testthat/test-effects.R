@@ -163,3 +163,22 @@ test_that("the jackknife does not order the rows by a sum of variables", {
   by_time <- rq(weight ~ Time | Chick, 0.5, d, jackknife = ~Time)
   expect_equal(coef(update(by_time, jackknife = ~ I(7 * week + day))), coef(by_time))
 })
+
+test_that("a row that an aliased slope would decide gets no prediction under effects", {
+  d <- transform(catalogue_data(400), a = gl(2, 1, 400), b = gl(2, 2, 400), year = gl(8, 50))
+  d$id <- factor(seq_len(400) %/% 4 %% 21)
+  d <- transform(d, own = sin(as.integer(id)))[d$a == 1 | d$b == 1, ]
+  new <- rbind(d[1:2, ], transform(d[1L, ], a = d$a[2L], b = d$b[3L]), transform(d[1L, ], own = 5))
+  missing <- function(fit) {
+    expect_no_warning(predict(fit, d))
+    expect_warning(values <- predict(fit, new), "depends on the aliased")
+    unname(which(is.na(as.matrix(values)[, 1L])))
+  }
+  expect_equal(missing(rq(y ~ x + own + a * b | id, 0.4, d)), 3:4)
+  expect_equal(missing(rq(y ~ x + own + a * b | id + year, c(0.4, 0.6), d)), 3:4)
+  expect_equal(missing(rq(y ~ own + a * b | id[x], 0.4, d)), 3:4)
+  expect_equal(missing(rq(y ~ own | id, 0.4, d)), 4L)
+  expect_equal(missing(rq_location_scale(y ~ x + own + a * b | id, 0.4, d)), 3:4)
+  expect_equal(missing(rq_panel(y ~ x + own + a * b | id, 0.4, d, lambda = 1)), 3L)
+  expect_equal(missing(rq_mixed(y ~ x + own + a * b + (1 | id), 0.4, d)), 3L)
+})

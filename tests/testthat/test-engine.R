@@ -129,3 +129,38 @@ test_that("rows sorted by leverage, which crowd one slice of the pass, change no
   errors <- function(rows) sqrt(diag(vcov(rq(y ~ ., 0.8, d[rows, ]))))
   expect_equal(errors(seq_len(n)), errors(sample(n)), tolerance = 1e-8)
 })
+
+test_that("a level with one row, or one cluster, gets no interval from any estimator", {
+  d <- transform(catalogue_data(240), unit = seq_len(240) %% 40)
+  d$seen[d$unit == 7] <- TRUE
+  with_level <- function(rows) transform(d, g = factor(ifelse(rows, "z", as.character(g))))
+  linear <- c(
+    "rq", "sparse", "effects", "conquer", "panel", "composite", "gam", "powell", "portnoy",
+    "peng_huang", "competing", "late_entry", "intervals", "recurrent", "selection", "mismeasured",
+    "iv", "counts", "binary", "expectile", "shortfall"
+  )
+  is_withheld <- function(call, data) {
+    table <- suppressWarnings(coefficient_table(fit_on(call, data)))
+    identical(unique(is.na(table$conf.low[grep("gz", table$term)])), TRUE)
+  }
+  for (name in Filter(can_run, linear)) {
+    call <- model_calls[[name]]
+    expect_true(is_withheld(call, with_level(seq_len(240) == 7)), label = paste(name, "by rows"))
+    call$cluster <- quote(~unit)
+    expect_true(is_withheld(call, with_level(d$unit == 7)), label = paste(name, "by clusters"))
+  }
+})
+
+test_that("terms that each rest on their own single cluster are all withheld", {
+  d <- transform(catalogue_data(240), h = factor(seq_len(240) %% 4))
+  expect_true(all(is.na(confint(rq(y ~ x * h, 0.5, d, cluster = ~h)))))
+})
+
+test_that("resampled errors of a level with three rows are widened until they cover", {
+  set.seed(6)
+  covered <- replicate(60, {
+    d <- data.frame(x = rnorm(100), rare = seq_len(100) <= 3, y = rnorm(100))
+    prod(confint(rq(y ~ x + rare, 0.5, d, method = "conquer"))[3L, ]) <= 0
+  })
+  expect_gte(mean(covered), 0.9)
+})

@@ -90,3 +90,19 @@ test_that("a design in two phases is not resampled", {
   design <- survey::twophase(list(~1, ~1), subset = ~ I(snum %% 2 == 0), data = api$apisrs)
   expect_error(vcov(rq(api00 ~ ell, 0.5, design), se = "boot"), "cannot be resampled")
 })
+
+test_that("replicate weights show which terms rest on one cluster", {
+  one_stage <- survey::svydesign(~dnum, weights = ~pw, data = api$apiclus1)
+  set.seed(3)
+  for (compress in c(TRUE, FALSE)) {
+    design <- survey::as.svrepdesign(one_stage, "bootstrap", replicates = 40, compress = compress)
+    ends <- confint(rq(api00 ~ ell + I(dnum == 716), 0.5, design))
+    expect_equal(unname(is.na(ends[, 1L])), c(FALSE, FALSE, TRUE))
+  }
+})
+
+test_that("a calibrated design gets errors on a mass point, though it cannot be resampled", {
+  design <- survey::calibrate(stratified, ~api99, c(6194, 3914069))
+  fit <- rq_composite(round(api00 / 150) ~ stype, c(0.4, 0.6), design)
+  expect_output(print(summary(fit)), "tied")
+})
