@@ -64,23 +64,35 @@ is_estimated <- function(fit) {
 #'   `size` holds the root mean square of each column of the design, and `effects` any effects that
 #'   equal each combination.
 #' @noRd
-null_directions <- function(fit, mixed = FALSE) {
+null_directions <- function(fit, mixed = FALSE) UseMethod("null_directions")
+
+#' @export
+null_directions.default <- function(fit, mixed = FALSE) {
   free <- is_estimated(fit)
   if (all(free) || !keeps_rows(fit)) {
     return(NULL)
   }
   design <- fit_design(fit)
-  x <- design$x
+  # Effects that are shrunk leave an intercept, and make no column aliased.
+  if (!traits(fit)$absorbed || "(Intercept)" %in% names(free)) {
+    return(null_combinations(design$x, free, mixed))
+  }
+  project <- group_projection(design$groups, NULL, design$trends)
+  null <- null_combinations(design$x, free, mixed, project(design$x)$residuals)
+  structure(null, effects = project(design$x %*% null)$coefficients)
+}
+
+#' @param within What the effects leave of `x`.
+#' @noRd
+null_combinations <- function(x, free, mixed, within = x) {
   squares <- if (is_sparse(x)) sparse_squares(x) else native_column_squares(x)
   size <- sqrt(squares / row_count(x))
   mixture <- cbind((!free) * sin(seq_along(free)) / ifelse(size > 0, size, 1))
   null <- if (mixed) mixture else t(selection(!free))
-  # Effects that are shrunk leave an intercept, and make no column aliased.
-  takes_up <- traits(fit)$absorbed && !"(Intercept)" %in% names(free)
-  project <- if (takes_up) group_projection(design$groups, NULL, design$trends)
-  if (takes_up) x <- project(x)$residuals
-  if (any(free)) null[free, ] <- -rows_regression(some_columns(x, free), rows_product(x, null))
-  structure(null, size = size, effects = if (takes_up) project(design$x %*% null)$coefficients)
+  if (any(free)) {
+    null[free, ] <- -rows_regression(some_columns(within, free), rows_product(within, null))
+  }
+  structure(null, size = size)
 }
 
 keeps_rows <- function(fit) traits(fit)$linear && !is.null(fit[["model"]] %||% fit[["problem"]])

@@ -70,9 +70,8 @@
 #'   (the rows with a missing value).
 #'
 #'   `predict()` on a lazy table gives that table, still lazy, with the column `.fitted`; for
-#'   several levels, `.fitted_0.25` and so on. A level that the fit never saw, or a value that
-#'   it would refuse, gives NULL. A fit with aliased columns cannot tell which new rows the data
-#'   determine, so it predicts them all, with a warning.
+#'   several levels, `.fitted_0.25` and so on. A level that the fit never saw, a value that
+#'   it would refuse, or a row that depends on an aliased coefficient gives NULL.
 #' @examplesIf all(vapply(c("dbplyr", "RSQLite"), requireNamespace, NA, quietly = TRUE))
 #' connection <- DBI::dbConnect(RSQLite::SQLite())
 #' quakes_table <- dplyr::copy_to(connection, quakes)
@@ -153,8 +152,19 @@ table_record <- function(model, pilot, found, tau) {
   })
   list(
     engine = model$engine$name, query = model$engine$table, dropped = model$dropped, model = kept,
-    planes = planes
+    planes = planes, null = if (!all(pilot$free)) pilot_null_directions(model, pilot)
   )
+}
+
+# The sample has the table's rank, and so the same relations among its columns.
+pilot_null_directions <- function(model, pilot) {
+  x <- block_matrix(model$blocks, pilot$rows)
+  lapply(c(each = FALSE, mixed = TRUE), null_combinations, x = x, free = pilot$free)
+}
+
+#' @export
+null_directions.tauline_table <- function(fit, mixed = FALSE) {
+  fit[["table"]][["null"]][[if (mixed) "mixed" else "each"]]
 }
 
 # The terms record the classes that new data must have. The first rows may lack a level that a
@@ -199,13 +209,6 @@ predict.tauline_table <- function(object, newdata = NULL, ...) {
   if (is.null(newdata)) {
     stop_tauline("newdata", "A fit on a table holds no rows. Give `newdata`, such as that table.")
   }
-  if (!all(is_estimated(object))) {
-    warn_tauline(
-      "newdata", "The prediction of a row unlike those fitted, such as a new combination of ",
-      "levels, is arbitrary: it takes the aliased ", listed(names(which(!is_estimated(object)))),
-      " as zero."
-    )
-  }
   if (!inherits(newdata, "tbl_lazy")) {
     return(NextMethod())
   }
@@ -234,6 +237,12 @@ predict_in_engine <- function(fit, newdata) {
   })
   # Adding 0 times each input makes a row NULL if any of them is.
   rest <- c(inputs[variables_of(model, "offset")], sprintf("0 * %s", inputs))
+  null <- null_directions(fit, mixed = TRUE)
+  if (!is.null(null)) {
+    slack <- sql_double(engine, null_tolerance(null))
+    holds <- sprintf("abs(%s) <= %s", sql_plane(engine, blocks, c(null)), slack)
+    rest <- c(rest, sql_case(holds, 0L, "NULL"))
+  }
   fitted <- function(b) sql_sum(c(sql_plane(engine, blocks, b), rest))
   planes <- apply(coef_by_level(fit), 2L, fitted)
   tau <- fit[["tau"]]

@@ -20,7 +20,8 @@ of freedom, which are the clusters less the strata.
 
 The sandwich's middle is the variance of a total of the scores, from \code{\link[survey:surveysummary]{survey::svytotal()}}, so
 \code{options(survey.lonely.psu)} applies. Clusters are discounted for their leverage, and terms that
-rest on few are widened, as without a design.
+rest on few are widened, as without a design. In a replicate design, the rows that share their
+factor in every replicate count as a cluster.
 
 A quantile hardly moves when a few rows are left out, so a jackknife that drops fewer than ten
 rows at a time gives no consistent error by refitting. It gets the sandwich, as do replicate

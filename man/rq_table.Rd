@@ -21,9 +21,8 @@ holds \code{engine}, \code{scans} (the passes made), \code{fetched} (the rows br
 (the rows with a missing value).
 
 \code{predict()} on a lazy table gives that table, still lazy, with the column \code{.fitted}; for
-several levels, \code{.fitted_0.25} and so on. A level that the fit never saw, or a value that
-it would refuse, gives NULL. A fit with aliased columns cannot tell which new rows the data
-determine, so it predicts them all, with a warning.
+several levels, \code{.fitted_0.25} and so on. A level that the fit never saw, a value that
+it would refuse, or a row that depends on an aliased coefficient gives NULL.
 }
 \description{
 \code{\link[=rq]{rq()}} takes a lazy table from \code{dplyr::tbl()} as \code{data}. The rows stay in the engine, which may

@@ -185,11 +185,16 @@ test_that("a term that cannot be translated is named, with what to write", {
   refused(y ~ sin(x), "redefined")
 })
 
-test_that("an empty cell is not predicted in silence", {
+test_that("an empty cell is not predicted", {
   d <- subset(warpbreaks, wool != "A" | tension != "M")
   fit <- rq(breaks ~ wool * tension, 0.4, as_table(d))
-  expect_warning(predict(fit, warpbreaks), "is arbitrary")
+  empty <- with(warpbreaks, wool == "A" & tension == "M")
+  expect_warning(values <- predict(fit, warpbreaks), "depends on the aliased")
+  expect_equal(unname(is.na(values)), empty)
+  lazy <- dplyr::collect(predict(fit, as_table(warpbreaks)))
+  expect_equal(is.na(lazy$.fitted), lazy$wool == "A" & lazy$tension == "M")
   expect_error(rq(breaks ~ wool, 0.4, as_table(d), cluster = ~.), "one or two columns")
   skip_if_not_installed("emmeans")
-  expect_error(emmeans::emmeans(fit, ~ wool * tension), "aliased")
+  means <- as.data.frame(emmeans::emmeans(fit, ~ wool * tension))
+  expect_equal(is.na(means$emmean), means$wool == "A" & means$tension == "M")
 })
