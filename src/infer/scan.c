@@ -48,7 +48,7 @@ static int list_near(const scanning *job, tl_range rows, const double *norms, in
 static void keep_near(tl_context *worker, const scanning *job, tl_range rows, const double *norms) {
   const tl_white_design *design = job->equations->design;
   const int p = design->x.p, slice = rows.from / job->slice_rows;
-  int list[BLOCK_ROWS];
+  int list[BLOCK_ROWS] = {0};
   const int at = job->start[slice] + job->count[slice], count = list_near(job, rows, norms, list);
   job->count[slice] += count;
   if (at + count > job->start[slice + 1]) return;
@@ -101,7 +101,7 @@ static tl_leverages merge_leverages(const scanning *job) {
 static void add_tail(tl_context *worker, const tl_equations *equations, tl_range rows,
                      double *sum) {
   const tl_white_design *design = equations->design;
-  int list[BLOCK_ROWS];
+  int list[BLOCK_ROWS] = {0};
   const int p = design->x.p, count = tl_list_tail(equations, rows, list);
   double **z = tl_columns_new(worker, count, p);
   double *squares = design->mass ? TL_NEW(worker, double, count) : NULL;
