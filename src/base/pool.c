@@ -1,6 +1,7 @@
-#define _POSIX_C_SOURCE 200809L /* clock_gettime */
+#define _GNU_SOURCE /* clock_gettime, pthread_setaffinity_np */
 #include "base/pool.h"
 
+#include <sched.h>
 #include <time.h>
 
 /* Waking a thread costs more than most gaps between loops last, so waits spin for a while first. */
@@ -55,6 +56,21 @@ static void *help(void *data) {
   }
 }
 
+/* Linux often queues a new thread behind its busy creator, for a time slice of 3 ms. Barring it
+ * from this CPU for a moment moves it to another. */
+static void send_away(pthread_t thread) {
+#ifdef __linux__
+  cpu_set_t allowed, others;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  others = allowed;
+  CPU_CLR((size_t)sched_getcpu(), &others);
+  if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+#else
+  (void)thread;
+#endif
+}
+
 void tl_pool_grow(tl_pool *pool, int count) {
   if (pool->helpers == 0 && count > 0) {
     pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -62,7 +78,7 @@ void tl_pool_grow(tl_pool *pool, int count) {
   }
   while (pool->helpers < tl_min(count, TL_MAX_HELPERS) &&
          pthread_create(&pool->thread[pool->helpers], NULL, help, pool) == 0)
-    pool->helpers++;
+    send_away(pool->thread[pool->helpers++]);
 }
 
 void tl_pool_offer(tl_pool *pool, tl_chore chore) {
