@@ -48,15 +48,14 @@
 #' | Estimator | First set | Four further designs | Seven more |
 #' |---|---|---|---|
 #' | [rq()] | 93-100% in 17 designs | 95-100% | 94-100% |
-#' | [rq_panel()] | | 95-100% | |
-#' | [rq_location_scale()] | 96-100% in 14 designs | 98-100% | |
-#' | [rq_mixed()] | 92-100% in 7 designs | 98-100% | |
+#' | [rq_panel()] | 95-100% in 13 designs | 95-100% | |
+#' | [rq_location_scale()] | 93-100% in 14 designs | 97-100% | |
+#' | [rq_mixed()] | 92-99% in 7 designs | 98-100% | |
 #'
-#' The first and last cells of `rq()` have 200 samples a design, and the others 100. Its worst case,
-#' 93%, is 80 groups of 6 rows at level 0.8. The price is width: with a thousand groups of under ten
-#' rows, and errors that are far from normal, intervals are often two to four times as wide as the
-#' variation alone would make them. In every design the predictor moves only the location and scale,
-#' as `rq_location_scale()` assumes.
+#' Each design has 200 samples. The worst case of `rq()`, 93%, is 80 groups of 6 rows at level 0.8.
+#' The price is width: with a thousand groups of under ten rows, and errors that are far from
+#' normal, intervals are often two to four times as wide as the variation alone would make them. In
+#' every design the predictor moves only the location and scale, as `rq_location_scale()` assumes.
 #'
 #' @section The jackknife:
 #' `rq(..., jackknife = TRUE)` changes the coefficients themselves, by the split-panel jackknife

@@ -57,17 +57,16 @@ bounded. The first set also has weights, serial correlation, second factors and 
 last column is the only one that no allowance of \code{rq()} was made with in view.\tabular{llll}{
    Estimator \tab First set \tab Four further designs \tab Seven more \cr
    \code{\link[=rq]{rq()}} \tab 93-100\% in 17 designs \tab 95-100\% \tab 94-100\% \cr
-   \code{\link[=rq_panel]{rq_panel()}} \tab  \tab 95-100\% \tab  \cr
-   \code{\link[=rq_location_scale]{rq_location_scale()}} \tab 96-100\% in 14 designs \tab 98-100\% \tab  \cr
-   \code{\link[=rq_mixed]{rq_mixed()}} \tab 92-100\% in 7 designs \tab 98-100\% \tab  \cr
+   \code{\link[=rq_panel]{rq_panel()}} \tab 95-100\% in 13 designs \tab 95-100\% \tab  \cr
+   \code{\link[=rq_location_scale]{rq_location_scale()}} \tab 93-100\% in 14 designs \tab 97-100\% \tab  \cr
+   \code{\link[=rq_mixed]{rq_mixed()}} \tab 92-99\% in 7 designs \tab 98-100\% \tab  \cr
 }
 
 
-The first and last cells of \code{rq()} have 200 samples a design, and the others 100. Its worst case,
-93\%, is 80 groups of 6 rows at level 0.8. The price is width: with a thousand groups of under ten
-rows, and errors that are far from normal, intervals are often two to four times as wide as the
-variation alone would make them. In every design the predictor moves only the location and scale,
-as \code{rq_location_scale()} assumes.
+Each design has 200 samples. The worst case of \code{rq()}, 93\%, is 80 groups of 6 rows at level 0.8.
+The price is width: with a thousand groups of under ten rows, and errors that are far from
+normal, intervals are often two to four times as wide as the variation alone would make them. In
+every design the predictor moves only the location and scale, as \code{rq_location_scale()} assumes.
 }
 
 \section{The jackknife}{
