@@ -182,3 +182,13 @@ test_that("a row that an aliased slope would decide gets no prediction under eff
   expect_equal(missing(rq_panel(y ~ x + own + a * b | id, 0.4, d, lambda = 1)), 3L)
   expect_equal(missing(rq_mixed(y ~ x + own + a * b + (1 | id), 0.4, d)), 3L)
 })
+
+test_that("emmeans finds an empty cell under effects, whether or not the fit kept its frame", {
+  skip_if_not_installed("emmeans")
+  d <- transform(catalogue_data(400), a = gl(2, 1, 400), b = gl(2, 2, 400), id = gl(20, 20))
+  d <- d[d$a == 1 | d$b == 1, ]
+  for (model in c(TRUE, FALSE)) {
+    means <- emmeans::emmeans(rq(y ~ a * b | id, 0.4, d, model = model), ~ a * b)
+    expect_equal(which(is.na(summary(pairs(means))$estimate)), c(3L, 5L, 6L))
+  }
+})
