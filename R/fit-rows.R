@@ -77,9 +77,9 @@ null_directions.default <- function(fit, mixed = FALSE) {
   if (!traits(fit)$absorbed || "(Intercept)" %in% names(free)) {
     return(null_combinations(design$x, free, mixed))
   }
-  project <- group_projection(design$groups, NULL, design$trends)
-  null <- null_combinations(design$x, free, mixed, project(design$x)$residuals)
-  structure(null, effects = project(design$x %*% null)$coefficients)
+  projected <- group_projection(design$groups, NULL, design$trends)(design$x)
+  null <- null_combinations(design$x, free, mixed, projected$residuals)
+  structure(null, effects = projected$coefficients %*% null)
 }
 
 #' @param within What the effects leave of `x`.

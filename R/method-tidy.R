@@ -114,9 +114,7 @@ glance.tauline_estimate <- function(x, ...) {
 #' @method augment tauline_fit
 #' @exportS3Method generics::augment tauline_fit
 augment.tauline_fit <- function(x, data = NULL, newdata = NULL, ...) {
-  if (inherits(newdata, "tbl_lazy")) {
-    stop_tauline("newdata", "`newdata` is a lazy table. Collect it first, or use `predict()`.")
-  }
+  if (inherits(newdata, "tbl_lazy")) check_data(newdata, "newdata") # predict() would take it
   if (is.null(newdata)) x <- without_padding(x)
   added <- augmented_columns(x, newdata, ...)
   y <- known_response(x, newdata)

@@ -48,6 +48,9 @@ chart_lines <- function(x, y, ..., type = "l", lwd = 1.6) {
 #' @param border Optional colour of its outline.
 #' @noRd
 chart_band <- function(x, lower, upper, ..., alpha = 0.22, border = NA) {
+  if (all(is.na(lower))) {
+    return(NULL)
+  }
   new_layer("band", list(x = x, y = lower, yend = upper), ..., alpha = alpha, border = border)
 }
 
@@ -80,7 +83,7 @@ new_layer <- function(kind, coordinates, panel = NA, series = NA, group = 1L,
                       type = "l", border = NA) {
   labels <- list(panel = in_order(panel), series = in_order(series), group = group)
   data <- c(lapply(coordinates, plain_coordinate), labels)
-  if (min(lengths(data)) == 0L || (kind == "band" && all(is.na(data$y)))) {
+  if (min(lengths(data)) == 0L) {
     return(NULL)
   }
   data <- lapply(data, rep, length.out = max(lengths(data)))
