@@ -130,7 +130,7 @@ test_that("rows sorted by leverage, which crowd one slice of the pass, change no
   expect_equal(errors(seq_len(n)), errors(sample(n)), tolerance = 1e-8)
 })
 
-test_that("a level with one row, or one cluster, gets no interval from any estimator", {
+test_that("a level with one row, or one cluster, gets no interval from the linear estimators", {
   d <- transform(catalogue_data(240), unit = seq_len(240) %% 40)
   d$seen[d$unit == 7] <- TRUE
   with_level <- function(rows) transform(d, g = factor(ifelse(rows, "z", as.character(g))))
