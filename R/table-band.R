@@ -93,7 +93,7 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
   engine <- model$engine
   residuals <- lapply(bands, function(band) sql_residual(model, pilot, band$coefficients))
   residuals <- sql_numbered(residuals, "r")
-  from <- sql_layer(engine, sql_model_rows(model), c(pilot$features$columns, residuals, more))
+  from <- sql_hashed_rows(model, c(pilot$features$columns, residuals, more))
   if (is.null(bands)) {
     return(from)
   }

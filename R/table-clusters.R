@@ -148,7 +148,7 @@ sql_scored_rows <- function(model, keys, planes, more) {
   residuals <- sql_numbered(lapply(planes, residual), "e")
   slope <- function(plane) paste("w *", sql_double(engine, plane$tau - c(1, 0.5, 0)))
   slopes <- sql_by_side(engine, planes, "a", slope)
-  sql_layer(engine, sql_layer(engine, sql_model_rows(model, keys), residuals), c(slopes, more))
+  sql_layer(engine, sql_hashed_rows(model, residuals, keys), c(slopes, more))
 }
 
 confirm_clusters <- function(count, unknown) {

@@ -197,7 +197,7 @@ sql_mapped <- function(engine, columns, map) {
 #' The features, centred and whitened on a sample; the first is still the constant 1
 #' @param rows Data frame: the sample.
 #' @return A list: `columns`, SQL to add to the rows as u1, u2 ...; in terms of those, `sql` for
-#'   each feature and for the sum of their `squares`; `values`, the features of the sample; `back`,
+#'   each feature and for the sum of their `squares`; `sampled_squares`, that of each row; `back`,
 #'   the matrix that turns sums of them into sums of the features; `plain`, the `sql` and `back` of
 #'   the features as they are; and `condition`, the factor by which sums of those lose precision.
 #' @noRd
@@ -228,7 +228,8 @@ standard_features <- function(model, rows) {
     squares <- sprintf("(1 + far * far * %s)", sql_double(engine, usual^2))
   }
   list(
-    columns = columns, sql = sql, squares = squares, values = design_product(z, map), back = back,
-    plain = list(sql = plain, back = diag(ncol(map))), condition = condition
+    columns = columns, sql = sql, squares = squares, back = back, condition = condition,
+    sampled_squares = rowSums(design_product(z, map)^2),
+    plain = list(sql = plain, back = diag(ncol(map)))
   )
 }

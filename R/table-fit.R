@@ -147,7 +147,7 @@ refuses_missing_rows <- function(action) {
 # What the fit keeps: enough for errors and predictions, and no row or connection.
 table_record <- function(model, pilot, found, tau) {
   kept <- model[c(
-    "variables", "subset", "sizes", "n", "dropped", "checksum", "cells", "blocks", "names"
+    "variables", "subset", "sizes", "mixed", "n", "dropped", "checksum", "cells", "blocks", "names"
   )]
   kept$variables <- lapply(kept$variables, function(v) v[names(v) != "preview"])
   planes <- Map(found$planes, tau, f = function(plane, level) {

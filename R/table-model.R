@@ -4,7 +4,7 @@
 #   engine, scope, terms
 #   variables   named v1, v2 ...: those of `terms`, then `weights` and `offset`. Each has a `role`.
 #   subset      NULL or a condition in SQL
-#   sizes       the usual size of each number, for hashing
+#   sizes, mixed   for `sql_hash()`: the usual size of each number, and which it combines
 #   n, weight, dropped   the rows used, their weight, and those with a missing value
 #   checksum    of the rows used; every pass that the result rests on must find the same
 # and the parts of table-columns.R.
@@ -30,10 +30,13 @@ table_model <- function(call, env, data, formula = eval(call[["formula"]], env))
   subset <- if (!is.null(call[["subset"]])) table_subset(call[["subset"]], scope)
   variables <- model_variables(expressions, scope)
   numbers <- Filter(function(v) v$kind == "number" && v$role != "unused", variables)
-  model <- profile_table(list(
+  model <- list(
     engine = engine, scope = scope, terms = terms, variables = variables, subset = subset,
     sizes = vapply(numbers, function(v) usual_size(v$preview), 0)
-  ))
+  )
+  # Such an engine has the predictors in a list anyway, and one product is quicker than many hashes.
+  model$mixed <- variables_of(model, if (!is.null(engine$dot)) "predictor", "number")
+  model <- profile_table(model)
   c(model, table_columns(model, eval(call[["contrasts"]], env)))
 }
 
@@ -122,13 +125,10 @@ sql_complete <- function(model, except = NULL) {
   if (length(tests) > 0L) sql_all(unlist(tests))
 }
 
-# A row adds to the checksum 1 plus its hash, times 1 plus each of its codes modulo this.
-code_modulus <- 31L
-
 #' A query for the rows used, on which all later passes build
 #' @inheritParams sql_variables
-#' @return A query with the columns `y` (less any offsets), `w`, `hash`, `row_hash` (for the
-#'   `checksum_sums`) and each predictor, a factor as its code.
+#' @return A query with the columns `y` (less any offsets), `w`, each number, and each factor among
+#'   the predictors as its code.
 #' @noRd
 sql_model_rows <- function(model, more = NULL) {
   engine <- model$engine
@@ -138,13 +138,25 @@ sql_model_rows <- function(model, more = NULL) {
   codes <- vapply(factors, function(v) sql_level_code(engine, model$variables[[v]], v), "")
   columns <- c(
     y = sql_response(model), w = c(weights, sql_double(engine, 1))[1L],
-    hash = sql_hash(engine, model$sizes), sql_columns(c(numbers, names(more))), codes
+    sql_columns(c(names(model$sizes), names(more))), codes
   )
   # Should a value go missing later, the checksum will tell.
   present <- if (model$dropped > 0) sql_complete(model) else sprintf("%s IS NOT NULL", numbers)
   where <- c(if (model$dropped > 0 || !is.null(engine$dot)) present, sprintf("%s > 0", weights))
-  rows <- sql_layer(engine, sql_variables(model, more), columns, where, keep = FALSE)
-  tags <- sprintf("%s %% %d", factors, code_modulus)
+  sql_layer(engine, sql_variables(model, more), columns, where, keep = FALSE)
+}
+
+# A row adds to the checksum 1 plus its hash, times 1 plus each of its codes modulo this.
+code_modulus <- 31L
+
+#' The `sql_model_rows()` with their `hash`, and `row_hash` for the `checksum_sums`
+#' @param columns Named character vector: SQL for other columns, in terms of those rows. Beside the
+#'   hash, they share its list of the predictors.
+#' @noRd
+sql_hashed_rows <- function(model, columns = NULL, more = NULL) {
+  hash <- sql_hash(model$engine, model$sizes, model$mixed)
+  rows <- sql_layer(model$engine, sql_model_rows(model, more), c(hash = hash, columns))
+  tags <- sprintf("%s %% %d", factor_variables(model), code_modulus)
   tagged <- if (length(tags) > 0L) paste("(hash + 1) *", sql_sum(tags))
   sql_select(c("*", row_hash = sql_sum(c("hash", tagged))), rows)
 }

@@ -19,8 +19,12 @@ draw_pilot <- function(model, size) {
   rate <- if (model$n <= 2 * size) 1 else size / model$n
   pilot <- list(rate = rate, oversampling = sql_oversampling(model, rate))
   probability <- sql_inclusion_probability(model$engine, pilot$oversampling, rate)
-  drawn <- if (rate < 1) paste(model$engine$uniform, "<", probability)
-  from <- sql_layer(model$engine, sql_model_rows(model), c(probability = probability), drawn)
+  from <- if (rate < 1) {
+    drawn <- paste(model$engine$uniform, "<", probability)
+    sql_layer(model$engine, sql_model_rows(model), c(probability = probability), drawn)
+  } else {
+    sql_hashed_rows(model, c(probability = probability))
+  }
   rows <- fetch_distinct(model, from, "drawing a sample", rate == 1)
   if (rate == 1) confirm_unchanged(model, rows)
   if (nrow(rows) == 0L) stop_table_changed()
@@ -59,7 +63,7 @@ row_keys <- function(model) c("y", variables_of(model, "predictor"))
 
 #' The rows of a query, equal ones merged
 #' @param from A query with the columns of `sql_model_rows()` and `probability`.
-#' @param whole Flag: are these all the rows, so that their checksum is of use?
+#' @param whole Flag: are these all the `sql_hashed_rows()`, so that their checksum is of use?
 #' @noRd
 fetch_distinct <- function(model, from, purpose, whole = FALSE) {
   sums <- c(
@@ -144,7 +148,7 @@ rows_outside_span <- function(model, x, white) {
 row_reach <- function(model, pilot) {
   rows <- pilot$rows
   features <- pilot$features$sql
-  squares <- rowSums(pilot$features$values^2)
+  squares <- pilot$features$sampled_squares
   far_out <- 10 * length(features)
   oversampling <- sprintf("(1 + squares * %s)", sql_double(model$engine, 1 / far_out))
   values <- squares * (1 + squares / far_out)

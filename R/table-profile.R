@@ -74,8 +74,9 @@ profile_pass <- function(model, batch) {
   )
   checks <- model$scope$checks$conditions
   failed <- if (length(checks) > 0L) c(failed = sql_case(checks, seq_along(checks), 0L))
+  hash <- sql_case("status = 0", sql_hash(engine, model$sizes, model$mixed), 0L)
   sums <- c(
-    n = "COUNT(*)", checksum = sprintf("SUM(%s) + COUNT(*)", sql_hash(engine, model$sizes)),
+    n = "COUNT(*)", checksum = sprintf("SUM(%s) + COUNT(*)", hash),
     weight = sprintf("SUM(%s)", weight), lightest = sprintf("MIN(%s)", weight),
     failed = sprintf("MAX(%s)", names(failed))
   )

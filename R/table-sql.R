@@ -146,19 +146,23 @@ hash_values <- 65536
 
 #' A whole number from 0, below `hash_values`, that depends on some columns; its sums are exact
 #' @param sizes Named double vector: each column's usual size.
+#' @param mixed Names of columns without NULL, of which only a linear combination is hashed. That
+#'   sees a change of about one part in 1e15 of the usual size.
 #' @noRd
-sql_hash <- function(engine, sizes) {
-  hash <- if (is.null(engine$hash)) {
-    arithmetic_hash(engine, sizes)
-  } else {
-    sprintf(engine$hash, toString(names(sizes)))
+sql_hash <- function(engine, sizes, mixed = NULL) {
+  if (is.null(engine$hash)) {
+    return(paste0("(", arithmetic_hash(engine, sizes), ")"))
   }
-  paste0("(", hash, ")")
+  mix <- if (length(mixed) > 0L) sql_dot(engine, mixed, sql_double(engine, mixing(sizes[mixed])))
+  paste0("(", sprintf(engine$hash, toString(c(setdiff(names(sizes), mixed), mix))), ")")
 }
+
+# Multipliers in irrational ratios, so that changes to two columns do not cancel.
+mixing <- function(sizes) (1 + sqrt(2 * seq_along(sizes) + pi) %% 1) / sizes
 
 # SQLite has no hash function. This sees a change of about one part in 1e11 of the usual size.
 arithmetic_hash <- function(engine, sizes) {
-  multipliers <- 2^38 * (1 + sqrt(2 * seq_along(sizes) + pi) %% 1) / sizes
+  multipliers <- 2^38 * mixing(sizes)
   mix <- paste0("abs", sql_sum(paste(names(sizes), "*", sql_double(engine, multipliers))))
   shrink <- 2^c(0, -30, -60)
   whole <- sprintf("CAST(%s * %s AS INTEGER)", mix, sql_double(engine, shrink))

@@ -35,6 +35,21 @@ test_that("a table that changes between passes gives an error", {
   }
 })
 
+test_that("a change shows in a small column beside a large one, and when two changes cancel", {
+  skip_unless_engine("sqlite", "postgresql", "duckdb")
+  d <- transform(toy(5000), id = 1:5000, a = 0:1, b = c(1, 0, 0, 0), time = 1e15 * runif(5000))
+  d$small <- 1e-9 * rnorm(5000)
+  for (update in c("a = b, b = a", "small = small * 1.000001")) {
+    table <- as_table(d)
+    statement <- sprintf("UPDATE %s SET %s WHERE id = 4321", dbplyr::remote_name(table), update)
+    change <- function() DBI::dbExecute(test_connection(), statement)
+    expect_error(
+      before_pass(3, change, rq(y ~ a + b + time + small, data = table, sample_rows = 1000)),
+      class = "tauline_error_table_changed"
+    )
+  }
+})
+
 test_that("a lost connection gives an error", {
   skip_unless_engine("sqlite", "postgresql", "duckdb")
   test_connection()
