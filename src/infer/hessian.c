@@ -7,6 +7,7 @@
 #include "sample/locate.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { NEAR_BLOCK = 192 }; /* rows */
 
@@ -98,10 +99,11 @@ typedef struct {
   double gathered;     /* the largest eigenvalue of H^-1 under which no other row can be reached */
   double *multiple;    /* its own */
   double *spread;      /* |H^-1 z_i| */
-  double *inverse;     /* H^-1, as floored */
+  double *factor;      /* Cholesky's, of H as floored */
+  double *inverse;     /* H^-1, likewise */
   double growth;       /* MOST_GROWTH in this round */
   double power, least; /* of the discount */
-  tl_matrix root;      /* of H^-1 */
+  tl_matrix root;      /* of H^-1, upper triangular */
 } kernel_fit;
 
 static void pass_over_near(tl_context *context, const kernel_fit *fit, tl_pass_step step,
@@ -132,8 +134,9 @@ static void set_multiples(tl_context *worker, const void *data, tl_range near, d
     const double remoteness = scan->norms[k] / usual;
     double multiple = fit->shape.multiple;
     if (remoteness > 1) multiple *= pow(remoteness, -fit->shape.remote_power);
-    fit->multiple[k] = fmax(fmin(multiple, fit->shape.widest),
-                            LEAST_GROWTH * TRIWEIGHT_PEAK * tl_root_leverage(design, scan, k));
+    if (multiple > fit->shape.widest) multiple = fit->shape.widest;
+    const double least = LEAST_GROWTH * TRIWEIGHT_PEAK * tl_root_leverage(design, scan, k);
+    fit->multiple[k] = multiple > least ? multiple : least;
   }
 }
 
@@ -170,20 +173,25 @@ static double triweight(double residual, double width) {
   return TRIWEIGHT_PEAK * gap * gap * gap / width;
 }
 
+typedef struct {
+  double least, largest;
+} eigenvalues;
+
 /* Sets `inverse` to (H + ridge I)^-1 for the least ridge that leaves no eigenvalue below `floor`,
- * so that a direction without rows widens its bandwidths. Returns its largest eigenvalue. */
-static double invert_with_floor(tl_context *context, int p, const double *hessian, double floor,
-                                double *inverse) {
+ * so that a direction without rows widens its bandwidths. Returns its eigenvalues. */
+static eigenvalues invert_with_floor(tl_context *context, const kernel_fit *fit, double floor) {
+  const int p = fit->out.scan.z.p;
   const tl_mark mark = tl_mark_now(context);
   double *values = TL_NEW(context, double, p);
-  tl_symmetric_eigen(context, p, hessian, values, NULL);
+  tl_symmetric_eigen(context, p, fit->out.hessian, values, NULL);
   const double least = fmax(values[0], fmax(floor, 1e-12 * values[p - 1]));
-  double *factor = TL_CLONE(context, double, hessian, tl_offset(p, p));
-  for (int j = 0; j < p; j++) factor[tl_offset(p + 1, j)] += least - values[0];
-  tl_cholesky_factor(context, p, 0, factor);
-  tl_cholesky_invert(context, p, factor, inverse);
+  const double ridge = least - values[0], largest = values[p - 1] + ridge;
   tl_release(context, mark);
-  return 1 / least;
+  memcpy(fit->factor, fit->out.hessian, tl_offset(p, p) * sizeof *fit->factor);
+  for (int j = 0; j < p; j++) fit->factor[tl_offset(p + 1, j)] += ridge;
+  tl_cholesky_factor(context, p, 0, fit->factor);
+  tl_cholesky_invert(context, p, fit->factor, fit->inverse);
+  return (eigenvalues){1 / largest, 1 / least};
 }
 
 static void set_densities(tl_context *worker, const void *data, tl_range near, double *hessian) {
@@ -195,7 +203,7 @@ static void set_densities(tl_context *worker, const void *data, tl_range near, d
     const double most = fit->growth * TRIWEIGHT_PEAK / tl_root_leverage(design, scan, k);
     const double width = fit->spread[k] * (fit->multiple[k] < most ? fit->multiple[k] : most);
     fit->out.density[k] =
-        tl_or_one(design->mass, i) * triweight(fit->equations->residuals[i], width);
+        tl_or_one(design->mass, i) * triweight(scan->residuals[k], width);
   }
   tl_dense(worker)->gram(&scan->z, near, fit->out.density + near.from, hessian);
 }
@@ -203,7 +211,6 @@ static void set_densities(tl_context *worker, const void *data, tl_range near, d
 /* The bandwidths give H and H gives the bandwidths, so the two take turns, from H^-1 = sparsity I.
  */
 static void settle_bandwidths(tl_context *context, kernel_fit *fit, double sparsity, int rounds) {
-  const int p = fit->out.scan.z.p;
   for (int k = 0; k < fit->out.scan.count; k++) fit->spread[k] = sparsity * fit->out.scan.norms[k];
   double largest = sparsity, unsettled = 1;
   for (int round = 0; round < rounds && (unsettled > 0 || fit->out.scan.count == 0); round++) {
@@ -213,9 +220,18 @@ static void settle_bandwidths(tl_context *context, kernel_fit *fit, double spars
     }
     fit->growth = MOST_GROWTH[tl_min(round, 2)];
     sum_hessian(context, fit, set_densities);
-    largest = invert_with_floor(context, p, fit->out.hessian, 1e-3 / largest, fit->inverse);
+    const eigenvalues range = invert_with_floor(context, fit, 1e-3 / largest);
+    largest = range.largest;
+    /* Every spread lies between these eigenvalues times the row's norm. */
+    if (round == 0 && largest <= SETTLED * sparsity && sparsity <= SETTLED * range.least) return;
     pass_over_near(context, fit, set_spreads, 1, &unsettled);
   }
+}
+
+/* (1 - share)^power. In a large sample nearly all shares are tiny, and the series errs by 1e-9. */
+static inline double discount(const kernel_fit *fit, double share) {
+  if (share < 1e-3) return 1 - fit->power * share * (1 + (1 - fit->power) * share / 2);
+  return fmax(pow(fmax(1 - share, 0), fit->power), fit->least);
 }
 
 static void discount_densities(tl_context *worker, const void *data, tl_range near,
@@ -226,11 +242,10 @@ static void discount_densities(tl_context *worker, const void *data, tl_range ne
   double length[NEAR_BLOCK], *density = fit->out.density + near.from;
   tl_dense(worker)->product_lengths(&scan->z, near, &fit->root, length);
   for (int k = 0; k < near.count; k++) {
-    if (density[k] == 0) continue;
     const int i = scan->rows[near.from + k];
     const double share = density[k] * length[k] * length[k] / tl_or_one(design->counts, i);
-    const double discount = fmax(pow(fmax(1 - share, 0), fit->power), fit->least);
-    density[k] *= tl_root_leverage(design, scan, near.from + k) < 1 - 1e-12 ? discount : 0;
+    const bool is_forced = !(tl_root_leverage(design, scan, near.from + k) < 1 - 1e-12);
+    density[k] *= is_forced ? 0 : discount(fit, share);
   }
   tl_dense(worker)->gram(&scan->z, near, density, hessian);
 }
@@ -240,11 +255,12 @@ static void discount_densities(tl_context *worker, const void *data, tl_range ne
 static void discount_leverage(tl_context *context, kernel_fit *fit,
                               const tl_bread_settings *settings) {
   const int p = fit->out.scan.z.p;
-  tl_cholesky_factor(context, p, 0, fit->inverse);
-  double **root = tl_columns_new(context, p, p);
-  for (int j = 0; j < p; j++)
-    for (int i = 0; i < p; i++) root[j][i] = fit->inverse[tl_offset(p, i) + (size_t)j];
-  fit->root = tl_matrix_of(root, p, p);
+  double *root = TL_ZEROS(context, double, tl_offset(p, p));
+  for (int j = 0; j < p; j++) {
+    root[tl_offset(p + 1, j)] = 1;
+    tl_cholesky_backward(context, p, fit->factor, root + tl_offset(p, j));
+  }
+  fit->root = tl_matrix_view(context, root, p, p);
   fit->power = settings->discount + settings->tail_discount * fabs(2 * fit->equations->tau - 1);
   fit->least = settings->least_discount;
   sum_hessian(context, fit, discount_densities);
@@ -266,6 +282,7 @@ tl_kernel_hessian tl_estimate_hessian(tl_context *context, const tl_equations *e
   const int p = equations->design->x.p;
   kernel_fit fit = {equations, shape_kernel(equations, settings, widest),
                     .out.hessian = TL_ZEROS(context, double, tl_offset(p, p)),
+                    .factor = TL_ZEROS(context, double, tl_offset(p, p)),
                     .inverse = TL_ZEROS(context, double, tl_offset(p, p))};
   const double sparsity = tl_common_sparsity(context, equations, widest);
   gather_rows(context, &fit, isnan(sparsity) ? 0 : sparsity, tail);

@@ -18,7 +18,7 @@ typedef struct {
   bool sums_tail, whitens_tail; /* ...row by row, rather than once it is summed */
   int slice_rows, slices, *start, *count;
   tl_leverages *leverages; /* of each slice */
-  double **z;              /* with the norms as a last column */
+  double **z;              /* with the norms and the residuals as last columns */
   int *rows;
 } scanning;
 
@@ -58,6 +58,7 @@ static void keep_near(tl_context *worker, const scanning *job, tl_range rows, co
   for (int k = 0; k < count; k++) {
     job->rows[at + k] = list[k];
     job->z[p][at + k] = norms[list[k] - rows.from];
+    job->z[p + 1][at + k] = job->equations->residuals[list[k]];
   }
 }
 
@@ -147,7 +148,7 @@ static bool try_scan(tl_context *context, const tl_pass *pass, scanning *job, do
     job->leverages[k] = (tl_leverages){0};
   }
   job->rows = TL_NEW(context, int, job->start[job->slices]);
-  job->z = tl_columns_new(context, job->start[job->slices], job->equations->design->x.p + 1);
+  job->z = tl_columns_new(context, job->start[job->slices], job->equations->design->x.p + 2);
   if (tail) memset(tail, 0, pass->sum_length * sizeof *tail);
   tl_run_pass(context, pass, tail);
   for (int k = 0; k < job->slices; k++)
@@ -190,14 +191,15 @@ tl_scan tl_scan_rows(tl_context *context, const tl_equations *equations, tl_near
   if (tail) tl_mirror_upper(p, tail);
   if (tail && !whitens_tail) tl_basis_transform(context, basis, tail);
   const int total = close_gaps(&job, job.rows, sizeof(int));
-  tl_parallel_for(context, p + 1, (double)p * (total - count[0]), close_column, &job);
+  tl_parallel_for(context, p + 2, (double)p * (total - count[0]), close_column, &job);
   tl_scan out = {total,
                  job.rows,
                  tl_matrix_of(job.z, total, p),
                  job.z[p],
+                 job.z[p + 1],
                  .zeros = TL_NEW(context, int, total),
                  .leverages = merge_leverages(&job)};
   for (int k = 0; k < total; k++)
-    if (equations->residuals[out.rows[k]] == 0) out.zeros[out.zero_count++] = out.rows[k];
+    if (out.residuals[k] == 0) out.zeros[out.zero_count++] = out.rows[k];
   return out;
 }

@@ -24,6 +24,7 @@ typedef struct {
   int count, *rows;       /* the near ones */
   tl_matrix z;            /* at those rows */
   const double *norms;    /* |z_i|, likewise */
+  const double *residuals;
   int zero_count, *zeros; /* the rows on the plane */
   tl_leverages leverages;
 } tl_scan;
