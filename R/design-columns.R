@@ -10,7 +10,7 @@ plain_data <- function(data, expressions) {
     return(data)
   }
   wrapped <- NULL
-  for (j in seq_along(data)[!bare_numbers(data)]) {
+  for (j in seq_along(unclass(data))[!bare_numbers(data)]) {
     if (inherits(.subset2(data, j), wrapped_classes)) wrapped <- c(wrapped, names(data)[j])
   }
   if (length(wrapped) == 0L) {

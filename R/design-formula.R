@@ -15,7 +15,7 @@ as_formula <- function(x, env) {
 
 has_bar <- function(formula) {
   if (is_string(formula) && grepl("|", formula, fixed = TRUE)) formula <- str2lang(formula)
-  is.call(formula) && is_call_to(.subset2(formula, length(formula)), "|")
+  is.call(formula) && is_call_to(.subset2(formula, length(unclass(formula))), "|")
 }
 
 #' Cut a formula at its bars and at a second tilde, with no checks

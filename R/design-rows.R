@@ -67,11 +67,10 @@ incomplete_columns <- function(frame) {
 #' @return Logical vector: the columns that are bare doubles, and long enough to be worth C.
 #' @noRd
 long_doubles <- function(frame) {
-  if (.row_names_info(frame, 2L) < 5000L) {
-    return(logical(length(frame)))
-  }
-  bare_numbers(frame) & vapply(unclass(frame), is.double, NA)
+  bare_numbers(frame) & vapply(unclass(frame), is.double, NA) & !has_few_rows(frame)
 }
+
+has_few_rows <- function(frame) .row_names_info(frame, 2L) < 5000L
 
 chosen_na_action <- function(call, env, data) {
   if (any(names(call) == "na.action")) {
@@ -84,10 +83,10 @@ chosen_na_action <- function(call, env, data) {
 #' @param action Function, its name, or `NULL` for none.
 #' @noRd
 drop_missing <- function(frame, action) {
-  if (is_string(action)) action <- get0(action, mode = "function", ifnotfound = action)
-  if (identical(action, na.omit)) {
+  if (identical(action, "na.omit") || identical(action, na.omit)) {
     return(omit_rows(frame, "omit"))
   }
+  if (is_string(action)) action <- get0(action, mode = "function", ifnotfound = action)
   if (is.null(action) || identical(action, na.pass)) {
     return(frame)
   }
@@ -105,7 +104,7 @@ drop_missing <- function(frame, action) {
 
 # What na.omit() and na.exclude() return, in a fraction of their time.
 omit_rows <- function(frame, kind) {
-  incomplete <- incomplete_columns(frame)
+  incomplete <- if (!has_few_rows(frame) || anyNA(unclass(frame), TRUE)) incomplete_columns(frame)
   if (!any(incomplete)) {
     return(frame)
   }

@@ -96,7 +96,7 @@ dual_solution <- function(problem, fit) {
   dual
 }
 
-is_process <- function(tau) is.numeric(tau) && length(tau) == 1L && isTRUE(tau < 0)
+is_process <- function(tau) is.numeric(tau) && length(tau) == 1L && !is.na(tau) && tau < 0
 
 check_method <- function(method) {
   if (!is_string(method)) stop_argument(method, "method", "a string, such as \"br\"")

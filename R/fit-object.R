@@ -58,7 +58,7 @@ with_model_fields <- function(fields, design) {
     xlevels = design[["xlevels"]], contrasts = design[["contrasts"]],
     na.action = design[["na.action"]], call = design[["call"]], model = design[["frame"]]
   ))
-  without_nulls(fit[match(names(fit), names(fit)) == seq_along(fit)])
+  without_nulls(fit, first = TRUE)
 }
 
 fit_classes <- function(own) {
@@ -115,7 +115,7 @@ snap_to_ends <- function(tau) {
 #' @return The checked levels, with 0 and 1 moved just inside.
 #' @noRd
 inner_levels <- function(tau, name = "tau") {
-  if (is.double(tau) && length(tau) == 1L && isTRUE(tau > 0 & tau < 1)) {
+  if (is.double(tau) && length(tau) == 1L && !is.na(tau) && tau * (1 - tau) > 0) {
     return(tau[[1L]])
   }
   tau <- check_levels(tau, name = name)

@@ -147,7 +147,7 @@ over_inversion <- function(first, second) {
 #' @noRd
 level_inversion <- function(errors, k) {
   inversion <- errors$inversions[[k]]
-  terms <- inversion$terms & !errors$withheld[, k]
+  terms <- if (!is.null(inversion)) inversion$terms & !errors$withheld[, k]
   if (any(terms)) replace(inversion, "terms", list(terms))
 }
 
@@ -164,7 +164,7 @@ critical_value <- function(level, df) {
 test_table <- function(errors, k, inversion = level_inversion(errors, k)) {
   b <- errors$coefficients
   table <- t_table(corrected_coefficients(errors)[, k], errors$std_errors[, k], errors$df)
-  table[, 1L] <- b[, k]
+  if (!is.null(errors[["bias"]])) table[, 1L] <- b[, k]
   if (!is.null(inversion)) table[inversion$terms, 4L] <- inversion$p_values()[inversion$terms]
   `dimnames<-`(table, list(dimnames(b)[[1L]], c("Value", "Std. Error", "t value", "Pr(>|t|)")))
 }

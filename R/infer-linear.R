@@ -52,6 +52,8 @@ adaptive_errors <- function(fit, dependence, hs = TRUE) {
   })
 }
 
+delayedAssign("no_dependence", new_dependence(NULL))
+
 # In a fit with fewer entries than this, R's overhead is most of the time of `fit_errors()`.
 small_fit_entries <- 1e4
 
@@ -82,7 +84,7 @@ ordinary_errors <- function(fit) {
   if (!is.null(se) && !anyNA(se) && !any(withheld)) {
     list(
       method = "adaptive", label = adaptive_label, coefficients = b, std_errors = se,
-      withheld = withheld, df = n - p, dependence = new_dependence(fit)
+      withheld = withheld, df = n - p, dependence = no_dependence
     )
   }
 }

@@ -138,7 +138,7 @@ level_summary <- function(fit, errors, k, pseudo_r2, notes) {
   if (dim(b)[2L] > 1L && NCOL(residuals) == ncol(b)) residuals <- residuals[, k]
   tests <- level_tests(errors, k, fit[["tau"]][k])
   inverted <- if (!is.null(tests$inversion$note)) tests$inversion$note()
-  aliased <- aliased_note(terms[is.na(b[, k])], length(terms))
+  aliased <- if (anyNA(b)) aliased_note(terms[is.na(b[, k])], length(terms))
   c(list(call = fit[["call"]], terms = fit[["terms"]]), tests, list(
     residuals = if (is.numeric(residuals)) times(residuals, fit[["weights"]]),
     nobs = fit[["nobs"]], method = errors$method, label = errors$label, level = errors[["level"]],

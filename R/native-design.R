@@ -69,7 +69,9 @@ native_copy_columns <- function(frame, shared = NULL) .Call(ffi_copy_columns, fr
 #' @noRd
 bare_numbers <- function(x) .Call(ffi_bare_numbers, x)
 
-without_nulls <- function(x) x[.Call(ffi_given, x)]
+#' @param first Flag: keep only the first element of each name, or none if that is `NULL`?
+#' @noRd
+without_nulls <- function(x, first = FALSE) .Call(ffi_given, x, first)
 
 #' @return Character vector: the arguments of a call that are names, and NA for the others.
 #' @noRd

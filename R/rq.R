@@ -122,7 +122,7 @@ rq_route <- function(spec, ...) {
   if (...length() > 0L && "lambda" %in% ...names() && !is.na(dense_solvers[method])) {
     stop_tauline("argument", "`lambda` needs a penalty. Add `method = \"lasso\"` or \"scad\".")
   }
-  constrained <- method %in% c("fnc", "sfnc") || (...length() > 0L && asks_constraints(...))
+  constrained <- any(method == c("fnc", "sfnc")) || (...length() > 0L && asks_constraints(...))
   if (method == "model.frame") {
     "frame"
   } else if (any(spec$panel, constrained, method == "sfn")) {

@@ -43,7 +43,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_fit_pieces, 2),
   ENTRY(ffi_fit_responses, 2),
   ENTRY(ffi_fit_stack, 2),
-  ENTRY(ffi_given, 1),
+  ENTRY(ffi_given, 2),
   ENTRY(ffi_group_duals, 2),
   ENTRY(ffi_group_scores, 2),
   ENTRY(ffi_harmonics, 2),

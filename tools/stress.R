@@ -126,7 +126,8 @@ run_torture <- function() {
     ffi_design_product = list(list(x = scope$X, by = t(scope$X[1:2, ])), runtime),
     ffi_core_count = list(), ffi_allowed_cores = list(),
     ffi_changed_options = list(tauline:::option_symbols, NULL),
-    ffi_bare_numbers = list(scope$d), ffi_given = list(list(1, NULL)), ffi_order = list(scope$y),
+    ffi_given = list(list(a = 1, b = NULL, a = 2), TRUE),
+    ffi_bare_numbers = list(scope$d), ffi_order = list(scope$y),
     ffi_symbol_names = list(quote(list(y, log(x)))), ffi_copy = list(scope$d),
     ffi_copy_columns = list(scope$d, NULL)
   )

@@ -39,7 +39,7 @@ SEXP ffi_fit_noncrossing(SEXP args, SEXP runtime);
 SEXP ffi_fit_pieces(SEXP args, SEXP runtime);
 SEXP ffi_fit_responses(SEXP args, SEXP runtime);
 SEXP ffi_fit_stack(SEXP args, SEXP runtime);
-SEXP ffi_given(SEXP list);
+SEXP ffi_given(SEXP list, SEXP first);
 SEXP ffi_group_duals(SEXP args, SEXP runtime);
 SEXP ffi_group_scores(SEXP args, SEXP runtime);
 SEXP ffi_harmonics(SEXP args, SEXP runtime);

@@ -17,7 +17,28 @@ static bool is_given(SEXP x) { return x != R_NilValue; }
 
 SEXP ffi_bare_numbers(SEXP list) { return which_are(list, is_bare_number); }
 
-SEXP ffi_given(SEXP list) { return which_are(list, is_given); }
+/* The elements that are not NULL, with their names. Under the flag `first`, an element also hides
+ * the later ones of its name. */
+SEXP ffi_given(SEXP list, SEXP first) {
+  SEXP flags = PROTECT(which_are(list, is_given));
+  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
+  int *given = LOGICAL(flags), count = 0;
+  const int n = Rf_length(list);
+  const SEXP *name = names == R_NilValue ? NULL : STRING_PTR_RO(names);
+  for (int k = 0; name && Rf_asLogical(first) == 1 && k < n; k++)
+    for (int later = k + 1; later < n; later++) given[later] &= name[later] != name[k];
+  for (int k = 0; k < n; k++) count += given[k];
+  SEXP kept = PROTECT(Rf_allocVector(VECSXP, count));
+  SEXP kept_names = PROTECT(name ? Rf_allocVector(STRSXP, count) : R_NilValue);
+  for (int k = 0, at = 0; k < n; at += given[k++]) {
+    if (!given[k]) continue;
+    SET_VECTOR_ELT(kept, at, VECTOR_ELT(list, k));
+    if (name) SET_STRING_ELT(kept_names, at, name[k]);
+  }
+  Rf_setAttrib(kept, R_NamesSymbol, kept_names);
+  UNPROTECT(3);
+  return kept;
+}
 
 SEXP ffi_symbol_names(SEXP call) {
   if (TYPEOF(call) != LANGSXP) Rf_error("internal error in tauline: not a call");
