@@ -22,6 +22,8 @@
 #' @param linear Flag: is a prediction, before any link, the row's columns times the coefficients?
 #' @param estimated `NULL`, or a function of the fit that flags, by name, the columns of
 #'   `fit_design()` that are not aliased. Rows that need one of the others get no prediction.
+#' @param determined `NULL`, or a function of some predictions, the fit and their `new_design()`,
+#'   which makes `NA` of any others that the data leave open.
 #' @param jacobian For a nonlinear model, `NULL` or a function of the fit, a `new_design()` and a
 #'   level's number: the derivatives of the predictions in the parameters of its influence.
 #' @param link `NULL`, or a function of the linear predictor and the levels: the quantiles.
@@ -36,7 +38,7 @@ new_traits <- function(errors, refit = NULL, cluster = NULL, dependence = NULL, 
                        residuals = used_residuals, observed = TRUE, linear = TRUE, jacobian = NULL,
                        link = NULL, plain = FALSE, absorbed = FALSE, restrictions = NULL,
                        planes = NULL, inferred = identity, shortcut = NULL,
-                       estimated = if (linear) is_estimated) {
+                       estimated = if (linear) is_estimated, determined = NULL) {
   environment()
 }
 

@@ -104,7 +104,8 @@ rq_gam <- function(formula, tau = 0.5, data, subset, weights, na.action, ..., kn
     design, coefficients, tau, "tauline_gam",
     fitted = ordered_product(blocks, coefficients), method = "gam", additive = model,
     stages = stages, edf = vapply(stages$levels, function(level) sum(level$df), 0),
-    formula = design$formula, assign = gam_assign(design$assign, model)
+    formula = design$formula, assign = gam_assign(design$assign, model),
+    line_relations = line_relations(used$x, straight_lines(model$smooths, used$frame))
   )
   with_dependence(fit, lag, counts)
 }
@@ -175,7 +176,13 @@ linear_whitening <- function(x, weights) {
 declared_traits.tauline_gam <- function(fit) {
   new_traits(
     list(bayes = gam_errors, boot = refit_errors),
-    refit = gam_refit, notes = gam_notes, planes = gam_planes
+    refit = gam_refit, notes = gam_notes, planes = gam_planes,
+    determined = function(values, fit, design) {
+      determined_by_lines(
+        values, fit, design$blocks[[1L]]$table,
+        straight_lines(fit[["additive"]]$smooths, design$frame)
+      )
+    }
   )
 }
 

@@ -7,7 +7,8 @@
 #' puts them in order. The distribution function always rises: it gives the k-th smallest predicted
 #' quantile the k-th level.
 #'
-#' A row whose prediction depends on an aliased coefficient gets `NA`, with a warning.
+#' A row whose prediction depends on an aliased coefficient gets `NA`, with a warning. So does one
+#' that parts a smooth term's variable from a term that repeats it in the data.
 #'
 #' @param object A fit.
 #' @param newdata Data frame of predictors, or a vector if the model has one variable. The default
@@ -65,7 +66,7 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   blocks <- !(with_errors & declared$linear)
   design <- new_design(object, newdata, na.action = na.action, blocks = blocks)
   values <- predict_by_level(object, design)
-  if (!is.null(newdata)) values <- determined(values, object, null_product(object, design))
+  if (!is.null(newdata)) values <- determined_rows(values, object, design)
   if (stepfun) {
     return(conditional_functions(napredict(design$na.action, values), object, type, ...))
   }
@@ -75,6 +76,12 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
     drop_level(napredict(design$na.action, values))
   }
   if (is.null(link)) found else link(found, object[["tau"]])
+}
+
+determined_rows <- function(values, fit, design) {
+  values <- determined(values, fit, null_product(fit, design))
+  further <- traits(fit)$determined
+  if (is.null(further)) values else further(values, fit, design)
 }
 
 keeps_predictions <- function(fit, newdata, na.action) {
@@ -126,14 +133,24 @@ null_product <- function(fit, design) {
 #' @noRd
 determined <- function(values, fit, product = function(null) rows_product(values, null)) {
   null <- null_directions(fit, mixed = TRUE)
-  broken <- if (!is.null(null)) breaks_relation(null, product) & rowSums(!is.na(values)) > 0
-  if (any(broken, na.rm = TRUE)) {
+  if (is.null(null)) {
+    return(values)
+  }
+  reason <- paste("it depends on the aliased", listed(names(which(!estimated_columns(fit)))))
+  without_open_rows(values, breaks_relation(null, product), reason)
+}
+
+#' @param open Logical vector: the rows whose prediction the data do not determine.
+#' @param reason String.
+#' @noRd
+without_open_rows <- function(values, open, reason) {
+  open <- which(open & rowSums(!is.na(values)) > 0)
+  if (length(open) > 0L) {
     warn_tauline(
-      "newdata", "The data do not determine the prediction in ", sum(broken, na.rm = TRUE),
-      " of the rows of `newdata`, which get NA: it depends on the aliased ",
-      listed(names(which(!estimated_columns(fit)))), "."
+      "newdata", "The data do not determine the prediction in ", length(open), " of the rows of ",
+      "`newdata`, which get NA: ", reason, "."
     )
-    values[which(broken), ] <- NA
+    values[open, ] <- NA
   }
   values
 }

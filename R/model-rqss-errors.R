@@ -158,7 +158,11 @@ declared_traits.tauline_rqss <- function(fit) {
   new_traits(
     list(sandwich = shape_errors),
     pseudo_r2 = pseudo_r2, linear = FALSE, jacobian = shape_jacobian, planes = smooth_planes,
-    estimated = is_estimated,
+    estimated = is_estimated, determined = function(values, fit, design) {
+      determined_by_lines(
+        values, fit, linear_columns(fit, design), straight_lines(fit[["qss"]], design$frame)
+      )
+    },
     restrictions = function(larger, smaller) {
       stop_tauline("anova", "`anova()` cannot compare penalised fits. Use `summary()` or `AIC()`.")
     }

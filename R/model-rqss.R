@@ -240,8 +240,14 @@ additive_fit <- function(design, found, tau, method, options) {
     method = method, formula = design$formula, linear_terms = design$linear_terms, qss = smooths,
     fidelity = c(gather("fidelity")), edf = c(gather("edf")), n = length(found[[1L]]$residuals),
     lambdas = drop(do.call(rbind, lapply(smooths, `[[`, "lambda"))), options = options,
-    y = numeric_response(design$frame)
+    y = numeric_response(design$frame), line_relations = additive_relations(design)
   )
+}
+
+additive_relations <- function(design) {
+  used <- weighted_rows(design)
+  frame <- if (is.null(used$rows)) design$frame else take_rows(design$frame, used$rows)
+  line_relations(used$x, straight_lines(design$smooths, frame))
 }
 
 #' One term, from its solutions at all the levels

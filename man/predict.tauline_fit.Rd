@@ -62,7 +62,8 @@ Planes fitted at different levels can cross, so a row's quantiles need not rise;
 puts them in order. The distribution function always rises: it gives the k-th smallest predicted
 quantile the k-th level.
 
-A row whose prediction depends on an aliased coefficient gets \code{NA}, with a warning.
+A row whose prediction depends on an aliased coefficient gets \code{NA}, with a warning. So does one
+that parts a smooth term's variable from a term that repeats it in the data.
 }
 \section{Intervals}{
 

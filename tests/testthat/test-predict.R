@@ -66,3 +66,30 @@ test_that("prediction intervals cover where the model cannot shift up or down", 
     expect_equal(mean(bounds[, 2] <= new$y & new$y <= bounds[, 3]), 0.9, tolerance = 0.03)
   }
 })
+
+test_that("a row gets NA if it parts a smooth's variable from a term that repeats it", {
+  skip_if_not_installed("mgcv")
+  set.seed(1)
+  d <- data.frame(x = runif(300), z = runif(300), g = gl(2, 150), w = 1)
+  d <- transform(d, twin = 2 * x + 1, y = sin(4 * x) + z + rnorm(300) / 5)
+  d[1, c("twin", "w")] <- 0
+  new <- data.frame(x = 0.3, twin = c(1.6, 2.6), z = 0.5, g = factor(1, 1:2))
+  fits <- list(
+    rq_gam(y ~ twin + s(x), data = d, weights = w),
+    rq_gam(y ~ s(twin) + z + te(x, z), data = d[-1, ]),
+    rq_gam(y ~ twin + g + s(x, by = g), 1:2 / 3, d[-1, ]),
+    rqss(y ~ twin + qss(x, lambda = 1), data = d, weights = w),
+    rqss(y ~ twin + qss(cbind(x, z), lambda = 1), data = d[-1, ]),
+    rqss(y ~ 0 + qss(twin, lambda = 1) + qss(x, lambda = 1), data = d[-1, ])
+  )
+  for (fit in fits) {
+    expect_warning(found <- cbind(predict(fit, new)), "linear function of other terms")
+    expect_equal(unname(is.na(found[, 1])), c(FALSE, TRUE))
+    expect_false(anyNA(expect_silent(predict(fit, d[-1, ]))))
+  }
+  determined <- list(
+    rq_gam(y ~ twin + s(x), data = d), rq_gam(y ~ x + s(x), data = d),
+    rq_gam(y ~ twin + s(x, by = z), data = d[-1, ])
+  )
+  for (fit in determined) expect_false(anyNA(expect_silent(predict(fit, new))))
+})
