@@ -88,18 +88,21 @@ sql_placed <- function(engine, residual, edges, slack) {
 #' ..., the flags s1, s2 ... of lying below, and whether a row is `near` at some level
 #' @param bands List with a band for each level, or `NULL`.
 #' @param more Named character vector: SQL for other columns, in terms of `sql_model_rows()`.
+#' @param near Flag: is that last column wanted?
 #' @noRd
-sql_banded_rows <- function(model, pilot, bands, more = NULL) {
+sql_banded_rows <- function(model, pilot, bands, more = NULL, near = TRUE) {
   engine <- model$engine
   residuals <- lapply(bands, function(band) sql_residual(model, pilot, band$coefficients))
   residuals <- sql_numbered(residuals, "r")
-  from <- sql_hashed_rows(model, c(pilot$features$columns, residuals, more))
+  tie <- if (any(lengths(lapply(bands, `[[`, "ties")) > 0L)) sql_tie_breaker(model)
+  from <- sql_hashed_rows(model, c(pilot$features$columns, residuals, more, tie = tie))
   if (is.null(bands)) {
     return(from)
   }
-  from <- sql_layer(engine, from, c(squares = pilot$features$squares))
-  tie <- if (any(lengths(lapply(bands, `[[`, "ties")) > 0L)) sql_tie_breaker(model)
-  from <- sql_layer(engine, from, c(squared_reach = pilot$reach$sql, tie = tie))
+  if (near) {
+    from <- sql_layer(engine, from, c(squares = pilot$features$squares))
+    from <- sql_layer(engine, from, c(squared_reach = pilot$reach$sql))
+  }
   tests <- mapply(bands, names(residuals), FUN = function(band, r) {
     off_plane <- sql_placed(engine, r, band$edges, band$slack)
     if (is.null(band$ties)) {
@@ -110,7 +113,7 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL) {
     mapply(sql_case, sql_on_plane(engine, band, r), on_plane, off_plane)
   })
   below <- sql_numbered(sprintf("CAST(%s AS INTEGER)", tests[1L, ]), "s")
-  sql_layer(engine, from, c(below, near = sql_chain(tests[2L, ], " OR ")))
+  sql_select(c("*", below, near = if (near) sql_chain(tests[2L, ], " OR ")), from)
 }
 
 #' Fetch the rows that are near at some level, and sum the others, in one query
@@ -148,7 +151,7 @@ split_table <- function(model, pilot, bands, tau, rate) {
 #' @noRd
 scan_split <- function(model, pilot, bands, keys, sums, rate) {
   engine <- model$engine
-  from <- sql_banded_rows(model, pilot, bands)
+  from <- sql_banded_rows(model, pilot, bands, near = rate > 0)
   rare <- setdiff(row_keys(model), keys)
   tie <- c(tie = sql_tie_breaker(model))
   if (rate == 1) {

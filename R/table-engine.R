@@ -48,6 +48,7 @@ spark_quoting <- list(
 # subscript       picks from a list of values by an index from 0, which it mentions only once
 # uniform         a random number between 0 and 1
 # hash            of a list of columns, from 0 to 65535
+# mixes           is a linear combination of columns quicker than their hash?
 # array           packs a list of columns into one
 # dot, distance   of two lists without NULL, if quicker than their arithmetic
 # exact_sum       a compensated SUM()
@@ -73,7 +74,7 @@ sql_dialects <- list(
       real = "CAST(%s AS text)" # drivers read the decimal that it prints as
     ),
     log = "ln(%s)", subscript = "(ARRAY[%s])[%s + 1]", uniform = "random()",
-    hash = "(hash_array(ARRAY[%s]) & 65535)", array = "ARRAY[%s]", one_key = TRUE,
+    hash = "(hash_array(ARRAY[%s]) & 65535)", mixes = TRUE, array = "ARRAY[%s]", one_key = TRUE,
     # A plain 0 would need a cast, which keeps the planner from using parallel workers.
     fence = " OFFSET bigint '0'", literal = decimal_literal("float8")
   ),
@@ -85,7 +86,7 @@ sql_dialects <- list(
       difftime = "epoch_us(%s) / 1e6"
     ),
     log = "ln(%s)", uniform = "random()",
-    hash = "CAST(hash(%s) >> 48 AS INTEGER)", array = "[%s]",
+    hash = "CAST(hash(%s) >> 48 AS INTEGER)", mixes = TRUE, array = "[%s]",
     dot = "list_inner_product([%s], [%s])", distance = "list_distance([%s], [%s])",
     exact_sum = "fsum",
     fence = "", literal = decimal_literal("DOUBLE")

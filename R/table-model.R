@@ -34,8 +34,7 @@ table_model <- function(call, env, data, formula = eval(call[["formula"]], env))
     engine = engine, scope = scope, terms = terms, variables = variables, subset = subset,
     sizes = vapply(numbers, function(v) usual_size(v$preview), 0)
   )
-  # Such an engine has the predictors in a list anyway, and one product is quicker than many hashes.
-  model$mixed <- variables_of(model, if (!is.null(engine$dot)) "predictor", "number")
+  model$mixed <- variables_of(model, if (isTRUE(engine$mixes)) "predictor", "number")
   model <- profile_table(model)
   c(model, table_columns(model, eval(call[["contrasts"]], env)))
 }
@@ -143,7 +142,9 @@ sql_model_rows <- function(model, more = NULL) {
   # Should a value go missing later, the checksum will tell.
   present <- if (model$dropped > 0) sql_complete(model) else sprintf("%s IS NOT NULL", numbers)
   where <- c(if (model$dropped > 0 || !is.null(engine$dot)) present, sprintf("%s > 0", weights))
-  sql_layer(engine, sql_variables(model, more), columns, where, keep = FALSE)
+  # A fence costs some engines a copy of each row, and only codes are dear to compute again.
+  fence <- if (length(codes) > 0L) engine$fence
+  paste0(sql_select(columns, sql_variables(model, more), where), fence)
 }
 
 # A row adds to the checksum 1 plus its hash, times 1 plus each of its codes modulo this.
