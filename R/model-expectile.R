@@ -102,7 +102,7 @@ expectile_errors <- function(fit, dependence) {
 }
 
 expectile_r2 <- function(fit) {
-  design <- fit[["problem"]] %||% frame_response(model.frame(fit))
+  design <- fit[["problem"]] %||% frame_response(verified_frame(fit, 1L))
   ones <- rep.int(1, length(design$y))
   1 - fit[["rho"]] / native_expectiles(ones, design$y, fit[["tau"]], design$weights, FALSE)$loss
 }

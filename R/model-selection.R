@@ -57,7 +57,8 @@ rq_selection <- function(formula, tau = 0.5, data, subset, weights, na.action, s
   fit <- new_fit(
     design, found$coefficients, tau, "tauline_selection",
     method = "ArellanoBonhomme", selection = selection, copula = copula, probit = found$probit,
-    theta = copula_parameter(found$strength, copula), theta_fixed = !is.null(theta), rho = NA
+    theta = copula_parameter(found$strength, copula), theta_fixed = !is.null(theta), rho = NA,
+    search = found[c("strength", "solved", "deciles")]
   )
   fit <- with_dependence(without_loss(fit), lag, counts)
   fit[["theta_se"]] <- theta_error(fit, first_steps(fit, found), fit_dependence(fit))
@@ -150,10 +151,11 @@ selection_levels <- 1:9 / 10
 
 #' All three steps
 #' @param theta `NULL`, or the copula's parameter if it is fixed.
+#' @param known `NULL`, or the `strength`, `solved` and `deciles` that these rows gave before.
 #' @return `rows` with the `probit` and its `index`; the `problem` of the seen rows; the `strength`,
 #'   with the flag `solved` and the `deciles` if it was estimated; and the `coefficients`.
 #' @noRd
-selection_steps <- function(rows, tau, theta = NULL) {
+selection_steps <- function(rows, tau, theta = NULL, known = NULL) {
   white <- whitened(rows$z)
   probit <- suppressWarnings(glm.fit(
     white$x, rows$seen, unit_weights(rows$weights), family = quasibinomial("probit"),
@@ -167,7 +169,9 @@ selection_steps <- function(rows, tau, theta = NULL) {
     x = rows$x, y = rows$y, weights = rows$weights[rows$seen], index = index[rows$seen],
     frank = rows$frank
   )
-  copula <- if (is.null(theta)) {
+  copula <- if (!is.null(known)) {
+    c(known, list(coefficients = known$deciles))
+  } else if (is.null(theta)) {
     native_copula_fit(problem, selection_levels, NA_real_)
   } else {
     list(strength = if (rows$frank) theta / sqrt(36 + theta^2) else theta, solved = TRUE)
@@ -195,7 +199,9 @@ declared_traits.tauline_selection <- function(fit) {
 selection_stepper <- function(fit) {
   rows <- selection_rows(fit_design(fit), fit[["selection"]], fit[["copula"]])
   function(multipliers = NULL, tau = fit[["tau"]]) {
-    selection_steps(reweighted(rows, multipliers), tau, if (fit[["theta_fixed"]]) fit[["theta"]])
+    theta <- if (fit[["theta_fixed"]]) fit[["theta"]]
+    known <- if (is.null(multipliers)) fit[["search"]]
+    selection_steps(reweighted(rows, multipliers), tau, theta, known)
   }
 }
 

@@ -96,7 +96,7 @@ draw_panel <- function(chart, shown, k, title, settings, keys = NULL, cex.main =
   for_panel <- function(labels) if (is.character(labels)) rep_len(labels, k)[k] else labels
   xlim <- panel_limits(chart, k, "x", shown)
   frame <- list(
-    x = xlim, y = c(NA, NA), xlim = as.double(xlim), ylim = panel_limits(chart, k, "y", shown),
+    x = xlim, xlim = as.double(xlim), ylim = panel_limits(chart, k, "y", shown),
     log = chart$log, main = title, cex.main = cex.main, xlab = for_panel(chart$xlab) %||% "",
     ylab = for_panel(chart$ylab) %||% "", bty = "l"
   )
@@ -113,12 +113,15 @@ draw_panel <- function(chart, shown, k, title, settings, keys = NULL, cex.main =
     frame[names(place$limits)] <- place$limits
     graphics::par(new = TRUE)
   }
-  do.call(graphics::plot.default, frame, quote = TRUE)
+  do.call(draw_frame, frame, quote = TRUE)
   if (!is.null(chart$xticks)) draw_named_ticks(chart$xticks)
   if (!is.null(chart$yticks)) graphics::axis(2, chart$yticks, names(chart$yticks), las = 1)
   paint_layers(chart, shown[[k]])
   if (!is.null(keys)) do.call(draw_legend, place$arguments, quote = TRUE)
 }
+
+# Through this, plot.default() has only names to deparse.
+draw_frame <- function(x, ..., y = c(NA, NA)) graphics::plot.default(x, y, "n", ...)
 
 #' Labels shrink to fit, since `axis()` would drop those that touch
 #' @noRd

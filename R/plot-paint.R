@@ -36,7 +36,7 @@ device_keys <- function(keys) {
 #' @param rows List of the columns of one line, band or set of points, in one colour.
 #' @noRd
 paint_piece <- function(rows, layer) {
-  colour <- device_colour(rows$colour[1L])
+  delayedAssign("colour", device_colour(rows$colour[1L]))
   shade <- device_colour(rows$colour[1L], layer$alpha)
   if (isTRUE(layer$outline)) {
     shade <- NA
