@@ -67,7 +67,10 @@ incomplete_columns <- function(frame) {
 #' @return Logical vector: the columns that are bare doubles, and long enough to be worth C.
 #' @noRd
 long_doubles <- function(frame) {
-  bare_numbers(frame) & vapply(unclass(frame), is.double, NA) & !has_few_rows(frame)
+  if (has_few_rows(frame)) {
+    return(logical(length(frame)))
+  }
+  bare_numbers(frame) & vapply(unclass(frame), is.double, NA)
 }
 
 has_few_rows <- function(frame) .row_names_info(frame, 2L) < 5000L

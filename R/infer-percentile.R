@@ -24,8 +24,8 @@ with_percentiles <- function(influence, dependence) {
   }
   # Ties have no score, so clusters' sums understate what they add.
   least <- influence$tau * (1 - influence$tau)
-  influence$middle <- matrix_function(influence$middle, function(values) pmax(values, least))
-  root <- symmetric_root(influence$middle)
+  root <- matrix_function(influence$middle, function(values) sqrt(pmax.int(values, least)))
+  influence$middle <- tcrossprod(root)
   student <- qt(0.975, dependence$df %||% Inf) / qnorm(0.975)
   # A plane passes through p rows, so its place among the others is uncertain by p / 2 rows more.
   margin <- min(1 + size / 2 / (qnorm(0.975) * sqrt(least * influence$design$size)), 1.5)
@@ -83,8 +83,10 @@ percentile_reach <- function(x, moves, level) {
   stretch <- if (rank < 1) qnorm((1 - level) / 2) / qnorm(1 / (count + 1)) else 1
   rank <- as.integer(max(rank, 1))
   ends <- native_basis_ranked(x, moves, c(rank, count + 1L - rank))
-  stretch * cbind(pmin(ends[, 1L], 0), pmax(ends[, 2L], 0))
+  stretch * cbind(pmin.int(ends[, 1L], 0), pmax.int(ends[, 2L], 0))
 }
+
+row_maxima <- function(x) vapply(seq_len(nrow(x)), function(i) max(x[i, ]), 0)
 
 #' @param estimate Double vector, for the first rows of `moves`.
 #' @return An inversion; see infer-intervals.R.
@@ -92,15 +94,15 @@ percentile_reach <- function(x, moves, level) {
 percentile_inversion <- function(estimate, moves) {
   moves <- moves[seq_along(estimate), , drop = FALSE]
   # A value on a mass point at zero is zero, whatever rounding made of it.
-  noise <- 1e-9 * (abs(estimate) + apply(abs(moves), 1L, max))
+  noise <- 1e-9 * (abs(estimate) + row_maxima(abs(moves)))
   snapped <- function(values) replace(values, which(abs(values) <= noise), 0)
   p_values <- function() {
     count <- ncol(moves)
     towards <- -sign(snapped(estimate)) * moves
     beyond <- rowSums(snapped(towards - abs(estimate)) >= 0 | snapped(estimate) == 0)
-    farthest <- apply(towards, 1L, max)
+    farthest <- row_maxima(towards)
     stretched <- 2 * pnorm(qnorm(1 / (count + 1)) * abs(estimate) / farthest)
-    ifelse(beyond == 0 & farthest > noise, stretched, pmin(2 * (beyond + 1) / (count + 1), 1))
+    ifelse(beyond == 0 & farthest > noise, stretched, pmin.int(2 * (beyond + 1) / (count + 1), 1))
   }
   bounds <- function(level) {
     snapped(estimate + percentile_reach(diag(length(estimate)), moves, level))

@@ -98,7 +98,17 @@ all_level_tests <- function(errors, tau) Map(level_tests, list(errors), seq_alon
 #' @param level The coverage: one number, or one for each term.
 #' @noRd
 stacked_tests <- function(levels, level) {
-  stacked <- do.call(rbind, lapply(levels, function(each) {
+  stacked <- test_matrix(levels, level)
+  tau <- rep(vapply(levels, `[[`, 0, "tau"), each = nrow(stacked) %/% length(levels))
+  list2DF(setNames(
+    c(list(rownames(stacked), tau), lapply(1:6, function(j) unname(stacked[, j]))),
+    c("term", "tau", test_columns)
+  ))
+}
+
+# Its `test_columns` alone.
+test_matrix <- function(levels, level) {
+  do.call(rbind, lapply(levels, function(each) {
     table <- each[["tests"]] %||% each[["coefficients"]]
     if (is.null(each[["bounds"]])) {
       cbind(table, interval_ends(table, each[["inversion"]], each[["rdf"]], level))
@@ -106,11 +116,6 @@ stacked_tests <- function(levels, level) {
       cbind(table[, 1L, drop = FALSE], NA, NA, NA, table[, each[["bounds"]], drop = FALSE])
     }
   }))
-  tau <- rep(vapply(levels, `[[`, 0, "tau"), each = nrow(stacked) %/% length(levels))
-  list2DF(setNames(
-    c(list(rownames(stacked), tau), lapply(1:6, function(j) unname(stacked[, j]))),
-    c("term", "tau", test_columns)
-  ))
 }
 
 test_columns <- c("estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")

@@ -24,7 +24,8 @@ coef_by_level.tauline_process <- function(fit) {
 #' @export
 declared_traits.tauline_process <- function(fit) {
   reason <- "The whole process has no standard errors. Fit chosen levels, such as `tau = 1:9 / 10`."
-  new_traits(reason, plain = TRUE)
+  # One level shows the aliased columns; labelling them all would take as long as a prediction.
+  new_traits(reason, plain = TRUE, estimated = function(fit) !is.na(fit[["sol"]][-(1:3), 1L]))
 }
 
 #' @export

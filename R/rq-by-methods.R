@@ -70,10 +70,10 @@ piece_tests <- function(x, k, frame, level) {
   fit <- with_dependence(piece_fit(x, k, frame), x[["lag"]], x$counts)
   errors <- fit_errors(fit)
   levels <- lapply(seq_along(x$tau), function(j) level_tests(errors, j, x$tau[j]))
-  aliased <- aliased_note(x$names[!is_estimated(fit)], length(x$names))
+  aliased <- aliased_note(x$names[rowSums(!is.na(errors$coefficients)) == 0], length(x$names))
   notes <- vapply(errors$notes, function(said) paste(c(aliased, said), collapse = " "), "")
   list(
-    tests = do.call(cbind, stacked_tests(levels, level)[test_columns]),
+    tests = test_matrix(levels, level),
     note = rep(replace(notes, !nzchar(notes), NA), each = length(x$names))
   )
 }
