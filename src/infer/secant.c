@@ -18,21 +18,29 @@ static void unwhiten_gradient(const tl_context *context, const tl_matrix *basis,
     v[j] = (v[j] - tl_dense(context)->dot(j, basis->column[j], v)) / basis->column[j][j];
 }
 
-/* An order of the p x count points in which each is the nearest left to the one before. */
+/* An order of the p x count points in which each is the nearest left to the one before. That point
+ * x has the least |x|^2 - 2 x'last, so those left are kept as rows, beside their squares. */
 static const int *short_tour(tl_context *context, const double *points, int p, int count) {
+  const tl_dense_kernels *dense = tl_dense(context);
   int *order = TL_NEW(context, int, count);
-  for (int k = 0; k < count; k++) order[k] = k;
+  double **left = tl_columns_new(context, count, p + 1), *key = TL_NEW(context, double, count);
+  for (int k = 0; k < count; k++) {
+    const double *point = points + tl_offset(p, k);
+    order[k] = k;
+    for (int j = 0; j < p; j++) left[j][k] = point[j];
+    left[p][k] = dense->dot(p, point, point);
+  }
+  const tl_matrix rows = tl_matrix_of(left, count, p);
   for (int k = 1; k < count; k++) {
     const double *last = points + tl_offset(p, order[k - 1]);
+    dense->combine(&rows, (tl_range){k, count - k}, -2, last, left[p] + k, key + k);
     int nearest = k;
     double least = INFINITY;
     for (int m = k; m < count; m++) {
-      const double *point = points + tl_offset(p, order[m]);
-      double square = 0;
-      for (int j = 0; j < p; j++) square += (point[j] - last[j]) * (point[j] - last[j]);
-      nearest = square < least ? m : nearest;
-      least = square < least ? square : least;
+      nearest = key[m] < least ? m : nearest;
+      least = key[m] < least ? key[m] : least;
     }
+    for (int j = 0; j <= p; j++) left[j][nearest] = left[j][k];
     const int chosen = order[nearest];
     order[nearest] = order[k];
     order[k] = chosen;
