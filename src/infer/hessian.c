@@ -202,8 +202,7 @@ static void set_densities(tl_context *worker, const void *data, tl_range near, d
     const int i = scan->rows[k];
     const double most = fit->growth * TRIWEIGHT_PEAK / tl_root_leverage(design, scan, k);
     const double width = fit->spread[k] * (fit->multiple[k] < most ? fit->multiple[k] : most);
-    fit->out.density[k] =
-        tl_or_one(design->mass, i) * triweight(scan->residuals[k], width);
+    fit->out.density[k] = tl_or_one(design->mass, i) * triweight(scan->residuals[k], width);
   }
   tl_dense(worker)->gram(&scan->z, near, fit->out.density + near.from, hessian);
 }

@@ -21,9 +21,9 @@ typedef struct {
 enum { TL_FAR_OUT = 30 };
 
 typedef struct {
-  int count, *rows;       /* the near ones */
-  tl_matrix z;            /* at those rows */
-  const double *norms;    /* |z_i|, likewise */
+  int count, *rows;    /* the near ones */
+  tl_matrix z;         /* at those rows */
+  const double *norms; /* |z_i|, likewise */
   const double *residuals;
   int zero_count, *zeros; /* the rows on the plane */
   tl_leverages leverages;

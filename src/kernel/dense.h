@@ -31,6 +31,8 @@ typedef struct {
   void (*product_lengths)(const tl_matrix *x, tl_range rows, const tl_matrix *by, double *out);
   /* to[j][at + k] = X[rows[k], j]. */
   void (*gather)(const tl_matrix *x, const int *rows, int count, double *const *to, int at);
+  /* Lists the i at which v is not zero, and counts them. */
+  int (*list_nonzeros)(int n, const double *v, int *list);
 } tl_dense_kernels;
 
 TL_DECLARE_KERNELS(dense)

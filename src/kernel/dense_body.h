@@ -304,6 +304,20 @@ KERNEL void gather(const tl_matrix *x, const int *rows, int count, double *const
   }
 }
 
+KERNEL int list_nonzeros(int n, const double *v, int *list) {
+  int i = 0, count = 0;
+  for (; i + 64 <= n; i += 64) {
+    uint64_t bits = 0;
+    UNROLL
+    for (int k = 0; k < 64; k += LANES)
+      bits |= (uint64_t)lane_bits(load(v + i + k) != splat(0)) << k;
+    count = append_lanes(bits, i, list, count);
+  }
+  for (; i < n; i++)
+    if (v[i] != 0) list[count++] = i;
+  return count;
+}
+
 const tl_dense_kernels KERNELS(dense) = {.dot = dot,
                                          .add_scaled = add_scaled,
                                          .multiply_each = multiply_each,
@@ -314,4 +328,5 @@ const tl_dense_kernels KERNELS(dense) = {.dot = dot,
                                          .gram = gram,
                                          .product = product,
                                          .product_lengths = product_lengths,
-                                         .gather = gather};
+                                         .gather = gather,
+                                         .list_nonzeros = list_nonzeros};

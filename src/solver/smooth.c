@@ -2,6 +2,7 @@
 
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
+#include "linalg/thin.h"
 #include "linalg/whiten.h"
 #include "solver/band.h"
 
@@ -17,6 +18,7 @@ static const double FAR_CURVATURE = 0.01;
 typedef struct {
   tl_context *context;
   const tl_problem *problem;
+  const tl_thin *thin; /* NULL, or a quicker form of its design */
   const tl_smooth_settings *settings;
   const tl_smoother *smoother;
   tl_smooth_rows rows;
@@ -107,6 +109,15 @@ static void fill_slopes(const tl_context *context, const descent *d, tl_range ro
   tl_smooth(context)->centre_slopes(&block);
 }
 
+/* out = start + alpha X direction */
+static void along_direction(tl_context *worker, const descent *d, tl_range rows, double alpha,
+                            const double *start, double *out) {
+  if (d->thin)
+    tl_thin_combine(worker, d->thin, rows, alpha, d->direction, start, out);
+  else
+    tl_dense(worker)->combine(&d->problem->x, rows, alpha, d->direction, start, out);
+}
+
 static void start_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const descent *d = data;
   const tl_problem *problem = d->problem;
@@ -114,8 +125,7 @@ static void start_rows(tl_context *worker, const void *data, tl_range rows, doub
   (void)sum;
   if (block.varies) fill_slopes(worker, d, rows);
   memset(d->change + rows.from, 0, (size_t)block.n * sizeof *d->change);
-  tl_dense(worker)->combine(&problem->x, rows, -1, d->direction, problem->y + rows.from,
-                            block.residual);
+  along_direction(worker, d, rows, -1, problem->y + rows.from, block.residual);
 }
 
 static void differentiate_rows(tl_context *worker, const void *data, tl_range rows,
@@ -124,7 +134,10 @@ static void differentiate_rows(tl_context *worker, const void *data, tl_range ro
   const tl_smooth_rows block = block_of(d, rows);
   double *change = d->change + rows.from;
   d->smoother->scores(&block, d->step, change, change);
-  tl_dense(worker)->accumulate(&d->problem->x, rows, change, gradient);
+  if (d->thin)
+    tl_thin_accumulate(worker, d->thin, rows, change, gradient);
+  else
+    tl_dense(worker)->accumulate(&d->problem->x, rows, change, gradient);
   for (int i = rows.count; i < block.n; i++) change[i] = 0;
 }
 
@@ -139,7 +152,7 @@ static void probe_rows(tl_context *worker, const void *data, tl_range rows, doub
 
 static void aim_and_probe_rows(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const descent *d = data;
-  tl_dense(worker)->combine(&d->problem->x, rows, 1, d->direction, NULL, d->change + rows.from);
+  along_direction(worker, d, rows, 1, NULL, d->change + rows.from);
   probe_rows(worker, data, rows, sum);
 }
 
@@ -259,6 +272,7 @@ tl_status tl_smooth_fit(tl_context *context, const tl_problem *problem,
   const tl_mark mark = tl_mark_now(context);
   descent d = {.context = context,
                .problem = problem,
+               .thin = tl_thin_new(context, &problem->x),
                .settings = settings,
                .answer = out->residuals,
                .smoother = settings->smoother ? settings->smoother : &tl_smooth(context)->uniform};

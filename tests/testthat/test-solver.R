@@ -206,3 +206,19 @@ test_that("small groups of unlike scale, which a band may miss, are fitted in th
     expect_lt(max(abs(crossprod(x, fit$dual))), 1e-7)
   }
 })
+
+test_that("designs that are mostly zeros are solved, wherever their entries crowd", {
+  set.seed(1)
+  n <- 3001
+  for (arrangement in c("random", "sorted", "crowded")) {
+    g <- sample(50, n, TRUE)
+    x <- model.matrix(~ rnorm(n) + factor(if (arrangement == "sorted") sort(g) else g))
+    x[, -1] <- x[, -1] * runif(n, 1, 2)
+    if (arrangement == "crowded") x[10:60, -1] <- rnorm(51 * 50) # between the rows that are sampled
+    y <- drop(x %*% rnorm(51)) + rt(n, 3)
+    expect_optimal(x, y, 0.4, rq.fit(x, y, 0.4)$coefficients)
+    smoothed <- rq.fit(x, y, 0.4, method = "conquer", h = 0.5, tol = 1e-9)$coefficients
+    gradient <- crossprod(x, 0.4 - pnorm((x %*% smoothed - y) / 0.5)) / n
+    expect_lt(max(abs(gradient)), 1e-6)
+  }
+})
