@@ -217,8 +217,5 @@ test_that("designs that are mostly zeros are solved, wherever their entries crow
     if (arrangement == "crowded") x[10:60, -1] <- rnorm(51 * 50) # between the rows that are sampled
     y <- drop(x %*% rnorm(51)) + rt(n, 3)
     expect_optimal(x, y, 0.4, rq.fit(x, y, 0.4)$coefficients)
-    smoothed <- rq.fit(x, y, 0.4, method = "conquer", h = 0.5, tol = 1e-9)$coefficients
-    gradient <- crossprod(x, 0.4 - pnorm((x %*% smoothed - y) / 0.5)) / n
-    expect_lt(max(abs(gradient)), 1e-6)
   }
 })

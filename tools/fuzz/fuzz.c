@@ -6,6 +6,7 @@
 #include "linalg/matrix.h"
 #include "linalg/whiten.h"
 #include "problems.h"
+#include "thin.h"
 
 #include <float.h>
 #include <math.h>
@@ -97,6 +98,8 @@ typedef struct {
 
 static tl_status run_trial(tl_context *context, void *data) {
   trial *run = data;
+  if (run->seed % 64 == 1) run->fault = judge_thin_products(context, run->seed);
+  if (run->fault) return TL_OK;
   const tl_problem problem = fuzz_problem(context, run->seed);
   const tl_method method = run->seed % 5 < 3 ? TL_METHOD_SCREEN : (tl_method)(run->seed % 5 - 2);
   tl_solution fit = new_solution(context, &problem.x), again = new_solution(context, &problem.x);
