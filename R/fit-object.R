@@ -115,7 +115,7 @@ snap_to_ends <- function(tau) {
 #' @return The checked levels, with 0 and 1 moved just inside.
 #' @noRd
 inner_levels <- function(tau, name = "tau") {
-  if (is.double(tau) && length(tau) == 1L && !is.na(tau) && tau * (1 - tau) > 0) {
+  if (is.double(tau) && length(tau) == 1L && !is.na(tau) && all(tau > 0, tau < 1)) {
     return(tau[[1L]])
   }
   tau <- check_levels(tau, name = name)

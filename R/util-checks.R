@@ -11,7 +11,7 @@ stop_argument <- function(x, name, rule) {
 #' @return `TRUE` or `FALSE`.
 #' @noRd
 check_flag <- function(x, name = deparse1(substitute(x))) {
-  if (!(is.logical(x) || is.numeric(x)) || length(x) != 1L || is.na(x) || x != 0 && x != 1) {
+  if (!(is.logical(x) || is.numeric(x)) || length(x) != 1L || !any(x == 0:1, na.rm = TRUE)) {
     stop_argument(x, name, "TRUE or FALSE")
   }
   as.logical(x)
