@@ -195,9 +195,8 @@ frame_row_names <- function(columns, data, has_response) {
   if (length(columns) == 0L) {
     return(from_data %||% integer())
   }
-  bare <- bare_numbers(columns)
-  n <- if (bare[1L]) length(columns[[1L]]) else NROW(columns[[1L]])
-  unchecked <- !bare | lengths(columns, FALSE) != n
+  n <- NROW(columns[[1L]])
+  unchecked <- !bare_numbers(columns) | lengths(columns, FALSE) != n
   for (j in seq_along(columns)[unchecked]) check_column(columns[[j]], names(columns)[c(j, 1L)], n)
   if (!is.null(from_data) && .row_names_info(data, 2L) == n) {
     return(from_data)

@@ -86,10 +86,10 @@ chosen_na_action <- function(call, env, data) {
 #' @param action Function, its name, or `NULL` for none.
 #' @noRd
 drop_missing <- function(frame, action) {
-  if (identical(action, "na.omit") || identical(action, na.omit)) {
+  if (is_string(action)) action <- get0(action, mode = "function", ifnotfound = action)
+  if (identical(action, na.omit)) {
     return(omit_rows(frame, "omit"))
   }
-  if (is_string(action)) action <- get0(action, mode = "function", ifnotfound = action)
   if (is.null(action) || identical(action, na.pass)) {
     return(frame)
   }

@@ -164,7 +164,7 @@ critical_value <- function(level, df) {
 test_table <- function(errors, k, inversion = level_inversion(errors, k)) {
   b <- errors$coefficients
   table <- t_table(corrected_coefficients(errors)[, k], errors$std_errors[, k], errors$df)
-  if (!is.null(errors[["bias"]])) table[, 1L] <- b[, k]
+  table[, 1L] <- b[, k]
   if (!is.null(inversion)) table[inversion$terms, 4L] <- inversion$p_values()[inversion$terms]
   `dimnames<-`(table, list(dimnames(b)[[1L]], c("Value", "Std. Error", "t value", "Pr(>|t|)")))
 }

@@ -86,7 +86,7 @@ percentile_reach <- function(x, moves, level) {
   stretch * cbind(pmin.int(ends[, 1L], 0), pmax.int(ends[, 2L], 0))
 }
 
-row_maxima <- function(x) vapply(seq_len(nrow(x)), function(i) max(x[i, ]), 0)
+row_maxima <- function(x) x[cbind(seq_len(nrow(x)), max.col(x, "first"))]
 
 #' @param estimate Double vector, for the first rows of `moves`.
 #' @return An inversion; see infer-intervals.R.

@@ -66,7 +66,7 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   blocks <- !(with_errors & declared$linear)
   design <- new_design(object, newdata, na.action = na.action, blocks = blocks)
   values <- predict_by_level(object, design)
-  if (!is.null(newdata)) values <- determined_rows(values, object, design)
+  if (!is.null(newdata)) values <- determined_rows(values, object, design, declared$determined)
   if (stepfun) {
     return(conditional_functions(napredict(design$na.action, values), object, type, ...))
   }
@@ -78,9 +78,10 @@ predict.tauline_fit <- function(object, newdata = NULL, type = "none",
   if (is.null(link)) found else link(found, object[["tau"]])
 }
 
-determined_rows <- function(values, fit, design) {
+#' @param further The fit's trait `determined`.
+#' @noRd
+determined_rows <- function(values, fit, design, further) {
   values <- determined(values, fit, null_product(fit, design))
-  further <- traits(fit)$determined
   if (is.null(further)) values else further(values, fit, design)
 }
 

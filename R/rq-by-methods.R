@@ -70,7 +70,7 @@ piece_tests <- function(x, k, frame, level) {
   fit <- with_dependence(piece_fit(x, k, frame), x[["lag"]], x$counts)
   errors <- fit_errors(fit)
   levels <- lapply(seq_along(x$tau), function(j) level_tests(errors, j, x$tau[j]))
-  aliased <- aliased_note(x$names[rowSums(!is.na(errors$coefficients)) == 0], length(x$names))
+  aliased <- aliased_note(x$names[!is_estimated(fit)], length(x$names))
   notes <- vapply(errors$notes, function(said) paste(c(aliased, said), collapse = " "), "")
   list(
     tests = test_matrix(levels, level),

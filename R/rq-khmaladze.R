@@ -197,8 +197,7 @@ excursions <- function(process, changes, departures) {
   slopes <- ncol(process$departures)
   sizes <- lapply(standardised(process, departures), function(v) t(abs(changes %*% v)))
   joint <- rowsum(sizes$Vhat, gl(ncol(departures) / slopes, slopes))
-  largest <- function(x) x[cbind(seq_len(nrow(x)), max.col(x, "first"))]
-  rbind(largest(joint), matrix(largest(sizes$vhat), slopes))
+  rbind(row_maxima(joint), matrix(row_maxima(sizes$vhat), slopes))
 }
 
 #' @export
