@@ -20,9 +20,45 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
   if (is.data.frame(formula)) {
     return(given_frame(formula, call, env, data, extras = extras, inspect = inspect, copy = TRUE))
   }
-  force(copy)
-  data <- given <- check_data(data)
+  data <- check_data(data)
   terms <- model_terms(formula, data, env)
+  frame <- if (is.null(extras) && keeps_complete_rows(call, data)) plain_frame(terms, data)
+  if (!is.null(frame)) {
+    return(owned_frame(frame, copy))
+  }
+  prepared_frame(terms, data, call, env, extras, inspect, copy)
+}
+
+row_arguments <- c("subset", "weights", "offset", "cluster", "na.action")
+
+# Is all that is asked of the rows the default, which drops those with a missing value?
+keeps_complete_rows <- function(call, data) {
+  !any(match(names(call), row_arguments, 0L) > 0L) &&
+    is.null(c(attr(data, "tauline_survey"), attr(data, "na.action"))) &&
+    identical(getOption("na.action"), "na.omit")
+}
+
+#' The frame of variables that are short columns of bare numbers, none missing; otherwise `NULL`
+#'
+#' `prepared_frame()` would give the same, but takes longer to find that it has nothing to do than
+#' the solver takes for so few rows.
+#' @noRd
+plain_frame <- function(terms, data) {
+  columns <- if (inherits(data, "data.frame")) .subset(data, symbol_names(attr(terms, "variables")))
+  if (length(columns) == 0L || !all(bare_numbers(columns)) || !is.null(attr(terms, "predvars"))) {
+    return(NULL)
+  }
+  n <- .row_names_info(data, 2L)
+  if (all(n > 0L, has_few_rows(data), lengths(columns, FALSE) == n) && !anyNA(columns, TRUE)) {
+    attr(terms, "predvars") <- attr(terms, "variables")
+    as_model_frame(columns, terms, .row_names_info(data, 0L), "numeric")
+  }
+}
+
+#' `model_frame()` of any terms and data, once both are checked
+#' @noRd
+prepared_frame <- function(terms, data, call, env, extras, inspect, copy) {
+  given <- data
   survey <- attr(data, "tauline_survey")
   drawn <- if (is.null(survey)) list(weights = call[["weights"]]) else survey_extras(survey, call)
   extras <- c(drawn, list(offset = call[["offset"]]), extras)
@@ -130,16 +166,22 @@ evaluate_frame <- function(terms, data, extras = NULL) {
     attr(terms, "predvars") <- variables
   }
   for (name in names(extras)) columns[[paste0("(", name, ")")]] <- extras[[name]]
-  classes <- `names<-`(rep.int("numeric", length(columns)), names(columns))
+  classes <- rep.int("numeric", length(columns))
   times <- NULL
   for (j in seq_along(columns)[!bare_numbers(columns)]) {
     columns[j] <- list(plain_column(columns[[j]]))
     classes[j] <- .MFclass(columns[[j]])
     if (classes[j] == "other") times[names(columns)[j]] <- time_unit(columns[[j]])
   }
-  attr(terms, "dataClasses") <- classes
   attr(terms, "times") <- times
   row_names <- frame_row_names(columns, data, attr(terms, "response") == 1L)
+  as_model_frame(columns, terms, row_names, classes)
+}
+
+#' @param classes Character: the `.MFclass()` of each column, or of all.
+#' @noRd
+as_model_frame <- function(columns, terms, row_names, classes) {
+  attr(terms, "dataClasses") <- `names<-`(rep_len(classes, length(columns)), names(columns))
   `attributes<-`(columns, list(
     names = names(columns), terms = terms, row.names = row_names, class = "data.frame"
   ))

@@ -98,6 +98,26 @@ test_that("other containers give the same design", {
   expect_equal(design_of(y ~ log(x) + g, data.table::as.data.table(d))$x, expected)
 })
 
+test_that("a small frame of bare numbers is the one that naming the default na.action gives", {
+  frame_of <- function(formula, data, na.action) model_frame(match.call(), parent.frame())
+  d <- toy()[c("y", "x", "z", "w")]
+  outside <- d$x^2
+  tables <- list(
+    d, d[c(9:3, 3), ], replace(d, cbind(4, 2), NaN), cbind(d, x = 0), cbind(d, `NA` = 1),
+    transform(d, z = z > 0), `attr<-`(d, "na.action", "na.omit")
+  )
+  for (data in tables) {
+    for (model in c(y ~ x + z, y ~ w:x - 1, y ~ 1, ~x, y ~ x + outside, y ~ log(x))) {
+      if (nrow(data) < nrow(d) && "outside" %in% all.vars(model)) next
+      expect_identical(frame_of(model, data), frame_of(model, data, na.omit))
+    }
+  }
+  expect_false(is.null(plain_frame(terms(y ~ x + w), d)))
+  expect_error(frame_of(y ~ x, d[0, ]), "no rows")
+  withr::local_options(na.action = function(frame) frame[1:5, ])
+  expect_identical(nrow(frame_of(y ~ x, d)), 5L)
+})
+
 test_that("wrapped numbers are their values, inside functions too", {
   d <- toy()
   d$count <- d$w * 1e10
