@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { LANES = 8, SLICE_BYTES = 1 << 20 };
+enum { LANES = 8, SLICE_BYTES = 1 << 20, AHEAD_BYTES = 1 << 12 };
 
 typedef struct {
   tl_bytes bytes;
@@ -26,6 +26,7 @@ static tl_status hash_slice(tl_context *worker, void *data, int index) {
   uint64_t state[LANES] = {1, 2, 3, 4, 5, 6, 7, 8}, word;
   size_t at = 0;
   for (; at + sizeof state <= bytes.size; at += sizeof state) {
+    if (at + AHEAD_BYTES < bytes.size) __builtin_prefetch(bytes.start + at + AHEAD_BYTES, 0, 2);
 #pragma GCC unroll 8
     for (size_t lane = 0; lane < LANES; lane++) {
       memcpy(&word, bytes.start + at + lane * sizeof word, sizeof word);

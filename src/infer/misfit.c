@@ -34,7 +34,7 @@ typedef struct {
 static void add_fourth_powers(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const projection *job = data;
   const tl_white_design *design = job->equations->design;
-  int list[TL_BLOCK_ROWS], count = tl_list_tail(job->equations, rows, list);
+  int list[TL_BLOCK_ROWS], count = tl_list_tail(worker, job->equations, rows, list);
   for (int i = rows.from; i < rows.from + rows.count; i++)
     if (job->equations->residuals[i] == 0) list[count++] = i;
   double **along = tl_columns_new(worker, count, job->directions.p);
@@ -69,7 +69,7 @@ static void add_tail_noise(tl_context *context, const tl_equations *equations,
  * among them. */
 static double squared_leverages(const tl_white_design *design, const tl_scan *scan, bool sampled) {
   const double least = design->x.p * (design->x.p / design->size);
-  return sampled ? least + scan->leverages.far_squares : scan->leverages.squares;
+  return sampled ? least + scan->leverages.sums.far_squares : scan->leverages.sums.squares;
 }
 
 /* With t = min(tau, 1 - tau), the scores' covariance is t^2 I + (1 - 2 t) G. By chance G strays
@@ -92,7 +92,7 @@ double *tl_misfit_root(tl_context *context, const tl_equations *equations, const
   double *noise = TL_ZEROS(context, double, p);
   /* No noise exceeds the largest leverage, and the variances below exceed `nominal`. */
   const bool is_noisy =
-      1.21 * scan->leverages.largest / (2 * pow(nominal / (1 - 2 * t), 2)) > NEGLIGIBLE;
+      1.21 * scan->leverages.sums.largest / (2 * pow(nominal / (1 - 2 * t), 2)) > NEGLIGIBLE;
   if (is_noisy && !tail.sampled) add_tail_noise(context, equations, &axes, noise + usual);
   for (int j = usual; j < p; j++) {
     /* This variance is an estimate, with Satterthwaite's degrees of freedom. Student's 97.5% point

@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "infer/basis.h"
 #include "kernel/dense.h"
+#include "kernel/screen.h"
 #include "linalg/matrix.h"
 
 #include <math.h>
@@ -22,34 +23,19 @@ typedef struct {
   int *rows;
 } scanning;
 
-int tl_list_tail(const tl_equations *equations, tl_range rows, int *list) {
-  const double side = equations->tau > 0.5 ? 1 : -1;
-  int count = 0;
-  for (int i = rows.from; i < rows.from + rows.count; i++) {
-    list[count] = i;
-    count += side * equations->residuals[i] > 0;
-  }
-  return count;
+int tl_list_tail(tl_context *context, const tl_equations *equations, tl_range rows, int *list) {
+  return tl_leverage(context)->list_side(rows, equations->residuals + rows.from,
+                                         equations->tau > 0.5 ? 1 : -1, list);
 }
 
-static int list_near(const scanning *job, tl_range rows, const double *norms, int *list) {
-  const double *residuals = job->equations->residuals, *weights = job->equations->design->weights;
-  const tl_nearness nearness = job->nearness;
-  int count = 0;
-  for (int i = rows.from; i < rows.from + rows.count; i++) {
-    const double norm = norms[i - rows.from],
-                 remote = nearness.remote * tl_or_one(weights, i) * norm;
-    list[count] = i;
-    count += fabs(residuals[i]) <= norm * (remote > nearness.plain ? remote : nearness.plain);
-  }
-  return count;
-}
-
-static void keep_near(tl_context *worker, const scanning *job, tl_range rows, const double *norms) {
+static void keep_near(tl_context *worker, const scanning *job, tl_range rows, const double *norms,
+                      const double *roots) {
   const tl_white_design *design = job->equations->design;
   const int p = design->x.p, slice = rows.from / job->slice_rows;
   int list[BLOCK_ROWS] = {0};
-  const int at = job->start[slice] + job->count[slice], count = list_near(job, rows, norms, list);
+  const int at = job->start[slice] + job->count[slice];
+  const int count = tl_leverage(worker)->list_near(rows, job->equations->residuals + rows.from,
+                                                   norms, roots, job->nearness, list);
   job->count[slice] += count;
   if (at + count > job->start[slice + 1]) return;
   double **to = TL_NEW(worker, double *, p);
@@ -72,29 +58,28 @@ static inline void consider_remote(const double *residuals, int row, double root
   }
 }
 
-static void add_leverages(const tl_equations *equations, tl_range rows, const double *norms,
-                          tl_leverages *total) {
+static void add_sums(tl_leverage_sums *total, tl_leverage_sums part) {
+  total->squares += part.squares;
+  total->far_squares += part.far_squares;
+  total->largest = fmax(total->largest, part.largest);
+}
+
+static void add_leverages(tl_context *worker, const tl_equations *equations, tl_range rows,
+                          const double *roots, tl_leverages *total) {
   const tl_white_design *design = equations->design;
-  const double far = TL_FAR_OUT * design->x.p / design->size;
-  tl_leverages own = *total;
-  for (int i = rows.from; i < rows.from + rows.count; i++) {
-    const double root = norms[i - rows.from] * tl_or_one(design->weights, i),
-                 leverage = root * root;
-    const double square = tl_or_one(design->counts, i) * leverage * leverage;
-    own.squares += square;
-    if (leverage > far) own.far_squares += square;
-    if (leverage > own.largest) own.largest = leverage;
-    consider_remote(equations->residuals, i, root, &own);
-  }
-  *total = own;
+  const tl_leverage_sums sums = tl_leverage(worker)->sum_leverages(
+      rows.count, roots, design->counts ? design->counts + rows.from : NULL,
+      TL_FAR_OUT * design->x.p / design->size);
+  add_sums(&total->sums, sums);
+  if (sqrt(sums.largest) < 0.999 * total->remote_root) return;
+  for (int k = 0; k < rows.count; k++)
+    consider_remote(equations->residuals, rows.from + k, roots[k], total);
 }
 
 static tl_leverages merge_leverages(const scanning *job) {
   tl_leverages total = {0};
   for (const tl_leverages *part = job->leverages; part < job->leverages + job->slices; part++) {
-    total.squares += part->squares;
-    total.far_squares += part->far_squares;
-    total.largest = fmax(total.largest, part->largest);
+    add_sums(&total.sums, part->sums);
     consider_remote(job->equations->residuals, part->remote, part->remote_root, &total);
   }
   return total;
@@ -104,7 +89,7 @@ static void add_tail(tl_context *worker, const scanning *job, tl_range rows, dou
   const tl_equations *equations = job->equations;
   const tl_white_design *design = equations->design;
   int list[BLOCK_ROWS] = {0};
-  const int p = design->x.p, count = tl_list_tail(equations, rows, list);
+  const int p = design->x.p, count = tl_list_tail(worker, equations, rows, list);
   double **z = tl_columns_new(worker, count, p);
   double *squares = design->mass ? TL_NEW(worker, double, count) : NULL;
   for (int k = 0; squares && k < count; k++) squares[k] = tl_squared_weight(design, list[k]);
@@ -119,23 +104,24 @@ static void add_tail(tl_context *worker, const scanning *job, tl_range rows, dou
 static void scan_block(tl_context *worker, const void *data, tl_range rows, double *sum) {
   const scanning *job = data;
   const tl_white_design *design = job->equations->design;
-  double norms[BLOCK_ROWS];
+  double norms[BLOCK_ROWS], weighted[BLOCK_ROWS];
   tl_dense(worker)->product_lengths(&design->x, rows, &design->basis, norms);
-  add_leverages(job->equations, rows, norms, job->leverages + rows.from / job->slice_rows);
-  keep_near(worker, job, rows, norms);
+  if (design->weights)
+    tl_dense(worker)->multiply_each(rows.count, norms, design->weights + rows.from, weighted);
+  const double *roots = design->weights ? weighted : norms;
+  add_leverages(worker, job->equations, rows, roots, job->leverages + rows.from / job->slice_rows);
+  keep_near(worker, job, rows, norms, roots);
   if (job->sums_tail) add_tail(worker, job, rows, sum);
 }
 
 /* As if every row had the root mean square of the norms, which most fall short of. */
 static tl_status guess_count(tl_context *worker, void *data, int k) {
-  (void)worker;
   const scanning *job = data;
   const tl_white_design *design = job->equations->design;
   const tl_range rows = tl_block(design->x.n, job->slice_rows, k);
-  const double reach = 1.1 * job->nearness.plain * tl_usual_norm(design);
-  int count = 0;
-  for (int i = rows.from; i < rows.from + rows.count; i++)
-    count += fabs(job->equations->residuals[i]) <= reach;
+  const tl_residuals slice = {.n = rows.count, .residual = job->equations->residuals + rows.from};
+  const tl_band band = {.width = 1.1 * job->nearness.plain * tl_usual_norm(design)};
+  const int count = (int)tl_screen(worker)->count_within(&slice, band);
   job->count[k] = count + tl_min(SPARE_ROWS, rows.count - count);
   return TL_OK;
 }

@@ -4,16 +4,11 @@
 #define TL_INFER_SCAN_H
 
 #include "infer/equations.h"
-
-/* Row i is near the plane if |r_i| <= |z_i| max(plain, remote w_i |z_i|). */
-typedef struct {
-  double plain, remote;
-} tl_nearness;
+#include "kernel/leverage.h"
 
 /* Of the leverages l_i = w_i^2 |z_i|^2, each that of one copy of a row. */
 typedef struct {
-  double squares, far_squares; /* sum_i c_i l_i^2, and its terms above TL_FAR_OUT times the mean */
-  double largest;
+  tl_leverage_sums sums; /* far is beyond TL_FAR_OUT times the mean */
   int remote;         /* the row of the most, short of 1; of equal ones, the nearest to the fit */
   double remote_root; /* the root of its leverage */
 } tl_leverages;
@@ -34,7 +29,7 @@ tl_scan tl_scan_rows(tl_context *context, const tl_equations *equations, tl_near
                      double *tail);
 
 /* Lists those of `rows` that lie strictly in the nearer tail, and counts them. */
-int tl_list_tail(const tl_equations *equations, tl_range rows, int *list);
+int tl_list_tail(tl_context *context, const tl_equations *equations, tl_range rows, int *list);
 
 /* The root of the leverage of the k-th near row. */
 static inline double tl_root_leverage(const tl_white_design *design, const tl_scan *scan, int k) {

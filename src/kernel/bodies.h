@@ -3,6 +3,7 @@
 #include "kernel/coarse_body.h"
 #include "kernel/convolution_body.h"
 #include "kernel/dense_body.h"
+#include "kernel/leverage_body.h"
 #include "kernel/pivot_body.h"
 #include "kernel/ramp_body.h"
 #include "kernel/sample_body.h"
