@@ -7,21 +7,26 @@
 
 #' The rows in use of an estimate
 #' @param counts Flag: do the weights count repeats?
+#' @param design `NULL`, or the design that the estimate was made from, if that is still at hand.
 #' @return A `used_frame()` with the design `x`, its `assign`, and as in `with_shares()`.
 #' @noRd
-estimate_rows <- function(fit, counts = has_counts(fit)) {
+estimate_rows <- function(fit, counts = has_counts(fit), design = NULL) {
   rows <- used_frame(fit)
-  columns <- design_columns(attr(rows$frame, "terms"), rows$frame, fit[["contrasts"]])
+  columns <- if (is.null(design) || !is.null(rows$rows)) {
+    design_columns(attr(rows$frame, "terms"), rows$frame, fit[["contrasts"]])
+  } else {
+    design
+  }
   with_shares(c(rows, columns[c("x", "assign")], list(repeats = if (counts) rows$weights)))
 }
 
 #' @return `rows` with each row's `shares` of the weight, and the share of a `single` repeat of it.
 #' @noRd
 with_shares <- function(rows, multipliers = NULL) {
-  weights <- times_weights(rows$weights, multipliers) %||% rep(1, length(rows$y))
-  weights <- weights / max(weights)
-  rows$shares <- weights / sum(weights)
-  rows$single <- rows$shares / (rows$repeats %||% 1)
+  weights <- times_weights(rows$weights, multipliers)
+  n <- length(rows$y)
+  rows$shares <- if (is.null(weights)) rep(1 / n, n) else proportions(weights / max(weights))
+  rows$single <- if (is.null(rows$repeats)) rows$shares else rows$shares / rows$repeats
   rows
 }
 
@@ -53,10 +58,11 @@ sample_law <- function(rows) {
   if (length(held) == 0L) stop_tauline("empty", "A group has no row with any weight.")
   held <- held[order(rows$y[held])]
   values <- rows$y[held]
-  last <- c(values[-1L] != values[-length(values)], TRUE)
+  last <- which(findInterval(values, values) == seq_along(values)) # of each run of ties
   upto <- cumsum(rows$shares[held])[last]
   if (is.unsorted(upto)) upto <- sort(upto)
-  count <- if (diff(range(rows$single[held])) < 1e-12 / rows$size) round(rows$size)
+  single <- rows$single[held]
+  count <- if (max(single) - min(single) < 1e-12 / rows$size) round(rows$size)
   if (!is.null(count)) upto <- round(upto * count) / count
   influence <- function(cut) {
     under <- if (cut$strict) rows$y < cut$value else rows$y <= cut$value

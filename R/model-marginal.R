@@ -59,7 +59,7 @@ new_marginal <- function(design, tau, class, build, contrast, laws, lag, counts,
     contrast = contrast, laws = laws, assign = NULL, ...
   )
   fit <- with_dependence(fit, lag, counts)
-  model <- build(fit, estimate_rows(fit))
+  model <- build(fit, estimate_rows(fit, design = design))
   described <- model$describe()
   fit[names(described)] <- described
   quantiles <- model_quantiles(model, tau)

@@ -56,7 +56,7 @@ rq_unconditional <- function(formula, tau = 0.5, data, subset, weights, na.actio
     formula = design$formula %||% plain_formula(design$terms), groups = design$groups
   )
   fit <- with_dependence(fit, lag, counts)
-  found <- unconditional_levels(fit, estimate_rows(fit), levels, bandwidth)
+  found <- unconditional_levels(fit, estimate_rows(fit, design = design), levels, bandwidth)
   fit$coefficients[] <- found$coefficients
   field <- function(name) vapply(found$kernels, `[[`, 0, name)
   fit[c("quantiles", "bandwidth")] <- list(field("quantile"), field("bandwidth"))
