@@ -2,6 +2,7 @@
 #include "fit/refit.h"
 #include "kernel/dense.h"
 #include "linalg/matrix.h"
+#include "linalg/whiten.h"
 #include "model/latent_law.h"
 
 #include <math.h>
@@ -18,6 +19,7 @@ typedef struct {
   const tl_latent_fit *fit;
   double logit[TL_MOST_KNOTS];
   double *weight; /* of each candidate: its row's, times its share */
+  double mass;    /* their sum */
 } imputation;
 
 static double logit_of(double u) { return tl_within(log(u / (1 - u)), -MOST_LOGIT, MOST_LOGIT); }
@@ -43,14 +45,16 @@ static void place_responses(const tl_context *context, const imputation *m,
   quantiles_of(context, problem, process, first, q);
   const double from = 1 / (1 + exp(-broken_line(q, m->logit, knots, lower, &slope)));
   const double to = 1 / (1 + exp(-broken_line(q, m->logit, knots, upper, &slope)));
-  double passed = 0;
+  double passed = 0, *y = m->fit->y + first;
   for (int c = 0; c < count; c++) {
     const double share = m->fit->share[first + c] = problem->prior[first + c];
     const double u = tl_within(from + (to - from) * (passed + share * problem->stagger[i]), 0, 1);
     passed += share;
-    const double y = broken_line(m->logit, q, knots, logit_of(u), &slope);
-    m->fit->y[first + c] = tl_within(y, lower, upper);
+    y[c] = logit_of(u);
   }
+  /* In a loop of their own, the searches overlap. */
+  for (int c = 0; c < count; c++)
+    y[c] = tl_within(broken_line(m->logit, q, knots, y[c], &slope), lower, upper);
 }
 
 /* Bayes's rule. The density is u (1 - u) times the slope of the logit, and is taken relative to the
@@ -102,41 +106,25 @@ static void smooth_process(tl_context *context, const tl_latent *problem, double
   tl_release(context, mark);
 }
 
-typedef struct {
-  const imputation *m;
-  const double *steps; /* p x knot_count */
-} comparison;
-
-/* Adds the weighted squares of each knot's change, and last the weights. */
-static void square_changes(tl_context *worker, const void *data, tl_range rows, double *sums) {
-  const comparison *job = data;
-  const tl_latent *problem = job->m->problem;
-  const tl_dense_kernels *dense = tl_dense(worker);
-  const double *weight = job->m->weight + rows.from;
-  double change[TL_BLOCK_ROWS];
-  for (int k = 0; k < problem->knot_count; k++) {
-    dense->combine(&problem->x, rows, 1, job->steps + tl_offset(problem->x.p, k), NULL, change);
-    dense->multiply_each(rows.count, change, change, change);
-    sums[k] += dense->dot(rows.count, weight, change);
-  }
-  for (int c = 0; c < rows.count; c++) sums[problem->knot_count] += weight[c];
-}
-
-/* The root mean square change of the fitted quantiles since `from`, averaged over the levels. */
+/* The root mean square change of the fitted quantiles since `from`, averaged over the levels. Under
+ * the candidates' weights, the norm of a change is the length of its step in white coordinates. */
 static double move_since(tl_context *context, const imputation *m, const double *from) {
   const tl_latent *problem = m->problem;
-  const int knots = problem->knot_count, size = problem->x.p * knots;
+  const tl_dense_kernels *dense = tl_dense(context);
+  const int knots = problem->knot_count, p = problem->x.p;
   const tl_mark mark = tl_mark_now(context);
-  double *steps = TL_CLONE(context, double, m->fit->process, size);
-  double sums[TL_MOST_KNOTS + 1] = {0}, move = 0;
-  tl_dense(context)->add_scaled(size, -1, from, steps);
-  const tl_pass pass = {square_changes, &(comparison){m, steps}, problem->x.n, TL_BLOCK_ROWS,
-                        size,           (size_t)knots + 1};
-  tl_run_pass(context, &pass, sums);
-  for (int k = 0; k < knots; k++)
-    move += sqrt(sums[k] / sums[knots]) * (bin_mass(problem, k) + bin_mass(problem, k + 1)) / 2;
+  const tl_whitening white = tl_whiten_leniently(context, &problem->x, m->weight);
+  double *steps = TL_CLONE(context, double, m->fit->process, tl_offset(p, knots)), move = 0;
+  dense->add_scaled(p * knots, -1, from, steps);
+  for (int k = 0; k < knots; k++) {
+    double *step = steps + tl_offset(p, k);
+    tl_whiten_step(context, &white.transform, step);
+    for (int j = 0; j < p; j++)
+      if (white.aliased[j]) step[j] = 0;
+    move += sqrt(dense->dot(p, step, step)) * (bin_mass(problem, k) + bin_mass(problem, k + 1)) / 2;
+  }
   tl_release(context, mark);
-  return move;
+  return move / sqrt(m->mass);
 }
 
 tl_status tl_latent_solve(tl_context *context, const tl_latent *problem, int max_rounds,
@@ -146,6 +134,7 @@ tl_status tl_latent_solve(tl_context *context, const tl_latent *problem, int max
   imputation m = {.problem = problem, .fit = fit, .weight = TL_NEW(context, double, problem->x.n)};
   double *earlier = TL_NEW(context, double, size);
   for (int k = 0; k < problem->knot_count; k++) m.logit[k] = logit_of(problem->knots[k]);
+  for (int i = 0; i < problem->n; i++) m.mass += problem->weight[i];
   double *landmark = TL_CLONE(context, double, fit->process, size);
   const double least = tolerance * problem->spread;
   tl_refit *refit = max_rounds > 0
