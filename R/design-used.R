@@ -14,6 +14,14 @@ weighted_rows <- function(design) {
   c(lapply(parts, some_rows, rows), list(rows = rows))
 }
 
+#' `weighted_rows()`, with the model `frame` of those rows
+#' @noRd
+framed_rows <- function(design, frame = design$frame) {
+  used <- weighted_rows(design)
+  used$frame <- if (is.null(used$rows)) frame else take_rows(frame, used$rows)
+  used
+}
+
 #' @return Logical vector: the columns that are not aliased with earlier ones, as `rq()` sees it.
 #' @noRd
 free_columns <- function(x) !native_whitening(x, NULL, seq_len(column_count(x)))$aliased

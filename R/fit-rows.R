@@ -16,9 +16,8 @@ fit_design.tauline_fit <- function(fit, blocks = FALSE, ...) {
 #' @noRd
 used_frame <- function(fit) {
   frame <- model.frame(fit)
-  used <- weighted_rows(frame_response(frame, traits(fit)$response))
+  used <- framed_rows(frame_response(frame, traits(fit)$response), frame)
   used$x <- NULL
-  used$frame <- if (is.null(used$rows)) frame else take_rows(frame, used$rows)
   used
 }
 

@@ -91,11 +91,3 @@ grouping_extra <- function(formula, name) {
   variables <- as.list(attr(terms(formula), "variables"))[-1L]
   if (length(variables) > 0L) as.call(c(list(codes), variables))
 }
-
-#' A design's `weighted_rows()`, with the `frame` of those rows
-#' @noRd
-framed_rows <- function(design) {
-  used <- weighted_rows(design)
-  used$frame <- if (is.null(used$rows)) design$frame else take_rows(design$frame, used$rows)
-  used
-}

@@ -101,10 +101,9 @@ fit_curve <- function(fit, frame = fit[["model"]]) {
 #' @noRd
 nonlinear_problem <- function(fit) {
   frame <- fit[["model"]]
-  used <- weighted_rows(frame_response(frame))
+  used <- framed_rows(frame_response(frame), frame)
   if (!all_finite(used$y)) stop_not_finite(frame)
-  if (!is.null(used$rows)) frame <- take_rows(frame, used$rows)
-  list(curve = fit_curve(fit, frame), y = used$y, weights = used$weights, rows = used$rows)
+  list(curve = fit_curve(fit, used$frame), y = used$y, weights = used$weights, rows = used$rows)
 }
 
 # A search that fails or wanders had a poor start, and often does better from the median's curve.

@@ -9,7 +9,8 @@
 #' The F tests are approximate. `vcov()`, `confint()` and `tidy()` cover the linear coefficients.
 #' Beyond 300 knots or vertices, these take a uniform kernel and sparse algebra, unless
 #' `cov = TRUE`. The F tests then assume one density for all rows, and are given only if the rows
-#' are independent.
+#' are independent. What a smooth term shares with another term, as in `x + qss(x)`, can be split
+#' between them at will, so neither part gets an error or a test.
 #'
 #' `plot()` draws each smooth term: a curve with the other terms at their means, or the contours
 #' of a surface. Uniform bands, from Hotelling's tube, cover a whole curve at once; they
@@ -188,11 +189,31 @@ shape_errors <- function(fit, dependence) {
   used <- used_frame(fit)
   list(label = paste0(adaptive_label, ", given the knots"), influence = function(k) {
     x <- shape_columns(fit, k, used$frame)
-    design <- whitened_rows(x, free_columns(x), used$weights, dependence)
+    free <- free_columns(x)
+    design <- whitened_rows(x, free, used$weights, dependence)
     level <- solved_level(design, used_residuals(fit, k), used$y, fit[["tau"]][k])
     borrow <- if (length(fit[["qss"]]) > 0L) borrowed_density else 0
-    `[[<-`(check_influence(design, level, dependence, borrow = borrow), "extras", NULL)
+    influence <- check_influence(design, level, dependence, borrow = borrow)
+    findings <- c(influence$findings, repeated_finding(fit, x, free))
+    replace(influence, c("findings", "extras"), list(findings, NULL))
   })
+}
+
+#' The solver splits at will what a smooth term shares with other terms, as in `x + qss(x)`
+#' @param x Matrix whose first columns stand for the linear terms.
+#' @param free Logical vector: its columns that are not aliased.
+#' @noRd
+repeated_finding <- function(fit, x, free) {
+  repeated <- replace(!free, which(!is_estimated(fit)), FALSE)
+  if (!any(repeated)) {
+    return(list())
+  }
+  null <- null_combinations(x, free, FALSE)
+  size <- replace(attr(null, "size"), attr(null, "size") == 0, 1)
+  note <- "No standard error for {terms}: a smooth term can take up the same effect."
+  directions <- qr.Q(qr(size * null[, repeated[!free], drop = FALSE]))
+  finding <- new_finding(note, "intervals", TRUE, directions, 1e-10)
+  lapply(finding, c, list(map = diag(1 / size, length(size))))
 }
 
 shape_jacobian <- function(fit, design, k) {

@@ -63,7 +63,9 @@ partialled_influence <- function(fit, k, dependence) {
   free <- free_columns(x) & !is.na(coef_by_level(fit)[, k])
   design <- whitened_rows(x, free, model$weights, dependence)
   influence <- density_influence(design, model$level, model$density)
-  findings <- level_findings(design, model$level, rank = fit[["edf"]][k])
+  findings <- c(
+    level_findings(design, model$level, rank = fit[["edf"]][k]), repeated_finding(fit, x, free)
+  )
   replace(influence, c("findings", "extras"), list(c(findings, influence$findings), NULL))
 }
 

@@ -56,7 +56,7 @@ smooth_chart <- function(fit, rug, jit, bands, coverage, shade, select, titles, 
     draw <- if (is.matrix(fit[["qss"]][[j]]$places)) surface_panels else curve_panel
     draw(fit, j, title, style, models)
   }, select, titles %||% paste0("qss(", names(fit[["qss"]])[select], ")"))
-  chart <- terms_chart(panels, fit, band_note(style))
+  chart <- terms_chart(panels, fit, band_note(style, panels))
   structure(chart, bands = if (length(models) > 0L) lapply(panels, `[[`, "bands"))
 }
 
@@ -123,9 +123,13 @@ band_models <- function(kind, fit) {
   })
 }
 
-band_note <- function(style) {
+band_note <- function(style, panels) {
   if (length(style$kinds) > 0L) {
-    paste0(100 * style$coverage, "% bands: ", paste(style$kinds, collapse = " and "))
+    is_missing <- anyNA(lapply(panels, `[[`, "bands"), recursive = TRUE)
+    paste0(
+      100 * style$coverage, "% bands: ", paste(style$kinds, collapse = " and "),
+      if (is_missing) "; where one is missing, summary() says why"
+    )
   }
 }
 

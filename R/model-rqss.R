@@ -177,7 +177,7 @@ check_lasso <- function(lambda, method, assign) {
 #' @return A list of `solve_additive()`s.
 #' @noRd
 additive_levels <- function(model, weights, tau, options) {
-  frame <- if (all(weights > 0)) model$frame else take_rows(model$frame, which(weights > 0))
+  frame <- framed_rows(list(weights = weights), model$frame)$frame
   problem <- c(options, list(
     y = frame_response(frame)$y, weights = weights[weights > 0],
     linear = sparse_columns(model$linear_terms, frame, model$contrasts)$x
@@ -245,9 +245,8 @@ additive_fit <- function(design, found, tau, method, options) {
 }
 
 additive_relations <- function(design) {
-  used <- weighted_rows(design)
-  frame <- if (is.null(used$rows)) design$frame else take_rows(design$frame, used$rows)
-  line_relations(used$x, straight_lines(design$smooths, frame))
+  used <- framed_rows(design)
+  line_relations(used$x, straight_lines(design$smooths, used$frame))
 }
 
 #' One term, from its solutions at all the levels

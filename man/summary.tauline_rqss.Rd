@@ -90,7 +90,8 @@ leave the band, and so can any bend under a large given \code{lambda}.
 The F tests are approximate. \code{vcov()}, \code{confint()} and \code{tidy()} cover the linear coefficients.
 Beyond 300 knots or vertices, these take a uniform kernel and sparse algebra, unless
 \code{cov = TRUE}. The F tests then assume one density for all rows, and are given only if the rows
-are independent.
+are independent. What a smooth term shares with another term, as in \code{x + qss(x)}, can be split
+between them at will, so neither part gets an error or a test.
 
 \code{plot()} draws each smooth term: a curve with the other terms at their means, or the contours
 of a surface. Uniform bands, from Hotelling's tube, cover a whole curve at once; they

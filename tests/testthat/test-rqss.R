@@ -230,3 +230,22 @@ test_that("shaped curves of skewed variables fit beside many groups", {
   mirrored <- rqss(I(-y) ~ g + qss(z, "D", 0.01) + qss(x, "VD", 100), data = d[1500:1, ])
   expect_equal(penalised_loss(mirrored), penalised_loss(fit))
 })
+
+test_that("what a smooth term shares with a linear one gets no error, and the rest keeps its own", {
+  d <- transform(toy(1500), twin = 2 * x + 1, double_z = 2 * z)
+  for (lambda in c(1, 3e-4)) { # few knots, and too many for the dense errors
+    fit <- rqss(y ~ z + twin + qss(x, lambda = lambda), data = d)
+    apart <- rqss(y ~ z + double_z + qss(x, lambda = lambda), data = d)
+    expect_identical(has_many_knots(fit), lambda < 1)
+    errors <- coef(summary(fit))[, "Std. Error"]
+    expect_identical(is.na(errors), c(`(Intercept)` = TRUE, z = FALSE, twin = TRUE))
+    expect_identical(is.na(confint(fit)[, 1]), is.na(errors))
+    expect_equal(errors[["z"]], coef(summary(apart))["z", "Std. Error"], tolerance = 1e-3)
+    expect_output(print(summary(fit)), "No standard error for `\\(Intercept\\)`, `twin`")
+  }
+  fit <- rqss(y ~ z + x + qss(x, lambda = 1), data = d)
+  apart <- rqss(y ~ z + qss(x, lambda = 1), data = d)
+  bands <- lapply(list(fit, apart), predict, d[1:5, ], interval = "confidence")
+  expect_equal(bands[[1]], bands[[2]], tolerance = 1e-4)
+  expect_true(is.na(summary(fit)$qsstab[, "F value"]))
+})
