@@ -121,8 +121,8 @@ check_scores <- function(residuals, tau) tau - 0.5 + 0.5 * sign(residuals)
 
 #' The influence on an estimate that minimises a smooth loss
 #'
-#' Each row draws such a fit towards itself, and so shrinks its own score. That is undone as in HC3,
-#' rising to HC4 (Cribari-Neto 2004) for rows that lie far out, or for whole clusters at a time.
+#' Each row draws such a fit towards itself, and so shrinks its own score. That is undone row
+#' by row (src/infer/scores.h), or for whole clusters at a time.
 #' @param score,curvature Double vectors: the loss's first two derivatives in the residual.
 #' @noRd
 smooth_influence <- function(design, score, curvature, dependence) {
@@ -134,21 +134,20 @@ smooth_influence <- function(design, score, curvature, dependence) {
     influence$sums <- without_own_pull(sums, dependence, design, kernel, inverse$bread, 1)
     return(influence)
   }
-  squared_norms <- function(square) {
+  norms_under <- function(square) {
     root <- if (is_sparse(design$x)) t(chol(square)) else design$basis %*% symmetric_root(square)
-    rows_norms(design$x, root)^2
+    rows_norms(design$x, root)
   }
-  left <- pmax.int(1 - times(curvature, design$weights) * squared_norms(inverse$bread), 0.01)
-  leverage <- if (is_sparse(design$x)) {
-    squared_norms(solve(rows_gram(design$x, design$squares)))
+  norm <- if (is_sparse(design$x)) {
+    norms_under(solve(rows_gram(design$x, design$squares)))
   } else {
-    rows_norms(design$x, design$basis)^2
+    rows_norms(design$x, design$basis)
   }
-  remoteness <- leverage * design$size / length(design$columns)
-  far <- which(remoteness > 2)
-  left[far] <- pmax.int(left[far]^pmin.int(remoteness[far] / 2, 2), 0.01)
-  influence$score <- score / left
-  lone <- which(times(times(leverage, design$weights), design$weights) > 1 - 1e-8)
+  influence$score <- native_scores_without_pull(
+    score = score, curvature = times(curvature, design$weights), reach = norms_under(inverse$bread),
+    norm = norm, usual_norm = sqrt(length(design$columns) / design$size)
+  )
+  lone <- which(times(norm, design$weights) > sqrt(1 - 1e-8))
   if (length(lone) > 0L && !is_sparse(design$x)) {
     directions <- t.default(native_basis_rows(design$x, design$basis, lone))
     influence$findings <- c(influence$findings, flat_finding(qr.Q(qr(directions))))

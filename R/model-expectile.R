@@ -101,11 +101,7 @@ expectile_errors <- function(fit, dependence) {
   })
 }
 
-expectile_r2 <- function(fit) {
-  design <- fit[["problem"]] %||% frame_response(verified_frame(fit, 1L))
-  ones <- rep.int(1, length(design$y))
-  1 - fit[["rho"]] / native_expectiles(ones, design$y, fit[["tau"]], design$weights, FALSE)$loss
-}
+expectile_r2 <- function(fit) pseudo_r2(fit, fit[["problem"]], expectiles = TRUE)
 
 expectile_refit <- function(fit) {
   design <- fit_design(fit)

@@ -49,12 +49,14 @@ linear_notes <- function(fit) {
 }
 
 #' Koenker and Machado's goodness of fit: the share of a constant's loss that the fit removes
-#' @param fit A fit with a numeric response and the check loss `rho`.
+#' @param fit A fit with a numeric response and the loss `rho`.
+#' @param data `NULL`, or a list with its `y` and `weights`.
+#' @inheritParams native_constant_losses
 #' @return A number for each level, `NA` if the response is constant.
 #' @noRd
-pseudo_r2 <- function(fit) {
-  data <- .subset2(fit, "kept_design") %||% frame_response(verified_frame(fit, 1L))
-  null <- native_constant_losses(data$y, .subset2(fit, "tau"), data$weights)
+pseudo_r2 <- function(fit, data = .subset2(fit, "kept_design"), expectiles = FALSE) {
+  data <- data %||% frame_response(verified_frame(fit, 1L))
+  null <- native_constant_losses(data$y, .subset2(fit, "tau"), data$weights, expectiles)
   null[null == 0] <- NA
   1 - as.double(.subset2(fit, "rho")) / null
 }

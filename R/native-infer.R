@@ -56,6 +56,12 @@ native_window_sums <- function(x, score, lag) {
   checked(.Call(ffi_window_sums, list(x = x, score = score, lag = lag), runtime()))$value
 }
 
+#' @param ... The fields of `tl_smooth_rows` in src/infer/scores.h, but for `n`.
+#' @noRd
+native_scores_without_pull <- function(...) {
+  checked(.Call(ffi_scores_without_pull, list(...), runtime()))$value
+}
+
 #' A mixture of normal or Cauchy laws
 #' @param centre,scale,mass Double vectors with an entry for each component; `centre` rises.
 #' @return A matrix with a row for each of `points`: the density and its first two derivatives.

@@ -89,8 +89,10 @@ summed_losses <- function(y, q, above, weights, below = 1 - above) {
 
 #' @param y Double vector of finite values.
 #' @param tau Rising levels.
-#' @return The least check loss of a constant at each level.
+#' @param expectiles Flag: take their loss, rather than the check loss?
+#' @return The least loss of a constant at each level.
 #' @noRd
-native_constant_losses <- function(y, tau, weights) {
-  checked(.Call(ffi_constant_losses, list(x = y, tau = tau, weights = weights), runtime()))$loss
+native_constant_losses <- function(y, tau, weights, expectiles = FALSE) {
+  args <- list(x = y, tau = tau, weights = weights, expectiles = expectiles)
+  checked(.Call(ffi_constant_losses, args, runtime()))$loss
 }

@@ -78,6 +78,7 @@ static const R_CallMethodDef entries[] = {
   ENTRY(ffi_rif_sums, 2),
   ENTRY(ffi_rif_terms, 2),
   ENTRY(ffi_score_climb, 2),
+  ENTRY(ffi_scores_without_pull, 2),
   ENTRY(ffi_smoothed, 2),
   ENTRY(ffi_smoothed_scores, 2),
   ENTRY(ffi_sparse_fit, 2),

@@ -74,6 +74,7 @@ SEXP ffi_rif_scores(SEXP args, SEXP runtime);
 SEXP ffi_rif_sums(SEXP args, SEXP runtime);
 SEXP ffi_rif_terms(SEXP args, SEXP runtime);
 SEXP ffi_score_climb(SEXP args, SEXP runtime);
+SEXP ffi_scores_without_pull(SEXP args, SEXP runtime);
 SEXP ffi_smoothed(SEXP args, SEXP runtime);
 SEXP ffi_smoothed_scores(SEXP args, SEXP runtime);
 SEXP ffi_sparse_fit(SEXP args, SEXP runtime);

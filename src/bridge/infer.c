@@ -121,6 +121,23 @@ static SEXP window_sums(tl_context *context, SEXP args) {
 
 SEXP ffi_window_sums(SEXP args, SEXP runtime) { return r_with_context(window_sums, args, runtime); }
 
+static SEXP scores_without_pull(tl_context *context, SEXP args) {
+  const int n = r_length(args, "score");
+  const tl_smooth_rows rows = {n,
+                               r_doubles(args, "score", n),
+                               r_doubles(args, "curvature", n),
+                               r_doubles(args, "reach", n),
+                               r_doubles(args, "norm", n),
+                               r_number(args, "usual_norm")};
+  SEXP result = R_RESULT(context, "value");
+  tl_scores_without_pull(context, &rows, r_new_doubles(result, "value", n, R_VECTOR));
+  return r_finish(result, TL_OK);
+}
+
+SEXP ffi_scores_without_pull(SEXP args, SEXP runtime) {
+  return r_with_context(scores_without_pull, args, runtime);
+}
+
 static SEXP mixture(tl_context *context, SEXP args) {
   const int n = r_length(args, "centre"), count = r_length(args, "points");
   const tl_mixture law = {n, r_doubles(args, "centre", n), r_doubles(args, "scale", n),

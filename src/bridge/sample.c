@@ -1,6 +1,7 @@
 /* Sample quantiles and expectiles, and the sums behind scores. */
 #include "bridge/bridge.h"
 #include "linalg/matrix.h"
+#include "sample/expectile.h"
 #include "sample/groups.h"
 
 #include <limits.h>
@@ -112,14 +113,20 @@ static SEXP constant_losses(tl_context *context, SEXP args) {
   const double *tau = r_doubles(args, "tau", count);
   const tl_values sample = {n, r_doubles(args, "x", n), r_optional_doubles(args, "weights", n)};
   const tl_census census = tl_take_census(context, &sample);
-  double *quantiles = TL_NEW(context, double, count);
-  tl_sample_quantiles(context, &sample, &census,
-                      &(tl_quantile_query){TL_INVERTED_CDF, tau, count, 0}, quantiles);
-  const tl_matrix cuts = tl_matrix_view(context, quantiles, 1, count);
-  tl_tally *tallies = TL_NEW(context, tl_tally, count);
-  tl_tally_against(context, &sample, &cuts, tallies);
   SEXP result = R_RESULT(context, "loss");
   double *loss = r_new_doubles(result, "loss", count, R_VECTOR);
+  double *centres = TL_NEW(context, double, count);
+  if (r_flag(args, "expectiles")) {
+    const tl_status status = tl_sample_expectiles(context, &sample, &census, tau, count, centres);
+    for (int k = 0; k < count; k++)
+      loss[k] = tl_expectile_loss_about(context, &sample, tau[k], centres[k]);
+    return r_finish(result, status);
+  }
+  tl_sample_quantiles(context, &sample, &census,
+                      &(tl_quantile_query){TL_INVERTED_CDF, tau, count, 0}, centres);
+  const tl_matrix cuts = tl_matrix_view(context, centres, 1, count);
+  tl_tally *tallies = TL_NEW(context, tl_tally, count);
+  tl_tally_against(context, &sample, &cuts, tallies);
   for (int k = 0; k < count; k++)
     loss[k] = tau[k] * tallies[k].excess + (1 - tau[k]) * tallies[k].shortfall;
   return r_finish(result, TL_OK);

@@ -2,7 +2,10 @@
 #ifndef TL_KERNEL_RAMP_H
 #define TL_KERNEL_RAMP_H
 
+#include "base/problem.h"
 #include "kernel/dispatch.h"
+
+#include <math.h>
 
 /* A loss given by its derivative, or score. At residual r, row i scores
  *   weight_i * clip(shift_i + rate * r, lo, hi),   the rate being `above` if r > 0, else `below`.
@@ -12,6 +15,11 @@ typedef struct {
   const double *shift;  /* NULL: all 0 */
   const double *weight; /* NULL: all 1 */
 } tl_ramp_loss;
+
+/* The expectile's loss whose weights and level, `hi`, are those of some tl_quantile_slopes(). */
+static inline tl_ramp_loss tl_expectile_loss(const tl_slopes *slopes) {
+  return (tl_ramp_loss){2 * slopes->hi, -2 * slopes->lo, -INFINITY, INFINITY, NULL, slopes->weight};
+}
 
 /* The first two derivatives of a loss along a line. */
 typedef struct {

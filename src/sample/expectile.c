@@ -2,6 +2,10 @@
  * moves one way only and ends on the exact root. All levels share each pass over the sample. */
 #include "sample/expectile.h"
 
+#include "kernel/dense.h"
+#include "kernel/ramp.h"
+#include "linalg/pass.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -79,4 +83,28 @@ tl_status tl_sample_expectiles(tl_context *context, const tl_values *sample,
   for (int k = 0; k < count; k++) out[k] = fmin(fmax(out[k], least), greatest);
   tl_release(context, mark);
   return status;
+}
+
+typedef struct {
+  const tl_values *sample;
+  double tau, centre;
+} constant_fit;
+
+static void add_losses(tl_context *worker, const void *data, tl_range rows, double *loss) {
+  const constant_fit *fit = data;
+  const tl_values block = tl_values_in(fit->sample, rows);
+  const tl_slopes slopes = tl_quantile_slopes(fit->tau, block.weight);
+  const tl_ramp_loss ramp = tl_expectile_loss(&slopes);
+  double residuals[TL_BLOCK_ROWS], scores[TL_BLOCK_ROWS], curvatures[TL_BLOCK_ROWS];
+  tl_ramp(worker)->rescale(block.n, block.x, fit->centre, 1, residuals);
+  tl_ramp(worker)->scores(&ramp, block.n, residuals, scores, curvatures);
+  *loss += tl_dense(worker)->dot(block.n, scores, residuals) / 2;
+}
+
+double tl_expectile_loss_about(tl_context *context, const tl_values *sample, double tau,
+                               double centre) {
+  const constant_fit fit = {sample, tau, centre};
+  double loss = 0;
+  tl_run_pass(context, &(tl_pass){add_losses, &fit, sample->n, TL_BLOCK_ROWS, 4, 1}, &loss);
+  return loss;
 }

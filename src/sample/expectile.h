@@ -11,4 +11,8 @@ tl_status tl_sample_expectiles(tl_context *context, const tl_values *sample,
                                const tl_census *census, const double *levels, int count,
                                double *out);
 
+/* sum w |tau - 1{x < centre}| (x - centre)^2, which the expectile minimises. */
+double tl_expectile_loss_about(tl_context *context, const tl_values *sample, double tau,
+                               double centre);
+
 #endif

@@ -3,6 +3,7 @@
 #include "fit/fit.h"
 #include "solver/expectile.h"
 
+#include <math.h>
 #include <string.h>
 
 /* The share of the rows that change side when a fit gains or loses a column of little use. */

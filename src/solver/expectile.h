@@ -3,15 +3,8 @@
 #ifndef TL_SOLVER_EXPECTILE_H
 #define TL_SOLVER_EXPECTILE_H
 
+#include "base/context.h"
 #include "base/problem.h"
-#include "kernel/ramp.h"
-
-#include <math.h>
-
-/* The loss whose weights and level, `hi`, are those of some tl_quantile_slopes(). */
-static inline tl_ramp_loss tl_expectile_loss(const tl_slopes *slopes) {
-  return (tl_ramp_loss){2 * slopes->hi, -2 * slopes->lo, -INFINITY, INFINITY, NULL, slopes->weight};
-}
 
 /* The problem has quantile slopes and no pull. `start` is NULL or a nearby point, in which NaN
  * counts as 0. Fills `coef` (NaN where aliased), `loss`, `iterations` and any of `residuals`,

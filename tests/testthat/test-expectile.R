@@ -92,3 +92,12 @@ test_that("the errors of least squares are HC3, and more for a row that lies far
   influence <- x %*% solve(crossprod(x)) * resid(least_squares) / (1 - h)^pmin(pmax(7.5 * h, 1), 2)
   expect_equal(unname(vcov(expectile_reg(y ~ x, 0.5, d))), crossprod(influence))
 })
+
+test_that("the pseudo R-squared compares the loss with that of an intercept, as lm() does at 0.5", {
+  d <- transform(toy(1300), w = replace(w, 1:9, 0))
+  tau <- c(0.02, 0.5, 0.9)
+  fit <- expectile_reg(y ~ x + z, tau, d, weights = w)
+  found <- unname(vapply(summary(fit), `[[`, 0, "pseudo_r2"))
+  expect_equal(found, unname(1 - fit$rho / expectile_reg(y ~ 1, tau, d, weights = w)$rho))
+  expect_equal(found[2], summary(lm(y ~ x + z, d, weights = w))$r.squared)
+})
