@@ -98,7 +98,8 @@ level_window <- function(u, problem, tau, df) {
   levels <- pnorm(z + c(c(-1, 1) * reach[1L], steps * reach[2L]))
   quantiles <- weighted_quantile(u, levels, problem$uneven)
   shift <- sum((1 - steps^2) * quantiles[-1:-2]) / sum(1 - steps^2)
-  bandwidth <- max(sqrt(prod(abs(quantiles[1:2] - quantiles[7L]))), 0.01 * reach[1L])
+  least <- max(0.01 * reach[1L], problem$least / mean(problem$scale))
+  bandwidth <- max(sqrt(prod(abs(quantiles[1:2] - quantiles[7L]))), least)
   v <- pmin(pmax((shift - u) / bandwidth, -1), 1)
   pull <- weights / problem$scale
   below <- 0.5 + sum(pull * v * (0.75 - v * v / 4)) / sum(pull)

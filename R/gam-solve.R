@@ -8,6 +8,9 @@ gam_settings <- list(
   window = 2, # a level's bandwidth in probits, over the cube root of its fit's variance
   rougher = 2^-4, # the penalties' factor in a fit that shows the bias: it halves a spline's window
   doubt = 4, # the degrees of freedom, at most, that bands allow for beyond those fitted
+  # The least spread and kernel, as a share of the response's size. In a fit closer than this, the
+  # rounding in a stiff penalty would outweigh the loss.
+  resolution = 1e-5,
   free = 1e-8 # a penalty this far below its natural size only settles what the data cannot
 )
 
@@ -27,7 +30,7 @@ gam_stages <- function(problem, weights, tau) {
   problem$y <- pulled_in(problem$y, 1e6 * outlier_bound(problem$y))
   base <- centre_and_spread(problem)
   problem <- with_scale(problem, base$scale)
-  problem$gram <- base$gram
+  problem[c("gram", "least")] <- base[c("gram", "least")]
   after_centre <- unfitted(problem, base$centre)
   left <- list(centre = after_centre, both = after_centre %*% unfitted(problem, base$spread))
   levels <- lapply_with_progress(tau, label = "levels", function(tau) {
@@ -98,7 +101,7 @@ centre_and_spread <- function(problem) {
   whole <- robust_size(problem$y, weights)
   centre <- fit_centre(even(whole), list(coefficients = 0 * problem$one))
   sizes <- abs(stage_residuals(problem, centre$coefficients))
-  least <- 1e-9 * whole # for a perfect fit
+  least <- gam_settings$resolution * whole
   size <- robust_size(pmax(sizes, least), weights)
   scaled <- even(size)
   spread <- list(coefficients = size * problem$one)
@@ -121,7 +124,7 @@ centre_and_spread <- function(problem) {
     # Further rounds are for a spread that ranges widely, and not for one that ties make zero.
     if (round > 1L && length(unique(problem$y[floored])) < 0.05 * length(scale)) break
   }
-  list(centre = centre, spread = spread, scale = scale, gram = scaled$gram)
+  list(centre = centre, spread = spread, scale = scale, gram = scaled$gram, least = least)
 }
 
 #' @return A list: the `penalty` matrix S, the `inverse` of H + S, and the `hat` matrix of the

@@ -148,7 +148,7 @@ static line find_direction(tl_context *context, const workspace *work, const tl_
     room[j] = problem->lower[j] - fit->coef[j];
   }
   add_product(context, p, fit->hessian, 1, departure, descent, pull);
-  if (df) *df = tl_choose_penalties(context, &problem->penalties, fit->hessian, pull);
+  if (df) *df = tl_choose_penalties(context, &problem->penalties, fit->hessian, pull, departure);
 
   tl_add_penalties(&problem->penalties, a);
   double *whole = TL_CLONE(context, double, a, tl_offset(p, p));

@@ -1,5 +1,6 @@
 #include "additive/penalty.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@ static const double PIVOT_TOLERANCE = 1e-14;
 static const double SETTLED_DF = 0.01;     /* a smaller change in degrees of freedom is none */
 static const double NEGLIGIBLE_DF = 0.002; /* a penalty that leaves fewer grows no further */
 static const double LONGEST_STEP = 3;      /* in log lambda */
+static const double HARMLESS_MOVE = 0.01;  /* in standard errors */
 
 /* a += factor S, where `a` has `rows` rows and starts at the penalty's first row and column. */
 static void add_block(const tl_roughness *penalty, double factor, int rows, double *a) {
@@ -72,19 +74,39 @@ static double governed(tl_context *context, const tl_penalties *penalties, int j
   return penalties->lambda[j] * trace;
 }
 
+/* S d errs by about eps |S| |d| in the directions that S leaves free, as for a straight line with
+ * hardly any noise. Each lambda is kept to where that moves the fit by a share of its error. */
+static void limit_penalties(const tl_penalties *penalties, const double *hessian,
+                            const double *departure) {
+  for (int j = 0; j < penalties->count; j++) {
+    const tl_roughness *penalty = &penalties->penalty[j];
+    const int size = penalty->columns.count;
+    double information = 0, rounding = 0;
+    for (int k = 0; k < size; k++) {
+      const int column = penalty->columns.from + k;
+      information += hessian[tl_offset(penalties->p + 1, column)] / size;
+      rounding += DBL_EPSILON * penalty->matrix[tl_offset(size + 1, k)] * fabs(departure[column]);
+    }
+    if (information > 0 && rounding > 0)
+      penalties->lambda[j] =
+          fmin(penalties->lambda[j], HARMLESS_MOVE * sqrt(information) / rounding);
+  }
+}
+
 /* The update creeps where the likelihood is flat, so steps that keep their direction lengthen. */
 typedef struct {
   double df, step, stretch;
 } update;
 
 double tl_choose_penalties(tl_context *context, const tl_penalties *penalties,
-                           const double *hessian, const double *pull) {
+                           const double *hessian, const double *pull, const double *departure) {
   const int p = penalties->p;
   const size_t size = tl_offset(p, p);
   const tl_mark mark = tl_mark_now(context);
   double *factor = TL_NEW(context, double, size), *inverse = TL_NEW(context, double, size);
   double *d = TL_NEW(context, double, p), *lambda = penalties->lambda, df = p;
   update *last = TL_ZEROS(context, update, penalties->count);
+  limit_penalties(penalties, hessian, departure);
   for (int round = 0; round < MOST_UPDATES; round++) {
     tl_poll(context);
     memcpy(factor, hessian, size * sizeof *factor);
@@ -112,6 +134,7 @@ double tl_choose_penalties(tl_context *context, const tl_penalties *penalties,
     if (settled) break;
     for (int j = 0; j < penalties->count; j++)
       lambda[j] *= exp(fmax(-LONGEST_STEP, fmin(last[j].stretch * last[j].step, LONGEST_STEP)));
+    limit_penalties(penalties, hessian, departure);
   }
   tl_release(context, mark);
   return df;

@@ -27,9 +27,9 @@ typedef struct {
 void tl_add_penalties(const tl_penalties *penalties, double *a);
 
 /* Moves `lambda` to the best for the model with this `hessian` H and `pull` g, and returns the
- * degrees of freedom that the fit then has. */
+ * degrees of freedom that the fit then has. `departure` is the d at which the fit stands. */
 double tl_choose_penalties(tl_context *context, const tl_penalties *penalties,
-                           const double *hessian, const double *pull);
+                           const double *hessian, const double *pull, const double *departure);
 
 /* The d that minimises d'A d / 2 - g'd subject to d >= lower, where lower <= 0 may be infinite. */
 void tl_bounded_minimum(tl_context *context, int p, const double *a, const double *g,

@@ -273,3 +273,16 @@ test_that("a group that is one cluster loses its error, and the others keep thei
   expect_identical(lacking(rq(y ~ g + x, data = d, cluster = ~id)), "gc")
   expect_identical(lacking(rq_gam(y ~ g + s(x), data = d, cluster = ~id)), "gc")
 })
+
+test_that("a response with little or no noise is fitted closely", {
+  skip_if_not_installed("mgcv")
+  for (seed in 1:6) {
+    n <- c(60, 200, 2000)[seed %% 3 + 1]
+    d <- with_seed(seed, data.frame(x = runif(n), z = rnorm(n) + 50, e = rnorm(n)))
+    for (noise in c(0, 1e-9)) {
+      d$y <- 3.1 + 0.7 * d$x + (seed > 3) * d$z + noise * d$e
+      fit <- rq_gam(y ~ z + s(x), c(0.1, 0.5), d)
+      expect_lt(max(abs(residuals(fit))), 1e-5)
+    }
+  }
+})
