@@ -72,7 +72,7 @@ fit_errors <- function(fit, se = NULL, ..., cluster = NULL, lag = NULL, counts =
     errors$influence <- NULL
     if (errors$strict) errors <- with_refitted_percentiles(errors, fit)
   }
-  with_findings(errors)
+  with_findings(errors, rounding_findings(fit))
 }
 
 #' `fit_errors()` for a caller that cannot do with bounds alone

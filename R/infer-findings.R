@@ -69,6 +69,20 @@ perfect_finding <- function() {
   new_finding(note, "intervals", TRUE)
 }
 
+#' A smooth loss leaves no exact zeros. The residuals of its perfect fit differ only by rounding.
+#' @noRd
+rounding_findings <- function(fit) {
+  residuals <- .subset2(fit, "residuals")
+  fitted <- .subset2(fit, "fitted.values")
+  n <- NROW(residuals)
+  within_rounding <- function(rows, size_of) {
+    isTRUE(max(residuals[rows]) - min(residuals[rows]) <= 3e-14 * size_of(abs(fitted[rows])))
+  }
+  is_perfect <- is.double(residuals) && n > 1L && length(fitted) == length(residuals) &&
+    within_rounding(seq_len(min(n, 20L)), max) && within_rounding(seq_len(n), median)
+  if (is_perfect) perfect_finding()
+}
+
 least_ties <- 5L
 
 find_mass_point <- function(design, level, zeros, tied, rank) {

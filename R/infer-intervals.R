@@ -31,14 +31,15 @@ level_root <- function(level) {
 }
 
 #' Add to the result of a method the fields that `fit_errors()` describes
+#' @param shared The findings of every level, beside its own.
 #' @noRd
-with_findings <- function(errors) {
+with_findings <- function(errors, shared = NULL) {
   b <- errors$coefficients
   errors$std_errors <- errors$withheld <- array(NA, dim(b), dimnames(b))
   errors$inversions <- errors$inversions %||% vector("list", ncol(b))
   errors$notes <- vector("list", ncol(b))
   for (k in seq_len(ncol(b))) {
-    errors$levels[[k]]$findings <- c(errors$levels[[k]]$findings, errors$findings[[k]])
+    errors$levels[[k]]$findings <- c(errors$levels[[k]]$findings, errors$findings[[k]], shared)
     level <- errors$levels[[k]]
     found <- if (is.null(errors$tables)) coefficient_errors(level, b[, k], errors$strict)
     notes <- finding_notes(level, rownames(b), found)

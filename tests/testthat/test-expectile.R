@@ -101,3 +101,15 @@ test_that("the pseudo R-squared compares the loss with that of an intercept, as 
   expect_equal(found, unname(1 - fit$rho / expectile_reg(y ~ 1, tau, d, weights = w)$rho))
   expect_equal(found[2], summary(lm(y ~ x + z, d, weights = w))$r.squared)
 })
+
+test_that("a perfect fit of a smooth loss gets no errors, but a fit with little noise does", {
+  d <- transform(toy(200), y = 3.1 + 0.7 * x, far = z + 50)
+  fit_both <- function(d) {
+    list(expectile_reg(y ~ x + far, 1:2 / 3, d), rq(y ~ x + far, 0.3, d, method = "conquer"))
+  }
+  for (fit in fit_both(d)) {
+    expect_true(all(is.na(confint(fit))))
+    expect_output(print(summary(fit)), "Every row is tied with the fit")
+  }
+  for (fit in fit_both(transform(d, y = y + 1e-9 * w))) expect_false(anyNA(confint(fit)))
+})
