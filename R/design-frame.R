@@ -29,11 +29,11 @@ model_frame <- function(call, env, formula = eval(call[["formula"]], env),
   prepared_frame(terms, data, call, env, extras, inspect, copy)
 }
 
-row_arguments <- c("subset", "weights", "offset", "cluster", "na.action")
+row_requests <- c("subset", "weights", "offset", "cluster", "na.action")
 
 # Is all that is asked of the rows the default, which drops those with a missing value?
 keeps_complete_rows <- function(call, data) {
-  !any(match(names(call), row_arguments, 0L) > 0L) &&
+  !any(match(names(call), row_requests, 0L) > 0L) &&
     is.null(c(attr(data, "tauline_survey"), attr(data, "na.action"))) &&
     identical(getOption("na.action"), "na.omit")
 }

@@ -113,6 +113,7 @@ test_that("a small frame of bare numbers is the one that naming the default na.a
     }
   }
   expect_false(is.null(plain_frame(terms(y ~ x + w), d)))
+  expect_identical(design_of(y ~ x, d, offset = z)$y, d$y - d$z)
   expect_error(frame_of(y ~ x, d[0, ]), "no rows")
   withr::local_options(na.action = function(frame) frame[1:5, ])
   expect_identical(nrow(frame_of(y ~ x, d)), 5L)
