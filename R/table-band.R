@@ -118,9 +118,9 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL, near = TRUE) {
 
 #' Fetch the rows that are near at some level, and sum the others, in one query
 #' @param rate Number from 0 to 1: the inclusion probability of an ordinary near row.
-#' @return A list: `rows`, as a pilot's, with their design `x`; the groups of the other rows,
-#'   `summed`; and `pulls`, the gradient of their loss at each level. At a rate of 1, also the
-#'   table's `totals` for `estimated_moments()`.
+#' @return A list: `rows`, as a pilot's, with a design `x` for their predictors; the groups of the
+#'   other rows, `summed`; and `pulls`, the gradient of their loss at each level. At a rate of
+#'   1, also the table's `totals` for `estimated_moments()`.
 #' @noRd
 split_table <- function(model, pilot, bands, tau, rate) {
   engine <- model$engine
@@ -136,14 +136,16 @@ split_table <- function(model, pilot, bands, tau, rate) {
   if (sum(groups$n) != model$n || !usable) stop_table_changed()
   is_row <- !is.na(groups[["y"]] %||% rep(NA, nrow(groups)))
   summed <- groups[which(!is_row), ]
-  rows <- groups[intersect(c(row_keys(model), below, "n", "tie"), names(groups))]
+  totals <- list(squares = sum(groups$squares), squared_weight = sum(groups$squared_weight))
+  wanted <- intersect(c(row_keys(model), below, "n", "tie", "f1", "stands_for"), names(groups))
+  groups <- list2DF(lapply(groups[wanted], `[`, which(is_row)))
+  rows <- groups[intersect(c("y", below, "n", "tie"), wanted)]
   rows[c("w", "stands_for")] <- list(groups$f1, groups[["stands_for"]] %||% groups$f1)
-  rows <- list2DF(lapply(rows, `[`, which(is_row)))
   pull <- function(below, level) summed_pull(model, summed, level - below, features$back)
   list(
-    rows = rows, x = if (any(is_row)) some_columns(block_matrix(model$blocks, rows), pilot$free),
+    rows = rows, x = if (any(is_row)) some_columns(block_matrix(model$blocks, groups), pilot$free),
     summed = summed, pulls = lapply(Map(pull, summed[below], tau), `[`, pilot$free),
-    totals = list(squares = sum(groups$squares), squared_weight = sum(groups$squared_weight))
+    totals = totals
   )
 }
 
@@ -154,6 +156,7 @@ scan_split <- function(model, pilot, bands, keys, sums, rate) {
   from <- sql_banded_rows(model, pilot, bands, near = rate > 0)
   rare <- setdiff(row_keys(model), keys)
   tie <- c(tie = sql_tie_breaker(model))
+  spare <- names(sums)[-1L]
   if (rate == 1) {
     sums <- c(sums, sql_final_sums(model, length(bands)))
     # A compensated sum waits for its last step, unless the rows take turns among several groups.
@@ -161,7 +164,9 @@ scan_split <- function(model, pilot, bands, keys, sums, rate) {
       from <- sql_layer(engine, from, c(turn = "hash & 7"))
       keys <- c(keys, "turn")
     }
-    groups <- scan_groups(engine, from, keys, sums, "fetching the near rows", rare, "near", tie)
+    groups <- scan_groups(
+      engine, from, keys, sums, "fetching the near rows", rare, "near", tie, spare
+    )
     return(confirm_unchanged(model, groups))
   }
   sums <- c(sums, checksum_sums["n"])
@@ -173,7 +178,7 @@ scan_split <- function(model, pilot, bands, keys, sums, rate) {
   drawn <- sql_case("near", paste(engine$uniform, "<", probability), "1 = 0")
   sums[["stands_for"]] <- sprintf("SUM(%s)", sql_case("drawn", paste("w /", probability)))
   from <- sql_layer(engine, from, c(drawn = drawn))
-  scan_groups(engine, from, keys, sums, "narrowing the search", rare, "drawn", tie)
+  scan_groups(engine, from, keys, sums, "narrowing the search", rare, "drawn", tie, spare)
 }
 
 # What makes a further pass needless, if the band holds the solution.

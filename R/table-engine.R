@@ -170,16 +170,26 @@ most_result_columns <- 1500L
 #' @param sums Named character vector of SQL.
 #' @param rare,taken Names of columns that are keys too, but only in the rows where `taken` is true.
 #' @param derived Named character vector: SQL in terms of the keys, computed once for each group.
+#' @param spare Names of sums that are not wanted where `taken` is true. There their columns bring
+#'   the `rare` keys after the first, which elsewhere then mean nothing.
 #' @return A data frame of doubles, sorted by the keys unless some are `rare`.
 #' @noRd
 scan_groups <- function(engine, from, keys, sums, purpose, rare = NULL, taken = NULL,
-                        derived = NULL) {
+                        derived = NULL, spare = NULL) {
   all_keys <- c(rare, keys)
   room <- max(most_result_columns - length(all_keys), 100L)
+  is_fetch <- !is.null(rare) && length(sums) <= room # whose order decides nothing
+  carried <- utils::head(rare[-1L], length(spare) * is_fetch)
+  carriers <- spare[seq_along(carried)]
   parts <- lapply(split(sums, (seq_along(sums) - 1L) %/% room), function(part) {
-    query <- sql_select(c("*", derived), sql_group_rare(engine, from, keys, part, rare, taken))
+    columns <- sql_columns(c(all_keys, names(part)))
+    columns[carriers] <- vapply(seq_along(carried), FUN.VALUE = "", function(j) {
+      sql_case(paste(rare[1L], "IS NULL"), carriers[j], carried[j])
+    })
+    columns <- c(columns[setdiff(names(columns), carried)], derived)
+    query <- sql_select(columns, sql_group_rare(engine, from, keys, part, rare, taken))
     rows <- as_doubles(engine_scan(engine, query, purpose))
-    is_fetch <- !is.null(rare) && length(sums) <= room # whose order decides nothing
+    rows[carried] <- rows[carriers]
     if (is_fetch || length(all_keys) == 0L) rows else
       lapply(rows, `[`, do.call(order, unname(rows[all_keys])))
   })
