@@ -56,7 +56,7 @@ native_window_sums <- function(x, score, lag) {
   checked(.Call(ffi_window_sums, list(x = x, score = score, lag = lag), runtime()))$value
 }
 
-#' @param ... The fields of `tl_smooth_rows` in src/infer/scores.h, but for `n`.
+#' @param ... The fields of `tl_score_rows` in src/infer/scores.h, but for `n`.
 #' @noRd
 native_scores_without_pull <- function(...) {
   checked(.Call(ffi_scores_without_pull, list(...), runtime()))$value

@@ -123,12 +123,12 @@ SEXP ffi_window_sums(SEXP args, SEXP runtime) { return r_with_context(window_sum
 
 static SEXP scores_without_pull(tl_context *context, SEXP args) {
   const int n = r_length(args, "score");
-  const tl_smooth_rows rows = {n,
-                               r_doubles(args, "score", n),
-                               r_doubles(args, "curvature", n),
-                               r_doubles(args, "reach", n),
-                               r_doubles(args, "norm", n),
-                               r_number(args, "usual_norm")};
+  const tl_score_rows rows = {n,
+                              r_doubles(args, "score", n),
+                              r_doubles(args, "curvature", n),
+                              r_doubles(args, "reach", n),
+                              r_doubles(args, "norm", n),
+                              r_number(args, "usual_norm")};
   SEXP result = R_RESULT(context, "value");
   tl_scores_without_pull(context, &rows, r_new_doubles(result, "value", n, R_VECTOR));
   return r_finish(result, TL_OK);

@@ -54,14 +54,14 @@ void tl_scores_by_window(tl_context *context, const tl_matrix *x, const double *
 }
 
 typedef struct {
-  const tl_smooth_rows *rows;
+  const tl_score_rows *rows;
   double *out;
 } enlargement;
 
 static void enlarge_block(tl_context *worker, const void *data, tl_range block, double *unused) {
   (void)worker, (void)unused;
   const enlargement *job = data;
-  const tl_smooth_rows rows = *job->rows;
+  const tl_score_rows rows = *job->rows;
   const double per_far = 1 / (2 * rows.usual_norm * rows.usual_norm);
   for (int i = block.from; i < block.from + block.count; i++) {
     const double power = rows.norm[i] * rows.norm[i] * per_far;
@@ -71,7 +71,7 @@ static void enlarge_block(tl_context *worker, const void *data, tl_range block, 
   }
 }
 
-void tl_scores_without_pull(tl_context *context, const tl_smooth_rows *rows, double *out) {
+void tl_scores_without_pull(tl_context *context, const tl_score_rows *rows, double *out) {
   const enlargement job = {rows, out};
   tl_run_pass(context, &(tl_pass){enlarge_block, &job, rows->n, TL_BLOCK_ROWS, 10, 0}, NULL);
 }

@@ -22,10 +22,10 @@ typedef struct {
   const double *reach;     /* the root of x_i' H^-1 x_i */
   const double *norm;      /* |z_i| */
   double usual_norm;
-} tl_smooth_rows;
+} tl_score_rows;
 
 /* Each row draws the fit towards itself, and so shrinks its own score. `out` has that undone as in
  * HC3, rising to HC4 (Cribari-Neto 2004) for rows that lie far out. */
-void tl_scores_without_pull(tl_context *context, const tl_smooth_rows *rows, double *out);
+void tl_scores_without_pull(tl_context *context, const tl_score_rows *rows, double *out);
 
 #endif
