@@ -59,6 +59,7 @@ inference <- alist(
   crossing_levels = rq(y ~ x + g + z + w, 4:8 / 12, d, noncrossing = TRUE),
   pooled_errors = summary(rq_decompose(y ~ x, 0.41, d, group = ~ I(w > 1))),
   rif_parts = summary(rq_decompose(y ~ x, 0.41, d, group = ~ I(w > 1), method = "rif")),
+  expectile_errors = summary(expectile_reg(y ~ x, 0.8, d)),
   caviar_errors = summary(rq_caviar(y, 0.2))
 )
 
