@@ -58,7 +58,7 @@ sample_law <- function(rows) {
   if (length(held) == 0L) stop_tauline("empty", "A group has no row with any weight.")
   held <- held[order(rows$y[held])]
   values <- rows$y[held]
-  last <- which(findInterval(values, values) == seq_along(values)) # of each run of ties
+  last <- c(values[-1L] != values[-length(values)], TRUE)
   upto <- cumsum(rows$shares[held])[last]
   if (is.unsorted(upto)) upto <- sort(upto)
   single <- rows$single[held]

@@ -177,12 +177,11 @@ check_lasso <- function(lambda, method, assign) {
 #' @return A list of `solve_additive()`s.
 #' @noRd
 additive_levels <- function(model, weights, tau, options) {
-  frame <- framed_rows(list(weights = weights), model$frame)$frame
+  used <- framed_rows(list(weights = weights), model$frame)
   problem <- c(options, list(
-    y = frame_response(frame)$y, weights = weights[weights > 0],
-    linear = sparse_columns(model$linear_terms, frame, model$contrasts)$x
+    y = frame_response(used$frame)$y, weights = used$weights, linear = linear_columns(model, used)
   ))
-  terms <- lapply(model$smooths, new_term, frame)
+  terms <- lapply(model$smooths, new_term, used$frame)
   found <- lapply_with_progress(tau, function(level) tune_additive(problem, terms, level))
   if (options$noncrossing) without_crossings(problem, found, tau) else found
 }

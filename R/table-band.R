@@ -138,6 +138,7 @@ split_table <- function(model, pilot, bands, tau, rate) {
   summed <- groups[which(!is_row), ]
   totals <- list(squares = sum(groups$squares), squared_weight = sum(groups$squared_weight))
   wanted <- intersect(c(row_keys(model), below, "n", "tie", "f1", "stands_for"), names(groups))
+  # Replacing the groups frees their other columns before the design is built.
   groups <- list2DF(lapply(groups[wanted], `[`, which(is_row)))
   rows <- groups[intersect(c("y", below, "n", "tie"), wanted)]
   rows[c("w", "stands_for")] <- list(groups$f1, groups[["stands_for"]] %||% groups$f1)

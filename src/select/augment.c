@@ -2,9 +2,9 @@
  * a norm, is rounded about its multiplier; Newton's method solves the rounded problem; and its
  * gradients are the next multipliers, which also bound the optimum from below. */
 #include "kernel/dense.h"
+#include "kernel/ramp.h"
 #include "linalg/matrix.h"
 #include "select/working.h"
-#include "solver/expectile.h"
 #include "solver/newton.h"
 
 #include <string.h>

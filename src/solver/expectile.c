@@ -7,6 +7,7 @@
 #include "solver/newton.h"
 #include "solver/subsample.h"
 
+#include <math.h>
 #include <string.h>
 
 /* From this many times the pilot's rows on, a pilot saves more than it costs. */
