@@ -158,13 +158,12 @@ scan_split <- function(model, pilot, bands, keys, sums, rate) {
   rare <- setdiff(row_keys(model), keys)
   tie <- c(tie = sql_tie_breaker(model))
   spare <- names(sums)[-1L]
+  if (!is.null(engine$turn) && length(model$grouped) == 0L) {
+    from <- sql_layer(engine, from, c(turn = sprintf(engine$turn, "r1")))
+    keys <- c(keys, "turn")
+  }
   if (rate == 1) {
     sums <- c(sums, sql_final_sums(model, length(bands)))
-    # A compensated sum waits for its last step, unless the rows take turns among several groups.
-    if (!is.null(engine$exact_sum) && length(model$grouped) == 0L) {
-      from <- sql_layer(engine, from, c(turn = "hash & 7"))
-      keys <- c(keys, "turn")
-    }
     groups <- scan_groups(
       engine, from, keys, sums, "fetching the near rows", rare, "near", tie, spare
     )

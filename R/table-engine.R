@@ -52,6 +52,7 @@ spark_quoting <- list(
 # array           packs a list of columns into one
 # dot, distance   of two lists without NULL, if quicker than their arithmetic
 # exact_sum       a compensated SUM()
+# turn            deals rows into groups by a column, where a group's sum would wait for its last step
 # one_key         does grouping by several keys make the planner expect many groups, and sort?
 # fence           ends a subquery, so that its columns are computed once and not at each use
 # literal         writes one double without loss
@@ -88,7 +89,7 @@ sql_dialects <- list(
     log = "ln(%s)", uniform = "random()",
     hash = "CAST(hash(%s) >> 48 AS INTEGER)", mixes = TRUE, array = "[%s]",
     dot = "list_inner_product([%s], [%s])", distance = "list_distance([%s], [%s])",
-    exact_sum = "fsum",
+    exact_sum = "fsum", turn = "hash(%s) & 31",
     fence = "", literal = decimal_literal("DOUBLE")
   ),
   Spark = list(

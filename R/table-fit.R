@@ -109,7 +109,7 @@ fit_table <- function(spec, ..., cluster, lag, counts, sample_rows = NULL) {
   pilot <- draw_pilot(model, size)
   found <- solve_table(model, pilot, tau, size)
   kept <- table_record(model, pilot, found, tau)
-  kept$sandwich <- table_sandwich(model, pilot, found, tau, size)
+  kept$sandwich <- table_sandwich(model, pilot, found, tau)
   if (!is.null(ways)) kept$sandwich$clustered <- cluster_scores(model, ways, kept)
   kept[c("scans", "fetched")] <- mget(c("scans", "fetched"), model$engine$tally)
   fit <- new_fit(

@@ -7,11 +7,10 @@ widest_kernel <- 6
 
 #' The parts of the sandwich, in coordinates where the design is about orthonormal
 #' @param found Result of `solve_table()`.
-#' @param size Number: the rows of a sample.
 #' @return A list: `basis`, which turns those coordinates into coefficients; `whitening`, which
 #'   makes them exactly orthonormal for weights over `unit`; and `levels`, see `table_level()`.
 #' @noRd
-table_sandwich <- function(model, pilot, found, tau, size) {
+table_sandwich <- function(model, pilot, found, tau) {
   moments <- found$moments
   whole <- table_whitening(model, pilot$basis, moments)
   estimate <- function(bands, split) {
@@ -28,7 +27,7 @@ table_sandwich <- function(model, pilot, found, tau, size) {
   }
   levels <- estimate(found$bands, found$split)
   wider <- wider_bands(pilot, found, lapply(levels, `[[`, "stand_ins"))
-  if (!is.null(wider) && fetch_rate(pilot, wider, near_rows_per_sample * size, 1) == 1) {
+  if (!is.null(wider) && fetch_rate(pilot, wider, found$allowed, 1) == 1) {
     levels <- estimate(wider, split_table(model, pilot, wider, tau, 1))
   }
   levels <- lapply(levels, `[[<-`, "stand_ins", NULL)

@@ -18,8 +18,8 @@ large_table_rows <- 1e6
 
 #' @param size Number: the rows of a sample.
 #' @param large Flag: is it worth much to spare a pass?
-#' @return A list: `planes`, one for each level; the last `split` and its `bands`; the `moments`;
-#'   and each level's `loss`.
+#' @return A list: `planes`, one for each level; the last `split` and its `bands`; how many rows
+#'   a split was `allowed` to fetch; the `moments`; and each level's `loss`.
 #' @noRd
 solve_table <- function(model, pilot, tau, size, large = model$n > large_table_rows) {
   found <- if (pilot$rate < 1) {
@@ -39,7 +39,9 @@ screen_table <- function(model, pilot, tau, size, large) {
   margin <- 0.7 * widest_kernel * sqrt(tau * (1 - tau) * ncol(pilot$x) / model$n)
   # The share of the rows in a band. A large table's holds the kernel even if the plane is precise.
   share <- function(error) 2 * pmax(band_standard_errors * error + margin, 2 * margin * large)
-  allowed <- near_rows_per_sample * size
+  most <- 1e8 / ncol(pilot$x)
+  # No pass narrows the bands beyond what the errors need.
+  allowed <- max(near_rows_per_sample * size, min(2 * sum(share(0)) * model$n, most))
   for (round in seq_len(most_table_rounds)) {
     bands <- Map(new_band, list(pilot), planes, share(error) * sum(pilot$rows$n))
     narrowed <- if (round == 1L) refined_error(pilot, error, 0, model$n) else error
@@ -49,11 +51,11 @@ screen_table <- function(model, pilot, tau, size, large) {
     split <- split_table(model, pilot, bands, tau, rate)
     found <- if (rate == 1) try_exact(model, pilot, bands, split, tau, large)
     if (!is.null(found)) {
-      return(found)
+      return(c(found, list(allowed = allowed)))
     }
     planes <- lapply(seq_along(tau), improved_plane, pilot, bands, split, tau)
     error <- if (rate == 1) 2 * error else refined_error(pilot, error, rate, model$n)
-    if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(allowed, 1e8 / ncol(pilot$x)))
+    if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(allowed, most))
   }
   stop_tauline(
     "convergence", "No exact fit was found in ", model$engine$tally$scans, " passes over the ",
