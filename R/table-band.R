@@ -118,8 +118,9 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL, near = TRUE) {
 
 #' Fetch the rows that are near at some level, and sum the others, in one query
 #' @param rate Number from 0 to 1: the inclusion probability of an ordinary near row.
-#' @return A list: `rows`, as a pilot's, with a design `x` for their predictors; the groups of the
-#'   other rows, `summed`; and `pulls`, the gradient of their loss at each level. At a rate of
+#' @return A list: the groups of the rows not fetched, `summed`; `pulls`, the gradient of their loss
+#'   at each level; and the `rows` with a design `x`. Those are as a pilot's, with the flags s1, s2
+#'   ... First come the fetched ones, and then the pilot's `stand_ins` for the rest. At a rate of
 #'   1, also the table's `totals` for `estimated_moments()`.
 #' @noRd
 split_table <- function(model, pilot, bands, tau, rate) {
@@ -137,18 +138,29 @@ split_table <- function(model, pilot, bands, tau, rate) {
   is_row <- !is.na(groups[["y"]] %||% rep(NA, nrow(groups)))
   summed <- groups[which(!is_row), ]
   totals <- list(squares = sum(groups$squares), squared_weight = sum(groups$squared_weight))
-  wanted <- intersect(c(row_keys(model), below, "n", "tie", "f1", "stands_for"), names(groups))
-  # Replacing the groups frees their other columns before the design is built.
-  groups <- list2DF(lapply(groups[wanted], `[`, which(is_row)))
-  rows <- groups[intersect(c("y", below, "n", "tie"), wanted)]
-  rows[c("w", "stands_for")] <- list(groups$f1, groups[["stands_for"]] %||% groups$f1)
+  fetched <- which(is_row)
+  stand_ins <- which(!near_in_pilot(bands) | length(fetched) == 0L)
+  sampled <- c(pilot$rows, structure(lapply(bands, function(band) band$states < 0), names = below))
+  groups <- c(groups, list(w = groups$f1), if (rate == 1) list(stands_for = groups$f1))
+  wanted <- sql_columns(c(row_keys(model), below, "n", "tie", "w", "stands_for"))
+  # Each column takes the place of its source, so the rows are never held twice.
+  groups <- lapply(wanted, function(name) groups[[name]])
+  for (name in wanted) groups[[name]] <- c(groups[[name]][fetched], sampled[[name]][stand_ins])
+  rows <- list2DF(groups)
   pull <- function(below, level) summed_pull(model, summed, level - below, features$back)
   list(
-    rows = rows, x = if (any(is_row)) some_columns(block_matrix(model$blocks, groups), pilot$free),
-    summed = summed, pulls = lapply(Map(pull, summed[below], tau), `[`, pilot$free),
-    totals = totals
+    rows = rows, stand_ins = stand_ins, totals = totals,
+    x = some_columns(block_matrix(model$blocks, rows, native_expand_blocks), pilot$free),
+    summed = summed, pulls = lapply(Map(pull, summed[below], tau), `[`, pilot$free)
   )
 }
+
+fetched_count <- function(split) nrow(split$rows) - length(split$stand_ins)
+
+stand_in_places <- function(split) fetched_count(split) + seq_along(split$stand_ins)
+
+# The weights of a split's rows, with none for those that only stand in.
+fetched_weights <- function(split) replace(split$rows$w, stand_in_places(split), 0)
 
 #' @return The `scan_groups()` of the rows, each one that is fetched making a group with its equals.
 #' @noRd

@@ -34,7 +34,7 @@ split_loss <- function(k, found, tau) {
   move <- found$planes[[k]]$coefficients - found$bands[[k]]$coefficients
   summed <- sum(slopes * split$summed[[paste0("residual", k)]]) - sum(split$pulls[[k]] * move)
   is_perfect <- all(found$moments$sides[[k]] == 0) # the sums then hold only rounding
-  sum(split$rows$w * r * (tau[k] - (r < 0))) + if (is_perfect) 0 else max(summed, 0)
+  sum(fetched_weights(split) * r * (tau[k] - (r < 0))) + if (is_perfect) 0 else max(summed, 0)
 }
 
 #' @param bands List: those under which rows were summed, or `NULL` if none can have changed sides.

@@ -108,16 +108,17 @@ block_cells <- function(block, rows) {
 
 #' The columns of some blocks, side by side
 #' @param rows Data frame with the predictors, as `sql_model_rows()` names them.
+#' @param expand `native_expand()`, or `native_expand_blocks()` to share the numbers with `rows`.
 #' @noRd
-block_matrix <- function(blocks, rows) {
+block_matrix <- function(blocks, rows, expand = native_expand) {
   terms <- lapply(blocks, function(block) {
-    numbers <- lapply(unname(rows[block$numbers]), function(x) list(values = x))
+    numbers <- unname(as.list(rows[block$numbers]))
     if (length(block$sizes) == 0L) {
-      return(numbers)
+      return(if (length(numbers) == 1L) numbers[[1L]] else numbers)
     }
     c(numbers, list(list(values = block$coding, codes = as.integer(block_cells(block, rows)))))
   })
-  native_expand(terms, nrow(rows))
+  expand(terms, nrow(rows))
 }
 
 #' What turns sums of features into sums of the design's columns

@@ -13,29 +13,28 @@ widest_kernel <- 6
 table_sandwich <- function(model, pilot, found, tau) {
   moments <- found$moments
   whole <- table_whitening(model, pilot$basis, moments)
-  estimate <- function(bands, split) {
-    rows <- table_sample(pilot, bands, split, whole)
-    design <- sample_design(rows, whole)
+  estimate <- function(split) {
+    design <- sample_design(split, whole)
+    y <- split$rows$y
     lapply(seq_along(tau), function(k) {
-      residuals <- plane_residuals(found$planes[[k]], rows$x, rows$y)
-      pull <- if (!is.null(rows$pull)) c(crossprod(whole$basis, rows$pull(k, tau[k])))
+      residuals <- plane_residuals(found$planes[[k]], split$x, y)
+      pull <- if (!is.null(split$pulls)) missing_pull(k, split, design, tau)
       beyond <- if (!is.null(pull)) moments$tails[[k]] # else these are all the rows
       tail <- if (!is.null(beyond)) congruent(t(whole$whitening) / whole$unit, beyond)
-      level <- check_level(residuals, rows$y, tau[k], pull)
-      table_level(design, level, moments$sides[[k]], tail, rows$in_pilot)
+      table_level(design, check_level(residuals, y, tau[k], pull), moments$sides[[k]], tail, split)
     })
   }
-  levels <- estimate(found$bands, found$split)
+  levels <- estimate(found$split)
   wider <- wider_bands(pilot, found, lapply(levels, `[[`, "stand_ins"))
   if (!is.null(wider) && fetch_rate(pilot, wider, found$allowed, 1) == 1) {
-    levels <- estimate(wider, split_table(model, pilot, wider, tau, 1))
+    levels <- estimate(split_table(model, pilot, wider, tau, 1))
   }
   levels <- lapply(levels, `[[<-`, "stand_ins", NULL)
   list(basis = pilot$basis, whitening = whole$whitening, unit = whole$unit, levels = levels)
 }
 
 #' The sizes and the basis of a `whitened_rows()` of the whole table
-#' @return Its `whitening` takes the coordinates of `basis` to orthonormal ones.
+#' @return Its `whitening` takes the coordinates of `basis` to orthonormal ones. Both are triangles.
 #' @noRd
 table_whitening <- function(model, basis, moments) {
   gram <- moments$gram
@@ -43,36 +42,37 @@ table_whitening <- function(model, basis, moments) {
   sizes <- sqrt(diag(gram))
   parts <- eigen(gram / tcrossprod(sizes), symmetric = TRUE)
   values <- pmax(parts$values, 1e-13 * parts$values[1L])
-  whitening <- unit * parts$vectors / outer(sizes, sqrt(values))
+  root <- chol(congruent(parts$vectors, diag(values, length(values))))
+  whitening <- backsolve(root, diag(unit, length(values))) / sizes
   list(
     basis = basis %*% whitening, whitening = whitening, unit = unit,
     n = model$n, size = model$weight / unit
   )
 }
 
-#' The rows for that design: the fetched ones, and the pilot's others, which stand for the rest
-#' @return A list: `x`, `y`, `counts`, `weights` and `mass`. If there are `bands`, also each
-#'   row's place `in_pilot`, or 0; and `pull`, a function of a level's number and its value: by how
-#'   much the table's gradient exceeds that of these rows.
+#' A split's rows as a `whitened_rows()` of the whole table, for whose other rows some stand in
+#' @param whole Result of `table_whitening()`.
 #' @noRd
-table_sample <- function(pilot, bands, split, whole) {
-  far <- if (!is.null(bands)) which(!near_in_pilot(bands))
-  both <- function(name) c(split$rows[[name]], pilot$rows[[name]][far])
-  x <- pilot$x[far, , drop = FALSE]
-  fetched <- split$rows$w / whole$unit
-  others <- pilot$rows$stands_for[far]
-  others <- others * (whole$size - sum(fetched)) / sum(others)
-  weights <- both("w") / both("n") / whole$unit
-  rows <- list(
-    x = rbind(split$x, x), y = both("y"), counts = c(fetched, others) / weights,
-    weights = weights, mass = c(fetched, others)
-  )
-  if (is.null(bands)) {
-    return(rows)
-  }
-  c(rows, list(in_pilot = c(integer(length(fetched)), far), pull = function(k, tau) {
-    split$pulls[[k]] / whole$unit - column_totals(x, others * (tau - (bands[[k]]$states[far] < 0)))
-  }))
+sample_design <- function(split, whole) {
+  rows <- split$rows
+  mass <- fetched_weights(split) / whole$unit
+  places <- stand_in_places(split)
+  mass[places] <- rows$stands_for[places] * (whole$size - sum(mass)) / sum(rows$stands_for[places])
+  weights <- rows$w / rows$n / whole$unit
+  p <- ncol(whole$basis)
+  c(whole[c("basis", "unit", "n", "size")], list(
+    x = split$x, free = !logical(p), columns = seq_len(p), triangle = whole$basis,
+    counts = mass / weights, weights = weights, mass = mass
+  ))
+}
+
+#' By how much the table's gradient at level k exceeds that of the rows of `design`
+#' @noRd
+missing_pull <- function(k, split, design, tau) {
+  places <- stand_in_places(split)
+  slopes <- numeric(nrow(split$rows))
+  slopes[places] <- design$mass[places] * (tau[k] - split$rows[[paste0("s", k)]][places])
+  split$pulls[[k]] / design$unit - column_totals(design$x, slopes)
 }
 
 #' @param stand_ins List: for each level, the rows of the pilot that stood in within the kernel.
@@ -89,34 +89,25 @@ wider_bands <- function(pilot, found, stand_ins) {
   })
 }
 
-# Those rows as a `whitened_rows()`, in the whole table's basis.
-sample_design <- function(rows, whole) {
-  z <- design_product(rows$x, whole$basis)
-  identity <- diag(ncol(z))
-  c(rows[c("counts", "weights", "mass")], whole[c("unit", "n", "size")], list(
-    x = z, free = !logical(ncol(z)), columns = seq_len(ncol(z)), basis = identity,
-    triangle = identity
-  ))
-}
-
 #' @param sides Double vector: the range of the signs of all the residuals.
 #' @param tail As for `native_check_bread()`.
-#' @param in_pilot As `table_sample()` gives it.
+#' @param split That from which `design` was made.
 #' @return A list: the `bread`, and that for `independent` rows, with any percentiles' `moves`; the
 #'   `flat` and the `tied` directions; `sides`; and the `stand_ins` of `wider_bands()`.
 #' @noRd
-table_level <- function(design, level, sides, tail, in_pilot) {
+table_level <- function(design, level, sides, tail, split) {
   variance <- level$tau * (1 - level$tau)
   # The bandwidths start and stay narrow enough to lie among the fetched rows, whose band has about
   # the shape of the norms. So the errors do not depend on which sample was drawn.
   widest <- if (is.null(level$pull)) Inf else widest_kernel * sqrt(variance)
   influence <- check_influence(design, level, NULL, widest = widest, tail = tail)
   kernel <- influence$kernel
-  influence$middle <- diag(variance, ncol(design$x))
+  influence$map <- diag(ncol(design$basis)) # so the moves stay whitened
+  influence$middle <- variance * influence$map
   influence <- with_percentiles(influence, NULL)
   list(
     bread = kernel$bread, independent = influence$bread, moves = influence$moves,
     flat = kernel$flat, tied = native_tied_directions(design, level)$directions, sides = sides,
-    stand_ins = setdiff(in_pilot[kernel$rows], 0L)
+    stand_ins = split$stand_ins[stand_in_places(split) %in% kernel$rows]
   )
 }

@@ -112,13 +112,14 @@ locate_plane <- function(pilot, problem, start = NULL) {
   plane <- new_plane(pilot, found$coefficients)
   r <- plane_residuals(plane, problem$x, problem$y)
   tied <- r == 0
-  if (is.null(problem$tie) || sum(tied) <= 10 * ncol(problem$x)) {
+  if (is.null(problem$tie) || sum(tied) <= 10 * ncol(pilot$x)) {
     return(plane)
   }
   slopes <- ifelse(tied, 0, ifelse(r > 0, problem$hi, problem$lo))
   second <- if_bounded(solve_rows(list(
-    x = problem$x[tied, , drop = FALSE], y = problem$tie[tied], lo = problem$lo[tied],
-    hi = problem$hi[tied], pull = (problem$pull %||% 0) + column_totals(problem$x, slopes)
+    x = lapply(as_blocks(problem$x), some_rows, tied), y = problem$tie[tied],
+    lo = problem$lo[tied], hi = problem$hi[tied],
+    pull = (problem$pull %||% 0) + column_totals(problem$x, slopes)
   )))
   plane$ties <- if (!is.null(second)) replace(second$coefficients, is.na(second$coefficients), 0)
   plane
@@ -139,15 +140,13 @@ solve_rows <- function(problem, start = NULL, dual = FALSE) {
 #' @param k Integer: which level.
 #' @noRd
 improved_plane <- function(k, pilot, bands, split, tau) {
-  far <- !near_in_pilot(bands) | is.null(split$x)
-  both <- function(name) c(split$rows[[name]], pilot$rows[[name]][far])
-  own <- c(split$rows$w, numeric(sum(far)))
-  hinge <- pmax(both("stands_for") - own, 0)
-  above <- c(split$rows[[paste0("s", k)]] == 0, bands[[k]]$states[far] > 0)
+  rows <- split$rows
+  own <- fetched_weights(split)
+  hinge <- pmax(rows$stands_for - own, 0)
+  above <- rows[[paste0("s", k)]] == 0
   problem <- list(
-    x = rbind(split$x, pilot$x[far, , drop = FALSE]), y = both("y"), tie = both("tie"),
-    lo = own * (tau[k] - 1) - hinge * above, hi = own * tau[k] + hinge * !above,
-    pull = split$pulls[[k]]
+    x = split$x, y = rows$y, tie = rows$tie, lo = own * (tau[k] - 1) - hinge * above,
+    hi = own * tau[k] + hinge * !above, pull = split$pulls[[k]]
   )
   if_bounded(locate_plane(pilot, problem, bands[[k]]$coefficients)) %||% bands[[k]]
 }
@@ -155,10 +154,10 @@ improved_plane <- function(k, pilot, bands, split, tau) {
 #' @return What `solve_table()` does, but for the loss; or `NULL` if some band was too narrow.
 #' @noRd
 try_exact <- function(model, pilot, bands, split, tau, large) {
-  far <- !near_in_pilot(bands)
+  far <- split$stand_ins
   planes <- list()
   for (k in seq_along(tau)) {
-    plane <- if (!is.null(split$x)) if_bounded(exact_plane(k, pilot, split, tau))
+    plane <- if (fetched_count(split) > 0L) if_bounded(exact_plane(k, pilot, split, tau))
     # The sample may show a miss without the cost of a pass.
     if (is.null(plane) || any((pilot_residuals(pilot, plane) * bands[[k]]$states)[far] < 0)) {
       return(NULL)
@@ -176,10 +175,9 @@ try_exact <- function(model, pilot, bands, split, tau, large) {
 #' @return A plane, with `unique`. `NULL` if the rows do not determine it.
 #' @noRd
 exact_plane <- function(k, pilot, split, tau) {
-  rows <- split$rows
+  w <- fetched_weights(split)
   problem <- list(
-    x = split$x, y = rows$y, lo = rows$w * (tau[k] - 1), hi = rows$w * tau[k],
-    pull = split$pulls[[k]]
+    x = split$x, y = split$rows$y, lo = w * (tau[k] - 1), hi = w * tau[k], pull = split$pulls[[k]]
   )
   found <- solve_rows(problem, dual = TRUE)
   if (anyNA(found$coefficients) && pilot$rate < 1) {
@@ -198,8 +196,9 @@ exact_plane <- function(k, pilot, split, tau) {
 extreme_optimum <- function(problem, found) {
   near <- 1e-7 * (problem$hi - problem$lo)
   face <- list(
-    x = problem$x, y = problem$y, lo = ifelse(found$dual < problem$lo + near, 0, -Inf),
-    hi = ifelse(found$dual > problem$hi - near, 0, Inf), pull = -sqrt(seq_len(ncol(problem$x)) + pi)
+    x = problem$x, y = problem$y, lo = ifelse(found$dual <= problem$lo + near, 0, -Inf),
+    hi = ifelse(found$dual >= problem$hi - near, 0, Inf),
+    pull = -sqrt(seq_along(found$coefficients) + pi)
   )
   # Rounding can leave a thin set of optima empty; any of them is then as right as another.
   tryCatch(solve_rows(face, found$coefficients), tauline_error = function(e) found)

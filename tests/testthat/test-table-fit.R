@@ -64,7 +64,7 @@ test_that("factors with too many combinations to group by give the same fit and 
     model[c("features", "feature_of")] <- table_features(model$blocks, grouped)
     pilot <- draw_pilot(model, 1000)
     found <- solve_table(model, pilot, 0.3, 1000)
-    sandwich <- table_sandwich(model, pilot, found, 0.3, 1000)
+    sandwich <- table_sandwich(model, pilot, found, 0.3)
     with(sandwich, list(found$loss, congruent(basis %*% whitening, levels[[1L]]$bread)))
   }
   expect_equal(solve("v4")[[1L]], rq(y ~ x * g + h, 0.3, d)$rho)
@@ -139,7 +139,7 @@ test_that("the widest design fits the engine's limits", {
   plane <- new_plane(pilot, rep(0.01, 1000))
   split <- split_table(model, pilot, list(new_band(pilot, plane, 100)), 0.5, 1)
   r <- plane_residuals(plane, pilot$x, pilot$rows$y)
-  far <- !pilot$rows$y %in% split$rows$y
+  far <- !pilot$rows$y %in% head(split$rows$y, fetched_count(split))
   expect_equal(split$pulls[[1L]], drop(crossprod(pilot$x, far * (0.5 - (r < 0)))))
 })
 

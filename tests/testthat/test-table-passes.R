@@ -36,8 +36,9 @@ test_that("the bound holds no move that takes a summed row across the plane", {
   d$z <- 1e3 + d$z^3
   found <- solve_as_large(y ~ x + z * g, d, 0.3, 500)
   band <- found$bands[[1L]]
-  x <- model.matrix(~ x + z * g, d)[!d$y %in% found$split$rows$y, ]
-  r <- d$y[!d$y %in% found$split$rows$y] - drop(x %*% band$coefficients)
+  summed <- !d$y %in% head(found$split$rows$y, fetched_count(found$split))
+  x <- model.matrix(~ x + z * g, d)[summed, ]
+  r <- d$y[summed] - drop(x %*% band$coefficients)
   holds <- function(move) {
     plane <- new_plane(found$pilot, band$coefficients + move)
     stays_in_band(plane, band, found$model, found$pilot, found$split)
