@@ -22,8 +22,9 @@ new_plane <- function(pilot, coefficients) {
 #' @return The residuals of rows in R, those on the plane exactly zero.
 #' @noRd
 plane_residuals <- function(plane, x, y) {
-  r <- y - c(design_product(x, plane$coefficients))
-  replace(r, abs(r) <= plane$slack + plane$rounding * abs(y), 0)
+  r <- y - drop(design_product(x, plane$coefficients))
+  r[abs(r) <= plane$slack + plane$rounding * abs(y)] <- 0
+  r
 }
 
 pilot_residuals <- function(pilot, plane) plane_residuals(plane, pilot$x, pilot$rows$y)
@@ -171,7 +172,7 @@ scan_split <- function(model, pilot, bands, keys, sums, rate) {
   tie <- c(tie = sql_tie_breaker(model))
   spare <- names(sums)[-1L]
   if (!is.null(engine$turn) && length(model$grouped) == 0L) {
-    from <- sql_layer(engine, from, c(turn = sprintf(engine$turn, "r1")))
+    from <- sql_layer(engine, from, c(turn = sprintf(engine$turn, if (rate == 1) "hash" else "r1")))
     keys <- c(keys, "turn")
   }
   if (rate == 1) {

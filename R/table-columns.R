@@ -230,7 +230,7 @@ standard_features <- function(model, rows) {
   }
   list(
     columns = columns, sql = sql, squares = squares, back = back, condition = condition,
-    sampled_squares = rowSums(design_product(z, map)^2),
+    sampled_squares = rows_norms(z, map)^2,
     plain = list(sql = plain, back = diag(ncol(map)))
   )
 }
