@@ -106,6 +106,8 @@ fit_table <- function(spec, ..., cluster, lag, counts, sample_rows = NULL) {
   ways <- if (!is.null(cluster)) cluster_variables(model$engine, cluster)
   p <- length(model$names)
   size <- max(sample_rows %||% default_sample_rows(model$n, p), 50 * p)
+  # The rows come with about eight more columns, and are held up to three times.
+  grow_heap(3 * 8 * (p + 8) * min(model$n, (1 + near_rows_per_sample) * size))
   pilot <- draw_pilot(model, size)
   found <- solve_table(model, pilot, tau, size)
   kept <- table_record(model, pilot, found, tau)
@@ -124,6 +126,10 @@ fit_table <- function(spec, ..., cluster, lag, counts, sample_rows = NULL) {
     null_combinations(block_matrix(model$blocks, pilot$rows), pilot$free, mixed)
   })
 }
+
+# R grows its heap by a fifth at a time, each after a full collection, which is slow once a driver
+# and dplyr are loaded. One request does it at once; readBin() leaves the memory untouched.
+grow_heap <- function(bytes) readBin(raw(), "raw", min(bytes, 3e8))
 
 check_table_request <- function(call, env, tau) {
   if (tau[1L] < 0) {
