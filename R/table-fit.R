@@ -13,8 +13,9 @@
 #'   errors as its default. This takes one pass more, or three for two ways; and two more for each
 #'   way in which some cluster has a hundredth of the leverage, as when the clusters are few.
 #' * `sample_rows`: a whole number, about how many rows a sample brings into R. The rows near the
-#'   fit may be four times as many. Fewer need less memory and more passes. The default grows with
-#'   the table, from 25,000 to 230,000 for 100 million rows and ten columns.
+#'   fit may be four times as many, or twice those that the errors of all the levels need. Fewer
+#'   need less memory and more passes. The default grows with the table, from 25,000 to 230,000 for
+#'   100 million rows and ten columns.
 #'
 #' @section Formulas:
 #' A term means what it does in R, on every row, or is refused with the reason. It may use:

@@ -50,3 +50,9 @@ test_that("the bound holds no move that takes a summed row across the plane", {
   expect_false(any(apply(moves, 1L, holds)))
   expect_true(holds(moves[1L, ] / 20))
 })
+
+test_that("the rows that many levels need for their errors cost no passes to narrow", {
+  found <- solve_as_large(y ~ x, toy(4e4), 1:9 / 10, 2000)
+  expect_gt(fetched_count(found$split), 4 * 2000)
+  expect_lte(found$model$engine$tally$scans, 5L)
+})
