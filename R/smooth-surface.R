@@ -139,6 +139,8 @@ flat_surfaces <- function(term, active) {
     )
   }
   gram <- native_sparse_gram(term$bends, as.double(seq_len(term$bends$n) %in% active))
-  parts <- eigen(gram, symmetric = TRUE)
-  parts$vectors[, parts$values < 1e-12, drop = FALSE]
+  # The planes are always among them, and must be exact to show as aliased with other terms.
+  planes <- qr.Q(qr(sweep(term$places[-1L, , drop = FALSE], 2L, term$places[1L, ])))
+  parts <- eigen(gram + tcrossprod(planes), symmetric = TRUE)
+  cbind(planes, parts$vectors[, parts$values < 1e-12, drop = FALSE])
 }

@@ -28,10 +28,10 @@ static metric metric_of(const double *weight, int n) {
   return (metric){weight, total};
 }
 
-/* Takes z and the first `count` dense columns out of v, and records that in its recipe. Unless no
- * more than `least` of its length is left, scales it to mean square 1 and returns true. */
-static bool orthonormalise(tl_context *context, const tl_reduced *reduced, metric rows, int count,
-                           double least, double *v, double *recipe) {
+/* Takes z and the first `count` dense columns out of v, and records that in its recipe. Returns the
+ * length that is left. */
+static double orthogonalise(tl_context *context, const tl_reduced *reduced, metric rows, int count,
+                            double *v, double *recipe) {
   const tl_dense_kernels *dense = tl_dense(context);
   const tl_design *z = &reduced->z->design;
   const tl_matrix earlier = {z->n, count, reduced->dense.column};
@@ -48,12 +48,12 @@ static bool orthonormalise(tl_context *context, const tl_reduced *reduced, metri
       dense->add_scaled(reduced->p, -overlap[k] / rows.total, reduced->recipe[k], recipe);
   }
   tl_release(context, mark);
-  const double left = length_of(rows.weight, v, z->n);
-  if (!(left > least)) return false;
-  const double scale = sqrt(rows.total) / left;
-  for (int i = 0; i < z->n; i++) v[i] *= scale;
+  return length_of(rows.weight, v, z->n);
+}
+
+static void rescale(const tl_reduced *reduced, double scale, double *v, double *recipe) {
+  for (int i = 0; i < reduced->dense.n; i++) v[i] *= scale;
   for (int k = 0; k < reduced->p; k++) recipe[k] *= scale;
-  return true;
 }
 
 static void reduce_dense(tl_context *context, const tl_matrix *x, tl_reduced *out) {
@@ -66,8 +66,11 @@ static void reduce_dense(tl_context *context, const tl_matrix *x, tl_reduced *ou
     double *recipe = TL_ZEROS(context, double, out->p);
     recipe[z->p + j] = 1;
     out->length[z->p + j] = length_of(rows.weight, v, z->n);
-    const double least = TL_ALIAS_TOLERANCE * out->length[z->p + j];
-    const bool is_kept = orthonormalise(context, out, rows, out->kept, least, v, recipe);
+    const double left = orthogonalise(context, out, rows, out->kept, v, recipe);
+    double magnitude = 0;
+    for (int k = z->p; k <= z->p + j; k++) magnitude += fabs(recipe[k]) * out->length[k];
+    const bool is_kept = left > tl_alias_remainder(out->length[z->p + j], magnitude);
+    if (is_kept) rescale(out, sqrt(rows.total) / left, v, recipe);
     const int place = is_kept ? out->kept++ : --last;
     out->dense_order[place] = j;
     out->recipe[place] = recipe;
@@ -78,9 +81,12 @@ static void reduce_dense(tl_context *context, const tl_matrix *x, tl_reduced *ou
 tl_status tl_reduced_reweigh(tl_context *context, tl_reduced *reduced, const double *weight) {
   const tl_design *z = &reduced->z->design;
   const tl_status status = z->factor(context, z, weight);
-  for (int k = 0; k < reduced->kept && status == TL_OK; k++)
-    orthonormalise(context, reduced, metric_of(weight, z->n), k, 0, reduced->columns[k],
-                   reduced->recipe[k]);
+  const metric rows = metric_of(weight, z->n);
+  for (int k = 0; k < reduced->kept && status == TL_OK; k++) {
+    double *v = reduced->columns[k], *recipe = reduced->recipe[k];
+    const double left = orthogonalise(context, reduced, rows, k, v, recipe);
+    if (left > 0) rescale(reduced, sqrt(rows.total) / left, v, recipe);
+  }
   return status;
 }
 
@@ -175,8 +181,10 @@ static void subtract(const dependence *known, double *v) {
   v[known->column[last]] = 0;
 }
 
-/* Cancels the dependence's columns from the highest rank down, until it ends at a new one. */
-static const dependence *add_dependence(tl_context *context, echelon *form, const double *recipe) {
+/* Cancels the dependence's columns from the highest rank down, until it ends at a new one. The
+ * column that it `left_out` is part of it, however short beside the others. */
+static const dependence *add_dependence(tl_context *context, echelon *form, int left_out,
+                                        const double *recipe) {
   const tl_reduced *reduced = form->reduced;
   double *v = form->current, largest = 0;
   for (int j = 0; j < reduced->p; j++) v[original_of(reduced, j)] = recipe[j];
@@ -185,7 +193,7 @@ static const dependence *add_dependence(tl_context *context, echelon *form, cons
   int count = 0;
   for (int rank = reduced->p - 1; rank >= 0; rank--) {
     const int j = form->by_rank[rank];
-    if (fabs(v[j]) * reduced->length[j] <= NEGLIGIBLE * largest) v[j] = 0;
+    if (j != left_out && fabs(v[j]) * reduced->length[j] <= NEGLIGIBLE * largest) v[j] = 0;
     if (v[j] != 0 && count == 0 && form->ending_at[j].count > 0) subtract(&form->ending_at[j], v);
     count += v[j] != 0;
   }
@@ -221,7 +229,7 @@ static tl_status find_dependences(tl_context *context, echelon *form, const doub
     if (reduced->length[column] == 0) continue;
     if (j < sparse && !cancel_column(context, reduced, j, scratch)) return TL_NUMERICAL_FAILURE;
     const dependence *found =
-        add_dependence(context, form, j < sparse ? scratch : reduced->recipe[j - sparse]);
+        add_dependence(context, form, column, j < sparse ? scratch : reduced->recipe[j - sparse]);
     if (!found) return TL_NUMERICAL_FAILURE;
     if (!is_neutral(found, pull)) return TL_UNBOUNDED;
   }

@@ -3,7 +3,6 @@
 #include "linalg/matrix.h"
 #include "solver/subsample.h"
 
-#include <float.h>
 #include <math.h>
 
 enum { MAX_SEARCHES = 6, WITNESSES = 4 };
@@ -57,9 +56,7 @@ static double dependence_tolerance(const tl_columns_used *out, int j) {
     square += out->head_weight[k] * out->head.column[j][k] * out->head.column[j][k];
   }
   if (!(total > 0)) return 0;
-  const double norm =
-      fmax(TL_ALIAS_TOLERANCE * sqrt(square), 64 * DBL_EPSILON * out->whitening.magnitude[j]);
-  return 8 * norm / sqrt(total);
+  return 8 * tl_alias_remainder(sqrt(square), out->whitening.magnitude[j]) / sqrt(total);
 }
 
 /* One pass along the head's null directions. Returns the size of the head with what it found. */

@@ -11,6 +11,9 @@
 enum { MAX_ROUNDS = 8 };
 /* A pivot below this share of its diagonal has lost half its digits, and waits a round. */
 static const double WEAK_PIVOT = 1e-8;
+/* A pivot is off by epsilon times the square of the terms that cancel in it. Beyond this many times
+ * its size it may be nothing but that error, and the next round measures it again. */
+static const double MOST_CANCELLATION = 1e6;
 
 typedef struct {
   tl_context *context;
@@ -65,11 +68,9 @@ static double magnitude(const state *s, int j) {
   return sum;
 }
 
-/* Is a remainder of column j too small to use, or no more than the rounding of its own terms? */
 static bool is_negligible(const state *s, int j, double remainder) {
   const double own = fabs(*entry(s->transform, s->p, j, j)) * s->norm[j];
-  return remainder <=
-         s->strictness * fmax(TL_ALIAS_TOLERANCE * own, 64 * DBL_EPSILON * magnitude(s, j));
+  return remainder <= s->strictness * tl_alias_remainder(own, magnitude(s, j));
 }
 
 /* Factors the Gram matrix of the columns not aliased. False if that reveals another alias. */
@@ -142,6 +143,7 @@ static bool improve(state *s) {
   double *change = TL_ZEROS(s->context, double, tl_offset(p, p));
   const tl_matrix inverse = tl_matrix_view(s->context, change, p, p);
   while (!factor_unaliased(s, factor)) continue;
+  double *length = TL_NEW(s->context, double, p);
   bool settled = true;
   for (int j = 0; j < p; j++) {
     const double *own = entry(factor, p, 0, j);
@@ -149,7 +151,10 @@ static bool improve(state *s) {
       invert_column(s, &inverse, own, j, entry(change, p, 0, j));
     else
       project_out(s, factor, j, entry(change, p, 0, j));
-    settled &= s->result.aliased[j] || own[j] > 0;
+    length[j] = sqrt(*entry(s->gram, p, j, j));
+    double cancelled = 0;
+    for (int k = 0; k <= j; k++) cancelled += fabs(*entry(change, p, k, j)) * length[k];
+    settled &= s->result.aliased[j] || (own[j] > 0 && cancelled < MOST_CANCELLATION);
     if (j % 256 == 255) tl_poll(s->context);
   }
   apply_change(s, &inverse);

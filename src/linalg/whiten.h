@@ -5,8 +5,17 @@
 
 #include "base/context.h"
 
+#include <float.h>
+#include <math.h>
+
 /* A column is aliased if what the earlier ones leave of it is below this share of its norm. */
 #define TL_ALIAS_TOLERANCE 1e-11
+
+/* The most that may be left of an aliased column: too little of its `own` length to use, or the
+ * rounding of the terms that cancelled, whose lengths add up to `magnitude`. */
+static inline double tl_alias_remainder(double own, double magnitude) {
+  return fmax(TL_ALIAS_TOLERANCE * own, 64 * DBL_EPSILON * magnitude);
+}
 
 /* A `magnitude` beyond this calls for accurate sums. */
 #define TL_HEAVY_CANCELLATION 1e3

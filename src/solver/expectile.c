@@ -14,7 +14,7 @@
 enum { PILOT_RATIO = 6, LEAST_PILOT = 2000 };
 
 static const double GRADIENT_TOLERANCE = 1e-13;
-/* Columns are whitened first if a Cholesky pivot is below this share of its diagonal. */
+/* Columns are whitened first if the others leave less than this share of one's squares. */
 static const double WELL_CONDITIONED = 1e-8;
 
 /* A fit on a sample of the rows; NULL if the data are small. */
@@ -63,7 +63,14 @@ static tl_status finish(tl_context *context, const tl_problem *problem, tl_newto
 static bool is_well_conditioned(tl_context *context, tl_newton *newton) {
   const int p = newton->x.p;
   memcpy(newton->hessian, newton->gram, tl_offset(p, p) * sizeof *newton->hessian);
-  return tl_cholesky_factor(context, p, WELL_CONDITIONED, newton->hessian) == p;
+  if (tl_cholesky_factor(context, p, WELL_CONDITIONED, newton->hessian) < p) return false;
+  /* A pivot may be large only by the rounding of earlier ones, which the inverse reveals. */
+  double *inverse = TL_NEW(context, double, tl_offset(p, p));
+  tl_cholesky_invert(context, p, newton->hessian, inverse);
+  for (int j = 0; j < p; j++)
+    if (inverse[tl_offset(p + 1, j)] * newton->gram[tl_offset(p + 1, j)] * WELL_CONDITIONED > 1)
+      return false;
+  return true;
 }
 
 static tl_status fit_whitened(tl_context *context, const tl_problem *problem, tl_solution *out) {

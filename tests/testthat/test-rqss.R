@@ -249,3 +249,14 @@ test_that("what a smooth term shares with a linear one gets no error, and the re
   expect_equal(bands[[1]], bands[[2]], tolerance = 1e-4)
   expect_true(is.na(summary(fit)$qsstab[, "F value"]))
 })
+
+test_that("what a surface shares with a linear term gets no error either", {
+  for (seed in 1:4) {
+    d <- with_seed(seed, data.frame(x = runif(200), z = runif(200), u = rnorm(200), e = rnorm(200)))
+    d$y <- sin(3 * d$x) + d$z^2 + d$u + d$e / 4
+    errors <- coef(summary(rqss(y ~ u + x + qss(cbind(x, z), lambda = 5), data = d)))[, 2L]
+    expect_identical(unname(is.na(errors)), c(TRUE, FALSE, TRUE))
+    apart <- coef(summary(rqss(y ~ u + qss(cbind(x, z), lambda = 5), data = d)))[, 2L]
+    expect_equal(errors[[2L]], apart[[2L]], tolerance = 1e-3)
+  }
+})
