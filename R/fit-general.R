@@ -115,15 +115,8 @@ bind_levels <- function(found, rows = NULL) {
 #'   aliased; the attribute `aliased` marks the others.
 #' @noRd
 orthonormal_basis <- function(x) {
-  decomposition <- qr(x, tol = 1e-11)
-  kept <- seq_len(decomposition$rank)
-  basis <- matrix(0, ncol(x), length(kept))
-  if (length(kept) > 0L) {
-    basis[decomposition$pivot[kept], ] <- backsolve(
-      decomposition$qr, diag(length(kept)), length(kept)
-    )
-  }
-  structure(basis * sqrt(nrow(x)), aliased = !seq_len(ncol(x)) %in% decomposition$pivot[kept])
+  white <- native_whitening(x, NULL, seq_len(ncol(x)))
+  structure(some_columns(white$transform, !white$aliased) * sqrt(nrow(x)), aliased = white$aliased)
 }
 
 #' @param coordinates Vector or matrix, in that basis.

@@ -160,7 +160,13 @@ varies_within <- function(x, left, weights = NULL) {
   }
   squares <- native_column_squares(x)
   noise <- 1e-14 * pmax(squares - colSums(x)^2 / nrow(x), 0) + 1e-26 * squares
-  varies <- native_column_squares(left) > noise
-  if (any(varies)) varies[varies] <- free_columns(some_columns(left, varies))
-  unname(varies)
+  varies <- which(native_column_squares(left) > noise)
+  while (length(varies) > 0L) {
+    white <- native_whitening(left, NULL, varies)
+    # What the earlier columns leave of one may be only the rounding of their projections.
+    is_rounding <- !white$aliased & colSums(abs(white$transform) * sqrt(squares[varies])) > 1e13
+    varies <- varies[if (any(is_rounding)) -which.max(is_rounding) else !white$aliased]
+    if (!any(is_rounding)) break
+  }
+  seq_along(squares) %in% varies
 }

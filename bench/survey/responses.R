@@ -3,8 +3,9 @@
 #   Rscript bench/survey/responses.R [PATTERN]     SIZES sets the two sizes
 # `growth` is the time at the larger size over that at the smaller: above 15 needs a reason. Fits to
 # intervals and to mismeasured predictors take more knots and rounds as the rows grow, a mixture's
-# draws take more steps, and a regression spectrum makes a fit for every other row. A step that is
-# refused is left out.
+# draws take more steps, and a regression spectrum makes a fit for every other row. The summary of
+# windows resamples those with ties, of which a short series may have none. A step that is refused
+# is left out.
 source("bench/common.R")
 library(survival)
 grDevices::pdf(NULL)

@@ -5,11 +5,14 @@
 #include "linalg/matrix.h"
 #include "solver/simplex.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 /* Levels closer than this are one level, reached by several tied pivots. */
 static const double SAME_LEVEL = 1e-12;
+/* The optima end at level 1, but where columns nearly cancel the rounding of X'w moves that end. */
+static const double BLURRED_END = 10 * DBL_EPSILON / TL_ALIAS_TOLERANCE;
 /* A plane has moved if its mean has, by this share of the size of its terms. */
 static const double SAME_PLANE = 1e-14;
 
@@ -80,7 +83,8 @@ static tl_status sweep_levels(sweep *run) {
     if (pending) write_duals(run, pending);
     double travelled;
     const tl_status status = tl_simplex_advance(run->simplex, run->pull_rate, 1 - tau, &travelled);
-    const bool at_end = tau + travelled > 1 - 1e3 * SAME_LEVEL;
+    const double slack = status == TL_UNBOUNDED ? BLURRED_END : 1e3 * SAME_LEVEL;
+    const bool at_end = tau + travelled > 1 - slack;
     if (status != TL_OK && !(status == TL_UNBOUNDED && at_end)) return status;
     if (travelled > SAME_LEVEL && record(run, tau) && pending)
       memcpy(run->dual + tl_offset(n, run->path.count - 1), pending, (size_t)n * sizeof *pending);
