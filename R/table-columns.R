@@ -208,7 +208,7 @@ standard_features <- function(model, rows) {
   centre <- c(0, colMeans(z)[-1L])
   z <- z - rep(centre, each = nrow(z))
   map <- sparse_whitening(z)
-  usual <- median(diag(map))
+  usual <- weighted_quantile(diag(map), 0.5)
   diag(map)[abs(diag(map) / usual - 1) < 0.1] <- usual # one product then scales all of these
   map[1L, ] <- c(1, numeric(ncol(map) - 1L))
   back <- backsolve(map, diag(ncol(map)))
