@@ -10,7 +10,8 @@
 #' Beyond 300 knots or vertices, these take a uniform kernel and sparse algebra, unless
 #' `cov = TRUE`. The F tests then assume one density for all rows, and are given only if the rows
 #' are independent. What a smooth term shares with another term, as in `x + qss(x)`, can be split
-#' between them at will, so neither part gets an error or a test.
+#' between them at will, so neither part gets an error. Up to 300 knots the smooth term then has no
+#' test; beyond, the test is of what it does not share.
 #'
 #' `plot()` draws each smooth term: a curve with the other terms at their means, or the contours
 #' of a surface. Uniform bands, from Hotelling's tube, cover a whole curve at once; they

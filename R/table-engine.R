@@ -52,7 +52,7 @@ spark_quoting <- list(
 # array           packs a list of columns into one
 # dot, distance   of two lists without NULL, if quicker than their arithmetic
 # exact_sum       a compensated SUM()
-# turn            deals rows into groups by a column, where a group's sum would wait for its last step
+# turn            deals rows into more groups by a column, so that no sum waits for its last step
 # one_key         does grouping by several keys make the planner expect many groups, and sort?
 # fence           ends a subquery, so that its columns are computed once and not at each use
 # literal         writes one double without loss
