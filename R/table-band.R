@@ -46,6 +46,17 @@ new_band <- function(pilot, plane, count) {
   band
 }
 
+#' @param edge Number: the least size of the band's edges.
+#' @noRd
+widened_band <- function(pilot, band, edge) {
+  if (all(abs(band$edges) >= edge)) {
+    return(band)
+  }
+  band$edges <- c(-1, 1) * pmax(abs(band$edges), edge)
+  band$states <- band_states(pilot_residuals(pilot, band) / pilot$reach$values, band$edges)
+  band
+}
+
 # Half the rows go on each side. A sample cannot resolve fewer than 40, so those are interpolated.
 band_edges <- function(r, count) {
   position <- max(ceiling(count / 2), 40)
@@ -143,10 +154,19 @@ split_table <- function(model, pilot, bands, tau, rate) {
   stand_ins <- which(!near_in_pilot(bands) | length(fetched) == 0L)
   sampled <- c(pilot$rows, structure(lapply(bands, function(band) band$states < 0), names = below))
   groups <- c(groups, list(w = groups$f1), if (rate == 1) list(stands_for = groups$f1))
-  wanted <- sql_columns(c(row_keys(model), below, "n", "tie", "w", "stands_for"))
-  # Each column takes the place of its source, so the rows are never held twice.
-  groups <- lapply(wanted, function(name) groups[[name]])
-  for (name in wanted) groups[[name]] <- c(groups[[name]][fetched], sampled[[name]][stand_ins])
+  wanted <- c(row_keys(model), below, "n", "tie", "w", "stands_for")
+  if (length(fetched) == 0L) {
+    groups <- sampled[wanted]
+  } else {
+    # Each column takes the place of its source, so the rows are never held twice.
+    groups <- groups[wanted]
+    picked <- c(fetched, rep(NA, length(stand_ins)))
+    places <- length(fetched) + seq_along(stand_ins)
+    for (name in wanted) {
+      groups[[name]] <- groups[[name]][picked]
+      groups[[name]][places] <- sampled[[name]][stand_ins]
+    }
+  }
   rows <- list2DF(groups)
   pull <- function(below, level) summed_pull(model, summed, level - below, features$back)
   list(

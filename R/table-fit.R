@@ -107,8 +107,8 @@ fit_table <- function(spec, ..., cluster, lag, counts, sample_rows = NULL) {
   ways <- if (!is.null(cluster)) cluster_variables(model$engine, cluster)
   p <- length(model$names)
   size <- max(sample_rows %||% default_sample_rows(model$n, p), 50 * p)
-  # The rows come with about eight more columns, and are held up to three times.
-  grow_heap(3 * 8 * (p + 8) * min(model$n, (1 + near_rows_per_sample) * size))
+  # The rows come with about eight more columns, and are held up to twice.
+  grow_heap(2 * 8 * (p + 8) * min(model$n, (1 + near_rows_per_sample) * size))
   pilot <- draw_pilot(model, size)
   found <- solve_table(model, pilot, tau, size)
   kept <- table_record(model, pilot, found, tau)

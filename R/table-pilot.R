@@ -151,7 +151,7 @@ row_reach <- function(model, pilot) {
   squares <- pilot$features$sampled_squares
   far_out <- 10 * length(features)
   oversampling <- sprintf("(1 + squares * %s)", sql_double(model$engine, 1 / far_out))
-  values <- squares * (1 + squares / far_out)
+  leverages <- squares
   sql <- paste("squares *", oversampling)
   blocks <- list()
   for (block in Filter(function(block) length(block$sizes) > 0L, model$blocks)) {
@@ -159,14 +159,14 @@ row_reach <- function(model, pilot) {
     counts <- pmax(totals_by(rows$n, cells, nrow(block$coding)), 0.5)
     sloped <- length(block$numbers) > 0L
     rarity <- sum(rows$n) / counts / if (sloped) length(features) else 1
-    values <- values + rarity[cells] * if (sloped) squares else 1
+    leverages <- leverages + rarity[cells] * if (sloped) squares else 1
     sql <- c(sql, sql_block(model$engine, block, rarity, if (sloped) "squares"))
     blocks <- c(blocks, list(c(block, list(rarity = rarity))))
   }
   list(
-    sql = sql_sum(sql), oversampling = oversampling, values = sqrt(values),
+    sql = sql_sum(sql), oversampling = oversampling, values = sqrt(leverages + squares^2 / far_out),
     squares = squares, blocks = blocks,
-    skew = mean(squares^1.5) / mean(squares) / mean(sqrt(squares))
+    skew = mean(leverages * sqrt(leverages)) / mean(leverages) / mean(sqrt(leverages))
   )
 }
 

@@ -7,7 +7,7 @@
 # 4. Prove that no summed row changed sides, by a bound or else by a pass. If one did, widen the
 #    band and repeat.
 #
-# `error` is the standard error of a plane's fitted values, as a share of the rows.
+# The planes of the first two steps, and their `error`, come from table-guess.R.
 
 band_standard_errors <- 5
 near_rows_per_sample <- 4
@@ -35,8 +35,10 @@ solve_table <- function(model, pilot, tau, size, large = model$n > large_table_r
 screen_table <- function(model, pilot, tau, size, large) {
   planes <- lapply(tau, pilot_plane, pilot = pilot)
   error <- plane_error(pilot, tau * (1 - tau), pilot$rate * model$n)
+  curvatures <- Map(sampled_curvature, list(pilot), planes, tau)
+  final_error <- sqrt(tau * (1 - tau) * ncol(pilot$x) / model$n)
   # The standard errors need the rows a little further out too.
-  margin <- 0.7 * widest_kernel * sqrt(tau * (1 - tau) * ncol(pilot$x) / model$n)
+  margin <- 0.7 * widest_kernel * final_error
   # The share of the rows in a band. A large table's holds the kernel even if the plane is precise.
   share <- function(error) 2 * pmax(band_standard_errors * error + margin, 2 * margin * large)
   most <- 1e8 / ncol(pilot$x)
@@ -48,36 +50,29 @@ screen_table <- function(model, pilot, tau, size, large) {
     gain <- max(share(narrowed) / share(error))
     rate <- fetch_rate(pilot, bands, allowed, gain)
     if (rate == 0) bands <- Map(new_band, list(pilot), planes, 0)
+    if (rate == 1) {
+      edges <- Map(kernel_edge, list(pilot), curvatures, tau, error / final_error)
+      bands <- if_affordable(pilot, Map(widened_band, list(pilot), bands, edges), allowed) %||% bands
+    }
     split <- split_table(model, pilot, bands, tau, rate)
     found <- if (rate == 1) try_exact(model, pilot, bands, split, tau, large)
     if (!is.null(found)) {
       return(c(found, list(allowed = allowed)))
     }
-    planes <- lapply(seq_along(tau), improved_plane, pilot, bands, split, tau)
     error <- if (rate == 1) 2 * error else refined_error(pilot, error, rate, model$n)
+    for (k in seq_along(tau)) {
+      step <- if (rate == 0) {
+        newton_step(pilot, curvatures[[k]], planes[[k]], split$pulls[[k]], error[k])
+      }
+      planes[[k]] <- step$plane %||% improved_plane(k, pilot, bands, split, tau)
+      error[k] <- step$error %||% error[k]
+    }
     if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(allowed, most))
   }
   stop_tauline(
     "convergence", "No exact fit was found in ", model$engine$tally$scans, " passes over the ",
     "table. Raise `sample_rows`, which was ", round(size), "."
   )
-}
-
-#' @param variance Double vector: that of one row's part in the gradient, at each level.
-#' @param rows Number: how many rows a sample of the whole table would have at this rate.
-#' @noRd
-plane_error <- function(pilot, variance, rows) {
-  least <- ncol(pilot$x) / rows
-  sqrt(pmax(variance, 9 * least) * least) # few rows make a tail's error far from normal
-}
-
-# After a split only the rows that cross the plane add noise, and about 0.8 `error` of them do. Rows
-# far out cross most often; the pilot, unlike a later sample, holds no more of them than of others.
-refined_error <- function(pilot, error, rate, n) {
-  if (rate > 0) {
-    return(plane_error(pilot, 0.8 * error, n * rate))
-  }
-  plane_error(pilot, 0.8 * error * pilot$reach$skew, n * pilot$rate)
 }
 
 near_in_pilot <- function(bands) Reduce(`|`, lapply(bands, function(band) abs(band$states) == 1))
@@ -95,61 +90,7 @@ fetch_rate <- function(pilot, bands, allowed, gain) {
   if (gain * expected <= 0.9 * allowed) 0 else allowed / 4 / expected
 }
 
-pilot_plane <- function(pilot, level) {
-  weights <- pilot$rows$stands_for
-  locate_plane(pilot, list(
-    x = pilot$x, y = pilot$rows$y, tie = pilot$rows$tie, lo = weights * (level - 1),
-    hi = weights * level
-  ))
-}
-
-#' Solve a problem, and break its ties if they are many
-#' @param problem List: the arguments of `native_solve()`, and `tie`, if ties may be broken.
-#' @return A plane.
-#' @noRd
-locate_plane <- function(pilot, problem, start = NULL) {
-  found <- solve_rows(problem, start)
-  plane <- new_plane(pilot, found$coefficients)
-  r <- plane_residuals(plane, problem$x, problem$y)
-  tied <- r == 0
-  if (is.null(problem$tie) || sum(tied) <= 10 * ncol(pilot$x)) {
-    return(plane)
-  }
-  slopes <- ifelse(tied, 0, ifelse(r > 0, problem$hi, problem$lo))
-  second <- if_bounded(solve_rows(list(
-    x = lapply(as_blocks(problem$x), some_rows, tied), y = problem$tie[tied],
-    lo = problem$lo[tied], hi = problem$hi[tied],
-    pull = (problem$pull %||% 0) + column_totals(problem$x, slopes)
-  )))
-  plane$ties <- if (!is.null(second)) replace(second$coefficients, is.na(second$coefficients), 0)
-  plane
-}
-
-solve_rows <- function(problem, start = NULL, dual = FALSE) {
-  native_solve(
-    problem$x, problem$y, problem$lo, problem$hi, problem$pull,
-    dual = dual, start = start, crossings = length(problem$y) / 10
-  )
-}
-
-#' The best guess at the answer, after a split that did not give it
-#'
-#' The sums charge each row that stayed behind as if it could not change sides. Sampled rows stand
-#' in for them with a hinge: free on their own side of the plane, and costing on the other what the
-#' sums leave out. The loss is then exact near the plane and unbiased everywhere.
-#' @param k Integer: which level.
-#' @noRd
-improved_plane <- function(k, pilot, bands, split, tau) {
-  rows <- split$rows
-  own <- fetched_weights(split)
-  hinge <- pmax(rows$stands_for - own, 0)
-  above <- rows[[paste0("s", k)]] == 0
-  problem <- list(
-    x = split$x, y = rows$y, tie = rows$tie, lo = own * (tau[k] - 1) - hinge * above,
-    hi = own * tau[k] + hinge * !above, pull = split$pulls[[k]]
-  )
-  if_bounded(locate_plane(pilot, problem, bands[[k]]$coefficients)) %||% bands[[k]]
-}
+if_affordable <- function(pilot, bands, allowed) if (fetch_rate(pilot, bands, allowed, 1) == 1) bands
 
 #' @return What `solve_table()` does, but for the loss; or `NULL` if some band was too narrow.
 #' @noRd
