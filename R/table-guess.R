@@ -11,7 +11,7 @@ plane_error <- function(pilot, variance, rows) {
 }
 
 # After a split only the rows that cross the plane add noise, and about 0.8 `error` of them do. Rows
-# far out cross most often; the pilot, unlike a later sample, holds no more of them than of others.
+# far out or in rare levels cross most often; the pilot, unlike a later sample, holds few of them.
 refined_error <- function(pilot, error, rate, n) {
   if (rate > 0) {
     return(plane_error(pilot, 0.8 * error, n * rate))
@@ -81,7 +81,7 @@ improved_plane <- function(k, pilot, bands, split, tau) {
 curvature_kernels <- c(0.2, 0.5)
 
 #' The Hessian of the table's loss, by two kernels on the sample
-#' @return A list: the `inverses`, in the pilot's basis; and the rows' `distances` from `plane`, in
+#' @return A list: its two `inverses`, in the pilot's basis; and the rows' `distances` from `plane`, in
 #'   units of their reach. `NULL` if the response lies on a lattice, which misleads both alike.
 #' @noRd
 sampled_curvature <- function(pilot, plane, level) {
@@ -117,13 +117,13 @@ newton_step <- function(pilot, curvature, plane, pull, error) {
   gap <- max(abs(design_product(pilot$x, steps[[1L]] - steps[[2L]])) / pilot$reach$values)
   # A band must hold twice the gap: on each side, as many rows as are within it on both.
   shown <- mean(curvature$distances <= gap) / band_standard_errors
-  if (shown < error) {
+  if (isTRUE(shown < error)) {
     moved <- plane$coefficients + drop(steps[[1L]] + steps[[2L]]) / 2
     list(plane = new_plane(pilot, moved), error = max(shown, error / 3))
   }
 }
 
-#' The edge of a band that holds the kernel of the standard errors
+#' The edge of a band that holds the kernel of the standard errors, or 0 if that is unknown
 #'
 #' The kernel follows each fitted value's standard error, so it outgrows a band where the response
 #' is widely spread. The band's own plane is off in proportion.
@@ -134,8 +134,12 @@ kernel_edge <- function(pilot, curvature, level, error) {
     return(0)
   }
   scores <- level * (1 - level) * rows_gram(pilot$x, pilot$rows$squared_weight, pilot$basis)
-  root <- symmetric_root(congruent(curvature$inverses[[2L]], scores))
-  errors <- rows_norms(pilot$x, pilot$basis %*% root)
+  root <- pilot$basis %*% curvature$inverses[[2L]] %*% symmetric_root(scores)
+  errors <- rows_norms(pilot$x, root / pilot$spread)
+  if (!all_finite(errors) || all(errors == 0)) {
+    return(0)
+  }
   # A row's chance to lie in the kernel grows with its error.
-  (widest_kernel + 1.5 * error) * weighted_quantile(errors / pilot$reach$values, 0.99, errors)
+  largest <- weighted_quantile(errors / pilot$reach$values, 0.99, errors)
+  (widest_kernel + 1.5 * error) * largest * pilot$spread
 }

@@ -143,7 +143,7 @@ rows_outside_span <- function(model, x, white) {
 #' gets more still, since few rows decide the plane there and later samples add few.
 #' @return A list: `sql` for its square, from `squares`; `oversampling`, SQL for that last factor;
 #'   `values` and `squares`, for the pilot's rows; the `blocks` with factors, each with its cells'
-#'   `rarity`; and `skew`, which is 1 if all rows are equally far out, and else more.
+#'   `rarity`; and `skew`, which is 1 if all rows have one leverage, and else more.
 #' @noRd
 row_reach <- function(model, pilot) {
   rows <- pilot$rows

@@ -52,7 +52,8 @@ screen_table <- function(model, pilot, tau, size, large) {
     if (rate == 0) bands <- Map(new_band, list(pilot), planes, 0)
     if (rate == 1) {
       edges <- Map(kernel_edge, list(pilot), curvatures, tau, error / final_error)
-      bands <- if_affordable(pilot, Map(widened_band, list(pilot), bands, edges), allowed) %||% bands
+      wider <- Map(widened_band, list(pilot), bands, edges)
+      if (fetch_rate(pilot, wider, allowed, 1) == 1) bands <- wider
     }
     split <- split_table(model, pilot, bands, tau, rate)
     found <- if (rate == 1) try_exact(model, pilot, bands, split, tau, large)
@@ -60,13 +61,13 @@ screen_table <- function(model, pilot, tau, size, large) {
       return(c(found, list(allowed = allowed)))
     }
     error <- if (rate == 1) 2 * error else refined_error(pilot, error, rate, model$n)
-    for (k in seq_along(tau)) {
-      step <- if (rate == 0) {
-        newton_step(pilot, curvatures[[k]], planes[[k]], split$pulls[[k]], error[k])
-      }
-      planes[[k]] <- step$plane %||% improved_plane(k, pilot, bands, split, tau)
-      error[k] <- step$error %||% error[k]
-    }
+    guesses <- lapply(seq_along(tau), function(k) {
+      smooth <- if (rate == 0) curvatures[[k]]
+      newton_step(pilot, smooth, planes[[k]], split$pulls[[k]], error[k]) %||%
+        list(plane = improved_plane(k, pilot, bands, split, tau), error = error[k])
+    })
+    planes <- lapply(guesses, `[[`, "plane")
+    error <- vapply(guesses, `[[`, 0, "error")
     if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(allowed, most))
   }
   stop_tauline(
@@ -89,8 +90,6 @@ fetch_rate <- function(pilot, bands, allowed, gain) {
   }
   if (gain * expected <= 0.9 * allowed) 0 else allowed / 4 / expected
 }
-
-if_affordable <- function(pilot, bands, allowed) if (fetch_rate(pilot, bands, allowed, 1) == 1) bands
 
 #' @return What `solve_table()` does, but for the loss; or `NULL` if some band was too narrow.
 #' @noRd

@@ -56,3 +56,56 @@ test_that("the rows that many levels need for their errors cost no passes to nar
   expect_gt(fetched_count(found$split), 4 * 2000)
   expect_lte(found$model$engine$tally$scans, 5L)
 })
+
+# A table's pilot, and the curvature at its median plane.
+sampled <- function(data, size, ...) {
+  testthat::skip_if_not_installed("dbplyr")
+  call <- as.call(c(quote(rq), formula = y ~ x, as.list(substitute(list(...)))[-1L]))
+  model <- table_model(call, environment(), as_table(data))
+  pilot <- draw_pilot(model, size)
+  list(pilot = pilot, curvature = sampled_curvature(pilot, pilot_plane(pilot, 0.5), 0.5))
+}
+
+test_that("Newton's step leaves little of a plane's error, and is refused if its kernels differ", {
+  set.seed(1)
+  d <- data.frame(x = runif(1e5))
+  d$y <- d$x + rnorm(1e5)
+  best <- coef(rq(y ~ x, data = d))
+  found <- sampled(d, 1e4)
+  # The engine's sample has no seed, so the start is set and its gradient computed here.
+  start <- new_plane(found$pilot, unname(best) + c(0.05, 0.05))
+  pull <- colSums(cbind(1, d$x) * (0.5 - (d$y < cbind(1, d$x) %*% start$coefficients)[, 1L]))
+  step <- newton_step(found$pilot, found$curvature, start, pull, 0.01)
+  expect_lt(abs(sum((step$plane$coefficients - best) * c(1, 0.5))), 0.075 / 5)
+  expect_lt(step$error, 0.01)
+  biased <- found$curvature
+  biased$inverses[[2L]] <- 3 * biased$inverses[[2L]]
+  expect_null(newton_step(found$pilot, biased, start, pull, 0.01))
+  expect_null(sampled(transform(d, y = round(3 * y)), 1e4)$curvature)
+})
+
+test_that("the edge for the kernel follows the standard errors of the fitted values", {
+  set.seed(2)
+  d <- data.frame(x = runif(1e5), w = rexp(1e5))
+  d$y <- (1 + 2 * d$x) * rnorm(1e5)
+  x <- cbind(1, d$x)
+  bread <- solve(crossprod(x, x * d$w * dnorm(0) / (1 + 2 * d$x)))
+  truth <- bread %*% crossprod(x * d$w) %*% bread / 4
+  for (unit in c(1, 1e150)) {
+    found <- sampled(transform(d, y = unit * y), 4e4, weights = w)
+    pilot <- found$pilot
+    errors <- sqrt(rowSums(pilot$x %*% truth * pilot$x)) / pilot$reach$values
+    edge <- kernel_edge(pilot, found$curvature, 0.5, 0)
+    expect_equal(edge / unit / widest_kernel / max(errors), 1, tolerance = 0.2)
+  }
+})
+
+test_that("rare levels lessen what the sums alone are expected to gain", {
+  skip_if_not_installed("dbplyr")
+  skew <- function(g) {
+    d <- data.frame(y = sin(seq_along(g)), g)
+    draw_pilot(table_model(quote(rq(formula = y ~ g)), environment(), as_table(d)), 1e4)$reach$skew
+  }
+  expect_equal(skew(rep(letters[1:4], 2000)), 1)
+  expect_gt(skew(rep(letters[1:4], c(7970, 10, 10, 10))), 2)
+})
