@@ -86,11 +86,11 @@ sql_on_plane <- function(engine, plane, residual) {
   sprintf("abs(%s) <= %s + %s * abs(y)", residual, limits[1L], limits[2L])
 }
 
-# Is a row below, and is it near? Roots and comparisons are slow in some engines. A reach is at
-# least 1, so one comparison with its square settles most rows.
-sql_placed <- function(engine, residual, edges, slack) {
-  reach <- c("squared_reach", rep("sqrt(squared_reach)", 2L))
-  limits <- paste(sql_double(engine, c(max(abs(edges)), edges)), "*", reach)
+# Is a row below, and is it near? Roots and comparisons are slow in some engines. A leverage is at
+# least 1, so the reach is under sqrt(1.1) times it, and one comparison with that settles most rows.
+sql_placed <- function(engine, residual, edges, slack, reach) {
+  limits <- sql_double(engine, c(1.05 * max(abs(edges)), edges))
+  limits <- paste(limits, "*", c("leverage", reach, reach))
   between <- paste(residual, "BETWEEN", limits[2L], "AND", limits[3L])
   near <- sql_case(sprintf("abs(%s) <= %s", residual, limits[1L]), between, "1 = 0")
   c(paste(residual, "<", sql_double(engine, -slack)), near)
@@ -113,15 +113,15 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL, near = TRUE) {
   }
   if (near) {
     from <- sql_layer(engine, from, c(squares = pilot$features$squares))
-    from <- sql_layer(engine, from, c(squared_reach = pilot$reach$sql))
+    from <- sql_layer(engine, from, c(leverage = pilot$reach$leverage))
   }
   tests <- mapply(bands, names(residuals), FUN = function(band, r) {
-    off_plane <- sql_placed(engine, r, band$edges, band$slack)
+    off_plane <- sql_placed(engine, r, band$edges, band$slack, pilot$reach$sql)
     if (is.null(band$ties)) {
       return(off_plane)
     }
     tied <- sprintf("(%s)", sql_residual(model, pilot, band$ties, "tie"))
-    on_plane <- sql_placed(engine, tied, band$tie_edges, 0)
+    on_plane <- sql_placed(engine, tied, band$tie_edges, 0, pilot$reach$sql)
     mapply(sql_case, sql_on_plane(engine, band, r), on_plane, off_plane)
   })
   below <- sql_numbered(sprintf("CAST(%s AS INTEGER)", tests[1L, ]), "s")
@@ -130,10 +130,10 @@ sql_banded_rows <- function(model, pilot, bands, more = NULL, near = TRUE) {
 
 #' Fetch the rows that are near at some level, and sum the others, in one query
 #' @param rate Number from 0 to 1: the inclusion probability of an ordinary near row.
-#' @return A list: the groups of the rows not fetched, `summed`; `pulls`, the gradient of their loss
-#'   at each level; and the `rows` with a design `x`. Those are as a pilot's, with the flags s1, s2
-#'   ... First come the fetched ones, and then the pilot's `stand_ins` for the rest. At a rate of
-#'   1, also the table's `totals` for `estimated_moments()`.
+#' @return A list: the `rate`; the groups of the rows not fetched, `summed`; `pulls`, the gradient
+#'   of their loss at each level; and the `rows` with a design `x`. Those are as a pilot's, with the
+#'   flags s1, s2 ... First come the fetched ones, and then the pilot's `stand_ins` for the rest. At
+#'   a rate of 1, also the table's `totals` for `estimated_moments()`.
 #' @noRd
 split_table <- function(model, pilot, bands, tau, rate) {
   engine <- model$engine
@@ -170,7 +170,7 @@ split_table <- function(model, pilot, bands, tau, rate) {
   rows <- list2DF(groups)
   pull <- function(below, level) summed_pull(model, summed, level - below, features$back)
   list(
-    rows = rows, stand_ins = stand_ins, totals = totals,
+    rate = rate, rows = rows, stand_ins = stand_ins, totals = totals,
     x = some_columns(block_matrix(model$blocks, rows, native_expand_blocks), pilot$free),
     summed = summed, pulls = lapply(Map(pull, summed[below], tau), `[`, pilot$free)
   )

@@ -56,7 +56,18 @@ solve_rows <- function(problem, start = NULL, dual = FALSE) {
   )
 }
 
-#' The best guess at the answer, after a split that did not give it
+#' The best guess at level k, after a split that did not give the answer
+#' @param curvatures List of each level's `sampled_curvature()`.
+#' @param errors Double vector: those of `improved_plane()`.
+#' @return A list: the `plane` and its `error`.
+#' @noRd
+next_guess <- function(k, pilot, bands, split, tau, curvatures, errors) {
+  curvature <- if (split$rate == 0) curvatures[[k]] # else the pulls leave out the near rows
+  newton_step(pilot, curvature, bands[[k]], split$pulls[[k]], errors[k]) %||%
+    list(plane = improved_plane(k, pilot, bands, split, tau), error = errors[k])
+}
+
+#' A guess that assumes nothing of the response's density
 #'
 #' The sums charge each row that stayed behind as if it could not change sides. Sampled rows stand
 #' in for them with a hinge: free on their own side of the plane, and costing on the other what the
@@ -81,8 +92,8 @@ improved_plane <- function(k, pilot, bands, split, tau) {
 curvature_kernels <- c(0.2, 0.5)
 
 #' The Hessian of the table's loss, by two kernels on the sample
-#' @return A list: its two `inverses`, in the pilot's basis; and the rows' `distances` from `plane`, in
-#'   units of their reach. `NULL` if the response lies on a lattice, which misleads both alike.
+#' @return A list: its two `inverses`, in the pilot's basis; and the rows' `distances` from `plane`,
+#'   over their reach. `NULL` if the response lies on a lattice, which misleads both alike.
 #' @noRd
 sampled_curvature <- function(pilot, plane, level) {
   rows <- pilot$rows

@@ -141,18 +141,18 @@ rows_outside_span <- function(model, x, white) {
 #' This is about the root of its leverage in the sample: the squares of the standard features, and
 #' for each term with factors a part that grows as the row's cell gets rarer. A row that is far out
 #' gets more still, since few rows decide the plane there and later samples add few.
-#' @return A list: `sql` for its square, from `squares`; `oversampling`, SQL for that last factor;
-#'   `values` and `squares`, for the pilot's rows; the `blocks` with factors, each with its cells'
-#'   `rarity`; and `skew`, which is 1 if all rows have one leverage, and else more.
+#' @return A list: SQL for the `leverage`, from `squares`; `sql` for the reach, from both; SQL for
+#'   the `oversampling` of far-out rows; `values` and `squares`, for the pilot's rows; the `blocks`
+#'   with factors, each with its cells' `rarity`; and `skew`, above 1 if the leverages differ.
 #' @noRd
 row_reach <- function(model, pilot) {
   rows <- pilot$rows
   features <- pilot$features$sql
   squares <- pilot$features$sampled_squares
   far_out <- 10 * length(features)
-  oversampling <- sprintf("(1 + squares * %s)", sql_double(model$engine, 1 / far_out))
+  excess <- paste("squares *", sql_double(model$engine, 1 / far_out))
   leverages <- squares
-  sql <- paste("squares *", oversampling)
+  sql <- "squares"
   blocks <- list()
   for (block in Filter(function(block) length(block$sizes) > 0L, model$blocks)) {
     cells <- block_cells(block, rows)
@@ -164,7 +164,8 @@ row_reach <- function(model, pilot) {
     blocks <- c(blocks, list(c(block, list(rarity = rarity))))
   }
   list(
-    sql = sql_sum(sql), oversampling = oversampling, values = sqrt(leverages + squares^2 / far_out),
+    leverage = sql_sum(sql), sql = sprintf("sqrt(leverage + squares * %s)", excess),
+    oversampling = sprintf("(1 + %s)", excess), values = sqrt(leverages + squares^2 / far_out),
     squares = squares, blocks = blocks,
     skew = mean(leverages * sqrt(leverages)) / mean(leverages) / mean(sqrt(leverages))
   )

@@ -36,36 +36,29 @@ screen_table <- function(model, pilot, tau, size, large) {
   planes <- lapply(tau, pilot_plane, pilot = pilot)
   error <- plane_error(pilot, tau * (1 - tau), pilot$rate * model$n)
   curvatures <- Map(sampled_curvature, list(pilot), planes, tau)
-  final_error <- sqrt(tau * (1 - tau) * ncol(pilot$x) / model$n)
+  fit_error <- sqrt(tau * (1 - tau) * ncol(pilot$x) / model$n)
   # The standard errors need the rows a little further out too.
-  margin <- 0.7 * widest_kernel * final_error
+  margin <- 0.7 * widest_kernel * fit_error
   # The share of the rows in a band. A large table's holds the kernel even if the plane is precise.
   share <- function(error) 2 * pmax(band_standard_errors * error + margin, 2 * margin * large)
   most <- 1e8 / ncol(pilot$x)
   # No pass narrows the bands beyond what the errors need.
   allowed <- max(near_rows_per_sample * size, min(2 * sum(share(0)) * model$n, most))
+  # The sums alone can improve only the sample's own plane.
+  gain <- max(share(refined_error(pilot, error, 0, model$n)) / share(error))
   for (round in seq_len(most_table_rounds)) {
     bands <- Map(new_band, list(pilot), planes, share(error) * sum(pilot$rows$n))
-    narrowed <- if (round == 1L) refined_error(pilot, error, 0, model$n) else error
-    gain <- max(share(narrowed) / share(error))
     rate <- fetch_rate(pilot, bands, allowed, gain)
+    gain <- 1
     if (rate == 0) bands <- Map(new_band, list(pilot), planes, 0)
-    if (rate == 1) {
-      edges <- Map(kernel_edge, list(pilot), curvatures, tau, error / final_error)
-      wider <- Map(widened_band, list(pilot), bands, edges)
-      if (fetch_rate(pilot, wider, allowed, 1) == 1) bands <- wider
-    }
+    if (rate == 1) bands <- with_kernels(pilot, bands, curvatures, tau, error / fit_error, allowed)
     split <- split_table(model, pilot, bands, tau, rate)
     found <- if (rate == 1) try_exact(model, pilot, bands, split, tau, large)
     if (!is.null(found)) {
       return(c(found, list(allowed = allowed)))
     }
     error <- if (rate == 1) 2 * error else refined_error(pilot, error, rate, model$n)
-    guesses <- lapply(seq_along(tau), function(k) {
-      smooth <- if (rate == 0) curvatures[[k]]
-      newton_step(pilot, smooth, planes[[k]], split$pulls[[k]], error[k]) %||%
-        list(plane = improved_plane(k, pilot, bands, split, tau), error = error[k])
-    })
+    guesses <- lapply(seq_along(tau), next_guess, pilot, bands, split, tau, curvatures, error)
     planes <- lapply(guesses, `[[`, "plane")
     error <- vapply(guesses, `[[`, 0, "error")
     if (rate == 1 || round > 3L) allowed <- min(2 * allowed, max(allowed, most))
@@ -89,6 +82,14 @@ fetch_rate <- function(pilot, bands, allowed, gain) {
     return(1)
   }
   if (gain * expected <= 0.9 * allowed) 0 else allowed / 4 / expected
+}
+
+#' The bands, widened to each level's `kernel_edge()` if that many rows may be fetched
+#' @noRd
+with_kernels <- function(pilot, bands, curvatures, tau, errors, allowed) {
+  edges <- Map(kernel_edge, list(pilot), curvatures, tau, errors)
+  wider <- Map(widened_band, list(pilot), bands, edges)
+  if (fetch_rate(pilot, wider, allowed, 1) == 1) wider else bands
 }
 
 #' @return What `solve_table()` does, but for the loss; or `NULL` if some band was too narrow.
